@@ -1,0 +1,64 @@
+"""Fast, exact resampling for imbalanced data, compatible with imbalanced-learn."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing fastimb costs nothing and needs no extra.
+_NAMES_BY_MODULE = {
+    "base": ["FunctionSampler"],
+    "combine": ["SMOTEENN", "SMOTETomek"],
+    "over_sampling": [
+        "ADASYN",
+        "BorderlineSMOTE",
+        "KMeansSMOTE",
+        "RandomOverSampler",
+        "SMOTE",
+        "SMOTEN",
+        "SMOTENC",
+        "SVMSMOTE",
+    ],
+    "under_sampling": [
+        "AllKNN",
+        "ClusterCentroids",
+        "CondensedNearestNeighbour",
+        "EditedNearestNeighbours",
+        "InstanceHardnessThreshold",
+        "NearMiss",
+        "NeighbourhoodCleaningRule",
+        "OneSidedSelection",
+        "RandomUnderSampler",
+        "RepeatedEditedNearestNeighbours",
+        "TomekLinks",
+    ],
+}
+_MODULES = [
+    "base",
+    "combine",
+    "datasets",
+    "ensemble",
+    "exceptions",
+    "metrics",
+    "model_selection",
+    "neighbors",
+    "over_sampling",
+    "pipeline",
+    "under_sampling",
+    "utils",
+]
+_HOME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = [*_HOME, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOME:
+        return getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

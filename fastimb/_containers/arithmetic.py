@@ -1,0 +1,96 @@
+"""Applying a recipe to numbers in their own type. Integers round to nearest and never wrap."""
+
+import numpy as np
+
+from .._engine.plan import Recipe
+from .._kernels.jit import frozen
+from .._kernels.synthesis import interpolate_floats
+
+_NO_DAMPING = np.empty(0)
+_LARGEST_UINT64_FLOAT = float(2**64 - 2048)
+
+
+def is_native_floats(table: np.ndarray) -> bool:
+    """Whether kernels can read the table where it lies."""
+    return (
+        table.dtype in (np.float32, np.float64) and table.flags.c_contiguous and table.flags.aligned
+    )
+
+
+def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
+    """Fill `out` with the recipe's rows of a 2-D float or integer table, donors aside."""
+    if recipe.values is not None:
+        out[...] = _fitted(recipe.values, table.dtype)
+    elif recipe.noise is not None:
+        out[...] = _shifted(table[recipe.base], recipe.noise)
+    elif table.dtype.kind != "f":
+        out[...] = _interpolate_integers(table[recipe.base], table[recipe.partner], recipe)
+    elif is_native_floats(table) and is_native_floats(out):
+        _interpolate(table, recipe.base, recipe.partner, recipe, table.dtype, out)
+    else:
+        count = len(recipe.base)
+        wide = np.float32 if table.dtype.itemsize == 4 else np.float64
+        parents = np.concatenate([table[recipe.base], table[recipe.partner]], dtype=wide)
+        made = np.empty(out.shape, wide)
+        _interpolate(
+            parents, np.arange(count), np.arange(count, 2 * count), recipe, out.dtype, made
+        )
+        out[...] = made
+
+
+def _interpolate(
+    table: np.ndarray,
+    base: np.ndarray,
+    partner: np.ndarray | None,
+    recipe: Recipe,
+    dtype: np.dtype,
+    out: np.ndarray,
+) -> None:
+    assert partner is not None
+    assert recipe.step is not None
+    damping = _NO_DAMPING if recipe.damping is None else recipe.damping
+    step, largest = frozen(recipe.step), float(np.finfo(dtype).max)
+    interpolate_floats(
+        frozen(table), frozen(base), frozen(partner), step, frozen(damping), largest, out
+    )
+
+
+def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:
+    start, end = _unsigned(base), _unsigned(partner)
+    gap = np.maximum(start, end) - np.minimum(start, end)
+    step = recipe.whole_step[:, None]
+    distance = _rounded(np.abs(step) * gap)
+    distance = np.where(np.abs(step) <= 1, np.minimum(distance, gap), distance)
+    return _walk(start, distance, (end > start) == (step > 0), base.dtype)
+
+
+def _shifted(base: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    if base.dtype.kind == "f":
+        return _fitted(noise + base, base.dtype)
+    return _walk(_unsigned(base), _rounded(np.abs(noise)), noise > 0, base.dtype)
+
+
+def _fitted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The nearest values that the type can hold."""
+    if dtype.kind == "f":
+        largest = float(np.finfo(dtype).max)
+        return np.clip(values, -largest, largest)
+    return _shifted(np.zeros(values.shape, dtype), values)
+
+
+def _unsigned(values: np.ndarray) -> np.ndarray:
+    """Each integer's height above its type's lowest, where all arithmetic is exact."""
+    return values.astype(np.uint64) + np.uint64(-np.iinfo(values.dtype).min)
+
+
+def _rounded(distance: np.ndarray) -> np.ndarray:
+    return np.minimum(np.rint(distance, dtype=np.float64), _LARGEST_UINT64_FLOAT).astype(np.uint64)
+
+
+def _walk(start: np.ndarray, distance: np.ndarray, up: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Go up or down from an `_unsigned` height, stopping at the ends of the type."""
+    limits = np.iinfo(dtype)
+    room = np.where(up, np.uint64(limits.max - limits.min) - start, start)
+    distance = np.minimum(distance, room)
+    height = np.where(up, start + distance, start - distance)
+    return (height - np.uint64(-limits.min)).astype(dtype)

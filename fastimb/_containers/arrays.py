@@ -1,0 +1,167 @@
+"""NumPy arrays of any layout, memory maps included, and lists of rows."""
+
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._engine.classes import is_missing
+from .._engine.plan import Piece, Plan, Recipe
+from .._engine.points import Points, number_points
+from .._engine.rows import Columns, Rows
+from .._engine.threads import Workers, rows_per_task
+from .arithmetic import is_native_floats, move_numbers
+from .validation import find_unusable, refuse_type, refuse_value
+
+
+class ArrayRows(Rows):
+    def __init__(self, array: np.ndarray) -> None:
+        if array.ndim != 2:
+            raise ValueError(
+                f"X has shape {array.shape}, but must be a table of rows and columns. "
+                "Reshape it with X.reshape(len(X), -1)."
+            )
+        self.array = array
+        self.shape = (array.shape[0], array.shape[1])
+        self.row_bytes = array.shape[1] * array.itemsize
+
+    def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
+        if columns is None and self.array.dtype.kind in "fiub":
+            if found := find_unusable(self.array, workers):
+                refuse_value(self.describe(found[1]), found[0], self.array[found])
+            return
+        for column in range(self.shape[1]) if columns is None else columns:
+            values = self._parsed(column)
+            if found := find_unusable(values[:, None], workers):
+                refuse_value(self.describe(column), found[0], values[found[0]])
+
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
+        block = self.array if ids is None else take_rows(self.array, ids)
+        block = block if columns is None else block[:, columns]
+        narrow = block.dtype.kind == "f" and block.itemsize <= 4
+        return np.ascontiguousarray(block, np.float32 if narrow else np.float64)
+
+    def points(self, ids: np.ndarray) -> Points:
+        # A few rows are worth packing; most of the array is better read where it lies.
+        if is_native_floats(self.array) and 4 * len(ids) > len(self) and (ids[1:] > ids[:-1]).all():
+            return number_points(self.array, ids)
+        return super().points(ids)
+
+    def column(self, column: int) -> np.ndarray:
+        return self.array[:, column]
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self._fill(plan, span, workers)
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        return ArrayRows(self._fill(plan, slice(0, len(plan)), workers))
+
+    def plain(self) -> np.ndarray:
+        return self.array if self.array.dtype.kind in "fiub" else self.numbers()
+
+    def _fill(self, plan: Plan, span: slice, workers: Workers) -> np.ndarray:
+        dtype = self.array.dtype
+        if dtype.kind in "SU" and any(part.is_new for part in plan.parts):
+            first_rows = (part.recipe(slice(0, 1)) for part in plan.parts)
+            if any(recipe.moves for recipe in first_rows):
+                dtype = np.dtype(object)  # fixed-width text would cut new numbers short
+        out = np.empty((span.stop - span.start, self.shape[1]), dtype)
+        step = rows_per_task(self.row_bytes)
+
+        def fill(block: slice) -> None:
+            for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
+                self._fill_piece(piece, out[block][piece.to])
+
+        workers.each(fill, len(out), step, "writing")
+        return out
+
+    def _fill_piece(self, piece: Piece, out: np.ndarray) -> None:
+        if run := piece.part.run(piece.at):
+            out[...] = self.array[run]
+            return
+        recipe = piece.recipe()
+        donors = recipe.donors or {}
+        if not recipe.moves:
+            take_rows(self.array, recipe.base, out)
+        elif self.array.dtype.kind in "fiu":
+            move_numbers(self.array, recipe, out)
+        else:
+            for column in range(self.shape[1]):
+                if column not in donors:
+                    out[:, column] = self._moved_column(column, recipe)
+        for column, rows in donors.items():
+            out[:, column] = self.array[rows, column]
+
+    def _moved_column(self, column: int, recipe: Recipe) -> np.ndarray:
+        """For numbers held as objects or text, which are converted a few parents at a time."""
+        if self.array.dtype.kind == "b":
+            refuse_type(self.describe(column), "booleans, which have no values in between,")
+        count = len(recipe.base)
+        parents = recipe.base if recipe.partner is None else np.r_[recipe.base, recipe.partner]
+        local = replace(
+            recipe,
+            base=np.arange(count),
+            partner=None if recipe.partner is None else np.arange(count, 2 * count),
+            noise=None if recipe.noise is None else recipe.noise[:, [column]],
+            values=None if recipe.values is None else recipe.values[:, [column]],
+        )
+        table: np.ndarray = self.array[parents, column, None].astype(self._column_types[column])
+        out = np.empty((count, 1), table.dtype)
+        move_numbers(table, local, out)
+        return out[:, 0]
+
+    def _parsed(self, column: int) -> np.ndarray:
+        values = self.array[:, column]
+        if values.dtype.kind in "fiub":
+            return values
+        if values.dtype.kind not in "OSU":
+            refuse_type(self.describe(column), f"{values.dtype} values")
+        try:
+            return values.astype(np.float64)
+        except (TypeError, ValueError):
+            for row, value in enumerate(values):
+                if is_missing(value):
+                    refuse_value(self.describe(column), row, value)
+            refuse_type(self.describe(column), "text or other objects")
+
+    @cached_property
+    def _column_types(self) -> list[type]:
+        """A column of Python integers stays whole."""
+        return [
+            np.int64
+            if all(isinstance(v, Integral) and abs(int(v)) < 2**63 for v in values)
+            else np.float64
+            for values in self.array.T
+        ]
+
+
+class ListRows(ArrayRows):
+    def __init__(self, rows: list[Any]) -> None:
+        array = np.asarray(rows)
+        # One common type would turn numbers into text, or round large integers.
+        mixed = array.dtype.kind in "SU" or (
+            array.dtype.kind == "f" and (abs(array) >= 2**53).any()
+        )
+        super().__init__(np.array(rows, object) if mixed else array)
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> list[Any]:
+        return super().make(plan, span, workers).tolist()
+
+    def restore(self, made: Any) -> list[Any]:
+        return np.asarray(made).tolist()
+
+
+def take_rows(array: np.ndarray, ids: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`array[ids]`. NumPy's `take` is faster, but copies whole an array that is not C-ordered."""
+    if (
+        array.flags.c_contiguous
+        and array.flags.aligned
+        and (out is None or out.dtype == array.dtype)
+    ):
+        return np.take(array, ids, axis=0, out=out, mode="clip")  # "raise" would buffer `out`
+    if out is None:
+        return array[ids]
+    out[...] = array[ids]
+    return out

@@ -1,0 +1,102 @@
+"""SciPy sparse matrices. Only small blocks of rows, on the columns they use, are ever dense."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._engine.plan import Plan, Recipe
+from .._engine.rows import Columns, Rows
+from .._engine.threads import Workers, rows_per_task
+from .arithmetic import move_numbers
+from .validation import find_unusable, refuse_type, refuse_value
+
+
+class SparseRows(Rows):
+    def __init__(self, matrix: Any) -> None:
+        if matrix.ndim != 2:
+            raise ValueError(
+                f"X has shape {matrix.shape}, but must be a table of rows and columns."
+            )
+        self._format = "csc" if matrix.format == "csc" else "csr"
+        self._matrix = matrix.tocsr()
+        if not self._matrix.has_canonical_format:
+            self._matrix = self._matrix.copy()
+            self._matrix.sum_duplicates()
+        self.shape = matrix.shape
+        self.row_bytes = 4 + (matrix.dtype.itemsize + 4) * matrix.nnz // max(len(self), 1)
+
+    def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
+        matrix = self._matrix
+        if matrix.dtype.kind not in "fiub":
+            refuse_type(self.describe(0), f"{matrix.dtype} values")
+        if found := find_unusable(matrix.data[:, None], workers):
+            row = int(np.searchsorted(matrix.indptr, found[0], side="right")) - 1
+            refuse_value(self.describe(matrix.indices[found[0]]), row, matrix.data[found[0]])
+
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> Any:
+        block = self._matrix if ids is None else self._matrix[ids]
+        block = block if columns is None else block[:, columns]
+        return block if block.dtype in (np.float32, np.float64) else block.astype(np.float64)
+
+    def column(self, column: int) -> np.ndarray:
+        return self._matrix[:, [column]].toarray()[:, 0]
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        pieces = list(plan.pieces(span, rows_per_task(4 * self.row_bytes)))
+        blocks = [self._matrix[:0]] * (len(pieces) + 1)
+
+        def make_block(at: slice) -> None:
+            blocks[at.stop] = self._block(pieces[at.start].recipe())
+
+        workers.each(make_block, len(pieces), 1, "writing")
+        return type(self._matrix)(sparse.vstack(blocks, format="csr")).asformat(self._format)
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        return SparseRows(self.make(plan, slice(0, len(plan)), workers))
+
+    def plain(self) -> Any:
+        return self._matrix.asformat(self._format)
+
+    def _block(self, recipe: Recipe) -> Any:
+        base = self._matrix[recipe.base]
+        if recipe.moves and base.dtype.kind == "b":
+            refuse_type(self.describe(0), "booleans, which have no values in between,")
+        if recipe.partner is not None:
+            base = self._interpolated(base, self._matrix[recipe.partner], recipe)
+        elif recipe.moves:  # noise and centroids fill every column anyway
+            dense = base.toarray()
+            move_numbers(dense.copy(), replace(recipe, base=np.arange(len(dense))), dense)
+            base = type(base)(dense)
+        return self._with_donors(base, recipe.donors) if recipe.donors else base
+
+    @staticmethod
+    def _interpolated(base: Any, partner: Any, recipe: Recipe) -> Any:
+        """Each cell that either parent stores is interpolated as a row of one column."""
+        rows, columns = ((base != 0) + (partner != 0)).nonzero()
+        if not len(rows):
+            return base
+        count = len(rows)
+        parents = np.concatenate([_cells(base, rows, columns), _cells(partner, rows, columns)])
+        assert recipe.step is not None
+        damping = None if recipe.damping is None else recipe.damping[rows]
+        cells = Recipe(np.arange(count), np.arange(count, 2 * count), recipe.step[rows], damping)
+        values = np.empty((count, 1), base.dtype)
+        move_numbers(parents[:, None], cells, values)
+        return type(base)((values[:, 0], (rows, columns)), base.shape)
+
+    def _with_donors(self, block: Any, donors: dict[int, np.ndarray]) -> Any:
+        cells = block.tocoo()
+        stays = ~np.isin(cells.col, list(donors))
+        entries = [(cells.data[stays], cells.row[stays], cells.col[stays])]
+        for column, ids in donors.items():
+            values = _cells(self._matrix, ids, np.full(len(ids), column))
+            (rows,) = values.nonzero()
+            entries.append((values[rows], rows, np.full(len(rows), column)))
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return type(block)((values, (rows, columns)), block.shape)
+
+
+def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.asarray(matrix[rows, columns]).ravel()

@@ -1,0 +1,130 @@
+"""Labels of any type as small integer codes, in ascending order of label."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .threads import Workers
+
+_SAMPLE = 1024
+_STEP = 1 << 17
+_FEW = 8  # up to here, a vector comparison per label beats a binary search per row
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: np.ndarray  # sorted and distinct
+    codes: np.ndarray  # per row, its place in `labels`
+    counts: np.ndarray  # per label; zero only in a subset
+
+    def members(self, code: int) -> np.ndarray:
+        return np.flatnonzero(self.codes == int(code))
+
+    def outsiders(self, code: int) -> np.ndarray:
+        return np.flatnonzero(self.codes != int(code))
+
+    def present(self) -> list[int]:
+        return np.flatnonzero(self.counts).tolist()
+
+    def name(self, code: int) -> str:
+        """The label as a message should show it."""
+        return repr(self.labels[code : code + 1].tolist()[0])
+
+    @cached_property
+    def code_of(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(self.labels)}
+
+    def first_minority(self) -> int:
+        """The smallest class; among equals, the one that appears first."""
+        smallest = self.counts == self.counts[self.counts > 0].min()
+        return int(self.codes[np.argmax(smallest[self.codes])])
+
+    def recoded(self, codes: np.ndarray) -> "Classes":
+        """The same labels, for other rows."""
+        return Classes(self.labels, codes, np.bincount(codes, minlength=len(self.labels)))
+
+
+def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
+    """Guess the labels from a sample, and look again only at rows that prove it wrong."""
+    if y.dtype.kind in "OT":
+        return _encode_objects(y)
+    if y.dtype.kind in "fmM":
+        refuse_missing_labels(np.isnan(y))
+    labels = np.unique(y[:: max(1, len(y) // _SAMPLE)])
+    while True:
+        _refuse_continuous(labels)
+        classes, unseen = _encode_with(labels, y, workers)
+        if not unseen:
+            return classes
+        labels = np.unique(np.concatenate([labels, *unseen]))
+
+
+def refuse_missing_labels(missing: np.ndarray) -> None:
+    if missing.any():
+        raise ValueError(
+            f"The label is missing in {np.count_nonzero(missing):,} of {len(missing):,} rows, "
+            f"first in row {np.argmax(missing)}. Drop those rows or give them a label."
+        )
+
+
+def _encode_with(
+    labels: np.ndarray, y: np.ndarray, workers: Workers
+) -> tuple[Classes, list[np.ndarray]]:
+    codes = np.zeros(len(y), np.min_scalar_type(len(labels)))
+    tallies, unseen = [], []
+
+    def encode(span: slice) -> None:
+        part, out = y[span], codes[span]
+        if len(labels) <= _FEW:
+            tally = np.zeros(len(labels), np.int64)
+            for code, label in enumerate(labels):
+                matches = part == label
+                tally[code] = np.count_nonzero(matches)
+                out += matches.view(np.uint8) * np.uint8(code)
+            complete = tally.sum() == len(part)
+        else:
+            out[:] = np.searchsorted(labels[:-1], part)
+            tally = np.bincount(out, minlength=len(labels))
+            complete = np.array_equal(labels[out], part)
+        tallies.append(tally)
+        if not complete:
+            unseen.append(np.unique(part[labels[out] != part]))
+
+    workers.each(encode, len(y), _STEP)
+    return Classes(labels, codes, np.sum(tallies, axis=0)), unseen
+
+
+def _encode_objects(y: np.ndarray) -> Classes:
+    values = y.tolist()
+    distinct = set(values)
+    if any(map(is_missing, distinct)):
+        refuse_missing_labels(np.array([is_missing(value) for value in values]))
+    try:
+        ordered = sorted(distinct)
+    except TypeError:
+        kinds = " and ".join(sorted({type(label).__name__ for label in distinct}))
+        raise ValueError(f"The labels mix {kinds}. Convert them to one type.") from None
+    if all(isinstance(label, Real) for label in ordered):
+        _refuse_continuous(np.array(ordered, float))
+    code_of = {label: code for code, label in enumerate(ordered)}
+    codes = np.fromiter(map(code_of.__getitem__, values), np.min_scalar_type(len(ordered)), len(y))
+    return Classes(np.fromiter(ordered, object, len(ordered)), codes, np.bincount(codes))
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT or pandas' NA, which is neither equal nor unequal to itself."""
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _refuse_continuous(labels: np.ndarray) -> None:
+    if labels.dtype.kind in "fc":
+        odd = labels[~np.isfinite(labels) | (labels != np.rint(labels.real))]
+        if len(odd):
+            raise ValueError(
+                f"y is continuous (it holds {odd[0]}), but resampling needs class labels. "
+                "Bin it, or convert the labels to strings."
+            )

@@ -1,0 +1,104 @@
+"""Random numbers in imbalanced-learn's order, without holding one for every row.
+
+The legacy `RandomState` stream gives the same values whether it is drawn whole or in pieces, so a
+long run of draws is kept as one saved generator per block and drawn again when it is needed.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
+
+import numpy as np
+from numpy.random import RandomState
+
+from .threads import Workers
+
+Positions = slice | np.ndarray
+Seed = int | RandomState | None
+
+_BLOCK_VALUES = 1 << 16
+_MOST_HELD = 1 << 21
+
+
+class Draws:
+    """`count` consecutive draws, each of `width` values, to be read at any positions."""
+
+    def __init__(
+        self, draw: Callable[[RandomState, int], np.ndarray], count: int, width: int = 1
+    ) -> None:
+        self.count = count
+        self._draw = draw
+        self._block = max(1, _BLOCK_VALUES // width)
+        self._hold = count * width <= _MOST_HELD
+        self._values = np.empty(0)
+        self._generators: list[RandomState] = []
+        self._recent = (-1, np.empty(0))
+
+    def consume(self, generator: RandomState, workers: Workers) -> "Draws":
+        """Take these draws from the generator, which advances past them."""
+        if self._hold:
+            self._values = self._draw(generator, self.count)
+            return self
+        for start in range(0, self.count, self._block):
+            if workers.stop[0]:
+                break
+            self._generators.append(deepcopy(generator))
+            self._draw(generator, min(self._block, self.count - start))
+        return self
+
+    def __getitem__(self, at: Positions) -> np.ndarray:
+        if self._hold:
+            return self._values[at]
+        size = self._block
+        if isinstance(at, slice):
+            pieces = [
+                self._redraw(block)[max(at.start - block * size, 0) : at.stop - block * size]
+                for block in range(at.start // size, (at.stop - 1) // size + 1)
+            ]
+            return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        order = np.argsort(at, kind="stable")
+        blocks, starts = np.unique(at[order] // size, return_index=True)
+        groups = zip(blocks, np.split(at[order] % size, starts[1:]), strict=True)
+        ordered = np.concatenate([self._redraw(block)[offsets] for block, offsets in groups])
+        values = np.empty_like(ordered)
+        values[order] = ordered
+        return values
+
+    def _redraw(self, block: int) -> np.ndarray:
+        held, values = self._recent  # one read: threads may replace the pair
+        if held != block:
+            count = min(self._block, self.count - block * self._block)
+            values = self._draw(deepcopy(self._generators[block]), count)
+            self._recent = (block, values)
+        return values
+
+
+def integers(bound: int, count: int) -> Draws:
+    return Draws(partial(_integers, bound), count)
+
+
+def uniforms(count: int) -> Draws:
+    return Draws(_uniforms, count)
+
+
+def normals(count: int, width: int) -> Draws:
+    return Draws(partial(_normals, width), count, width)
+
+
+def permutation(generator: RandomState, count: int) -> np.ndarray:
+    """`generator.permutation(count)` in the narrowest integers: it cannot be resumed."""
+    order = np.arange(count, dtype=np.min_scalar_type(count))
+    generator.shuffle(order)
+    return order
+
+
+def _integers(bound: int, generator: RandomState, count: int) -> np.ndarray:
+    return generator.randint(bound, size=count, dtype=np.int64)
+
+
+def _uniforms(generator: RandomState, count: int) -> np.ndarray:
+    return generator.random_sample(count)
+
+
+def _normals(width: int, generator: RandomState, count: int) -> np.ndarray:
+    return generator.standard_normal((count, width))

@@ -1,0 +1,71 @@
+"""Rules for parameter values, checked before any work starts."""
+
+from collections.abc import Callable, Mapping
+from math import inf, isfinite
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..exceptions import ParameterError
+
+
+class Rule(NamedTuple):
+    wanted: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.wanted} or {other.wanted}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+    def check(self, name: str, value: Any) -> None:
+        if not self.accepts(value):
+            raise ParameterError(f"{name} must be {self.wanted}, not {value!r}.")
+
+
+def whole(least: int) -> Rule:
+    return Rule(
+        f"a whole number of at least {least}",
+        lambda value: isinstance(value, Integral) and int(value) >= least,
+    )
+
+
+def number(least: float = -inf, most: float = inf) -> Rule:
+    span = f" from {least} to {most}" if most < inf else f" of at least {least}" * (least > -inf)
+    return Rule(
+        f"a finite number{span}",
+        lambda value: isinstance(value, Real) and least <= float(value) <= most and isfinite(value),
+    )
+
+
+def one_of(*choices: str | int) -> Rule:
+    return Rule(
+        " or ".join(map(repr, choices)),
+        lambda value: isinstance(value, str | Integral) and value in choices,
+    )
+
+
+def instance(kind: type) -> Rule:
+    return Rule(f"a {kind.__name__}", lambda value: isinstance(value, kind))
+
+
+def having(*methods: str) -> Rule:
+    return Rule(
+        f"an estimator with {' and '.join(methods)}",
+        lambda value: all(hasattr(value, method) for method in methods),
+    )
+
+
+NONE = Rule("None", lambda value: value is None)
+FLAG = Rule("True or False", lambda value: isinstance(value, Integral | np.bool_))
+SEED = NONE | whole(0) | instance(np.random.RandomState)
+JOBS = NONE | Rule("a whole number other than 0", lambda n: isinstance(n, Integral) and n != 0)
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    """Apply each rule whose parameter the estimator has."""
+    for name, rule in rules.items():
+        if hasattr(estimator, name):
+            rule.check(f"{type(estimator).__name__}'s {name}", getattr(estimator, name))

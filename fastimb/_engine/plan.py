@@ -1,0 +1,193 @@
+"""A plan describes a method's output. Any range of output rows can be made from it alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .classes import Classes
+from .draws import Positions
+from .threads import spans
+
+_ROWS_PER_RECIPE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make some rows: copy the `base` rows, then apply each field that is set.
+
+    `noise` and `values` have the columns and units of `Rows.numbers`.
+    """
+
+    base: np.ndarray
+    partner: np.ndarray | None = None  # numbers move `step` of the way to this row
+    step: np.ndarray | None = None  # negative to move away
+    damping: np.ndarray | None = None  # a factor on the step, which floats round separately
+    noise: np.ndarray | None = None  # added to the numbers
+    values: np.ndarray | None = None  # replace the numbers; `base` is then any row of the class
+    donors: dict[int, np.ndarray] | None = None  # by column, the rows to copy that column from
+
+    @property
+    def moves(self) -> bool:
+        """Whether numbers differ from the base row's."""
+        return not (self.partner is None and self.noise is None and self.values is None)
+
+    @property
+    def whole_step(self) -> np.ndarray:
+        assert self.step is not None
+        return self.step if self.damping is None else self.step * self.damping
+
+
+class Part(ABC):
+    """Consecutive output rows that are made in one way."""
+
+    code: int | None  # the class of every row, if they share one
+    is_new = True  # False for rows of the input that are kept
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def recipe(self, at: Positions) -> Recipe:
+        """For at least one position within this part."""
+
+    def base_rows(self, at: Positions) -> np.ndarray:
+        """The recipe's base rows, for a part that can give them more cheaply."""
+        return self.recipe(at).base
+
+    def run(self, at: slice) -> slice | None:
+        """The consecutive input rows that these positions copy, if that is all they do."""
+        return None
+
+    def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
+        """Per-row floats, such as weights, for the rows made: between those of the parents."""
+        recipe = self.recipe(at)
+        if recipe.partner is None:
+            return values[recipe.base]
+        near, far = values[recipe.base], values[recipe.partner]
+        return near + np.clip(recipe.whole_step, 0, 1) * (far - near)
+
+
+@dataclass(frozen=True)
+class Everything(Part):
+    """The whole input, in order."""
+
+    count: int
+    code = None
+    is_new = False
+
+    def __len__(self) -> int:
+        return self.count
+
+    def recipe(self, at: Positions) -> Recipe:
+        return Recipe(np.arange(at.start, at.stop) if isinstance(at, slice) else at)
+
+    def run(self, at: slice) -> slice:
+        return at
+
+
+@dataclass(frozen=True)
+class Kept(Part):
+    """Chosen rows of the input."""
+
+    ids: np.ndarray
+    code: int | None = None
+    is_new = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def recipe(self, at: Positions) -> Recipe:
+        return Recipe(self.ids[at])
+
+
+class _Chosen(Part):
+    """Chosen rows of another part."""
+
+    def __init__(self, part: Part, positions: np.ndarray) -> None:
+        self._part, self._positions = part, positions
+        self.code, self.is_new = part.code, part.is_new
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def recipe(self, at: Positions) -> Recipe:
+        return self._part.recipe(self._positions[at])
+
+    def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
+        return self._part.follow(values, self._positions[at])
+
+
+class Piece(NamedTuple):
+    """Positions `at` of a part, which are the rows `to` of the range asked for."""
+
+    part: Part
+    at: slice
+    to: slice
+
+    def recipe(self) -> Recipe:
+        return self.part.recipe(self.at)
+
+
+class Plan:
+    """Parts, one after another."""
+
+    def __init__(self, parts: Iterable[Part]) -> None:
+        self.parts = [part for part in parts if len(part)]
+        self._starts = np.cumsum([0, *map(len, self.parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def pieces(self, span: slice | None = None, most: int = _ROWS_PER_RECIPE) -> Iterator[Piece]:
+        """Cover a range of output rows, by default all, with pieces of at most `most` rows."""
+        first, last = (0, len(self)) if span is None else (span.start, span.stop)
+        for part, offset in zip(self.parts, self._starts.tolist(), strict=False):
+            low, high = max(first - offset, 0), min(last - offset, len(part))
+            for cut in spans(high - low, most):
+                at = slice(low + cut.start, low + cut.stop)
+                yield Piece(part, at, slice(at.start + offset - first, at.stop + offset - first))
+
+    def select(self, positions: np.ndarray) -> "Plan":
+        """The plan of only these output rows. It has a part for each run within one part."""
+        owners = np.searchsorted(self._starts, positions, side="right") - 1
+        cuts = [*np.flatnonzero(np.diff(owners, prepend=-1)), len(positions)]
+        return Plan(
+            _Chosen(self.parts[owners[start]], positions[start:stop] - self._starts[owners[start]])
+            for start, stop in pairwise(cuts)
+        )
+
+    def base_rows(self, span: slice | None = None) -> np.ndarray:
+        """For each output row, the input row that it starts from."""
+        out = np.empty(len(self) if span is None else span.stop - span.start, np.intp)
+        for part, at, to in self.pieces(span):
+            out[to] = part.base_rows(at)
+        return out
+
+    def follow(self, values: np.ndarray) -> np.ndarray:
+        """Per-row floats, such as weights, carried to the output rows."""
+        followed = [part.follow(values, at) for part, at, _ in self.pieces()]
+        return np.concatenate([values[:0], *followed])
+
+    def codes(self, classes: Classes) -> np.ndarray:
+        """The class code of each output row."""
+        out = np.empty(len(self), classes.codes.dtype)
+        for piece in self.pieces():
+            shared = piece.part.code
+            out[piece.to] = classes.codes[piece.recipe().base] if shared is None else shared
+        return out
+
+    def counts(self, classes: Classes) -> np.ndarray:
+        """The output size of each class."""
+        counts = np.zeros_like(classes.counts)
+        for part in self.parts:
+            if part.code is not None:
+                counts[part.code] += len(part)
+            elif isinstance(part, Everything):
+                counts += classes.counts
+            else:
+                counts += np.bincount(Plan([part]).codes(classes), minlength=len(counts))
+        return counts

@@ -1,0 +1,108 @@
+"""Rows as the search sees them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels.distance import DenseTable, SparseTable
+from .._kernels.jit import frozen
+
+_NO_CODES = frozen(np.empty((0, 0), np.int32))
+_NO_PROFILES = frozen(np.empty((0, 0)))
+
+# A regular tetrahedron with edges just under 1, so that rounding cannot stretch one past 1.
+_CORNERS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * (0.999 / 8**0.5)
+_MOST_SKETCHED_CLASSES = 4
+
+
+@dataclass(frozen=True)
+class Points:
+    """The `members` of a table. They ascend, and a tie in distance goes to the earlier one."""
+
+    table: Any  # a DenseTable or a SparseTable
+    members: np.ndarray
+    n_columns: int
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.table, SparseTable)
+
+    @property
+    def has_categories(self) -> bool:
+        return not self.is_sparse and self.table.codes.shape[1] > 0
+
+    def only(self, positions: np.ndarray | slice) -> "Points":
+        """Some of these points, on the same table."""
+        return replace(self, members=np.ascontiguousarray(self.members[positions]))
+
+    def matrix(self) -> Any:
+        """The members' numbers, followed by the sketch of any categories."""
+        if self.is_sparse:
+            starts, indices, values = self.table
+            shape = (len(starts) - 1, self.n_columns)
+            return sparse.csr_matrix((values, indices, starts), shape)[self.members]
+        numbers = self.table.numbers
+        return numbers if len(self) == len(numbers) else numbers[self.members]
+
+
+def number_points(numbers: Any, members: np.ndarray | None = None) -> Points:
+    """From a float32 or float64 matrix, dense or CSR."""
+    members = np.arange(numbers.shape[0]) if members is None else members
+    table: Any
+    if sparse.issparse(numbers):
+        table = sparse_table(numbers)
+    else:
+        table = DenseTable(frozen(numbers), numbers.shape[1], _NO_CODES, 0.0, _NO_PROFILES)
+    return Points(table, members, numbers.shape[1])
+
+
+def sparse_table(matrix: Any) -> SparseTable:
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return SparseTable(
+        frozen(matrix.indptr.astype(np.int64, copy=False)),
+        frozen(matrix.indices.astype(np.int64, copy=False)),
+        frozen(matrix.data.astype(np.float64, copy=False)),
+    )
+
+
+def mixed_points(numbers: np.ndarray, codes: np.ndarray, penalty: float) -> Points:
+    """Numbers and categories: each unequal code adds `penalty` to the squared distance.
+
+    The sketch puts a column's levels on the corners of a tetrahedron, commonest first.
+    """
+    sketches = []
+    for column in codes.T:
+        rank = np.argsort(np.argsort(-np.bincount(column), kind="stable"))
+        sketches.append((_CORNERS * penalty**0.5)[rank % len(_CORNERS)][column])
+    return _sketched(numbers, sketches, codes, penalty, _NO_PROFILES)
+
+
+def profile_points(codes: np.ndarray, profiles: np.ndarray) -> Points:
+    """Categories under the value difference metric. Codes are rows of `profiles`.
+
+    A profile's shares sum to 1, so the gaps between two sum to 0, and their squared L1 norm is
+    at least twice their squared L2 norm. Two unequal profiles differ by far more than rounding.
+    """
+    sketch = profiles[:, :_MOST_SKETCHED_CLASSES] * (0.99 * 2**0.5)
+    sketches = [sketch[column] for column in codes.T]
+    return _sketched(np.empty((len(codes), 0)), sketches, codes, 0.0, frozen(profiles))
+
+
+def _sketched(
+    numbers: np.ndarray,
+    sketches: list[np.ndarray],
+    codes: np.ndarray,
+    penalty: float,
+    profiles: np.ndarray,
+) -> Points:
+    columns = frozen(np.concatenate([numbers, *sketches], axis=1, dtype=np.float64))
+    packed_codes = frozen(codes.astype(np.int32, copy=False))
+    table = DenseTable(columns, numbers.shape[1], packed_codes, float(penalty), profiles)
+    return Points(table, np.arange(len(codes)), columns.shape[1])

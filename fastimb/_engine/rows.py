@@ -1,0 +1,81 @@
+"""What a method may ask of its input, whatever holds it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .classes import Classes
+from .plan import Plan
+from .points import Points, number_points
+from .threads import Workers
+
+Columns = Sequence[int] | None  # None for all
+
+
+class Rows(ABC):
+    """A source of numbered rows. It never changes what it wraps."""
+
+    shape: tuple[int, int]
+    row_bytes: int  # of an output row, roughly
+    names: Sequence[Any] | None = None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
+        """Raise a ValueError that names the first column with anything but finite numbers."""
+
+    @abstractmethod
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> Any:
+        """Rows (all by default) as float32 or float64, dense or CSR. Possibly not a copy."""
+
+    @abstractmethod
+    def column(self, column: int) -> np.ndarray:
+        """One column's own values, of any type."""
+
+    @abstractmethod
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        """A range of the plan's output, in the kind of container that the input came in."""
+
+    @abstractmethod
+    def after(self, plan: Plan, workers: Workers) -> "Rows":
+        """The plan's output, as a source for another method."""
+
+    def points(self, ids: np.ndarray) -> Points:
+        """These rows, in this order, for the search.
+
+        The table is either the whole source or exactly these rows; see `PointsOf`.
+        """
+        return number_points(self.numbers(ids))
+
+    def plain(self) -> Any:
+        """The array or sparse matrix that a user's own resampling function is given."""
+        return self.numbers()
+
+    def restore(self, made: Any) -> Any:
+        """What that function returned, in the kind of container that the input came in."""
+        return made
+
+    def declared_categories(self) -> list[int] | None:
+        """Columns whose type says that they are categories; None if columns have no types."""
+        return None
+
+    def describe(self, column: int) -> str:
+        return f"column {column if self.names is None else repr(self.names[column])}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All that a method is given."""
+
+    rows: Rows
+    classes: Classes
+    workers: Workers
+
+    def after(self, plan: Plan) -> "Dataset":
+        classes = self.classes.recoded(plan.codes(self.classes))
+        return Dataset(self.rows.after(plan, self.workers), classes, self.workers)

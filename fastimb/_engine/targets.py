@@ -1,0 +1,135 @@
+"""What `sampling_strategy` means, as a number of rows for each class code."""
+
+from collections.abc import Mapping
+from math import floor
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import ParameterError
+from .classes import Classes
+
+OVER, UNDER, CLEAN = "over-sampling", "under-sampling", "clean-sampling"
+
+# Rows to add (OVER) or to keep (UNDER), by ascending code. Cleaners read only the keys.
+Targets = dict[int, int]
+
+_MOST_ROWS = 2**62
+
+
+def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any) -> Targets:
+    """`keywords` go to a callable strategy, after y."""
+    sizes = {code: int(classes.counts[code]) for code in classes.present()}
+    require_two_classes(classes)
+    if callable(strategy):
+        strategy = strategy(classes.labels[classes.codes], **keywords)
+        if kind == CLEAN and isinstance(strategy, Mapping):
+            strategy = list(strategy)
+        elif not isinstance(strategy, list if kind == CLEAN else Mapping):
+            raise ParameterError(f"A callable sampling_strategy returned {strategy!r}, not a dict.")
+
+    if isinstance(strategy, str):
+        chosen = _named_classes(strategy, kind, sizes)
+        final = dict.fromkeys(chosen, (max if kind == OVER else min)(sizes.values()))
+    elif kind == CLEAN and isinstance(strategy, list):
+        final = {_code(label, classes): min(sizes.values()) for label in strategy}
+    elif kind != CLEAN and isinstance(strategy, Mapping):
+        final = {
+            _code(label, classes): _checked_size(size, _code(label, classes), kind, classes)
+            for label, size in strategy.items()
+        }
+    elif kind != CLEAN and isinstance(strategy, Real):
+        final = _sizes_for_ratio(strategy, kind, sizes)
+    else:
+        forms = "a list of labels" if kind == CLEAN else "a ratio, a dict of class sizes"
+        raise ParameterError(
+            f"For {kind}, sampling_strategy must be a name such as 'auto', {forms} or a "
+            f"callable, not {strategy!r}."
+        )
+    return {code: final[code] - (sizes[code] if kind == OVER else 0) for code in sorted(final)}
+
+
+def require_two_classes(classes: Classes) -> None:
+    present = classes.present()
+    if len(present) < 2:
+        raise ValueError(
+            f"y holds one class only, {classes.name(present[0])}. Resampling needs at least two."
+        )
+
+
+def requested_sizes(targets: Targets, kind: str, classes: Classes) -> list[int]:
+    """The size asked of every class; for a cleaner, the size that it starts from."""
+    sizes = classes.counts.tolist()
+    if kind != CLEAN:
+        for code, count in targets.items():
+            sizes[code] = count + (sizes[code] if kind == OVER else 0)
+    return sizes
+
+
+def apportion(weights: np.ndarray, total: int) -> np.ndarray:
+    """Whole shares that sum to `total`, by largest remainder; the first wins a tie."""
+    quotas = weights / weights.sum() * total
+    shares = np.floor(quotas).astype(np.int64)
+    shares[np.argsort(shares - quotas, kind="stable")[: total - shares.sum()]] += 1
+    return shares
+
+
+def _named_classes(name: str, kind: str, sizes: dict[int, int]) -> list[int]:
+    minority, majority = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+    choices = {
+        "all": list(sizes),
+        "not minority": [code for code in sizes if code != minority],
+        "not majority": [code for code in sizes if code != majority],
+    }
+    if kind == OVER:
+        choices |= {"minority": [minority], "auto": choices["not majority"]}
+    else:
+        choices |= {"majority": [majority], "auto": choices["not minority"]}
+    if name not in choices:
+        raise ParameterError(
+            f"For {kind}, sampling_strategy cannot be {name!r}. Use one of {sorted(choices)}."
+        )
+    return choices[name]
+
+
+def _code(label: Any, classes: Classes) -> int:
+    code = classes.code_of.get(label)
+    if code is None or not classes.counts[code]:
+        known = ", ".join(classes.name(code) for code in classes.present()[:20])
+        raise ValueError(f"sampling_strategy names class {label!r}, but y holds only {known}.")
+    return code
+
+
+def _checked_size(size: Any, code: int, kind: str, classes: Classes) -> int:
+    asked = f"sampling_strategy asks for {size!r} rows of class {classes.name(code)}"
+    if not issubclass(type(size), Real) or size % 1 != 0 or size < 0:
+        raise ValueError(f"{asked}. Give a whole number that is not negative.")
+    wanted, held = int(size), classes.counts[code]
+    if wanted > _MOST_ROWS:
+        raise ValueError(f"{asked}, more than can be numbered. Ask for fewer.")
+    if wanted < held if kind == OVER else wanted > held:
+        side = "at least" if kind == OVER else "at most"
+        raise ValueError(f"{asked}, which has {held}. For {kind}, ask for {side} {held}.")
+    return wanted
+
+
+def _sizes_for_ratio(given: Real, kind: str, sizes: dict[int, int]) -> dict[int, int]:
+    ratio = float(str(given)) if isinstance(given, np.floating) else float(given)
+    if not 0 < ratio <= 1:
+        raise ParameterError(f"A sampling_strategy ratio must lie in (0, 1], not {given!r}.")
+    if len(sizes) != 2:
+        raise ValueError(
+            f"A sampling_strategy ratio needs two classes, and y has {len(sizes)}. "
+            "Give a dict of class sizes."
+        )
+    (code,) = _named_classes("auto", kind, sizes)
+    least, most = sorted(sizes.values())
+    # The nudge undoes binary rounding: 0.29 of 100 is 29, not 28.999999999999996.
+    size = floor((most * ratio if kind == OVER else least / ratio) * (1 + 2**-50))
+    if size <= least if kind == OVER else size > most:
+        raise ValueError(
+            f"sampling_strategy={given} is already met: the classes have {least} and {most} rows, "
+            f"a ratio of {least / most:.4g}. Ask for a higher ratio, or skip {kind}."
+        )
+    return {code: size}

@@ -1,0 +1,116 @@
+"""Running kernels side by side, safely inside someone else's process.
+
+Threads live for one call, so a forked child inherits no pool and two callers share nothing.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TypeVar
+
+import joblib
+import numba
+import numpy as np
+
+Result = TypeVar("Result")
+
+_BYTES_PER_TASK = 1 << 22
+_POLL_SECONDS = 0.1
+
+
+def rows_per_task(row_bytes: int) -> int:
+    """How many rows make a task of copying or reading long enough to hide its overhead."""
+    return max(1, _BYTES_PER_TASK // max(row_bytes, 32))
+
+
+def spans(total: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, total)) for start in range(0, total, step))
+
+
+class Workers:
+    """The threads that one call may use. Long kernels poll `stop`, which Ctrl-C sets."""
+
+    def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
+        self._n_jobs = -1 if n_jobs is None else n_jobs
+        self._verbose = verbose
+        self.stop = np.zeros(1, np.int64)
+
+    @cached_property
+    def count(self) -> int:
+        if self._n_jobs > 0:
+            return self._n_jobs
+        # joblib knows container quotas; inside its workers only Numba's setting shrinks.
+        allowed = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)
+        return max(1, allowed + 1 + self._n_jobs)
+
+    def each(
+        self,
+        task: Callable[[slice], object],
+        total: int,
+        step: int,
+        label: str = "",
+        *,
+        slow: bool = False,
+    ) -> None:
+        """Call `task` on each span of `step` items.
+
+        A single span runs inline unless it is `slow`: only a waiting thread can hear Ctrl-C.
+        """
+        if total <= step and not slow:
+            if total:
+                task(slice(0, total))
+        elif total:
+            self._run_threaded(task, total, step, label)
+        self._show(label, 1.0, "\n")
+
+    def together(
+        self, main: Callable[[], Result], side: Callable[[], object], overlap: bool
+    ) -> Result:
+        """Run both, and return what `main` does; at once if `overlap` and threads allow."""
+        if not overlap or self.count == 1:
+            side()
+            return main()
+        with self._pool(1) as pool:
+            pending = pool.submit(side)
+            result = main()
+            pending.result()
+        return result
+
+    def _run_threaded(
+        self, task: Callable[[slice], object], total: int, step: int, label: str
+    ) -> None:
+        starts = iter(range(0, total, step))  # shared: each `next` is atomic
+        reached = 0
+
+        def work() -> None:
+            nonlocal reached
+            for start in starts:
+                if self.stop[0]:
+                    return
+                task(slice(start, min(start + step, total)))
+                reached = max(reached, start)
+
+        count = min(self.count, -(-total // step))
+        with self._pool(count) as pool:
+            running = {pool.submit(work) for _ in range(count)}
+            while running:
+                done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                self._show(label, reached / total, "")
+
+    @contextmanager
+    def _pool(self, count: int) -> Iterator[ThreadPoolExecutor]:
+        with ThreadPoolExecutor(count, "fastimb") as pool:
+            try:
+                yield pool
+            except BaseException:
+                self.stop[0] = 1
+                raise
+
+    def _show(self, label: str, share: float, end: str) -> None:
+        if self._verbose and label:
+            bar = "#" * int(30 * share)
+            print(f"\r{label:<12}[{bar:<30}] {share:4.0%}", end=end, file=sys.stderr, flush=True)

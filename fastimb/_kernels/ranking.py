@@ -1,0 +1,77 @@
+"""Lists of the k best (distance, row) pairs. That order is total, so ties have one answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import helper, kernel
+
+VACANT = np.iinfo(np.int64).max
+
+
+class Lists(NamedTuple):
+    """One max-heap per query. A vacant entry holds the bound, and loses a tie to any row."""
+
+    distances: np.ndarray
+    rows: np.ndarray
+
+
+@helper
+def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
+
+
+@helper
+def _sink(lists: Lists, query: int, size: int, distance: float, row: int) -> None:
+    """Replace the worst of the first `size` entries."""
+    distances, rows = lists.distances[query], lists.rows[query]
+    hole = 0
+    while 2 * hole + 1 < size:
+        left = 2 * hole + 1
+        right = min(left + 1, size - 1)
+        child = left + _before(distances[left], rows[left], distances[right], rows[right])
+        if not _before(distance, row, distances[child], rows[child]):
+            break
+        distances[hole], rows[hole] = distances[child], rows[child]
+        hole = child
+    distances[hole], rows[hole] = distance, row
+
+
+@helper
+def offer(lists: Lists, query: int, distance: float, row: int) -> bool:
+    """Enter the row if it beats the worst entry. No row may be offered to a query twice."""
+    if not _before(distance, row, lists.distances[query, 0], lists.rows[query, 0]):
+        return False
+    _sink(lists, query, lists.rows.shape[1], distance, row)
+    return True
+
+
+@kernel
+def offer_all(lists: Lists, distances: np.ndarray, rows: np.ndarray) -> None:
+    """Offer a queries x rows table of distances."""
+    for query in range(len(distances)):
+        for j in range(len(rows)):
+            if distances[query, j] <= lists.distances[query, 0]:
+                offer(lists, query, distances[query, j], rows[j])
+
+
+@kernel
+def sort_lists(lists: Lists) -> None:
+    """Turn each heap into a list, best first."""
+    distances, rows = lists
+    for query in range(len(rows)):
+        for last in range(rows.shape[1] - 1, 0, -1):
+            distance, row = distances[query, last], rows[query, last]
+            distances[query, last], rows[query, last] = distances[query, 0], rows[query, 0]
+            _sink(lists, query, last, distance, row)
+
+
+@kernel
+def drop_own(lists: Lists, own: np.ndarray, out: Lists) -> None:
+    """Copy sorted lists without each query's own row, or else without their last entry."""
+    for query in range(len(own)):
+        passed = False
+        for j in range(out.rows.shape[1]):
+            passed |= lists.rows[query, j] == own[query]
+            out.distances[query, j] = lists.distances[query, j + passed]
+            out.rows[query, j] = lists.rows[query, j + passed]

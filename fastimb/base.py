@@ -1,0 +1,195 @@
+"""Base classes for samplers of your own, and `FunctionSampler`."""
+
+from abc import ABCMeta, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import Tags
+
+from ._containers import Source
+from ._engine.parameters import (
+    FLAG,
+    NONE,
+    Rule,
+    check_parameters,
+    instance,
+    whole,
+)
+from ._engine.rows import Dataset
+from ._engine.targets import Targets, require_two_classes, resolve_targets
+from ._engine.threads import Workers, spans
+
+__all__ = ["BaseSampler", "FunctionSampler", "SamplerMixin", "is_sampler"]
+
+_DEFAULT_CHUNK = 65_536
+
+
+class SamplerMixin(metaclass=ABCMeta):
+    """The sampler interface, built on the one method that a subclass writes: `_fit_resample`."""
+
+    _estimator_type = "sampler"
+    _sampling_type: str
+    _rules: dict[str, Rule] = {}  # each class's own; those of its bases apply too
+    sampling_strategy: Any
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Any:
+        """Check the input and resolve `sampling_strategy`, without resampling."""
+        self._resolve(self._open(X, y).data)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
+        """Return the resampled X and y, in the kinds of container that they came in."""
+        source = self._open(X, y)
+        self._resolve(source.data)
+        made = self._fit_resample(source.data.rows.plain(), source.labels.values, **params)
+        return (*source.restore(made[0], made[1]), *made[2:])
+
+    def iter_resample(
+        self, X: Any, y: Any, *, chunk_size: int = _DEFAULT_CHUNK
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield the rows of `fit_resample`, in order, as (X, y) chunks of `chunk_size` rows.
+
+        The sampler is fitted, and errors are raised, by this call. fastimb's own samplers then
+        make each chunk as it is asked for, so X must not change until the last one. A sampler
+        written with `_fit_resample` makes its whole output first.
+        """
+        whole(1).check("chunk_size", chunk_size)
+        count, make = self._chunk_maker(X, y)
+        return map(make, spans(count, chunk_size))
+
+    @abstractmethod
+    def _fit_resample(self, X: Any, y: np.ndarray) -> Any:
+        """Return new X and y, from a checked array or sparse matrix and a vector of labels."""
+
+    def _chunk_maker(self, X: Any, y: Any) -> tuple[int, Callable[[slice], tuple[Any, Any]]]:
+        X, y = self.fit_resample(X, y)[:2]
+        return len(y), lambda span: (_rows_of(X, span), _rows_of(y, span))
+
+    def _workers(self) -> Workers:
+        """Check the parameters, and return the threads that they allow."""
+        rules: dict[str, Rule] = {}
+        for ancestor in reversed(type(self).__mro__):
+            rules |= vars(ancestor).get("_rules", {})
+        check_parameters(self, rules)
+        return Workers(getattr(self, "n_jobs", None), getattr(self, "verbose", False))
+
+    def _open(self, X: Any, y: Any) -> Source:
+        return Source(X, y, self._workers())
+
+    def _resolve(self, data: Dataset) -> Targets:
+        """Check the rows, and set the attributes that every sampler has."""
+        targets = self._targets(data)
+        self._check_rows(data)
+        self.n_features_in_ = data.rows.shape[1]
+        names = data.rows.names
+        if names is not None and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        return targets
+
+    def _targets(self, data: Dataset) -> Targets:
+        if self._sampling_type in ("bypass", "ensemble"):
+            require_two_classes(data.classes)
+            self.sampling_strategy_ = self.sampling_strategy
+            return {}
+        targets = resolve_targets(self.sampling_strategy, self._sampling_type, data.classes)
+        labels = data.classes.labels
+        self.sampling_strategy_ = OrderedDict((labels[code], n) for code, n in targets.items())
+        return targets
+
+    def _check_rows(self, data: Dataset) -> None:
+        data.rows.require_numbers(data.workers)
+
+
+class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
+    """A scikit-learn estimator that resamples.
+
+    A subclass sets `_sampling_type` to "over-sampling", "under-sampling", "clean-sampling" or
+    "bypass", and writes `_fit_resample(X, y)`, where it can read `sampling_strategy_`.
+    """
+
+    def __init__(self, sampling_strategy: Any = "auto") -> None:
+        self.sampling_strategy = sampling_strategy
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        return tags
+
+
+class FunctionSampler(BaseSampler):
+    """Resample with a function of your own.
+
+    Parameters
+    ----------
+    func : callable, optional
+        Takes X, y and `kw_args`, and returns new X and y. By default they pass unchanged.
+    accept_sparse : bool
+        Whether a sparse X is allowed.
+    kw_args : dict, optional
+        Keywords for `func`.
+    validate : bool
+        Check for finite numbers and class labels, and hand `func` arrays. Turn it off to pass
+        X and y as they are: text, images or a regression target.
+    """
+
+    _sampling_type = "bypass"
+    _rules = {
+        "func": NONE | Rule("a function", callable),
+        "accept_sparse": FLAG,
+        "kw_args": NONE | instance(dict),
+        "validate": FLAG,
+    }
+
+    def __init__(
+        self,
+        *,
+        func: Callable[..., Any] | None = None,
+        accept_sparse: bool = True,
+        kw_args: dict[str, Any] | None = None,
+        validate: bool = True,
+    ) -> None:
+        super().__init__()
+        self.func = func
+        self.accept_sparse = accept_sparse
+        self.kw_args = kw_args
+        self.validate = validate
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Any:
+        """Check the input, if `validate` is set."""
+        return super().fit(X, y) if self.validate else self._fit_unchecked()
+
+    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
+        """Return what `func` makes of X and y."""
+        if self.validate:
+            return super().fit_resample(X, y, **params)
+        return self._fit_unchecked()._fit_resample(X, y, **params)
+
+    def _fit_unchecked(self) -> "FunctionSampler":
+        self._workers()
+        self.sampling_strategy_ = self.sampling_strategy
+        return self
+
+    def _open(self, X: Any, y: Any) -> Source:
+        if sparse.issparse(X) and not self.accept_sparse:
+            raise TypeError("X is sparse, but accept_sparse is False. Use X.toarray().")
+        return super()._open(X, y)
+
+    def _fit_resample(self, X: Any, y: Any) -> Any:
+        return (X, y) if self.func is None else self.func(X, y, **(self.kw_args or {}))
+
+
+def is_sampler(estimator: Any) -> bool:
+    """Whether the estimator resamples."""
+    return hasattr(estimator, "fit_resample")
+
+
+def _rows_of(container: Any, span: slice) -> Any:
+    return container.iloc[span] if hasattr(container, "iloc") else container[span]

@@ -1,0 +1,62 @@
+"""The true distance of every pair, a tile at a time. For small searches, where an index would
+cost more than it saves, and for questions that no filter can answer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._engine.points import Points
+from .._engine.threads import Workers, spans
+from .._kernels.distance import dense_distances, sparse_distances
+from .._kernels.jit import frozen
+from .._kernels.ranking import Lists, offer_all, sort_lists
+from ._index import Request, part_of
+
+_TILE_ROWS = 256
+_TERMS_PER_TASK = 1 << 24
+
+
+def distances(left: Points, right: Points) -> np.ndarray:
+    """Squared distances, left x right."""
+    out = np.empty((len(left), len(right)))
+    rows, columns = frozen(left.members), frozen(right.members)
+    if left.is_sparse:
+        sparse_distances(left.table, rows, right.table, columns, out)
+    else:
+        transposed = np.empty((right.table.width, len(right)))
+        dense_distances(left.table, rows, right.table, columns, transposed, out)
+    return out
+
+
+def tiles(left: Points, right: Points, workers: Workers) -> Iterator[tuple[Points, np.ndarray]]:
+    """Runs of the right points, each with its squared distances from the left ones."""
+    for span in spans(len(right), _TILE_ROWS):
+        if workers.stop[0]:
+            return
+        run = right.only(span)
+        yield run, distances(left, run)
+
+
+def queries_per_task(pool: Points) -> int:
+    return int(np.clip(_TERMS_PER_TASK // (len(pool) * pool.n_columns), _TILE_ROWS, 4 * _TILE_ROWS))
+
+
+class DirectIndex:
+    """With `farthest`, lists hold negated distances, so the farthest rows come first."""
+
+    def __init__(self, pool: Points, farthest: bool = False) -> None:
+        self._pool, self._farthest = pool, farthest
+
+    def search(self, request: Request, workers: Workers) -> Lists:
+        lists, pool = request.vacant_lists(), self._pool
+
+        def search_span(span: slice) -> None:
+            part = part_of(lists, span)
+            for run, tile in tiles(request.queries.only(span), pool, workers):
+                offer_all(part, -tile if self._farthest else tile, frozen(run.members))
+            sort_lists(part)
+
+        count = len(request.queries)
+        slow = count * len(pool) * pool.n_columns > _TERMS_PER_TASK
+        workers.each(search_span, count, queries_per_task(pool), "searching", slow=slow)
+        return lists

@@ -1,0 +1,140 @@
+"""The search as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._containers import as_rows
+from .._engine.parameters import JOBS, Rule, check_parameters, number, one_of, whole
+from .._engine.points import number_points
+from .._engine.threads import Workers
+from ._choice import Chooser
+from ._index import Request, without_own
+
+EXACT_ALGORITHMS = ("auto", "brute", "tree")
+ALGORITHM = one_of(*EXACT_ALGORITHMS, "approximate", "nndescent")
+
+_RULES = {
+    "n_neighbors": whole(1),
+    "algorithm": ALGORITHM,
+    "recall": Rule(
+        "above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0
+    ),
+    "n_jobs": JOBS,
+}
+
+
+class NearestNeighbors(BaseEstimator):
+    """Euclidean nearest neighbours, ordered by float64 distance and then by row number.
+
+    Pass one as a sampler's `k_neighbors` or `n_neighbors`, in fastimb or in imbalanced-learn.
+    There its `n_neighbors` counts the row itself, so 6 stands for k = 5.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    algorithm : {"auto", "brute", "tree", "approximate", "nndescent"}
+        The first three are exact and give the same answer. "approximate" is an inverted file,
+        and "nndescent" is pynndescent; both need dense rows.
+    recall : float
+        The share of true neighbours that "approximate" is to find.
+    n_jobs : int, optional
+        Threads; by default, every CPU that the process may use.
+
+    Attributes
+    ----------
+    recall_ : float
+        Measured against exact search on a sample of the latest queries; 1 for an exact search.
+    n_samples_fit_, n_features_in_, feature_names_in_
+    """
+
+    n_samples_fit_: int
+    _chooser: Chooser | None
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        recall: float = 0.95,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.algorithm = algorithm
+        self.recall = recall
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> "NearestNeighbors":
+        """Remember the rows. The index is built by the first query that is worth one."""
+        self._check_parameters()
+        self._hold(self._numbers(X, reset=True))
+        return self
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """Distances and row numbers of each query's neighbours, nearest first.
+
+        Without X the fitted rows are the queries, and none is its own neighbour.
+        """
+        check_is_fitted(self)
+        self._check_parameters()
+        k, own = self.n_neighbors if n_neighbors is None else n_neighbors, X is None
+        whole(1).check("n_neighbors", k)
+        if k + own > self.n_samples_fit_:
+            raise ValueError(
+                f"n_neighbors={k} needs {k + own} fitted rows, but there are "
+                f"{self.n_samples_fit_}. Use {self.n_samples_fit_ - own} or fewer."
+            )
+        if self._chooser is None:
+            self._chooser = Chooser(number_points(self._fit_X))
+        queries = self._chooser.pool if own else number_points(self._like_fitted(X))
+        request, workers = Request(queries, k + own), Workers(self.n_jobs)
+        lists, self.recall_ = self._chooser.search(request, self.algorithm, self.recall, workers)
+        if own:
+            lists = without_own(lists, queries.members)
+        return (np.sqrt(lists.distances), lists.rows) if return_distance else lists.rows
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """The neighbours as a CSR matrix of ones ("connectivity") or of distances ("distance")."""
+        one_of("connectivity", "distance").check("mode", mode)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return sparse.csr_matrix((values, rows.ravel(), starts), (len(rows), self.n_samples_fit_))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An index is laid out for one processor and one release, and is quick to build again.
+        state = super().__getstate__()
+        return state | {"_chooser": None} if "_chooser" in state else state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, _RULES)
+
+    def _hold(self, numbers: Any) -> None:
+        self._fit_X = numbers
+        self._chooser = None
+        self.n_samples_fit_, self.n_features_in_ = numbers.shape
+
+    def _numbers(self, X: Any, reset: bool) -> Any:
+        rows = as_rows(X)
+        rows.require_numbers(Workers(self.n_jobs))
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return rows.numbers()
+
+    def _like_fitted(self, X: Any) -> Any:
+        numbers = self._numbers(X, reset=False)
+        if sparse.issparse(self._fit_X):
+            return sparse.csr_matrix(numbers)
+        return numbers.toarray() if sparse.issparse(numbers) else numbers

@@ -1,0 +1,48 @@
+"""The contract that every search meets."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .._engine.points import Points
+from .._engine.threads import Workers
+from .._kernels.ranking import VACANT, Lists, drop_own
+
+
+@dataclass(frozen=True)
+class Request:
+    """Find the k nearest rows of a pool for each query."""
+
+    queries: Points
+    k: int
+    within: np.ndarray | None = None  # per query, the greatest squared distance of interest
+    any_k: bool = False  # any k rows within that distance will do
+
+    def vacant_lists(self) -> Lists:
+        distances = np.empty((len(self.queries), self.k))
+        distances[:] = np.inf if self.within is None else self.within[:, None]
+        return Lists(distances, np.full(distances.shape, VACANT))
+
+    def only(self, positions: np.ndarray | slice) -> "Request":
+        within = None if self.within is None else self.within[positions]
+        return Request(self.queries.only(positions), self.k, within, self.any_k)
+
+
+class Index(Protocol):
+    """A pool of points, ready to be searched."""
+
+    def search(self, request: Request, workers: Workers) -> Lists:
+        """Sorted lists of squared distances and rows of the pool's table, VACANT past the end."""
+
+
+def part_of(lists: Lists, span: slice | np.ndarray) -> Lists:
+    return Lists(lists.distances[span], lists.rows[span])
+
+
+def without_own(lists: Lists, own: np.ndarray) -> Lists:
+    """Lists one shorter. A row is left out of its own by id: a twin at distance 0 stays."""
+    shape = (len(own), lists.rows.shape[1] - 1)
+    shorter = Lists(np.empty(shape), np.empty(shape, np.int64))
+    drop_own(lists, np.array(own, np.int64), shorter)
+    return shorter

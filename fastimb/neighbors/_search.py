@@ -1,0 +1,119 @@
+"""The search as methods use it: row ids in, row ids out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._engine.points import Points
+from .._engine.threads import Workers
+from .._kernels.ranking import VACANT, Lists
+from ._choice import Chooser
+from ._direct import DirectIndex
+from ._estimator import ALGORITHM, EXACT_ALGORITHMS, NearestNeighbors
+from ._foreign import ForeignIndex
+from ._index import Request, without_own
+
+__all__ = ["ALGORITHM", "VACANT", "Lists", "PointsOf", "Pool", "Search", "neighbors_estimator"]
+
+# The table is either the whole source, with `members` the very ids given, or exactly those rows.
+PointsOf = Callable[[np.ndarray], Points]
+
+
+def neighbors_estimator(given: Any, counts_self: bool, algorithm: str, n_jobs: int | None) -> Any:
+    if isinstance(given, Integral):
+        count = int(given) + counts_self
+        return NearestNeighbors(n_neighbors=count, algorithm=algorithm, n_jobs=n_jobs)
+    estimator = clone(given)
+    if isinstance(estimator, NearestNeighbors):
+        estimator._check_parameters()
+    return estimator
+
+
+@dataclass(frozen=True)
+class Search:
+    """One source of rows, searched with one estimator's settings."""
+
+    points: PointsOf
+    estimator: Any
+    k: int  # as the user set it
+    workers: Workers
+    recalls: list[float]  # of every approximate search so far
+
+    @property
+    def is_native(self) -> bool:
+        return type(self.estimator) is NearestNeighbors
+
+    @property
+    def is_exact(self) -> bool:
+        """Only then may a method bound a search, or split one into several."""
+        return self.is_native and self.estimator.algorithm in EXACT_ALGORITHMS
+
+    def among(self, ids: np.ndarray) -> "Pool":
+        """These rows as candidates. A tie in distance goes to the one listed first."""
+        return Pool(self, ids)
+
+
+class Pool:
+    """Candidates for neighbours. Lists hold squared distances and ids, VACANT past the end."""
+
+    def __init__(self, search: Search, ids: np.ndarray) -> None:
+        self.ids = ids
+        self._search = search
+        self._points = search.points(ids)
+        self._chooser = Chooser(self._points)
+
+    def neighbors(self, queries: np.ndarray, k: int) -> Lists:
+        """The k nearest rows, other than itself, of each of the pool's own rows given."""
+        return without_own(self.nearest(queries, k + 1), queries)
+
+    def nearest(
+        self,
+        queries: np.ndarray | Points,
+        k: int,
+        within: np.ndarray | None = None,
+        any_k: bool = False,
+    ) -> Lists:
+        """The k nearest rows. See `Request` for `within` and `any_k`, which need `is_exact`."""
+        search = self._search
+        request = Request(self._points_of(queries), k, within, any_k)
+        if not len(request.queries):
+            return request.vacant_lists()
+        estimator, workers = search.estimator, search.workers
+        if not search.is_native:
+            return self._named(ForeignIndex(self._points, estimator).search(request, workers))
+        lists, recall = self._chooser.search(
+            request, estimator.algorithm, estimator.recall, workers
+        )
+        estimator.recall_ = recall
+        search.recalls.append(recall)
+        return self._named(lists)
+
+    def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """Squared distances of the k farthest rows, in ascending order."""
+        if not self._search.is_native:
+            return self.nearest(queries, len(self.ids)).distances[:, -k:]
+        request = Request(self._points_of(queries), k)
+        lists = DirectIndex(self._points, farthest=True).search(request, self._search.workers)
+        return -lists.distances[:, ::-1]
+
+    def publish(self) -> Any:
+        """The estimator, left fitted on these rows as imbalanced-learn leaves its own."""
+        if self._search.is_native and not self._points.has_categories:
+            self._search.estimator._hold(self._points.matrix())
+        return self._search.estimator
+
+    def _points_of(self, queries: np.ndarray | Points) -> Points:
+        if isinstance(queries, Points):
+            return queries
+        if queries is self.ids:
+            return self._points
+        return self._search.points(queries) if len(queries) else self._points.only(queries)
+
+    def _named(self, lists: Lists) -> Lists:
+        if self._points.members is self.ids:
+            return lists
+        return Lists(lists.distances, np.append(self.ids, VACANT).take(lists.rows, mode="clip"))

@@ -1,0 +1,26 @@
+"""How much of a row's neighbourhood belongs to other classes."""
+
+import numpy as np
+
+from .._engine.classes import Classes
+from ..neighbors._search import VACANT, Lists, Search
+
+
+def count_outsiders(
+    search: Search, classes: Classes, code: int, rows: np.ndarray, k: int, own: Lists | None = None
+) -> np.ndarray:
+    """For rows of one class, how many of the k nearest of all rows are of another.
+
+    `own` is their k nearest within the class. No outsider beyond the last of those can count,
+    which bounds the far larger search among the other classes.
+    """
+    if not search.is_exact or classes.counts[code] <= k:
+        everyone = search.among(np.arange(len(classes.codes)))
+        return (classes.codes[everyone.neighbors(rows, k).rows] != code).sum(axis=1)
+    if own is None:
+        own = search.among(classes.members(code)).neighbors(rows, k)
+    others = search.among(classes.outsiders(code)).nearest(rows, k, within=own.distances[:, -1])
+    # The j-th outsider is among the k nearest if it comes before the (k + 1 - j)-th insider.
+    rival_distances, rivals = own.distances[:, ::-1], own.rows[:, ::-1]
+    tied = (others.distances == rival_distances) & (others.rows < rivals)
+    return ((others.rows != VACANT) & ((others.distances < rival_distances) | tied)).sum(axis=1)
