@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .classes import Classes
+from .classes import Classes, is_missing
 from .plan import Plan
 from .points import Points, number_points
 from .threads import Workers
@@ -59,6 +59,17 @@ class Rows(ABC):
     def restore(self, made: Any) -> Any:
         """What that function returned, in the kind of container that the input came in."""
         return made
+
+    def category_codes(self, column: int) -> np.ndarray:
+        """A column as int32 codes, in ascending order of value. Missing values come last."""
+        values = self.column(column)
+        if values.dtype.kind not in "OT":
+            return np.unique(values, return_inverse=True)[1].astype(np.int32)
+        cells = values.tolist()
+        levels = [level for level in set(cells) if not is_missing(level)]
+        levels.sort(key=lambda level: (isinstance(level, str), level))
+        code_of = {level: code for code, level in enumerate(levels)}
+        return np.array([code_of.get(cell, len(levels)) for cell in cells], np.int32)
 
     def declared_categories(self) -> list[int] | None:
         """Columns whose type says that they are categories; None if columns have no types."""

@@ -31,6 +31,11 @@ def helper(function: Function) -> Function:
     return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """As `helper`, for a function too large to be worth inlining."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function)
+
+
 def estimate(function: Function) -> Function:
     """As `helper`, but sums may be reordered: the result may filter, never rank."""
     return numba.njit(

@@ -172,3 +172,9 @@ def at_most(_typing: Any, left: Any, right: Any) -> Any:
 def lowest_bit(_typing: Any, mask: Any) -> Any:
     """Position of the lowest set bit."""
     return _emits(mask(mask), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+
+
+@intrinsic
+def clear_lowest(_typing: Any, mask: Any) -> Any:
+    """`mask & (mask - 1)`, which in Numba is undefined when only the top bit is set."""
+    return _emits(mask(mask), lambda builder, bits: builder.and_(bits, builder.sub(bits, _I64(1))))

@@ -1,0 +1,74 @@
+"""Grouping identical rows, and turning lists of groups back into lists of rows."""
+
+import numpy as np
+
+from .jit import helper, kernel
+from .ranking import VACANT, Lists, offer
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def mix_rows(words: np.ndarray, rows: np.ndarray, hashes: np.ndarray) -> None:
+    """Fold the rows' 32-bit words into their hashes."""
+    for i in range(len(rows)):
+        row, mixed = words[rows[i]], hashes[i]
+        for j in range(len(row)):
+            mixed = (mixed ^ row[j]) * _MIX
+            mixed ^= mixed >> np.uint64(29)
+        hashes[i] = mixed
+
+
+@helper
+def _same(words: np.ndarray, a: int, b: int) -> bool:
+    differences = 0
+    for j in range(words.shape[1]):
+        differences |= words[a, j] ^ words[b, j]
+    return differences == 0
+
+
+@kernel
+def group_rows(
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    rows: np.ndarray,
+    hashes: np.ndarray,
+    slots: np.ndarray,
+    groups: np.ndarray,
+    firsts: np.ndarray,
+) -> int:
+    """Number the groups of equal rows by first appearance, and return how many there are.
+
+    `slots` is a hash table of zeros, a power of two long, that comes to hold group + 1.
+    """
+    count, wrap = 0, len(slots) - 1
+    for i in range(len(rows)):
+        slot = np.int64(hashes[i] >> np.uint64(1)) & wrap
+        while slots[slot]:
+            first = firsts[slots[slot] - 1]
+            if (
+                hashes[first] == hashes[i]
+                and _same(numbers, rows[first], rows[i])
+                and _same(codes, rows[first], rows[i])
+            ):
+                break
+            slot = (slot + 1) & wrap
+        if not slots[slot]:
+            firsts[count] = i
+            count += 1
+            slots[slot] = count
+        groups[i] = slots[slot] - 1
+    return count
+
+
+@kernel
+def offer_groups(found: Lists, starts: np.ndarray, members: np.ndarray, lists: Lists) -> None:
+    """Offer the members of each group found, which ascend, until one is turned away."""
+    for query in range(len(found.rows)):
+        for j in range(found.rows.shape[1]):
+            group = found.rows[query, j]
+            if group == VACANT:
+                break
+            for member in range(starts[group], starts[group + 1]):
+                if not offer(lists, query, found.distances[query, j], members[member]):
+                    break

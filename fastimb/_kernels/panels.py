@@ -1,0 +1,142 @@
+"""Filter coordinates, stored as panels: LANES rows transposed, one line of lanes per axis.
+
+A row x becomes v = clamp(scale * (x - centre)) and then u = axes @ v, in float32. Clamping and
+dropping axes only shorten distances, the axes lengthen them by at most their spectral norm, and
+u is within blur * |v| of its exact value. A row r within distance p of a query q (after scaling)
+has |v_r| <= |v_q| + p, so
+
+    |u_q - u_r| <= (norm + blur) * p + 2 * blur * |v_q|.
+
+That is the query's reach. It involves nothing of r, so an outlier loosens no other row's filter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import helper, kernel
+from .lanes import LANES, Lanes, load, multiply_add, splat, store
+from .synthesis import fetch_row
+
+LARGEST = 2.0**50  # of a coordinate: sums of squares stay finite in float32
+MOST_COLUMNS = 1 << 16
+MOST_BYTE_AXES = 1 << 12  # sums of byte products stay below 2**30
+GROUP = 6  # rows multiplied against a panel at once
+
+
+class Frame(NamedTuple):
+    columns: np.ndarray  # of the table, in the order that `centre` and `axes` take them
+    centre: np.ndarray
+    scale: float  # a power of two
+    axes: np.ndarray  # float32, one to a row; empty to use the columns as they are
+    stretch: float  # norm + blur, rounded up
+    blur: float
+
+
+class Bytes(NamedTuple):
+    """One panel rounded to a grid of 255 steps per axis, with sums for each lane."""
+
+    words: np.ndarray  # int32, four axes to a word
+    squares: np.ndarray
+    sums: np.ndarray
+    errors: np.ndarray  # squared distance to the grid point, in steps
+
+
+@helper
+def dots(
+    panel: np.ndarray, start: Lanes, rows: np.ndarray, which: tuple[int, ...]
+) -> tuple[Lanes, ...]:
+    """`start + rows[i] @ panel` for GROUP rows. The accumulators never leave their registers."""
+    a = b = c = d = e = f = start
+    for axis in range(len(panel)):
+        line = load(panel, (axis,))
+        a = multiply_add(a, line, splat(rows[which[0], axis]))
+        b = multiply_add(b, line, splat(rows[which[1], axis]))
+        c = multiply_add(c, line, splat(rows[which[2], axis]))
+        d = multiply_add(d, line, splat(rows[which[3], axis]))
+        e = multiply_add(e, line, splat(rows[which[4], axis]))
+        f = multiply_add(f, line, splat(rows[which[5], axis]))
+    return a, b, c, d, e, f
+
+
+@helper
+def group_from(first: int, last: int) -> tuple[int, ...]:
+    """GROUP numbers from `first` on, with `last` repeated if they run out."""
+    return (
+        first,
+        min(first + 1, last),
+        min(first + 2, last),
+        min(first + 3, last),
+        min(first + 4, last),
+        min(first + 5, last),
+    )
+
+
+@kernel
+def project(
+    numbers: np.ndarray,
+    rows: np.ndarray,
+    frame: Frame,
+    centred: np.ndarray,
+    panels: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Fill panels with the rows' leading coordinates u, and `squares` with |v|².
+
+    The last row fills any spare lanes.
+    """
+    zero, last, depth = splat(np.float32(0)), len(rows) - 1, panels.shape[1]
+    for p in range(len(panels)):
+        for lane in range(LANES):
+            fetch_row(numbers, rows[min(p * LANES + lane + 12, last)])
+            row = numbers[rows[min(p * LANES + lane, last)]]
+            for j in range(len(frame.columns)):
+                value = (row[np.uint64(frame.columns[j])] - frame.centre[j]) * frame.scale
+                centred[j, lane] = min(max(value, -LARGEST), LARGEST)
+        total = zero
+        for j in range(len(centred)):
+            line = load(centred, (j,))
+            total = multiply_add(total, line, line)
+        store(squares, (p * LANES,), total)
+        if len(frame.axes) == 0:
+            for axis in range(depth):
+                store(panels, (p, axis), load(centred, (axis,)))
+            continue
+        for axis in range(0, depth, GROUP):
+            at = group_from(axis, depth - 1)
+            a, b, c, d, e, f = dots(centred, zero, frame.axes, at)
+            store(panels, (p, at[0]), a)
+            store(panels, (p, at[1]), b)
+            store(panels, (p, at[2]), c)
+            store(panels, (p, at[3]), d)
+            store(panels, (p, at[4]), e)
+            store(panels, (p, at[5]), f)
+
+
+@helper
+def quantise(panel: np.ndarray, steps_per_unit: float, sign: int, offset: int, out: Bytes) -> None:
+    """Round the leading axes to codes from -127 to 127, stored as bytes `offset + sign * code`.
+
+    Values beyond the grid are clamped first, which only shortens distances, so is no error.
+    """
+    edge, per_unit = np.float32(127), np.float32(steps_per_unit)
+    for lane in range(LANES):
+        out.squares[lane] = out.sums[lane] = out.errors[lane] = 0
+    for word in range(len(out.words)):
+        store(out.words, (word,), splat(np.int32(0)))
+        for axis in range(4 * word, min(4 * word + 4, len(panel))):
+            shift = np.int32(8 * (axis & 3))
+            for lane in range(LANES):
+                steps = min(max(panel[axis, lane] * per_unit, -edge), edge)
+                nearest = np.rint(steps)
+                code = np.int32(nearest)
+                out.words[word, lane] |= np.int32(((offset + sign * code) & 255) << shift)
+                out.squares[lane] += code * code
+                out.sums[lane] += code
+                out.errors[lane] += (steps - nearest) * (steps - nearest)
+
+
+@helper
+def rounding_error(squared_steps: float) -> float:
+    """An upper bound on a distance to the grid, given its square as `quantise` summed it."""
+    return 1.001 * np.sqrt(squared_steps) + 0.001

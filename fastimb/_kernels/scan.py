@@ -1,0 +1,323 @@
+"""The fused scan: filter a tile for some queries, and rank what passes by the true distance.
+
+Scores stay in registers and leave only as bits. Each filter passes every row whose coordinates
+lie within a query's reach p (see `panels`), which is all that exactness needs.
+
+Float32. With q and r taken from the tile's origin, |q - r| <= p means
+|r|²/2 - q.r <= (p² - |q|²)/2. Such an r has |r|² <= 2|q|² + 2p², so with D axes and unit roundoff
+e, the errors of the shift, the bias, the D-term sum and |q|² total less than
+6 (D + 4) e (|q|² + p²), fused or not. The limit is raised by that much.
+
+Bytes. Sums of codes are exact, and each code is a known distance from its point, so by the
+triangle inequality the codes lie within p + error(q) + error(r) of each other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .distance import DenseTable, dense_distance
+from .jit import estimate, helper, kernel, subroutine
+from .lanes import HAS_BYTE_DOT, LANES, at_most, clear_lowest, load, lowest_bit, splat, store
+from .panels import GROUP, Bytes, Frame, dots, group_from, quantise, rounding_error
+from .ranking import VACANT, Lists, offer
+from .synthesis import fetch_row
+from .tiles import NEVER, Tiles
+
+BATCH = 256  # most queries in one scan
+STRETCH = 512  # most rows filtered before limits are brought up to date
+MOST_SEEDS = 32
+FOLD = 64
+
+_ROUNDOFF = 2.0**-24
+_AHEAD = 8
+
+
+class Queries(NamedTuple):
+    table: DenseTable
+    rows: np.ndarray
+    homes: np.ndarray  # the tile that each query scans first
+    panels: np.ndarray
+    coordinates: np.ndarray  # the same, a query to a row
+    drifts: np.ndarray  # the part of the reach that does not shrink with the distance
+    reaches: np.ndarray
+    box_limits: np.ndarray  # float32 squared reach; negative once a query needs no more
+    words: np.ndarray
+    byte_terms: np.ndarray  # |code|², 128 * sum of codes, rounding error
+    credits: np.ndarray  # cycles that bytes have saved this query, less those they have wasted
+    any_k: bool
+
+
+class Scratch(NamedTuple):
+    active: np.ndarray  # the queries to scan for
+    coarse: np.ndarray  # those of them that use bytes
+    shifted: np.ndarray
+    limits: np.ndarray
+    byte_limits: np.ndarray
+    masks: np.ndarray
+    mask_keys: np.ndarray  # query << 40 | slot of lane 0
+    hit_queries: np.ndarray
+    hit_rows: np.ndarray
+    scores: np.ndarray  # float32 bits
+    picks: np.ndarray
+
+
+class Scan(NamedTuple):
+    table: DenseTable
+    frame: Frame
+    tiles: Tiles
+    queries: Queries
+    lists: Lists
+    scratch: Scratch
+
+
+@kernel
+def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
+    """Fill in the queries from their panels and the squares that `project` gave."""
+    queries = scan.queries
+    for query in range(len(queries.box_limits)):
+        queries.box_limits[query] = -1
+    for query in range(len(queries.rows)):
+        panel, lane = queries.panels[query // LANES], query % LANES
+        for axis in range(len(panel)):
+            queries.coordinates[query, axis] = panel[axis, lane]
+        # 2**-45 covers every float32 underflow.
+        queries.drifts[query] = 2.02 * scan.frame.blur * np.sqrt(squares[query]) + 2.0**-45
+        _update_reach(scan, query)
+        if len(rounded.words):
+            if lane == 0:
+                quantise(panel, scan.tiles.steps_per_unit, 1, 0, rounded)
+            for word in range(len(rounded.words)):
+                queries.words[query, word] = rounded.words[word, lane]
+            queries.byte_terms[query, 0] = rounded.squares[lane]
+            queries.byte_terms[query, 1] = 128 * rounded.sums[lane]
+            queries.byte_terms[query, 2] = rounding_error(rounded.errors[lane])
+
+
+@helper
+def _update_reach(scan: Scan, query: int) -> None:
+    queries, frame = scan.queries, scan.frame
+    # The true distance has rounding and underflow of its own; `stretch` allows for the first.
+    radius = np.sqrt(scan.lists.distances[query, 0] + 1e-300) * frame.scale
+    reach = frame.stretch * radius + queries.drifts[query]
+    queries.reaches[query] = reach
+    settled = queries.any_k and scan.lists.rows[query, 0] != VACANT
+    queries.box_limits[query] = -1.0 if settled else reach * reach * 1.0001
+
+
+@subroutine
+def scan_tile(scan: Scan, tile: int, count: int, precise: bool) -> None:
+    """Offer the tile's rows to the first `count` active queries. `precise` rules out bytes."""
+    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+    for first in range(tiles.starts[tile], tiles.starts[tile + 1], STRETCH // LANES):
+        stop = min(first + STRETCH // LANES, tiles.starts[tile + 1])
+        if HAS_BYTE_DOT and tiles.byte_panels.shape[1] and not precise:
+            fine = _scan_bytes(scan, tile, first, stop, count)
+        else:
+            fine = count
+        masks = 0
+        for at in range(0, fine, GROUP):
+            group = _group_of(scratch.active, at, fine)
+            for i in range(GROUP):
+                scratch.limits[i] = np.nan
+            for i in range(min(GROUP, fine - at)):
+                query = scratch.active[at + i]
+                square, reach = _shift(scan, tile, query, i), queries.reaches[query]
+                margin = 6 * (tiles.panels.shape[1] + 4) * _ROUNDOFF * (square + reach * reach)
+                scratch.limits[i] = 0.5 * (reach * reach - square) + margin
+            for p in range(first, stop):
+                bias = load(tiles.biases, (p,))
+                scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
+                masks = _record(scratch, masks, scores, scratch.limits, group, p)
+        _rank(scan, masks, False)
+
+
+@helper
+def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int:
+    """Scan for the active queries that bytes suit. Move the rest to the front, and count them.
+
+    Bytes suit a query while its margin is small beside its reach and they have saved more than
+    their false alarms cost. A query in debt earns slowly, so it tries again only now and then.
+    """
+    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+    saving = (stop - first) * LANES * (tiles.panels.shape[1] - tiles.byte_panels.shape[1]) // 16
+    fine = coarse = 0
+    for i in range(count):
+        query = scratch.active[i]
+        margin = queries.byte_terms[query, 2] + tiles.byte_errors[tile]
+        reach = queries.reaches[query] * tiles.steps_per_unit
+        if queries.credits[query] >= 0 and 4 * margin <= reach:
+            queries.credits[query] += saving
+            square = (reach + margin) * (reach + margin)
+            limit = 0.5 * (square - queries.byte_terms[query, 0]) + queries.byte_terms[query, 1]
+            scratch.coarse[coarse], scratch.byte_limits[coarse] = query, min(limit + 1, NEVER)
+            coarse += 1
+        else:
+            queries.credits[query] += saving >> 2
+            scratch.active[i], scratch.active[fine] = scratch.active[fine], query
+            fine += 1
+    for i in range(coarse, coarse + GROUP):
+        scratch.byte_limits[i] = -NEVER
+    masks = 0
+    for at in range(0, coarse, GROUP):
+        group, limits = _group_of(scratch.coarse, at, coarse), scratch.byte_limits[at:]
+        for p in range(first, stop):
+            scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
+            masks = _record(scratch, masks, scores, limits, group, p)
+    _rank(scan, masks, True)
+    return fine
+
+
+@helper
+def _group_of(queries: np.ndarray, at: int, count: int) -> tuple[int, ...]:
+    a, b, c, d, e, f = group_from(at, count - 1)
+    return queries[a], queries[b], queries[c], queries[d], queries[e], queries[f]
+
+
+@estimate
+def _shift(scan: Scan, tile: int, query: int, line: int) -> float:
+    """Put the query, seen from the tile's origin, in a line of scratch. Return its square."""
+    point, origin = scan.queries.coordinates[query], scan.tiles.origins[tile]
+    shifted, square = scan.scratch.shifted[line], np.float32(0)
+    for axis in range(len(point)):
+        offset = point[axis] - origin[axis]
+        shifted[axis] = offset
+        square += offset * offset
+    return np.float64(square)
+
+
+@helper
+def _record(
+    scratch: Scratch, count: int, scores: tuple, limits: np.ndarray, group: tuple, panel: int
+) -> int:
+    """Append each mask that is not zero, without a branch: passes are too common to predict."""
+    slot = panel * LANES
+    count = _append(scratch, count, at_most(scores[0], splat(limits[0])), group[0] << 40 | slot)
+    count = _append(scratch, count, at_most(scores[1], splat(limits[1])), group[1] << 40 | slot)
+    count = _append(scratch, count, at_most(scores[2], splat(limits[2])), group[2] << 40 | slot)
+    count = _append(scratch, count, at_most(scores[3], splat(limits[3])), group[3] << 40 | slot)
+    count = _append(scratch, count, at_most(scores[4], splat(limits[4])), group[4] << 40 | slot)
+    return _append(scratch, count, at_most(scores[5], splat(limits[5])), group[5] << 40 | slot)
+
+
+@helper
+def _append(scratch: Scratch, count: int, mask: int, key: int) -> int:
+    scratch.masks[np.uint64(count)], scratch.mask_keys[np.uint64(count)] = mask, key
+    return count + (mask != 0)
+
+
+@helper
+def _rank(scan: Scan, masks: int, screen: bool) -> None:
+    """Offer each row that a mask names. With `screen`, a quick sum first drops false alarms."""
+    queries, lists, scratch = scan.queries, scan.lists, scan.scratch
+    hits = 0
+    for i in range(masks):
+        mask, query, slot = scratch.masks[i], scratch.mask_keys[i] >> 40, scratch.mask_keys[i]
+        while mask:
+            scratch.hit_queries[hits] = query
+            scratch.hit_rows[hits] = scan.tiles.rows[(slot & (2**40 - 1)) + lowest_bit(mask)]
+            mask = clear_lowest(mask)
+            hits += 1
+    if screen:
+        hits = _screen(scan, hits)
+    for hit in range(hits):
+        fetch_row(scan.table.numbers, scratch.hit_rows[min(hit + _AHEAD, hits - 1)])
+        query, row = scratch.hit_queries[hit], scratch.hit_rows[hit]
+        if queries.box_limits[query] >= 0:
+            distance = dense_distance(queries.table, queries.rows[query], scan.table, row)
+            if offer(lists, query, distance, row):
+                _update_reach(scan, query)
+
+
+@helper
+def _screen(scan: Scan, hits: int) -> int:
+    queries, scratch, numbers = scan.queries, scan.scratch, scan.table.numbers
+    for hit in range(min(hits, _AHEAD)):
+        fetch_row(numbers, scratch.hit_rows[hit])
+    kept, cost = 0, 40 + scan.table.width
+    for hit in range(hits):
+        fetch_row(numbers, scratch.hit_rows[min(hit + _AHEAD, hits - 1)])
+        query, row = scratch.hit_queries[hit], scratch.hit_rows[hit]
+        point = queries.table.numbers[queries.rows[query]]
+        rough = _unordered_distance(point, numbers[row], scan.table.width)
+        # Any order of summing MOST_COLUMNS squares agrees to far better than this.
+        passes = rough <= scan.lists.distances[query, 0] * (1 + 1e-9) + 1e-300
+        scratch.hit_queries[kept], scratch.hit_rows[kept] = query, row
+        kept += passes
+        queries.credits[query] -= cost * (not passes)
+    return kept
+
+
+@estimate
+def _unordered_distance(left: np.ndarray, right: np.ndarray, width: int) -> float:
+    total = 0.0
+    for column in range(width):
+        gap = np.float64(left[column]) - np.float64(right[column])
+        total += gap * gap
+    return total
+
+
+@kernel
+def bound_by_home(scan: Scan) -> None:
+    """Bound each query by k rows of its home tile that look near, before anything is ranked.
+
+    Any k distinct rows give a true bound, so the choice needs no margin. Without one, the first
+    tile would send every row to be ranked.
+    """
+    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+    k, total, first = scan.lists.rows.shape[1], len(queries.rows), 0
+    while first < total and k <= MOST_SEEDS:
+        tile, count = queries.homes[first], 1
+        while count < GROUP and first + count < total and queries.homes[first + count] == tile:
+            count += 1
+        start, size = tiles.starts[tile], min(tiles.sizes[tile], STRETCH)
+        if size >= k:
+            for i in range(count):
+                scratch.limits[i] = 0.5 * _shift(scan, tile, first + i, i)
+            for p in range(-(-size // LANES)):
+                bias, lines = load(tiles.biases, (start + p,)), group_from(0, count - 1)
+                scores = dots(tiles.panels[start + p], bias, scratch.shifted, lines)
+                for i in range(count):
+                    store(scratch.scores, (i, p * LANES), scores[i])
+            for i in range(count):
+                _pick_lowest(scratch.scores[i], size, scratch.limits[i], scratch.picks, k)
+                _bound_by_picks(scan, first + i, start * LANES)
+        first += count
+
+
+@helper
+def _pick_lowest(scores: np.ndarray, size: int, base: float, picks: np.ndarray, k: int) -> None:
+    """Positions of k low scores, each the lowest in its column when they are folded to FOLD.
+
+    Floats above zero order as their bits do, so a key is a score with its position in the low bits.
+    """
+    highest, lowest = np.int32(2**31 - 1), picks[MOST_SEEDS:]
+    for column in range(FOLD):
+        lowest[column] = highest
+    for start in range(0, size, FOLD):
+        for column in range(FOLD):
+            bits = np.float32(scores[start + column] + base).view(np.int32)
+            key = np.int32((bits & (2**31 - STRETCH)) | (start + column))
+            lowest[column] = min(lowest[column], key if start + column < size else highest)
+    taken = np.int32(-1)
+    for i in range(k):
+        best = highest
+        for column in range(FOLD):
+            best = min(best, lowest[column] if lowest[column] > taken else highest)
+        taken = best
+        picks[i] = best & (STRETCH - 1)
+
+
+@helper
+def _bound_by_picks(scan: Scan, query: int, first_slot: int) -> None:
+    queries, lists, picks = scan.queries, scan.lists, scan.scratch.picks
+    k, bound = lists.rows.shape[1], 0.0
+    for i in range(k):
+        fetch_row(scan.table.numbers, scan.tiles.rows[first_slot + picks[i]])
+    for i in range(k):
+        row = scan.tiles.rows[first_slot + picks[i]]
+        bound = max(bound, dense_distance(queries.table, queries.rows[query], scan.table, row))
+    if bound < lists.distances[query, 0]:
+        for i in range(k):
+            lists.distances[query, i] = bound
+        _update_reach(scan, query)

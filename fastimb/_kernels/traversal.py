@@ -1,0 +1,81 @@
+"""Which tiles each query scans: all that its reach touches, or those on its list."""
+
+import numpy as np
+
+from .jit import helper, kernel
+from .lanes import LANES, at_most, clamp, clear_lowest, load, lowest_bit, multiply_add, splat, subtract
+from .scan import BATCH, Scan, scan_tile
+from .tree import Tree, box_of
+
+
+@kernel
+def scan_lists(
+    scan: Scan, tiles: np.ndarray, queries: np.ndarray, precise: bool, stop: np.ndarray
+) -> None:
+    """Scan each (tile, query) pair. Pairs with one tile are next to each other."""
+    first = 0
+    while first < len(tiles) and not stop[0]:
+        count = 0
+        while count < BATCH and first + count < len(tiles) and tiles[first + count] == tiles[first]:
+            scan.scratch.active[count] = queries[first + count]
+            count += 1
+        scan_tile(scan, tiles[first], count, precise)
+        first += count
+
+
+@kernel
+def scan_tree(scan: Scan, tree: Tree, batch: int, stack: np.ndarray, stop: np.ndarray) -> None:
+    """Scan every tile but its home that a query's reach touches.
+
+    A batch of nearby queries descends together, nearer child first. The tests are per query.
+    """
+    total = len(scan.queries.rows)
+    for first in range(0, total, batch):
+        end = min(first + batch, total)
+        middle = scan.queries.coordinates[(first + end) // 2]
+        stack[0, 0], stack[0, 1], depth = 0, len(tree.cuts), 1
+        while depth and not stop[0]:
+            depth -= 1
+            a, b = stack[depth, 0], stack[depth, 1]
+            box = tree.boxes[box_of(tree, a, b)]
+            if b - a == 1:
+                count = _activate(scan, box, first, end, a)
+                if count:
+                    scan_tile(scan, a, count, False)
+            elif _touched(scan, box, first, end):
+                m = (a + b) // 2
+                right_first = middle[tree.axes[m]] >= tree.cuts[m]
+                left, right = depth + 1 - right_first, depth + right_first
+                stack[left, 0], stack[left, 1], stack[right, 0], stack[right, 1] = a, m, m, b
+                depth += 2
+
+
+@helper
+def _reaching(scan: Scan, box: np.ndarray, first: int) -> int:
+    """A bit for each query of one panel whose reach touches the box."""
+    panel, total = scan.queries.panels[first // LANES], splat(np.float32(0))
+    for axis in range(box.shape[1]):
+        line = load(panel, (axis,))
+        gap = subtract(line, clamp(line, splat(box[0, axis]), splat(box[1, axis])))
+        total = multiply_add(total, gap, gap)
+    return at_most(total, load(scan.queries.box_limits, (first,)))
+
+
+@helper
+def _touched(scan: Scan, box: np.ndarray, first: int, end: int) -> bool:
+    while first < end and not _reaching(scan, box, first):
+        first += LANES
+    return first < end
+
+
+@helper
+def _activate(scan: Scan, box: np.ndarray, first: int, end: int, tile: int) -> int:
+    count = 0
+    for start in range(first, end, LANES):
+        mask = _reaching(scan, box, start)
+        while mask:
+            query = start + lowest_bit(mask)
+            scan.scratch.active[count] = query
+            count += scan.queries.homes[query] != tile
+            mask = clear_lowest(mask)
+    return count

@@ -1,0 +1,105 @@
+"""A kd-tree whose leaves are tiles.
+
+A node is a range [a, b) of tiles and splits at m = (a + b) // 2, so it needs no links. Splits come
+from a sample and only steer rows to tiles; boxes come from the rows, and they alone prune.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import helper, kernel
+from .lanes import LANES
+
+MOST_DEPTH = 64
+_SPREAD_PAIRS = 128
+
+
+class Tree(NamedTuple):
+    axes: np.ndarray  # by m
+    cuts: np.ndarray  # by m; a row at or above the cut goes right
+    boxes: np.ndarray  # (low, high) corners: of tile t at t, of the node split at m at tiles + m
+
+
+@helper
+def box_of(tree: Tree, a: int, b: int) -> int:
+    return a if b - a == 1 else len(tree.cuts) + (a + b) // 2
+
+
+@kernel
+def split_nodes(
+    sample: np.ndarray,
+    nodes: np.ndarray,
+    order: np.ndarray,
+    keys: np.ndarray,
+    spreads: np.ndarray,
+    tree: Tree,
+) -> None:
+    """Cut each node's share of the sample on its widest axis, in proportion to its tiles."""
+    share = len(sample) // len(tree.cuts)
+    for node in range(len(nodes)):
+        a, b = nodes[node, 0], nodes[node, 1]
+        first, count, m = a * share, (b - a) * share, (a + b) // 2
+        pairs = min(count // 2, _SPREAD_PAIRS)
+        for axis in range(len(spreads)):
+            spreads[axis] = 0
+        for pair in range(pairs):
+            i = first + pair * (count // 2) // pairs
+            one, other = sample[order[i]], sample[order[i + count // 2]]
+            for axis in range(len(spreads)):
+                spreads[axis] += np.sqrt(abs(one[axis] - other[axis]))  # so no outlier decides
+        widest = 0
+        for axis in range(len(spreads)):
+            widest = axis if spreads[axis] > spreads[widest] else widest
+        for i in range(first, first + count):
+            keys[i] = sample[order[i], widest]
+        _select(keys, order, first, first + count, m * share)
+        tree.axes[m], tree.cuts[m] = widest, keys[m * share]
+
+
+@helper
+def _select(keys: np.ndarray, order: np.ndarray, low: int, high: int, rank: int) -> None:
+    """Quickselect on [low, high), with a partition that has no branch to mispredict."""
+    while high - low > 1:
+        pivot = keys[(low + high) // 2]
+        below = _partition(keys, order, low, high, pivot, False)
+        if rank < below:
+            high = below
+        elif below > low:
+            low = below
+        else:  # the pivot is the least key: step over all that equal it
+            low = _partition(keys, order, low, high, pivot, True)
+            if rank < low:
+                return
+
+
+@helper
+def _partition(
+    keys: np.ndarray, order: np.ndarray, low: int, high: int, pivot: float, inclusive: bool
+) -> int:
+    edge = low
+    for i in range(low, high):
+        key, row = keys[i], order[i]
+        keys[i], order[i] = keys[edge], order[edge]
+        keys[edge], order[edge] = key, row
+        edge += (key < pivot) | (inclusive & (key == pivot))
+    return edge
+
+
+@kernel
+def descend(panels: np.ndarray, tree: Tree, ends: np.ndarray, tiles: np.ndarray) -> None:
+    """The tile of each lane of each panel. Lanes take each step together, to hide its latency."""
+    count = len(tree.cuts)
+    for p in range(len(panels)):
+        found = tiles[p * LANES :]
+        for lane in range(LANES):
+            found[lane], ends[lane] = 0, count
+        span = 1
+        while span < count:
+            span *= 2
+            for lane in range(LANES):
+                a, b = found[lane], ends[lane]
+                m = np.uint64((a + b) >> 1)
+                right = panels[p, np.uint64(tree.axes[m]), lane] >= tree.cuts[m]
+                found[lane] = a + right * (np.int64(m) - a)
+                ends[lane] = np.int64(m) + right * (b - np.int64(m))

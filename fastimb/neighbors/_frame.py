@@ -1,0 +1,123 @@
+"""Choosing filter coordinates from a sample. A poor choice costs time, never a neighbour."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._engine.points import Points
+from .._kernels.jit import frozen
+from .._kernels.lanes import HAS_BYTE_DOT, LANES
+from .._kernels.panels import LARGEST, MOST_BYTE_AXES, Frame, project
+
+_SAMPLE = 512
+_PROBES = 16
+_ROUNDOFF = 2.0**-24
+# Shares of a typical neighbour's squared distance that may lie on the axes left out.
+_FINE_LOSS = 0.002
+_BYTE_LOSS = 0.04
+_FEWEST_BYTE_AXES = 11  # below this, a float32 scan costs little beside its bookkeeping
+
+
+@dataclass(frozen=True)
+class Layout:
+    frame: Frame
+    depth: int  # axes kept, widest first
+    words: int  # lines of bytes, four leading axes to each; 0 if bytes would not help
+    steps_per_unit: float
+
+    def project(self, points: Points, panels: np.ndarray) -> np.ndarray:
+        """Fill the panels, and return the squared length of each lane's centred row."""
+        centred = aligned((len(self.frame.columns), LANES), np.float32)
+        squares = np.empty(len(panels) * LANES, np.float32)
+        project(points.table.numbers, frozen(points.members), self.frame, centred, panels, squares)
+        return squares
+
+    def panels(self, points: Points, depth: int) -> np.ndarray:
+        panels = aligned((-(-len(points) // LANES), depth, LANES), np.float32)
+        self.project(points, panels)
+        return panels
+
+    def coordinates(self, points: Points, depth: int) -> np.ndarray:
+        """The leading coordinates, a point to a row."""
+        return self.panels(points, depth).transpose(0, 2, 1).reshape(-1, depth)[: len(points)]
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array of 4-byte items that starts on a cache line."""
+    count = math.prod(shape)
+    space: np.ndarray = np.empty(count + 16, dtype)
+    skip = -space.__array_interface__["data"][0] % 64 // 4
+    return space[skip : skip + count].reshape(shape)
+
+
+def spread_out(total: int, count: int) -> np.ndarray:
+    """`count` of `total` positions, ascending: one from each stratum, and the same every time."""
+    if count >= total:
+        return np.arange(total)
+    edges = np.arange(count + 1) * total // count
+    scrambled = np.arange(count) ** 2 * 2654435761 % 4294967291
+    return edges[:-1] + scrambled % np.diff(edges)
+
+
+def choose_layout(pool: Points, rotate: bool) -> Layout:
+    width = pool.n_columns
+    sample = pool.only(spread_out(len(pool), max(_SAMPLE, 4 * width * rotate))).matrix()
+    centre = np.median(sample[:: 1 + len(sample) // 128], axis=0).astype(np.float64)
+    centred = sample - centre
+    sizes = np.abs(centred).max(axis=1)
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    scale = 2.0 ** -np.clip(np.round(np.log2(typical)), -500, 500)
+    centred = np.clip(centred * scale, -LARGEST, LARGEST)
+    # Far rows are pulled in, so that they do not decide the axes.
+    centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True) / 16, 1)
+
+    if rotate:
+        columns = np.arange(width)
+        axes = np.linalg.eigh(_product(centred.T, centred.T))[1].T[::-1].astype(np.float32)
+        coordinates = _product(centred, axes.astype(np.float64))
+    else:
+        columns = np.argsort(-centred.var(axis=0), kind="stable")
+        axes, coordinates = np.empty((0, width), np.float32), centred[:, columns]
+
+    near = _neighbor_square(coordinates, len(pool))
+    beyond = 2 * np.cumsum(coordinates.var(axis=0)[::-1])[::-1]  # what axes from each on add
+    depth = max(1, int(np.count_nonzero(beyond >= _FINE_LOSS * near)))
+    words = -(-min(max(1, np.count_nonzero(beyond >= _BYTE_LOSS * near)), MOST_BYTE_AXES) // 4)
+    widths = np.abs(coordinates).max(axis=1)
+    steps_per_unit = float(np.float32(127 / max(np.sort(widths)[-1 - len(widths) // 100], 1e-9)))
+    margin = 2.2 * np.sqrt(4 * words / 12) / steps_per_unit
+    if not HAS_BYTE_DOT or depth < _FEWEST_BYTE_AXES or 4 * margin > np.sqrt(near):
+        words = 0
+    frame = _frame(columns, centre[columns], float(scale), np.ascontiguousarray(axes[:depth]))
+    return Layout(frame, depth, int(words), steps_per_unit)
+
+
+def _frame(columns: np.ndarray, centre: np.ndarray, scale: float, axes: np.ndarray) -> Frame:
+    """Derive the two constants of the margin from the axes as they are stored."""
+    norm, blur = 1.0, 2 * _ROUNDOFF
+    if len(axes):
+        exact = axes.astype(np.float64)
+        norm += float(np.sqrt(np.square(_product(exact, exact) - np.eye(len(axes))).sum()))
+        # Each coordinate is a float32 dot product of a rounded v with a row of about unit length.
+        blur = 1.01 * norm * (len(columns) + 2) * _ROUNDOFF * len(axes) ** 0.5
+    return Frame(columns, centre, scale, axes, (norm + blur) * (1 + 1e-9), blur)
+
+
+def _neighbor_square(sample: np.ndarray, n_rows: int) -> float:
+    """A typical squared distance to a near neighbour, extrapolated from the sample to the pool."""
+    if len(sample) < 2 * _PROBES:
+        return 0.0
+    probes = sample[:: len(sample) // _PROBES]
+    lengths = np.square(probes).sum(axis=1)[:, None] + np.square(sample).sum(axis=1)
+    nearest = np.sort(lengths - 2 * _product(probes, sample), axis=1)[:, [1, 8]]
+    first, eighth = np.maximum(np.median(nearest, axis=0), 1e-30)
+    # In m dimensions the j-th neighbour's squared distance grows as j ** (2 / m).
+    growth = np.log(eighth / first) / np.log(11)
+    return float(first * (4 * len(sample) / n_rows) ** growth)
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T`. A small one avoids BLAS, whose threads spin on after they are done."""
+    small = left.size * len(right) < 1 << 23
+    return np.einsum("ij,kj->ik", left, right) if small else left @ right.T

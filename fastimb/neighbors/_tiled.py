@@ -1,0 +1,154 @@
+"""A pool packed into tiles, and the scanning of it that the tree and the inverted file share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._engine.points import Points
+from .._engine.threads import Workers
+from .._kernels.jit import frozen
+from .._kernels.lanes import LANES
+from .._kernels.panels import GROUP, Bytes
+from .._kernels.ranking import Lists, sort_lists
+from .._kernels.scan import (
+    BATCH,
+    FOLD,
+    MOST_SEEDS,
+    STRETCH,
+    Queries,
+    Scan,
+    Scratch,
+    bound_by_home,
+    prepare,
+)
+from .._kernels.tiles import Tiles, distribute, pack
+from .._kernels.traversal import scan_lists
+from ._frame import Layout, aligned
+from ._index import Request
+
+_VALUES_PER_TASK = 1 << 19
+_MOST_BATCHES_PER_TASK = 16
+_TASKS_PER_THREAD = 12
+_OPENING_CREDIT = 2048  # rows' worth of savings that bytes may lose before a query gives them up
+
+
+def rows_per_packing(points: Points) -> int:
+    return LANES * max(1, _VALUES_PER_TASK // (LANES * max(points.n_columns, 16)))
+
+
+def order_by_cell(cells: np.ndarray, n_cells: int) -> np.ndarray:
+    """A stable argsort of small integers."""
+    sizes = np.bincount(cells, minlength=n_cells)
+    order = np.empty(len(cells), np.int64)
+    distribute(frozen(cells), frozen(np.arange(len(cells))), np.cumsum(sizes) - sizes, order)
+    return order
+
+
+class TiledPool:
+    """Row i of the pool goes to tile `cells[i]`. `boxes` receives a box for each tile."""
+
+    def __init__(
+        self, pool: Points, layout: Layout, cells: np.ndarray, boxes: np.ndarray, workers: Workers
+    ) -> None:
+        self._pool, self._layout = pool, layout
+        count = len(boxes)
+        sizes = np.bincount(cells, minlength=count)
+        starts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))])
+        total = int(starts[-1])
+        self._tiles = tiles = Tiles(
+            starts=starts,
+            sizes=sizes,
+            rows=np.empty(total * LANES, np.int64),
+            origins=np.empty((count, layout.depth), np.float32),
+            panels=aligned((total, layout.depth, LANES), np.float32),
+            biases=aligned((total, LANES), np.float32),
+            steps_per_unit=layout.steps_per_unit,
+            byte_panels=aligned((total, layout.words, LANES), np.int32),
+            byte_biases=aligned((total, LANES), np.int32),
+            byte_errors=np.zeros(count),
+        )
+        # Spare lanes repeat a row of their own tile, so that they widen no box.
+        distribute(frozen(cells), frozen(pool.members), starts[:-1] * LANES, tiles.rows)
+        last_panels = tiles.rows.reshape(-1, LANES)[ends := starts[1:][sizes > 0] - 1]
+        spare = np.arange(LANES) > (sizes[sizes > 0, None] - 1) % LANES
+        tiles.rows.reshape(-1, LANES)[ends] = np.where(spare, last_panels[:, :1], last_panels)
+
+        def pack_span(span: slice) -> None:
+            first, stop = starts[span.start], starts[span.stop]
+            points = Points(pool.table, tiles.rows[first * LANES : stop * LANES], pool.n_columns)
+            layout.project(points, tiles.panels[first:stop])
+            pack(tiles, span.start, span.stop, boxes, _bytes(0))
+
+        step = max(1, rows_per_packing(pool) * count // len(pool))
+        workers.each(pack_span, count, step, "indexing")
+
+    def search(
+        self,
+        request: Request,
+        homes: np.ndarray,
+        scan_rest: Callable[[Scan, np.ndarray], None],
+        workers: Workers,
+    ) -> Lists:
+        """Scan each query's home tile, then call `scan_rest(scan, positions of its queries)`."""
+        order = order_by_cell(homes, len(self._tiles.sizes))
+        shape = (len(order), request.k)
+        found = Lists(np.empty(shape), np.empty(shape, np.int64))
+
+        def search_span(span: slice) -> None:
+            positions = order[span]
+            scan = self._start(request.only(positions), homes[positions])
+            bound_by_home(scan)
+            scan_lists(scan, scan.queries.homes, np.arange(len(positions)), True, workers.stop)
+            scan_rest(scan, positions)
+            sort_lists(scan.lists)
+            found.distances[positions], found.rows[positions] = scan.lists
+
+        batches = len(order) // (BATCH * _TASKS_PER_THREAD * workers.count)
+        step = BATCH * min(max(batches, 1), _MOST_BATCHES_PER_TASK)
+        workers.each(search_span, len(order), step, "searching", slow=True)
+        return found
+
+    def _start(self, request: Request, homes: np.ndarray) -> Scan:
+        layout, points, count = self._layout, request.queries, len(request.queries)
+        panels = aligned((-(-count // LANES), layout.depth, LANES), np.float32)
+        squares = layout.project(points, panels)
+        queries = Queries(
+            table=points.table,
+            rows=frozen(points.members),
+            homes=homes,
+            panels=panels,
+            coordinates=np.empty((count, layout.depth), np.float32),
+            drifts=np.empty(count),
+            reaches=np.empty(count),
+            box_limits=np.empty(len(squares), np.float32),
+            words=np.empty((count, layout.words), np.int32),
+            byte_terms=np.empty((count, 3)),
+            credits=np.full(count, _OPENING_CREDIT * (layout.depth - layout.words) // 16),
+            any_k=request.any_k,
+        )
+        lists, scratch = request.vacant_lists(), _scratch(layout.depth)
+        scan = Scan(self._pool.table, layout.frame, self._tiles, queries, lists, scratch)
+        prepare(scan, squares, _bytes(layout.words))
+        return scan
+
+
+def _bytes(words: int) -> Bytes:
+    sums = np.empty((2, LANES), np.int32)
+    return Bytes(np.empty((words, LANES), np.int32), sums[0], sums[1], np.empty(LANES, np.float32))
+
+
+def _scratch(depth: int) -> Scratch:
+    most_masks = (BATCH + GROUP) * STRETCH // LANES
+    return Scratch(
+        active=np.empty(BATCH + 1, np.int64),
+        coarse=np.empty(BATCH, np.int64),
+        shifted=np.zeros((GROUP, depth), np.float32),
+        limits=np.empty(GROUP, np.float32),
+        byte_limits=np.empty(BATCH + GROUP, np.int32),
+        masks=np.empty(most_masks, np.int64),
+        mask_keys=np.empty(most_masks, np.int64),
+        hit_queries=np.empty(BATCH * STRETCH, np.int64),
+        hit_rows=np.empty(BATCH * STRETCH, np.int64),
+        scores=np.zeros((GROUP, STRETCH), np.float32),
+        picks=np.empty(MOST_SEEDS + FOLD, np.int32),
+    )

@@ -1,0 +1,100 @@
+"""Exact search of dense rows: a kd-tree of tiles, or for brute force a tree with no boxes."""
+
+import numpy as np
+
+from .._engine.points import Points
+from .._engine.threads import Workers
+from .._kernels.lanes import LANES
+from .._kernels.ranking import Lists
+from .._kernels.scan import BATCH, STRETCH, Scan
+from .._kernels.traversal import scan_tree
+from .._kernels.tree import MOST_DEPTH, Tree, descend, split_nodes
+from ._frame import Layout, spread_out
+from ._index import Request
+from ._tiled import TiledPool, rows_per_packing
+
+_MOST_BOX_AXES = 16
+_SAMPLE_PER_TILE = 24
+_SAMPLE_PER_TASK = 1 << 16
+
+
+class TreeIndex:
+    def __init__(self, pool: Points, layout: Layout, prune: bool, workers: Workers) -> None:
+        self._layout = layout
+        self._box_axes = min(layout.depth, _MOST_BOX_AXES) if prune else 0
+        # Few axes prune well and scan quickly, so they are worth smaller tiles.
+        tile_rows = int(np.clip(24 * layout.depth, 160, 384)) if prune else STRETCH
+        count = -(-len(pool) // tile_rows)
+        boxes = np.empty((2 * count, 2, self._box_axes), np.float32)
+        self._tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
+        levels = _levels(count)
+        if prune:
+            self._split(pool, levels, workers)
+            cells = self._homes(pool, workers)
+        else:
+            cells = np.arange(len(pool)) // tile_rows
+        self._known_homes = (pool, cells) if prune else None
+        self._tiles = TiledPool(pool, layout, cells, boxes[:count], workers)
+        _join_boxes(boxes, levels)
+
+    def search(self, request: Request, workers: Workers) -> Lists:
+        def scan_rest(scan: Scan, _positions: np.ndarray) -> None:
+            stack = np.empty((MOST_DEPTH, 2), np.int64)
+            scan_tree(scan, self._tree, BATCH, stack, workers.stop)
+
+        if self._known_homes and self._known_homes[0] is request.queries:
+            homes = self._known_homes[1]
+        else:
+            homes = self._homes(request.queries, workers)
+        return self._tiles.search(request, homes, scan_rest, workers)
+
+    def _split(self, pool: Points, levels: list[np.ndarray], workers: Workers) -> None:
+        if not levels:
+            return
+        size = _SAMPLE_PER_TILE * len(self._tree.cuts)
+        sample = np.empty((size, self._box_axes), np.float32)
+        chosen = pool.only(spread_out(len(pool), size))
+
+        def project_span(span: slice) -> None:
+            sample[span] = self._layout.coordinates(chosen.only(span), self._box_axes)
+
+        workers.each(project_span, size, rows_per_packing(pool))
+        order, keys = np.arange(size), np.empty(size, np.float32)
+        for nodes in levels:
+
+            def split_span(span: slice, nodes: np.ndarray = nodes) -> None:
+                spreads = np.empty(self._box_axes, np.float32)
+                split_nodes(sample, nodes[span], order, keys, spreads, self._tree)
+
+            workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // size))
+
+    def _homes(self, points: Points, workers: Workers) -> np.ndarray:
+        homes = np.zeros(-(-len(points) // LANES) * LANES, np.int64)
+
+        def descend_span(span: slice) -> None:
+            panels = self._layout.panels(points.only(span), self._box_axes)
+            descend(panels, self._tree, np.empty(LANES, np.int64), homes[span.start :])
+
+        if self._box_axes:
+            workers.each(descend_span, len(points), rows_per_packing(points))
+        return homes[: len(points)]
+
+
+def _levels(count: int) -> list[np.ndarray]:
+    """The (a, b) ranges of the nodes that split, level by level from the root."""
+    levels, nodes = [], np.array([[0, count]])
+    while len(nodes := nodes[nodes[:, 1] - nodes[:, 0] > 1]):
+        levels.append(nodes)
+        middles = nodes.sum(axis=1) // 2
+        nodes = np.column_stack([nodes[:, 0], middles, middles, nodes[:, 1]]).reshape(-1, 2)
+    return levels
+
+
+def _join_boxes(boxes: np.ndarray, levels: list[np.ndarray]) -> None:
+    def place(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.where(b - a == 1, a, len(boxes) // 2 + (a + b) // 2)
+
+    for a, b in map(np.transpose, reversed(levels)):
+        left, right = boxes[place(a, (a + b) // 2)], boxes[place((a + b) // 2, b)]
+        boxes[place(a, b), 0] = np.minimum(left[:, 0], right[:, 0])
+        boxes[place(a, b), 1] = np.maximum(left[:, 1], right[:, 1])
