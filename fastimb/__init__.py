@@ -7,8 +7,10 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing fastimb costs nothing and needs no extra.
 _NAMES_BY_MODULE = {
+    "_versions": ["show_versions"],
     "base": ["FunctionSampler"],
     "combine": ["SMOTEENN", "SMOTETomek"],
+    "evaluation": ["compare"],
     "over_sampling": [
         "ADASYN",
         "BorderlineSMOTE",
@@ -19,6 +21,7 @@ _NAMES_BY_MODULE = {
         "SMOTENC",
         "SVMSMOTE",
     ],
+    "tables": ["resample"],
     "under_sampling": [
         "AllKNN",
         "ClusterCentroids",
@@ -38,18 +41,24 @@ _MODULES = [
     "combine",
     "datasets",
     "ensemble",
+    "evaluation",
     "exceptions",
     "metrics",
     "model_selection",
     "neighbors",
     "over_sampling",
     "pipeline",
+    "tables",
     "under_sampling",
     "utils",
 ]
 _HOME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 __all__ = [*_HOME, *_MODULES]
+
+# These need an extra, so `from fastimb import *` leaves them out.
+_HOME["resample_file"] = "files"
+_MODULES += ["augment", "dask", "files", "plot", "torch"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,17 @@
 import numpy as np
 
 from .jit import helper, kernel
-from .lanes import LANES, at_most, clamp, clear_lowest, load, lowest_bit, multiply_add, splat, subtract
+from .lanes import (
+    LANES,
+    at_most,
+    clamp,
+    clear_lowest,
+    load,
+    lowest_bit,
+    multiply_add,
+    splat,
+    subtract,
+)
 from .scan import BATCH, Scan, scan_tile
 from .tree import Tree, box_of
 

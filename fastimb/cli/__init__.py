@@ -1,0 +1,25 @@
+"""The `fastimb` command. Each module here is one command: parsing and printing only."""
+
+import argparse
+from collections.abc import Sequence
+
+from .. import __version__
+from . import _demo
+
+__all__ = ["main"]
+
+# A command has a docstring, `add_arguments(parser)` and `run(arguments)`, and imports late.
+_COMMANDS = {"demo": _demo}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    parser = argparse.ArgumentParser("fastimb", description="Resample imbalanced data.")
+    parser.add_argument("--version", action="version", version=f"fastimb {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in _COMMANDS.items():
+        summary = command.__doc__
+        command.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    arguments = parser.parse_args(argv)
+    _COMMANDS[arguments.command].run(arguments)
+    return 0
