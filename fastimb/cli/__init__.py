@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from . import _demo
+from ._exits import exit_code
 
 __all__ = ["main"]
 
@@ -21,5 +22,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = command.__doc__
         command.add_arguments(commands.add_parser(name, help=summary, description=summary))
     arguments = parser.parse_args(argv)
-    _COMMANDS[arguments.command].run(arguments)
-    return 0
+    return exit_code(lambda: _COMMANDS[arguments.command].run(arguments))

@@ -1,0 +1,57 @@
+"""Exit codes, and turning a user's mistake or a signal into one without a traceback."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from ..exceptions import ParameterError
+
+# The first match decides. Anything else is a fault of fastimb's: a traceback, and code 1.
+_CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
+    (ParameterError, 2),  # as argparse does
+    (ModuleNotFoundError, 2),
+    (ValueError, 3),
+    (MemoryError, 4),
+    (ConnectionError, 6),
+    (OSError, 5),
+]
+_SIGNALLED = 128
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds a job just as Ctrl-C does."""
+
+
+def exit_code(command: Callable[[], object]) -> int:
+    try:
+        with _unwinding_on_sigterm():
+            command()
+    except KeyboardInterrupt as stop:
+        cause = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+        print(f"fastimb: stopped by {cause.name}", file=sys.stderr)
+        return _SIGNALLED + cause
+    except Exception as error:
+        for kind, code in _CODE_BY_ERROR:
+            if isinstance(error, kind):
+                print(f"fastimb: error: {str(error) or type(error).__name__}", file=sys.stderr)
+                return code
+        raise
+    return 0
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    def terminate(number: int, frame: FrameType | None) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

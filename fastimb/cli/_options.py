@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+import argparse
+import json
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..files import CsvOptions
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    """IN, the columns' roles, and how to read CSV."""
+    parser.add_argument("input", metavar="IN", help="a Parquet file or folder, or a CSV file")
+    parser.add_argument("--target", required=True, metavar="COL", help="the column of labels")
+    listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    parser.add_argument(
+        "--carry",
+        **listed,
+        metavar="COL",
+        help="copy these columns, and keep them out of distances",
+    )
+    parser.add_argument(
+        "--categorical", **listed, metavar="COL", help="treat these columns as categories"
+    )
+    csv = parser.add_argument_group("reading CSV")
+    csv.add_argument("--delimiter", metavar="C", help="default: the header's , ; | or \\t")
+    csv.add_argument("--decimal", metavar="C", help="the decimal mark (default: a point)")
+    csv.add_argument("--thousands", metavar="C", help="the mark between groups of digits")
+    csv.add_argument("--encoding", metavar="NAME", help="default: UTF-8")
+    csv.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    csv.add_argument("--null", **listed, metavar="TEXT", help="cells that mean a missing value")
+
+
+def csv_options(arguments: argparse.Namespace) -> "CsvOptions":
+    from ..files import CsvOptions
+
+    return CsvOptions(
+        delimiter="\t" if arguments.delimiter in ("\\t", "tab") else arguments.delimiter,
+        decimal=arguments.decimal,
+        thousands=arguments.thousands,
+        encoding=arguments.encoding,
+        skip_rows=arguments.skip_rows,
+        null=arguments.null,
+    )
+
+
+def parameter(text: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is JSON, True, False or None, or else plain text."""
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as k_neighbors=3")
+    try:
+        return name, json.loads(
+            {"True": "true", "False": "false", "None": "null"}.get(value, value)
+        )
+    except ValueError:
+        return name, value

@@ -1,0 +1,57 @@
+"""A digest of rows that does not depend on how they were cut into blocks."""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+class Digest:
+    """SHA-256 over each column's name, nulls, lengths and values."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._streams = [[hashlib.sha256(name.encode()) for _ in range(3)] for name in schema.names]
+        self._n_rows = 0
+
+    def update(self, block: pa.Table) -> None:
+        for (nulls, lengths, values), column in zip(self._streams, block.columns, strict=True):
+            start = self._n_rows
+            for chunk in column.chunks:
+                cells = chunk.dictionary_decode() if pa.types.is_dictionary(chunk.type) else chunk
+                if cells.null_count:
+                    missing = cells.is_null().to_numpy(zero_copy_only=False)
+                    nulls.update((start + np.flatnonzero(missing)).astype("<i8").tobytes())
+                    cells = _plain(cells).drop_null()
+                if len(cells):
+                    sizes, content = _bytes_of(_plain(cells))
+                    lengths.update(sizes)
+                    values.update(content)
+                start += len(chunk)
+        self._n_rows += len(block)
+
+    def __str__(self) -> str:
+        parts = b"".join(stream.digest() for column in self._streams for stream in column)
+        return f"sha256:{hashlib.sha256(parts).hexdigest()}"
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    if isinstance(cells, pa.ExtensionArray):
+        return _plain(cells.storage)
+    if pa.types.is_boolean(cells.type):
+        return cells.cast(pa.uint8())
+    if cells.type.num_fields:
+        texts = [None if cell is None else repr(cell) for cell in cells.to_pylist()]
+        return pa.array(texts, pa.large_binary())
+    is_text = "string" in str(cells.type) or "binary" in str(cells.type)
+    return cells.cast(pa.large_binary()) if is_text else cells
+
+
+def _bytes_of(cells: pa.Array) -> tuple[bytes, pa.Buffer]:
+    """The lengths, where they vary, and the values of cells with no nulls."""
+    if cells.type == pa.large_binary():
+        sizes = pc.binary_length(cells).to_numpy()
+        first = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset]
+        return sizes.astype("<i8").tobytes(), cells.buffers()[2].slice(first, sizes.sum())
+    width = cells.type.byte_width
+    return b"", cells.buffers()[1].slice(cells.offset * width, len(cells) * width)
