@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .._engine.classes import encode_labels
 from .._engine.plan import Plan
 from .._engine.rows import Dataset, Rows
 from .._engine.threads import Workers
 from .arrays import ArrayRows, ListRows
+from .frames import as_frame, has_index
+from .frames.rows import frame_rows
 from .labels import as_labels
 from .sparse import SparseRows
 
 
 def as_rows(X: Any) -> Rows:
     rows: Rows
-    if issparse(X):
+    if (frame := as_frame(X)) is not None:
+        rows = frame_rows(frame)
+    elif issparse(X):
         rows = SparseRows(X)
     elif isinstance(X, list):
         rows = ListRows(X)
@@ -34,17 +37,26 @@ class Source:
 
     def __init__(self, X: Any, y: Any, workers: Workers) -> None:
         self.labels = as_labels(y)
-        rows, values = as_rows(X), self.labels.values
-        if len(rows) != len(values):
-            raise ValueError(f"X has {len(rows):,} rows, but y has {len(values):,} labels.")
-        self.data = Dataset(rows, encode_labels(values, workers), workers)
+        self._index = X.index if has_index(X) else None
+        rows, count = as_rows(X), len(self.labels)
+        if len(rows) != count:
+            raise ValueError(f"X has {len(rows):,} rows, but y has {count:,} labels.")
+        self.data = Dataset(rows, self.labels.encode(workers), workers)
 
     def make(self, plan: Plan, span: slice, keep_index: bool = False) -> tuple[Any, Any]:
         """X and y for a range of the plan's output. `keep_index` concerns pandas frames."""
         data = self.data
         X = data.rows.make(plan, span, data.workers)
-        return X, self.labels.make(plan, span, data.classes, data.workers)
+        y = self.labels.make(plan, span, data.classes, data.workers)
+        kept = self._index[plan.base_rows(span)] if keep_index and self._index is not None else None
+        for made in filter(has_index, (X, y)):
+            # Counting from the start of the range makes chunks add up to the whole.
+            made.index = range(span.start, span.stop) if kept is None else kept
+        return X, y
 
     def restore(self, X: Any, y: Any) -> tuple[Any, Any]:
         """What a user's own resampling function returned, in the containers of the input."""
-        return self.data.rows.restore(X), self.labels.restore(np.asarray(y))
+        X, y = self.data.rows.restore(X), self.labels.restore(np.asarray(y))
+        if has_index(X) and has_index(y):
+            y.index = X.index
+        return X, y

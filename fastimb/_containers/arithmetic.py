@@ -7,6 +7,7 @@ from .._kernels.jit import frozen
 from .._kernels.synthesis import interpolate_floats
 
 _NO_DAMPING = np.empty(0)
+_EXACT_IN_FLOATS = 2**52
 _LARGEST_UINT64_FLOAT = float(2**64 - 2048)
 
 
@@ -19,12 +20,16 @@ def is_native_floats(table: np.ndarray) -> bool:
 
 def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
     """Fill `out` with the recipe's rows of a 2-D float or integer table, donors aside."""
-    if recipe.values is not None:
+    if table.dtype == object:
+        out[...] = _moved_digits(table, recipe)
+    elif recipe.values is not None:
         out[...] = _fitted(recipe.values, table.dtype)
     elif recipe.noise is not None:
         out[...] = _shifted(table[recipe.base], recipe.noise)
     elif table.dtype.kind != "f":
-        out[...] = _interpolate_integers(table[recipe.base], table[recipe.partner], recipe)
+        assert recipe.partner is not None
+        base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
+        out[...] = _interpolate_integers(base, partner, recipe)
     elif is_native_floats(table) and is_native_floats(out):
         _interpolate(table, recipe.base, recipe.partner, recipe, table.dtype, out)
     else:
@@ -56,12 +61,34 @@ def _interpolate(
 
 
 def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:
+    step = recipe.whole_step[:, None]
+    reach = max(
+        max(-int(ends.min(initial=0)), int(ends.max(initial=0))) for ends in (base, partner)
+    )
+    if reach < _EXACT_IN_FLOATS and ((step >= 0) & (step <= 1)).all():  # the same result, sooner
+        made = np.subtract(partner, base, dtype=np.float64)
+        made *= step
+        np.rint(made, out=made)
+        made += base
+        return made
     start, end = _unsigned(base), _unsigned(partner)
     gap = np.maximum(start, end) - np.minimum(start, end)
-    step = recipe.whole_step[:, None]
     distance = _rounded(np.abs(step) * gap)
     distance = np.where(np.abs(step) <= 1, np.minimum(distance, gap), distance)
     return _walk(start, distance, (end > start) == (step > 0), base.dtype)
+
+
+def _moved_digits(table: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """For Python integers, which hold the digits of long decimals."""
+    whole = np.frompyfunc(round, 1, 1)
+    if recipe.values is not None:
+        return whole(np.nan_to_num(recipe.values))
+    base = table[recipe.base]
+    if recipe.noise is not None:
+        return base + whole(recipe.noise)
+    gap, step = table[recipe.partner] - base, recipe.whole_step[:, None]
+    distance = whole(step * gap.astype(np.float64))
+    return base + np.where(abs(step) <= 1, np.clip(distance, -abs(gap), abs(gap)), distance)
 
 
 def _shifted(base: np.ndarray, noise: np.ndarray) -> np.ndarray:

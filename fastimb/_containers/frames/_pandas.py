@@ -1,0 +1,211 @@
+"""pandas frames and series. Imported only once the user has passed one.
+
+A column is held as a NumPy array or an extension array, so that pandas infers no types.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .column import Cells, Column, Frame, Kind, decimals_of, digits_of
+
+_MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+_KIND_BY_LETTER = dict.fromkeys("fiu", Kind.NUMBER) | dict.fromkeys("mM", Kind.TIME)
+_KIND_BY_LETTER["b"] = Kind.FLAG
+# What pandas calls the contents of an object column, and the type that stores them.
+_STORED_OBJECTS = {
+    "integer": (Kind.NUMBER, "int64"),
+    "floating": (Kind.NUMBER, "float64"),
+    "mixed-integer-float": (Kind.NUMBER, "float64"),
+    "boolean": (Kind.FLAG, "bool"),
+    "decimal": (Kind.DECIMAL, "object"),
+    "date": (Kind.TIME, "datetime64[D]"),
+}
+_NOT_A_TIME = np.iinfo(np.int64).min
+
+
+def pandas_column(values: Any) -> Column:
+    """From a series or an index."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.ArrowDtype):
+        from ._arrow import ArrowColumn
+
+        return ArrowColumn(values.array.__arrow_array__())
+    if not isinstance(dtype, np.dtype):
+        return PandasColumn(values.array)
+    return (_ObjectColumn if dtype.kind == "O" else PandasColumn)(values.to_numpy())
+
+
+def as_series(column: Column, name: Any = None) -> Any:
+    native = column.native
+    if not isinstance(column, PandasColumn):
+        native = pd.arrays.ArrowExtensionArray(native)
+    return pd.Series(native, dtype=native.dtype, name=name, copy=False)
+
+
+class PandasColumn(Column):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        dtype = native.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            self.kind = Kind.CATEGORY
+        elif isinstance(dtype, pd.StringDtype | pd.SparseDtype) and dtype.kind == "O":
+            self.kind = Kind.TEXT
+        elif isinstance(native, (np.ndarray, pd.arrays.DatetimeArray, pd.arrays.SparseArray)):
+            self.kind = _KIND_BY_LETTER.get(dtype.kind, Kind.OTHER)
+        else:
+            self.kind = _KIND_BY_LETTER[dtype.kind] if isinstance(native, _MASKED) else Kind.OTHER
+
+    def take(self, ids: np.ndarray | slice) -> Column:
+        return self._of(self.native[ids] if isinstance(ids, slice) else self.native.take(ids))
+
+    def joined(self, columns: Sequence[Column]) -> Column:
+        arrays = [column.native for column in columns]
+        if isinstance(self.native, np.ndarray):
+            return self._of(np.concatenate(arrays))
+        return self._of(pd.concat(map(as_series, columns), ignore_index=True).array)
+
+    def holding(self, cells: Cells) -> Column:
+        (values, null), dtype = cells, self.native.dtype
+        if isinstance(self.native, _MASKED):
+            mask = np.zeros(len(values), bool) if null is None else null
+            return self._of(type(self.native)(values, mask))
+        if self.kind is Kind.TIME:
+            values = values if null is None else np.where(null, _NOT_A_TIME, values)
+            values = values.view(self._plain(self.native[:0]).dtype)
+        if isinstance(dtype, pd.DatetimeTZDtype):
+            return self._of(pd.DatetimeIndex(values).tz_localize("UTC").tz_convert(dtype.tz).array)
+        return self._of(values if isinstance(dtype, np.dtype) else pd.array(values, dtype))
+
+    def like(self, values: np.ndarray) -> Column:
+        return pandas_column(pd.Series(values, dtype=self.native.dtype))
+
+    def tolist(self) -> list[Any]:
+        return as_series(self).tolist()
+
+    def _of(self, native: Any) -> Column:
+        return PandasColumn(native)
+
+    def _read(self) -> Cells:
+        native = self.native
+        if isinstance(native, _MASKED):
+            values, null = native.to_numpy(native.dtype.numpy_dtype, na_value=0), native.isna()
+        elif self.kind is Kind.TIME:
+            values = self._plain(native).view(np.int64)
+            null = values == _NOT_A_TIME
+        else:
+            return Cells(np.asarray(native))
+        return Cells(values, null if null.any() else None)
+
+    def _groups(self) -> np.ndarray:
+        return self.native.codes if self.kind is Kind.CATEGORY else pd.factorize(self.native)[0]
+
+    @staticmethod
+    def _plain(times: Any) -> np.ndarray:
+        zoned = isinstance(times.dtype, pd.DatetimeTZDtype)
+        return np.asarray(times.tz_convert(None) if zoned else times)
+
+
+class _ObjectColumn(PandasColumn):
+    """Python objects. Parquet's dates and decimals come to pandas so."""
+
+    is_packed = False
+
+    def __init__(self, native: np.ndarray) -> None:
+        self.native = native
+        present = native[~pd.isna(native)]
+        contents = pd.api.types.infer_dtype(present)
+        self.kind, self._stored = _STORED_OBJECTS.get(contents, (Kind.TEXT, ""))
+        if contents == "decimal" and all(map(Decimal.is_finite, present)):
+            self.places = max(0, -min(value.as_tuple().exponent for value in present))
+        elif contents == "decimal" or (contents == "integer" and abs(present).max() >= 2**63):
+            self.kind = Kind.OTHER
+        elif self.kind is Kind.TEXT and contents not in ("string", "bytes"):
+            scalars = all(isinstance(value, str | bytes | int | float) for value in present)
+            self.kind = Kind.TEXT if scalars else Kind.OTHER
+
+    def holding(self, cells: Cells) -> Column:
+        if self.kind is Kind.DECIMAL:
+            return self._of(np.array(decimals_of(cells, self.places), object))
+        values = cells.values.astype(self._stored).astype(object)
+        if cells.null is not None:
+            values[cells.null] = None
+        return self._of(values)
+
+    def _of(self, native: Any) -> Column:
+        """Part of a column is of the same kind as the whole, whatever it happens to hold."""
+        column = copy(self)
+        vars(column).pop("cells", None)
+        vars(column).pop("levels", None)
+        column.native = native
+        return column
+
+    def _read(self) -> Cells:
+        null = pd.isna(self.native)
+        values = np.where(null, 0, self.native)
+        if self.kind is Kind.DECIMAL:
+            values = digits_of(values, self.places)
+        else:
+            values = values.astype(self._stored)
+        values = values.view(np.int64) if self.kind is Kind.TIME else values
+        return Cells(values, null if null.any() else None)
+
+
+class PandasFrame(Frame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        self.names = list(native.columns)
+
+    @cached_property
+    def columns(self) -> list[Column]:  # type: ignore[override]
+        return [pandas_column(series) for _, series in self.native.items()]
+
+    def build(self, columns: Sequence[Column]) -> Any:
+        return self._named(pd.DataFrame(dict(enumerate(map(as_series, columns))), copy=False))
+
+    def table_of(self, cells: dict[str, Cells]) -> Any:
+        def array(values: np.ndarray, null: np.ndarray | None) -> Any:
+            masked = pd.arrays.IntegerArray if values.dtype.kind == "i" else pd.arrays.FloatingArray
+            return values if null is None else masked(values, null.copy())
+
+        return pd.DataFrame({name: array(*column) for name, column in cells.items()}, copy=False)
+
+    def beside(self, other: Any) -> Any:
+        table = pd.concat([self.native, other.set_axis(self.native.index)], axis=1)
+        table.attrs = self.native.attrs
+        return table
+
+    def as_matrix(self) -> Any:
+        """The whole frame, if it is a row-major array or a sparse matrix of numbers."""
+        dtypes = set(self.native.dtypes)
+        if len(dtypes) != 1 or (dtype := dtypes.pop()).kind not in "fiu":
+            return None
+        if isinstance(dtype, pd.SparseDtype):
+            return self.native.sparse.to_coo() if dtype.fill_value == 0 else None
+        if isinstance(dtype, np.dtype):
+            (stride,) = self.native.iloc[:, 0].to_numpy().strides
+            return self.native.to_numpy() if stride == dtype.itemsize * len(self.names) else None
+        return None
+
+    def from_matrix(self, matrix: Any) -> Any:
+        """The way back from `as_matrix`."""
+        dtype = self.native.dtypes.iloc[0]
+        if not isinstance(dtype, pd.SparseDtype):
+            return self._named(pd.DataFrame(matrix, copy=False))
+        # pandas' own conversion would read the absent cells of floats as NaN.
+        matrix, columns = matrix.tocsc(), []
+        for j in range(matrix.shape[1]):
+            stored = slice(*matrix.indptr[j : j + 2])
+            dense = np.zeros(matrix.shape[0], dtype.subtype)
+            dense[matrix.indices[stored]] = matrix.data[stored]
+            columns.append(PandasColumn(pd.arrays.SparseArray(dense, dtype=dtype)))
+        return self.build(columns)
+
+    def _named(self, table: Any) -> Any:
+        table.columns, table.attrs = self.native.columns.copy(), self.native.attrs
+        return table

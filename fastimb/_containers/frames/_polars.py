@@ -1,0 +1,97 @@
+"""polars frames and series. Imported only once the user has passed one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .column import Cells, Column, Frame, Kind, decimals_of, digits_of, fit_digits
+
+_LAST_NANOSECOND = 86_400 * 10**9 - 1
+
+
+def _kind_of(dtype: Any) -> Kind:
+    if dtype.is_decimal():
+        return Kind.DECIMAL
+    if dtype.is_numeric():
+        return Kind.OTHER if str(dtype).endswith("128") else Kind.NUMBER
+    if dtype.is_temporal():
+        return Kind.TIME
+    if dtype == pl.Boolean:
+        return Kind.FLAG
+    if dtype in (pl.Categorical, pl.Enum):
+        return Kind.CATEGORY
+    return Kind.TEXT if dtype in (pl.String, pl.Binary) else Kind.OTHER
+
+
+class PolarsColumn(Column):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        self._type = dtype = native.dtype
+        self.kind = _kind_of(dtype)
+        if self.kind is Kind.DECIMAL:
+            self.places, self.largest = dtype.scale, 10 ** (dtype.precision or 38) - 1
+
+    def take(self, ids: np.ndarray | slice) -> Column:
+        return PolarsColumn(self.native[ids] if isinstance(ids, slice) else self.native.gather(ids))
+
+    def joined(self, columns: Sequence[Column]) -> Column:
+        return PolarsColumn(pl.concat([column.native for column in columns], rechunk=False))
+
+    def holding(self, cells: Cells) -> Column:
+        name = self.native.name
+        if self.kind is Kind.DECIMAL:
+            return PolarsColumn(pl.Series(name, decimals_of(cells, self.places), self._type))
+        if self._type == pl.Time:  # a step past midnight stops there
+            cells = Cells(np.clip(cells.values, 0, _LAST_NANOSECOND), cells.null)
+        return PolarsColumn(_series(name, cells).cast(self._type))
+
+    def like(self, values: np.ndarray) -> Column:
+        return PolarsColumn(pl.Series(self.native.name, values.tolist()).cast(self._type))
+
+    def tolist(self) -> list[Any]:
+        return self.native.to_list()
+
+    def _read(self) -> Cells:
+        stored = self.native.to_physical()
+        null = stored.is_null().to_numpy() if stored.null_count() else None
+        if self.kind is Kind.DECIMAL:
+            whole = stored.cast(pl.Int64, strict=False)
+            if whole.null_count() > stored.null_count():  # past 64 bits
+                return Cells(digits_of(self.tolist(), self.places), null)
+            return Cells(fit_digits(whole.fill_null(0).to_numpy()), null)
+        if null is not None:
+            stored = stored.fill_null(strategy="zero")
+        return Cells(stored.to_numpy(), null)
+
+    def _groups(self) -> np.ndarray:
+        stored = self.native
+        if stored.null_count() == len(stored):
+            return np.full(len(stored), -1)
+        if self._type == pl.String:  # hashing is sooner done than sorting
+            stored = stored.cast(pl.Enum(stored.drop_nulls().unique()))
+        elif self.kind is not Kind.CATEGORY:
+            stored = stored.rank("dense")
+        return stored.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+class PolarsFrame(Frame):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        self.names = list(native.columns)
+        self.columns = [PolarsColumn(column) for column in native.get_columns()]
+
+    def build(self, columns: Sequence[Column]) -> Any:
+        return pl.DataFrame(dict(zip(self.names, (c.native for c in columns), strict=True)))
+
+    def table_of(self, cells: dict[str, Cells]) -> Any:
+        return pl.DataFrame([_series(name, column) for name, column in cells.items()])
+
+    def beside(self, other: Any) -> Any:
+        return self.native.hstack(other)
+
+
+def _series(name: str, cells: Cells) -> Any:
+    series = pl.Series(name, cells.values)
+    return series if cells.null is None else series.set(pl.Series(cells.null), None)

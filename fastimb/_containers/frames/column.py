@@ -1,0 +1,177 @@
+"""Columns and frames, behind the few operations that pandas, polars and Arrow each supply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from enum import Enum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._engine.classes import is_missing
+
+# Below this, a decimal's digits go in an int64 with room to extrapolate.
+_NARROW_DIGITS = 1 << 59
+
+
+class Kind(Enum):
+    """What a column holds, as a message should name it."""
+
+    NUMBER = "numbers"
+    DECIMAL = "decimals"
+    TIME = "dates or times"
+    FLAG = "booleans"
+    CATEGORY = "categories"
+    TEXT = "text"
+    OTHER = "values with no distance"
+
+    @property
+    def interpolates(self) -> bool:
+        return self in (Kind.NUMBER, Kind.DECIMAL, Kind.TIME)
+
+
+class Cells(NamedTuple):
+    """A column as it is stored: floats, integers, booleans, ticks of time or decimal digits."""
+
+    values: np.ndarray  # arbitrary where null; Python integers for the longest decimals
+    null: np.ndarray | None = None
+
+    def take(self, ids: np.ndarray | slice) -> "Cells":
+        return Cells(self.values[ids], None if self.null is None else self.null[ids])
+
+    def missing(self) -> np.ndarray | None:
+        """Where a value is null or NaN; None if nowhere."""
+        if self.values.dtype.kind != "f" or not np.isnan(self.values.min(initial=0)):
+            return self.null if self.null is not None and self.null.any() else None
+        return np.isnan(self.values) if self.null is None else np.isnan(self.values) | self.null
+
+
+class Levels(NamedTuple):
+    values: list[Any]  # distinct and ascending
+    codes: np.ndarray  # int32 by row; len(values) where missing
+
+
+class Column(ABC):
+    """One immutable column of one library."""
+
+    kind: Kind
+    places = 0  # a stored integer of 1 means 10 ** -places
+    largest: int | None = None  # stored integer, where the column's type is narrower than theirs
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+
+    def __len__(self) -> int:
+        return len(self.native)
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether `cells` and `holding` are cheap, and together change nothing."""
+        return self.kind is not Kind.DECIMAL
+
+    @abstractmethod
+    def take(self, ids: np.ndarray | slice) -> "Column": ...
+
+    @abstractmethod
+    def joined(self, columns: Sequence["Column"]) -> "Column":
+        """Columns of this one's type, end to end. It shares no writable memory with them."""
+
+    @abstractmethod
+    def holding(self, cells: Cells) -> "Column":
+        """A column of this type."""
+
+    @abstractmethod
+    def like(self, values: np.ndarray) -> "Column":
+        """Plain values, converted to this type."""
+
+    @abstractmethod
+    def tolist(self) -> list[Any]: ...
+
+    @abstractmethod
+    def _read(self) -> Cells:
+        """For booleans and the kinds that interpolate."""
+
+    @abstractmethod
+    def _groups(self) -> np.ndarray:
+        """By row, an index that only equal values share; -1 for null."""
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self._read()
+
+    def floats(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """These rows as a new float64 array, NaN where null."""
+        cells = self.cells.take(ids)
+        values = cells.values.astype(np.float64)
+        if self.places:
+            values /= 10.0**self.places
+        if cells.null is not None:
+            values[cells.null] = np.nan
+        return values
+
+    @cached_property
+    def levels(self) -> Levels:
+        groups = self._groups()
+        example = np.full(int(groups.max(initial=-1)) + 2, -1)
+        example[groups] = np.arange(len(groups))
+        used = np.flatnonzero(example[:-1] >= 0)
+        found = self.take(example[used]).tolist()
+        values = ascending({value for value in found if not is_missing(value)})
+        code_of = {value: code for code, value in enumerate(values)}
+        codes = np.full(len(example), len(values), np.int32)
+        codes[used] = [code_of.get(value, len(values)) for value in found]
+        return Levels(values, codes[groups])
+
+
+class Frame(ABC):
+    """A table of one library."""
+
+    names: list[Any]
+    columns: list[Column]
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+
+    def __len__(self) -> int:
+        return len(self.native)
+
+    @abstractmethod
+    def build(self, columns: Sequence[Column]) -> Any:
+        """A native table with this one's schema."""
+
+    @abstractmethod
+    def table_of(self, cells: dict[str, Cells]) -> Any:
+        """A native table of new columns. Those with a null mask are nullable."""
+
+    @abstractmethod
+    def beside(self, other: Any) -> Any:
+        """This table, followed by the columns of a native one that is as long."""
+
+
+def ascending(values: Iterable[Any]) -> list[Any]:
+    """Values in order. Where types cannot be compared, numbers come before text."""
+    try:
+        return sorted(values)
+    except TypeError:
+        return sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, repr(v)))
+
+
+def digits_of(decimals: Iterable[Any], places: int) -> np.ndarray:
+    """Decimals as whole multiples of 10 ** -places; zero for None."""
+    ratios = ((0, 1) if value is None else value.as_integer_ratio() for value in decimals)
+    return fit_digits(np.array([top * 10**places // bottom for top, bottom in ratios], object))
+
+
+def fit_digits(digits: np.ndarray) -> np.ndarray:
+    narrow = digits.min(initial=0) > -_NARROW_DIGITS and digits.max(initial=0) < _NARROW_DIGITS
+    return digits.astype(np.int64 if narrow else object, copy=False)
+
+
+def decimals_of(cells: Cells, places: int) -> list[Decimal | None]:
+    """From text, since arithmetic would round to the precision of the caller's context."""
+    null = np.zeros(len(cells.values), bool) if cells.null is None else cells.null
+    return [
+        None if absent else Decimal(f"{digits}E{-places}")
+        for digits, absent in zip(cells.values.tolist(), null.tolist(), strict=True)
+    ]

@@ -1,0 +1,200 @@
+"""A data frame as a source of rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..._engine.notices import warn
+from ..._engine.plan import Plan, Recipe
+from ..._engine.rows import Columns, Rows
+from ..._engine.threads import Workers, rows_per_task, spans
+from ..arithmetic import move_numbers
+from ..arrays import ArrayRows
+from ..sparse import SparseRows
+from ..validation import find_unusable, refuse_type, refuse_value
+from . import as_frame
+from .column import Cells, Column, Frame, Kind, fit_digits
+from .writing import Layout, float_type, write_columns
+
+_SEARCHABLE = (Kind.NUMBER, Kind.DECIMAL, Kind.FLAG)
+_ROWS_PER_TRANSPOSE = 4096
+
+
+def frame_rows(frame: Frame) -> Rows:
+    matrix = frame.as_matrix() if hasattr(frame, "as_matrix") else None
+    if matrix is None:
+        return FrameRows(frame)
+    return (_SparseFrameRows if sparse.issparse(matrix) else _ArrayFrameRows)(frame, matrix)
+
+
+def packed(
+    read: Callable[[int, np.ndarray | slice], np.ndarray],
+    shape: tuple[int, int],
+    ids: np.ndarray | None,
+    dtype: np.dtype,
+) -> np.ndarray:
+    """A row-major matrix from `read(column, rows)`, turned over in blocks that fit the cache."""
+    out = np.empty(shape, dtype)
+    by_column = np.empty((shape[1], min(shape[0], _ROWS_PER_TRANSPOSE) + 8), dtype)
+    for span in spans(shape[0], _ROWS_PER_TRANSPOSE):
+        block = by_column[:, : span.stop - span.start]
+        for j in range(shape[1]):
+            block[j] = read(j, span if ids is None else ids[span])
+        out[span] = block.T
+    return out
+
+
+class FrameRows(Rows):
+    def __init__(self, frame: Frame, columns: Sequence[Column] | None = None) -> None:
+        self._frame, self.names = frame, frame.names
+        self._columns = frame.columns if columns is None else columns
+        self.shape = (len(self._columns[0] if self._columns else frame), len(self._columns))
+        self.row_bytes = sum(
+            column.take(slice(0, 1)).cells.values.itemsize if column.kind is Kind.NUMBER else 8
+            for column in self._columns
+        )
+
+    def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
+        chosen = range(self.shape[1]) if columns is None else list(columns)
+        faults = {}
+
+        def check(some: slice) -> None:
+            for j in chosen[some]:
+                if (fault := _first_fault(self._columns[j])) is not None:
+                    faults[j] = fault
+
+        for j in chosen:
+            if self._columns[j].kind not in _SEARCHABLE:
+                refuse_type(self.describe(j), self._columns[j].kind.value)
+        workers.each(check, len(chosen), rows_per_task(4 * len(self)))
+        if faults:
+            refuse_value(self.describe(min(faults)), *faults[min(faults)])
+
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
+        chosen = self._columns if columns is None else [self._columns[j] for j in columns]
+        return self._matrix(chosen, ids, float_type(chosen))
+
+    def column(self, column: int) -> np.ndarray:
+        held = self._columns[column]
+        if held.kind in (Kind.NUMBER, Kind.FLAG) and held.cells.null is None:
+            return held.cells.values
+        values, codes = held.levels
+        return np.fromiter([*values, None], object)[codes]
+
+    def category_codes(self, column: int) -> np.ndarray:
+        return self._columns[column].levels.codes
+
+    def declared_categories(self) -> list[int]:
+        kinds = (Kind.CATEGORY, Kind.TEXT)
+        return [j for j, column in enumerate(self._columns) if column.kind in kinds]
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self._frame.build(self._write(plan, span, workers))
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        return FrameRows(self._frame, self._write(plan, slice(0, len(plan)), workers))
+
+    def plain(self) -> np.ndarray:
+        self.require_numbers(Workers(1))
+        dtype = np.result_type(*{column.cells.values.dtype for column in self._columns})
+        if dtype.kind in "iub" and all(c.kind is not Kind.DECIMAL for c in self._columns):
+            return self._matrix(self._columns, None, dtype)
+        for j, column in enumerate(self._columns):
+            if column.cells.values.dtype.kind != "f" and abs(column.floats()).max() > 2**53:
+                warn(
+                    f"This sampler is given one matrix of floats, which rounds the integers in "
+                    f"{self.describe(j)}. fastimb.resample keeps them exact."
+                )
+        return self.numbers()
+
+    def restore(self, made: Any) -> Any:
+        return _restored(self._frame, made)
+
+    def _matrix(self, chosen: Sequence[Column], ids: np.ndarray | None, dtype: Any) -> np.ndarray:
+        def read(j: int, rows: np.ndarray | slice) -> np.ndarray:
+            return chosen[j].floats(rows) if chosen[j].places else chosen[j].cells.values[rows]
+
+        return packed(read, (len(self if ids is None else ids), len(chosen)), ids, dtype)
+
+    def _write(self, plan: Plan, span: slice, workers: Workers) -> list[Column]:
+        numbers = [j for j, column in enumerate(self._columns) if column.kind.interpolates]
+        flags = [j for j, column in enumerate(self._columns) if column.kind is Kind.FLAG]
+
+        def checked(recipe: Recipe) -> Recipe:
+            if recipe.moves and len(flags) == self.shape[1]:
+                refuse_type(self.describe(0), "booleans, which have no values in between,")
+            return recipe
+
+        return write_columns(self._columns, Layout(numbers, flags, checked), plan, span, workers)
+
+
+class _MatrixFrameRows(Rows):
+    """A pandas frame that is one matrix underneath, and is best left as one."""
+
+    def __init__(self, frame: Any, matrix: Any) -> None:
+        super().__init__(matrix)  # type: ignore[call-arg]
+        self._frame, self.names = frame, frame.names
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self._frame.from_matrix(super().make(plan, span, workers))  # type: ignore[safe-super]
+
+    def declared_categories(self) -> list[int]:
+        return []
+
+    def restore(self, made: Any) -> Any:
+        return _restored(self._frame, made)
+
+
+class _ArrayFrameRows(_MatrixFrameRows, ArrayRows):
+    pass
+
+
+class _SparseFrameRows(_MatrixFrameRows, SparseRows):
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        return SparseRows(SparseRows.make(self, plan, slice(0, len(plan)), workers))
+
+
+def _first_fault(column: Column) -> tuple[int, Any] | None:
+    values, null = column.cells
+    if null is not None:
+        return int(np.argmax(null)), "a null"
+    found = find_unusable(values[:, None], Workers(1))
+    return None if found is None else (found[0], values[found[0]])
+
+
+def _restored(frame: Frame, made: Any) -> Any:
+    """A matrix as a table of the frame's schema. Integers round to nearest."""
+    if as_frame(made) is not None:
+        return made
+    matrix: Any = made.tocsc() if sparse.issparse(made) else np.asarray(made)
+    if matrix.ndim != 2 or matrix.shape[1] != len(frame.names):
+        raise ValueError(
+            f"The sampler returned X of shape {matrix.shape}, which does not fit the input's "
+            f"{len(frame.names)} columns. Return a data frame if the columns change."
+        )
+    columns = []
+    for j, column in enumerate(frame.columns):
+        values = matrix[:, [j]].toarray()[:, 0] if sparse.issparse(made) else matrix[:, j]
+        dtype = column.cells.values.dtype
+        if values.dtype.kind == "f" and dtype.kind != "f":
+            if not np.isfinite(values).all():
+                raise ValueError(
+                    f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose "
+                    "type cannot hold them. Convert the column to floats."
+                )
+            values = _whole(values, column)
+        columns.append(column.holding(Cells(values.astype(dtype))))
+    return frame.build(columns)
+
+
+def _whole(values: np.ndarray, column: Column) -> np.ndarray:
+    if column.kind is Kind.FLAG:
+        return values >= 0.5
+    if column.kind is Kind.DECIMAL:
+        digits = np.rint(values * 10.0**column.places).tolist()
+        return fit_digits(np.array([int(value) for value in digits], object))
+    out = np.empty((len(values), 1), column.cells.values.dtype)
+    move_numbers(out, Recipe(np.arange(len(values)), values=values[:, None]), out)
+    return out[:, 0]

@@ -1,0 +1,64 @@
+"""Recipes apart from the plan and the source that they came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._engine.draws import Positions
+from .._engine.plan import Part, Recipe
+
+_SPARSEST_MARKED = 32  # rows of the source for each id, past which sorting is sooner done
+
+
+@dataclass(frozen=True)
+class Given(Part):
+    """The rows of one recipe."""
+
+    whole: Recipe
+    code: int | None = None
+    is_new: bool = True
+
+    def __len__(self) -> int:
+        return len(self.whole.base)
+
+    def recipe(self, at: Positions) -> Recipe:
+        return recipe_rows(self.whole, at)
+
+
+def recipe_rows(recipe: Recipe, at: Positions) -> Recipe:
+    """The recipe for some of its rows."""
+    arrays = {name: held[at] for name, held in vars(recipe).items() if isinstance(held, np.ndarray)}
+    donors = recipe.donors and {column: ids[at] for column, ids in recipe.donors.items()}
+    return replace(recipe, donors=donors, **arrays)
+
+
+def nearer_parents(recipe: Recipe) -> np.ndarray:
+    """The partner where a row is more than half way to it, and otherwise the base."""
+    if recipe.partner is None:
+        return recipe.base
+    return np.where(recipe.whole_step > 0.5, recipe.partner, recipe.base)
+
+
+def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
+    """The ascending ids of the rows that a recipe reads, and the recipe on just those rows."""
+    read = [recipe.base, *([] if recipe.partner is None else [recipe.partner])]
+    read += (recipe.donors or {}).values()
+    size = max(int(rows.max(initial=0)) for rows in read) + 1
+    place: Callable[[np.ndarray], np.ndarray]
+    if size > _SPARSEST_MARKED * len(recipe.base):
+        ids = np.unique(np.concatenate(read))
+        place = ids.searchsorted
+    else:
+        used, places = np.zeros(size, bool), np.empty(size, np.intp)
+        for rows in read:
+            used[rows] = True
+        ids = np.flatnonzero(used)
+        places[ids] = np.arange(len(ids))
+        place = places.take
+    return ids, replace(
+        recipe,
+        base=place(recipe.base),
+        partner=None if recipe.partner is None else place(recipe.partner),
+        donors=recipe.donors and {column: place(rows) for column, rows in recipe.donors.items()},
+    )
