@@ -22,6 +22,7 @@ from ._engine.parameters import (
 from ._engine.rows import Dataset
 from ._engine.targets import Targets, require_two_classes, resolve_targets
 from ._engine.threads import Workers, spans
+from ._sklearn_private import store_requests
 
 __all__ = ["BaseSampler", "FunctionSampler", "SamplerMixin", "is_sampler"]
 
@@ -115,6 +116,14 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
 
     def __init__(self, sampling_strategy: Any = "auto") -> None:
         self.sampling_strategy = sampling_strategy
+
+    def set_fit_resample_request(self, **requests: bool | str | None) -> Any:
+        """Ask a `Pipeline` for metadata, as `set_fit_request` does for other estimators."""
+        routing = self.get_metadata_routing()
+        for name, alias in requests.items():
+            routing.fit.add_request(param=name, alias=alias)
+        store_requests(self, routing)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
