@@ -1,0 +1,5 @@
+"""Making a data set imbalanced."""
+
+from ._imbalance import make_imbalance
+
+__all__ = ["make_imbalance"]

@@ -1,0 +1,189 @@
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, get_tags
+
+from .._containers.labels import as_labels
+from .._engine.classes import encode_labels
+from .._engine.draws import Seed
+from .._engine.parameters import FLAG, NONE, check_parameters, having
+from .._engine.threads import Workers
+from ..pipeline import Pipeline
+from ..under_sampling import RandomUnderSampler
+from ._stock import fit_as
+
+_RULES = {
+    "estimator": NONE | having("fit", "predict"),
+    "sampler": NONE | having("fit_resample"),
+    "replacement": FLAG,
+}
+
+
+class _ResampledBagging(BaggingClassifier):
+    """Bagging of pipelines: a sampler, then a classifier."""
+
+    estimator: Any
+    sampling_strategy: Any
+    replacement: bool
+
+    def fit(self, X: Any, y: Any) -> Any:
+        """Fit each member on its own draw of the rows, resampled."""
+        check_parameters(self, _RULES)
+        sampler = self._sampler()
+        _speak_codes(sampler, encode_labels(as_labels(y).values, Workers()).labels)
+        member = Pipeline([("sampler", sampler), ("classifier", clone(self._classifier()))])
+        fit_as(BaggingClassifier, self, member, X, y)
+        self.sampler_ = sampler
+        return self
+
+    def _sampler(self) -> Any:
+        return RandomUnderSampler(
+            sampling_strategy=self.sampling_strategy, replacement=self.replacement
+        )
+
+    def _classifier(self) -> Any:
+        return DecisionTreeClassifier() if self.estimator is None else self.estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self._classifier()).input_tags.allow_nan
+        return tags
+
+
+class BalancedBaggingClassifier(_ResampledBagging):
+    """Bagging in which each member resamples its draw of the rows before it learns.
+
+    Other parameters and attributes are those of scikit-learn's `BaggingClassifier`.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default, a decision tree.
+    sampling_strategy : str, float, dict or callable
+        For the sampler. With "auto", a sampler that is given keeps its own.
+    replacement : bool
+        For the default sampler.
+    sampler : sampler, optional
+        By default, `RandomUnderSampler`. Each member gets a copy, with a seed of its own.
+
+    Attributes
+    ----------
+    estimators_ : list of Pipeline
+        With the steps "sampler" and "classifier". They see labels as positions in `classes_`.
+    sampler_ : sampler
+        What each member copies.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 10,
+        *,
+        max_samples: float = 1.0,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        oob_score: bool = False,
+        warm_start: bool = False,
+        sampling_strategy: Any = "auto",
+        replacement: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        sampler: Any = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_estimators,
+            max_samples=max_samples,
+            max_features=max_features,
+            bootstrap=bootstrap,
+            bootstrap_features=bootstrap_features,
+            oob_score=oob_score,
+            warm_start=warm_start,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.sampling_strategy = sampling_strategy
+        self.replacement = replacement
+        self.sampler = sampler
+
+    def _sampler(self) -> Any:
+        if self.sampler is None:
+            return super()._sampler()
+        sampler = clone(self.sampler)
+        if self.sampling_strategy != "auto" and "sampling_strategy" in sampler.get_params():
+            sampler.set_params(sampling_strategy=self.sampling_strategy)
+        return sampler
+
+
+class EasyEnsembleClassifier(_ResampledBagging):
+    """AdaBoost classifiers, each fitted on a different random under-sample of all the rows.
+
+    Other parameters and attributes are those of scikit-learn's `BaggingClassifier`.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default, `AdaBoostClassifier`.
+    sampling_strategy, replacement
+        As for `RandomUnderSampler`.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 10,
+        estimator: Any = None,
+        *,
+        warm_start: bool = False,
+        sampling_strategy: Any = "auto",
+        replacement: bool = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_estimators,
+            max_samples=1.0,
+            bootstrap=False,
+            warm_start=warm_start,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.sampling_strategy = sampling_strategy
+        self.replacement = replacement
+
+    def _classifier(self) -> Any:
+        return AdaBoostClassifier() if self.estimator is None else self.estimator
+
+
+def _speak_codes(sampler: Any, labels: np.ndarray) -> None:
+    """Bagging hands its members class codes, so parameters that name labels must name those."""
+    for name, value in sampler.get_params().items():
+        if name.rpartition("__")[2] in ("sampling_strategy", "shrinkage"):
+            sampler.set_params(**{name: _coded(value, labels)})
+
+
+def _coded(value: Any, labels: np.ndarray) -> Any:
+    if callable(value):
+        return partial(_ask_by_label, value, labels)
+    if not isinstance(value, Mapping | list):
+        return value
+    known = labels.tolist()
+    for label in value:
+        if label not in known:
+            raise ValueError(f"{value!r} names class {label!r}, but y holds only {known}.")
+    codes = [known.index(label) for label in value]
+    return codes if isinstance(value, list) else dict(zip(codes, value.values(), strict=True))
+
+
+def _ask_by_label(strategy: Any, labels: np.ndarray, codes: np.ndarray) -> Any:
+    return _coded(strategy(labels[codes]), labels)

@@ -1,0 +1,196 @@
+"""Sensitivity, specificity, and the scores built on the two."""
+
+import warnings
+from collections.abc import Callable, Collection
+from functools import wraps
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import multilabel_confusion_matrix, recall_score
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import column_or_1d
+
+from .._engine.parameters import FLAG, NONE, number, one_of
+
+_AVERAGE = NONE | one_of("binary", "micro", "macro", "weighted")
+
+
+def sensitivity_specificity_support(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = None,
+    warn_for: Collection[str] = ("sensitivity", "specificity"),
+    sample_weight: Any = None,
+) -> tuple[Any, Any, Any]:
+    """Sensitivity TP / (TP + FN), specificity TN / (TN + FP), and the size of each class.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of labels
+    labels : array, optional
+        The classes to report, in order. By default, all that occur, sorted.
+    pos_label : label
+        The class to report if `average` is "binary".
+    average : {None, "binary", "micro", "macro", "weighted"}
+        None gives a value per class. "micro" pools the counts, "macro" averages over classes,
+        and "weighted" does so by class size. With an average, the sizes are None.
+    warn_for : collection of str
+        Which of the two warn when they are 0 / 0. Such a value is reported as 0.
+    sample_weight : array, optional
+    """
+    _AVERAGE.check("average", average)
+    y_true, y_pred = column_or_1d(y_true), column_or_1d(y_pred)
+    if average == "binary":
+        present = unique_labels(y_true, y_pred).tolist()
+        if len(present) > 2:
+            raise ValueError(
+                f"There are {len(present)} classes: choose an average other than 'binary'."
+            )
+        if pos_label not in present:
+            if len(present) == 2:
+                raise ValueError(f"pos_label is {pos_label!r}, but the labels are {present}.")
+            return 0.0, 0.0, None
+        labels = [pos_label]
+    elif pos_label not in (None, 1):
+        warnings.warn(
+            f"pos_label is ignored when average={average!r}. Pass labels=[{pos_label!r}] instead.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+    tables = multilabel_confusion_matrix(y_true, y_pred, labels=labels, sample_weight=sample_weight)
+    if average == "micro":
+        tables = tables.sum(axis=0, keepdims=True)
+    # Weighted true negatives are found by subtraction, which can leave a trace of rounding.
+    noise = 1e-12 * tables[0].sum() if tables.dtype.kind == "f" else 0
+    tables[:, 0, 0] *= np.abs(tables[:, 0, 0]) > noise
+    (tn, fp), (fn, tp) = tables.transpose(1, 2, 0)
+    support = tp + fn
+    sensitivity = _rate(tp, support, "sensitivity", warn_for, "no true rows")
+    specificity = _rate(tn, tn + fp, "specificity", warn_for, "no rows outside it")
+    if average is None:
+        return sensitivity, specificity, support
+    weights = support if average == "weighted" else None
+    if average == "weighted" and not support.any():
+        return 0.0, 0.0, None
+    means = np.average([sensitivity, specificity], axis=1, weights=weights).tolist()
+    return means[0], means[1], None
+
+
+def sensitivity_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+) -> Any:
+    """The share of a class's rows that are found. See `sensitivity_specificity_support`."""
+    shared = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
+    return sensitivity_specificity_support(
+        y_true, y_pred, average=average, warn_for=["sensitivity"], **shared
+    )[0]
+
+
+def specificity_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+) -> Any:
+    """The share of other rows kept out of a class. See `sensitivity_specificity_support`."""
+    shared = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
+    return sensitivity_specificity_support(
+        y_true, y_pred, average=average, warn_for=["specificity"], **shared
+    )[1]
+
+
+def geometric_mean_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = 1,
+    average: str | None = "multiclass",
+    sample_weight: Any = None,
+    correction: float = 0.0,
+) -> Any:
+    """The geometric mean of the classes' recalls, so one missed class makes it 0.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, sample_weight
+        As for `sensitivity_specificity_support`.
+    average : {"multiclass", None, "binary", "micro", "macro", "weighted"}
+        Other than "multiclass": the root of sensitivity times specificity, each averaged so.
+    correction : float
+        With "multiclass", the value that stands in for a recall of 0.
+    """
+    (one_of("multiclass") | _AVERAGE).check("average", average)
+    number(0).check("correction", correction)
+    shared = {"labels": labels, "sample_weight": sample_weight}
+    if average != "multiclass":
+        sensitivity, specificity, _ = sensitivity_specificity_support(
+            y_true, y_pred, average=average, pos_label=pos_label, **shared
+        )
+        return np.sqrt(sensitivity * specificity)
+    recalls = recall_score(column_or_1d(y_true), column_or_1d(y_pred), average=None, **shared)
+    recalls[recalls == 0] = correction
+    return float(np.exp(np.log(recalls).mean())) if recalls.all() else 0.0
+
+
+def make_index_balanced_accuracy(
+    *, alpha: float = 0.1, squared: bool = True
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A decorator that multiplies a score by 1 + alpha (sensitivity - specificity).
+
+    The score takes `y_true` and `y_pred`, and is squared first if `squared`. The two rates use
+    its own `labels`, `pos_label`, `average` and `sample_weight`.
+    """
+    number().check("alpha", alpha)
+    FLAG.check("squared", squared)
+
+    def decorate(score: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(score)
+        def balanced(*args: Any, **kwargs: Any) -> Any:
+            call = signature(score).bind(*args, **kwargs)
+            call.apply_defaults()
+            given = call.arguments
+            if not {"y_true", "y_pred"} <= given.keys():
+                raise AttributeError(
+                    f"Index-balanced accuracy needs a score of y_true and y_pred, but this one "
+                    f"takes {', '.join(given)}."
+                )
+            y_true, y_pred = given["y_true"], given["y_pred"]
+            is_binary = len(unique_labels(y_true, y_pred)) <= 2
+            average = given.get("average", "binary" if is_binary else "macro")
+            sensitivity, specificity, _ = sensitivity_specificity_support(
+                y_true,
+                y_pred,
+                average="macro" if average == "multiclass" else average,
+                **{k: given[k] for k in ("labels", "pos_label", "sample_weight") if k in given},
+            )
+            value = score(*args, **kwargs)
+            return (1 + alpha * (sensitivity - specificity)) * (value**2 if squared else value)
+
+        return balanced
+
+    return decorate
+
+
+def _rate(
+    hits: np.ndarray, total: np.ndarray, name: str, warn_for: Collection[str], lack: str
+) -> np.ndarray:
+    if name in warn_for and not total.all():
+        message = f"{name.capitalize()} is ill-defined, and set to 0, for a class with {lack}."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+    return np.divide(hits, total, out=np.zeros(len(hits)), where=total != 0)

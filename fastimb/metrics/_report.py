@@ -1,0 +1,86 @@
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
+from sklearn.utils.multiclass import unique_labels
+
+from .._engine.parameters import number, whole
+from ._rates import sensitivity_specificity_support
+
+_TOTAL = "avg / total"
+
+
+def classification_report_imbalanced(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    alpha: float = 0.1,
+    output_dict: bool = False,
+    zero_division: Any = "warn",
+) -> Any:
+    """A table of scores by class, with their averages by class size.
+
+    The columns are precision, recall, specificity, F1, the geometric mean of recall and
+    specificity, its index-balanced accuracy, and the class size.
+
+    Parameters
+    ----------
+    y_true, y_pred, labels, sample_weight
+        As for `sensitivity_specificity_support`.
+    target_names : list of str, optional
+        Names to show for the labels.
+    digits : int
+    alpha : float
+        As for `make_index_balanced_accuracy`.
+    output_dict : bool
+        Return a dict by class name, with "avg_pre" and the like and "total_support", not text.
+    zero_division : {"warn", 0, 1}
+        What 0 / 0 gives in precision, recall and F1. Only "warn" warns.
+    """
+    whole(0).check("digits", digits)
+    number().check("alpha", alpha)
+    labels = unique_labels(y_true, y_pred) if labels is None else np.asarray(labels)
+    names = [str(name) for name in (labels if target_names is None else target_names)]
+    if len(names) != len(labels):
+        raise ValueError(f"There are {len(names)} target_names for {len(labels)} labels.")
+    shared = {"labels": labels, "sample_weight": sample_weight}
+    precision, recall, f1, support = precision_recall_fscore_support(
+        y_true, y_pred, zero_division=zero_division, **shared
+    )
+    sensitivity, specificity, _ = sensitivity_specificity_support(
+        y_true, y_pred, warn_for=["specificity"] * (zero_division == "warn"), **shared
+    )
+    product = sensitivity * specificity
+    columns = {
+        "pre": precision,
+        "rec": recall,
+        "spe": specificity,
+        "f1": f1,
+        "geo": np.sqrt(product),
+        "iba": (1 + alpha * (sensitivity - specificity)) * product,
+    }
+    weights = support if support.any() else None
+    means = {key: np.average(values, weights=weights) for key, values in columns.items()}
+    rows = [
+        (name, {key: values[code] for key, values in columns.items()}, support[code])
+        for code, name in enumerate(names)
+    ]
+    if output_dict:
+        report: dict[str, Any] = {name: scores | {"sup": size} for name, scores, size in rows}
+        report |= {f"avg_{key}": mean for key, mean in means.items()}
+        return report | {"total_support": support.sum()}
+
+    width = max(digits, len(_TOTAL), *map(len, names))
+
+    def line(name: str, cells: list[str]) -> str:
+        return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
+
+    def scored(name: str, scores: dict[str, Any], size: Any) -> str:
+        return line(name, [*(f"{v:.{digits}f}" for v in scores.values()), str(round(size, digits))])
+
+    body = "".join(scored(*row) for row in rows)
+    return "\n".join([line("", [*columns, "sup"]), body, scored(_TOTAL, means, support.sum())])
