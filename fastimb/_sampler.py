@@ -21,8 +21,6 @@ from .neighbors._search import ALGORITHM, PointsOf, Search, neighbors_estimator
 
 NEIGHBORS = whole(1) | having("fit", "kneighbors")
 
-_TOLERATED_MISS = 0.05
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def with_parameters(cls: type) -> Any:
@@ -39,6 +37,8 @@ class PlannedSampler(BaseSampler):
     _rules = {"random_state": SEED, "n_jobs": JOBS, "verbose": FLAG}
     _lists_indices = False  # sets sample_indices_
     _keeps_index = False  # of a pandas frame
+    _tolerated_miss = 0.05  # of a requested size, without a warning
+    _miss_advice = ""
 
     @abstractmethod
     def _plan(self, data: Dataset, targets: Targets) -> Plan: ...
@@ -84,11 +84,10 @@ class PlannedSampler(BaseSampler):
         for code, (asked, got) in enumerate(zip(sizes, made.tolist(), strict=True)):
             if asked and not got:
                 warn(f"{sampler} removed every row of class {classes.name(code)}.")
-            elif has_sizes and abs(got - asked) > _TOLERATED_MISS * asked:
-                hint = " Pass exact_counts=True to meet it." * hasattr(self, "exact_counts")
+            elif has_sizes and abs(got - asked) > self._tolerated_miss * asked:
                 warn(
                     f"{sampler} gave class {classes.name(code)} {got:,} rows, but the request "
-                    f"was for {asked:,}.{hint}"
+                    f"was for {asked:,}. {self._miss_advice}".rstrip()
                 )
 
 
@@ -126,6 +125,17 @@ class SearchingSampler(PlannedSampler):
                 f"{given!r} counts the row itself, so it needs n_neighbors of 2 or more."
             )
         return Search(points or data.rows.points, estimator, k, data.workers, self._recalls)
+
+    def _search_settings(self) -> dict[str, Any]:
+        """The keywords that a sampler used as a step inherits."""
+        return {name: getattr(self, name) for name in SearchingSampler.__annotations__}
+
+    def _fit_step(self, step: PlannedSampler, data: Dataset) -> Plan:
+        """Fit another sampler as a part of this one."""
+        step._workers()
+        plan = step._fit_plan(data, data.rows.row_bytes)
+        self._recalls.append(getattr(step, "recall_", 1.0))
+        return plan
 
     def _usable_k(self, parameter: str, k: int, holder: str, size: int, own: bool = True) -> int:
         """k, or what `on_small_class` makes of it where `holder` has only `size` rows.

@@ -33,6 +33,11 @@ class Classes:
         """The label as a message should show it."""
         return repr(self.labels[code : code + 1].tolist()[0])
 
+    def for_estimators(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Rows' labels, in a dtype that scikit-learn accepts: it refuses numbers as objects."""
+        labels = np.array(self.labels.tolist()) if self.labels.dtype == object else self.labels
+        return labels[self.codes[ids]]
+
     @cached_property
     def code_of(self) -> dict[Any, int]:
         return {label: code for code, label in enumerate(self.labels)}

@@ -7,6 +7,7 @@ long run of draws is kept as one saved generator per block and drawn again when 
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
@@ -90,6 +91,16 @@ def permutation(generator: RandomState, count: int) -> np.ndarray:
     order = np.arange(count, dtype=np.min_scalar_type(count))
     generator.shuffle(order)
     return order
+
+
+def reseed(estimator: Any, generator: RandomState) -> Any:
+    """Draw each `random_state` of an estimator and its parts, as scikit-learn's ensembles do."""
+    names = sorted(name for name in estimator.get_params() if _is_seed(name))
+    return estimator.set_params(**{name: generator.randint(2**31 - 1) for name in names})
+
+
+def _is_seed(parameter: str) -> bool:
+    return parameter.rpartition("__")[2] == "random_state"
 
 
 def _integers(bound: int, generator: RandomState, count: int) -> np.ndarray:

@@ -72,16 +72,27 @@ def sparse_table(matrix: Any) -> SparseTable:
     )
 
 
-def mixed_points(numbers: np.ndarray, codes: np.ndarray, penalty: float) -> Points:
+def mixed_points(numbers: Any, codes: np.ndarray, penalty: float) -> Points:
     """Numbers and categories: each unequal code adds `penalty` to the squared distance.
 
     The sketch puts a column's levels on the corners of a tetrahedron, commonest first.
     """
+    if sparse.issparse(numbers):
+        return number_points(spelled_out(numbers, codes, codes.max(axis=0) + 1, penalty))
     sketches = []
     for column in codes.T:
         rank = np.argsort(np.argsort(-np.bincount(column), kind="stable"))
         sketches.append((_CORNERS * penalty**0.5)[rank % len(_CORNERS)][column])
     return _sketched(numbers, sketches, codes, penalty, _NO_PROFILES)
+
+
+def spelled_out(numbers: Any, codes: np.ndarray, levels: np.ndarray, penalty: float) -> Any:
+    """Sparse coordinates, with one entry for each category, that give the mixed distance."""
+    columns = codes + np.cumsum(levels) - levels
+    heights = np.full(columns.size, (penalty / 2) ** 0.5)
+    starts = np.arange(0, columns.size + 1, columns.shape[1])
+    held = sparse.csr_matrix((heights, columns.ravel(), starts), (len(codes), levels.sum()))
+    return sparse.hstack([sparse.csr_matrix(numbers), held], format="csr")
 
 
 def profile_points(codes: np.ndarray, profiles: np.ndarray) -> Points:

@@ -79,7 +79,7 @@ def _extent(
     store(line, (0,), highs)
     for lane in range(LANES):
         high = max(high, line[lane])
-    return low, high
+    return np.float64(low), np.float64(high)
 
 
 @helper
@@ -91,4 +91,4 @@ def _pack_bytes(tiles: Tiles, tile: int, scratch: Bytes) -> None:
         for lane in range(LANES):
             tiles.byte_biases[p, lane] = scratch.squares[lane] >> 1
             worst = max(worst, scratch.errors[lane])
-    tiles.byte_errors[tile] = rounding_error(worst)
+    tiles.byte_errors[tile] = rounding_error(np.float64(worst))

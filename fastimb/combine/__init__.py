@@ -1,0 +1,5 @@
+"""Over-sampling followed by cleaning."""
+
+from ._combined import SMOTEENN, SMOTETomek
+
+__all__ = ["SMOTEENN", "SMOTETomek"]

@@ -37,6 +37,20 @@ def tiles(left: Points, right: Points, workers: Workers) -> Iterator[tuple[Point
         yield run, distances(left, run)
 
 
+def mean_distance(points: Points, workers: Workers) -> float:
+    """Between two different points. Fixed blocks are summed in order, whatever the threads."""
+    count = len(points)
+    sums = np.zeros(-(-count // _TILE_ROWS))
+
+    def sum_span(span: slice) -> None:
+        block, later = points.only(span), points.only(slice(span.stop, count))
+        across = sum(np.sqrt(tile, out=tile).sum() for _, tile in tiles(block, later, workers))
+        sums[span.start // _TILE_ROWS] = np.sqrt(distances(block, block)).sum() + 2 * across
+
+    workers.each(sum_span, count, _TILE_ROWS)
+    return float(sums.sum()) / (count * (count - 1))
+
+
 def queries_per_task(pool: Points) -> int:
     return int(np.clip(_TERMS_PER_TASK // (len(pool) * pool.n_columns), _TILE_ROWS, 4 * _TILE_ROWS))
 

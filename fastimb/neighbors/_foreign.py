@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._engine.points import Points
+from .._engine.points import Points, spelled_out
 from .._engine.threads import Workers
 from .._kernels.ranking import Lists
 from ._direct import distances
@@ -30,17 +29,12 @@ class ForeignIndex:
         else:
             fitted, asked = pool.matrix(), queries.matrix()
         # Indexes share the estimator, so it is fitted for each search.
-        self._estimator.fit(fitted)
+        self._estimator.fit(fitted, np.zeros(len(pool), int))  # a classifier needs labels
         found, positions = self._estimator.kneighbors(asked, n_neighbors=request.k)
         return Lists(np.square(found, dtype=np.float64, order="C"), pool.members[positions])
 
 
 def _one_hot(points: Points, levels: np.ndarray) -> Any:
-    """Coordinates whose Euclidean distance is that of numbers and categories."""
-    table = points.table
-    columns = table.codes[points.members] + np.cumsum(levels) - levels
-    heights = np.full(columns.size, (table.penalty / 2) ** 0.5)
-    starts = np.arange(0, columns.size + 1, columns.shape[1])
-    levels_held = sparse.csr_matrix((heights, columns.ravel(), starts), (len(points), levels.sum()))
-    numbers = sparse.csr_matrix(table.numbers[points.members, : table.width])
-    return sparse.hstack([numbers, levels_held], format="csr")
+    table, members = points.table, points.members
+    numbers = table.numbers[members, : table.width]
+    return spelled_out(numbers, table.codes[members], levels, table.penalty)

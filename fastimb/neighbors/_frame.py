@@ -83,7 +83,7 @@ def choose_layout(pool: Points, rotate: bool) -> Layout:
     near = _neighbor_square(coordinates, len(pool))
     beyond = 2 * np.cumsum(coordinates.var(axis=0)[::-1])[::-1]  # what axes from each on add
     depth = max(1, int(np.count_nonzero(beyond >= _FINE_LOSS * near)))
-    words = -(-min(max(1, np.count_nonzero(beyond >= _BYTE_LOSS * near)), MOST_BYTE_AXES) // 4)
+    words = -(-min(max(1, int((beyond >= _BYTE_LOSS * near).sum())), MOST_BYTE_AXES) // 4)
     widths = np.abs(coordinates).max(axis=1)
     steps_per_unit = float(np.float32(127 / max(np.sort(widths)[-1 - len(widths) // 100], 1e-9)))
     margin = 2.2 * np.sqrt(4 * words / 12) / steps_per_unit

@@ -12,7 +12,7 @@ from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.ranking import VACANT, Lists
 from ._choice import Chooser
-from ._direct import DirectIndex
+from ._direct import DirectIndex, distances, mean_distance
 from ._estimator import ALGORITHM, EXACT_ALGORITHMS, NearestNeighbors
 from ._foreign import ForeignIndex
 from ._index import Request, without_own
@@ -55,6 +55,10 @@ class Search:
     def among(self, ids: np.ndarray) -> "Pool":
         """These rows as candidates. A tie in distance goes to the one listed first."""
         return Pool(self, ids)
+
+    def publish_all(self, n_rows: int) -> Any:
+        """The estimator, left fitted on every row."""
+        return self.among(np.arange(n_rows)).publish()
 
 
 class Pool:
@@ -99,6 +103,14 @@ class Pool:
         request = Request(self._points_of(queries), k)
         lists = DirectIndex(self._points, farthest=True).search(request, self._search.workers)
         return -lists.distances[:, ::-1]
+
+    def pairwise(self) -> np.ndarray:
+        """Squared distances between all of the rows, for a small pool."""
+        return distances(self._points, self._points)
+
+    def mean_distance(self) -> float:
+        """Between two different rows."""
+        return mean_distance(self._points, self._search.workers)
 
     def publish(self) -> Any:
         """The estimator, left fitted on these rows as imbalanced-learn leaves its own."""

@@ -43,6 +43,7 @@ class ADASYN(NeighborOverSampler):
     exact_counts: bool = False
 
     _rules = {"exact_counts": FLAG}
+    _miss_advice = "Pass exact_counts=True to meet it."
 
     def _plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self._search(data, self.n_neighbors)
@@ -52,19 +53,16 @@ class ADASYN(NeighborOverSampler):
         def grow(code: int, members: np.ndarray, k: int, count: int) -> list[Part]:
             # 1. How hard is each row: what share of its neighbours is of another class?
             pool = search.among(members)
-            own = pool.neighbors(members, k) if k else None
-            ratios = (
-                count_outsiders(search, classes, code, members, k, own) / k if k else np.ones(1)
-            )
+            own = pool.neighbors(members, k)
+            ratios = count_outsiders(search, classes, code, members, k, own) / k
             pool.publish()
             # 2. Share the new rows out in proportion.
             shares = self._shares(ratios, count, classes.name(code))
             # 3. Make each between its row and a random neighbour of the same class.
             total = int(shares.sum())
-            picks = draws.integers(max(k, 1), total).consume(generator, data.workers)
+            picks = draws.integers(k, total).consume(generator, data.workers)
             steps = draws.uniforms(total).consume(generator, data.workers)
-            neighbors = members[:, None] if own is None else own.rows
-            return [_Allotted(members, neighbors, picks, steps, code, ends=np.cumsum(shares))]
+            return [_Allotted(members, own.rows, picks, steps, code, ends=np.cumsum(shares))]
 
         return self._grow(data, targets, "n_neighbors", search.k, grow)
 

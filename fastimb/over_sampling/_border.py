@@ -24,3 +24,8 @@ def count_outsiders(
     rival_distances, rivals = own.distances[:, ::-1], own.rows[:, ::-1]
     tied = (others.distances == rival_distances) & (others.rows < rivals)
     return ((others.rows != VACANT) & ((others.distances < rival_distances) | tied)).sum(axis=1)
+
+
+def in_danger(outsiders: np.ndarray, m: int) -> np.ndarray:
+    """A row among outsiders alone is noise, and not in danger."""
+    return (2 * outsiders >= m) & (outsiders < m)

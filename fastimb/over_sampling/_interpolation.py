@@ -48,6 +48,21 @@ class Interpolated(Part):
         )
 
 
+@dataclass
+class _Copies(Part):
+    """What a class of one row grows by."""
+
+    row: int
+    count: int
+    code: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def recipe(self, at: Positions) -> Recipe:
+        return Recipe(np.full(at.stop - at.start if isinstance(at, slice) else len(at), self.row))
+
+
 def interpolate(
     pool: Pool, bases: np.ndarray, k: int, count: int, code: int, seed: Seed, workers: Workers
 ) -> Interpolated:
@@ -55,7 +70,7 @@ def interpolate(
 
     An integer seed starts afresh on each call, as in imbalanced-learn.
     """
-    picks, steps = draws.integers(len(bases) * max(k, 1), count), draws.uniforms(count)
+    picks, steps = draws.integers(len(bases) * k, count), draws.uniforms(count)
 
     def draw() -> None:
         generator = check_random_state(seed)
@@ -63,7 +78,7 @@ def interpolate(
         steps.consume(generator, workers)
 
     def search() -> np.ndarray:
-        return pool.neighbors(bases, k).rows if k else bases[:, None]
+        return pool.neighbors(bases, k).rows
 
     neighbors = workers.together(search, draw, overlap=count > _WORTH_A_THREAD)
     return Interpolated(bases, neighbors, picks, steps, code)
@@ -84,6 +99,7 @@ class NeighborOverSampler(SearchingSampler, BaseOverSampler):
         parameter: str,
         k: int,
         grow_class: Callable[[int, np.ndarray, int, int], Any],
+        within_class: bool = True,
     ) -> Plan:
         """The input, then the parts from `grow_class(code, members, k, count)` for each class.
 
@@ -92,10 +108,16 @@ class NeighborOverSampler(SearchingSampler, BaseOverSampler):
         classes = data.classes
         usable = {
             code: self._usable_k(parameter, k, f"Class {classes.name(code)}", classes.counts[code])
+            if within_class
+            else self._usable_k(parameter, k, "X", len(data.rows))
             for code, count in targets.items()
             if count
         }
         parts: list[Part] = [Everything(len(data.rows))]
         for code, class_k in usable.items():
-            parts += grow_class(code, classes.members(code), int(class_k), targets[code])
+            members, count = classes.members(code), targets[code]
+            if class_k:
+                parts += grow_class(code, members, int(class_k), count)
+            else:
+                parts.append(_Copies(int(members[0]), count, code))
         return Plan(parts)

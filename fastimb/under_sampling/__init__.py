@@ -1,5 +1,27 @@
-"""Samplers that remove rows, or replace them with fewer."""
+"""Samplers that remove rows, or replace them with fewer.
 
+Classes come out in ascending order of label, unless a sampler says that rows keep their order.
+"""
+
+from ._centroids import ClusterCentroids
+from ._cleaning_rule import NeighbourhoodCleaningRule
+from ._condensed import CondensedNearestNeighbour, OneSidedSelection
+from ._edited import AllKNN, EditedNearestNeighbours, RepeatedEditedNearestNeighbours
+from ._hardness import InstanceHardnessThreshold
+from ._nearmiss import NearMiss
 from ._random import RandomUnderSampler
+from ._tomek import TomekLinks
 
-__all__ = ["RandomUnderSampler"]
+__all__ = [
+    "AllKNN",
+    "ClusterCentroids",
+    "CondensedNearestNeighbour",
+    "EditedNearestNeighbours",
+    "InstanceHardnessThreshold",
+    "NearMiss",
+    "NeighbourhoodCleaningRule",
+    "OneSidedSelection",
+    "RandomUnderSampler",
+    "RepeatedEditedNearestNeighbours",
+    "TomekLinks",
+]

@@ -19,3 +19,10 @@ def by_class(
         chosen = select(code, members) if code in targets else members
         parts.append(chosen if isinstance(chosen, Part) else Kept(chosen, code))
     return Plan(parts)
+
+
+def all_but(classes: Classes, removed: np.ndarray) -> Plan:
+    """The other rows, in the order of the input."""
+    kept = np.ones(len(classes.codes), bool)
+    kept[removed] = False
+    return Plan([Kept(np.flatnonzero(kept))])

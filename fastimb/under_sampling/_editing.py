@@ -1,0 +1,112 @@
+"""Wilson's editing: judging rows by the classes of their neighbours, in one pass or several.
+
+A row's witnesses are rows strictly nearer to it than any row of another class, itself included.
+Enough of them settle its verdict without knowing its true neighbours. Removing rows moves no
+other class nearer, so witnesses that remain still count in later passes.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from .._engine.classes import Classes
+from .._engine.plan import Kept, Plan
+from .._engine.targets import Targets
+from .._engine.votes import modes
+from ..neighbors._search import VACANT, Pool, Search
+
+# Witnesses cost two indexes for each class, which only a large share of the rows repays.
+_MOST_WITNESSED_CLASSES = 4
+
+
+class Editor:
+    """The rows that remain. Later passes see them class by class, which decides their ties."""
+
+    def __init__(
+        self, search: Search, classes: Classes, kind: str, most_k: int, again: bool
+    ) -> None:
+        """`most_k` is the largest k of any pass, and `again` says whether there may be several."""
+        self._search, self._codes, self._unanimous = search, classes.codes, kind == "all"
+        self._blocks = {code: classes.members(code) for code in classes.present()}
+        self._order: np.ndarray | None = None
+        self._width = self._needed(most_k) + 1
+        count = len(classes.codes)
+        self._remains = np.arange(count + 1) < count  # the last entry is VACANT's
+        self._witnesses = np.full((count, self._width), VACANT) if again else None
+
+    def __len__(self) -> int:
+        return sum(map(len, self._blocks.values()))
+
+    def remaining(self) -> np.ndarray:
+        return np.concatenate(list(self._blocks.values()))
+
+    def plan(self) -> Plan:
+        return Plan(Kept(ids, code) for code, ids in self._blocks.items())
+
+    def edit(self, targets: Targets, k: int) -> None:
+        """Remove the rows of these classes that their k neighbours outvote."""
+        order = self._order
+
+        @cache
+        def everyone() -> Pool:
+            return self._search.among(np.arange(len(self._codes)) if order is None else order)
+
+        removed, doubtful = [], [np.empty(0, np.intp)]
+        for code in targets:
+            rows = self._unsettled(self._blocks[code], k)
+            if self._search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
+                lost, rows = self._judge_by_witnesses(code, rows, k)
+                removed.append(lost)
+            doubtful.append(rows)
+        if len(rows := np.sort(np.concatenate(doubtful))):
+            removed.append(self._judge_by_vote(everyone(), rows, k))
+        for rows in removed:
+            self._remains[rows] = False
+        self._blocks = {code: ids[self._remains[ids]] for code, ids in self._blocks.items()}
+        self._order = None if self._witnesses is None else self.remaining()
+
+    def _needed(self, k: int) -> int:
+        return k if self._unanimous else k // 2 + 1
+
+    def _unsettled(self, rows: np.ndarray, k: int) -> np.ndarray:
+        if self._witnesses is None or self._order is None:
+            return rows
+        present = self._remains.take(self._witnesses[rows], mode="clip").sum(axis=1)
+        return rows[present <= self._needed(k)]
+
+    def _judge_by_witnesses(
+        self, code: int, rows: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that must go, and those that only a vote can decide."""
+        own = self._search.among(self._blocks[code])
+        others = [ids for other, ids in self._blocks.items() if other != code]
+        outsiders = self._search.among(np.sort(np.concatenate(others), kind="stable"))
+        # Any few rows of the class will do for a row that has no outsider as near as they are.
+        found = own.nearest(rows, self._width, any_k=True)
+        rival = outsiders.nearest(rows, 1, within=found.distances[:, -1])
+        self._remember(rows, found.rows)
+        challenged = rival.rows[:, 0] != VACANT
+        rows, limit = rows[challenged], rival.distances[challenged, 0]
+        found = own.nearest(rows, self._width, within=limit, any_k=True)
+        nearer = (found.rows != VACANT) & (found.distances < limit[:, None])
+        self._remember(rows, np.where(nearer, found.rows, VACANT))
+        lost = self._unanimous & ((found.rows != VACANT).sum(axis=1) <= k)
+        return rows[lost], rows[~lost & (nearer.sum(axis=1) <= self._needed(k))]
+
+    def _judge_by_vote(self, everyone: Pool, rows: np.ndarray, k: int) -> np.ndarray:
+        remember = self._witnesses is not None and self._search.is_exact
+        found = everyone.neighbors(rows, min(max(k, self._width), len(self) - 1) if remember else k)
+        labels, own = self._codes[found.rows], self._codes[rows]
+        if remember:
+            # An outsider that is not listed is no nearer than the last row that is.
+            limit = np.where(labels != own[:, None], found.distances, found.distances[:, -1:])
+            nearer = np.where(found.distances < limit.min(axis=1)[:, None], found.rows, VACANT)
+            self._remember(rows, np.column_stack([rows, nearer]))
+        if self._unanimous:
+            return rows[(labels[:, :k] != own[:, None]).any(axis=1)]
+        return rows[modes(labels[:, :k]) != own]
+
+    def _remember(self, rows: np.ndarray, witnesses: np.ndarray) -> None:
+        if self._witnesses is not None:
+            self._witnesses[rows] = VACANT
+            self._witnesses[rows, : witnesses.shape[1]] = witnesses[:, : self._width]
