@@ -155,9 +155,12 @@ class Pipeline(stock.Pipeline):
 
     def _check_steps(self) -> None:
         # Fitting steps that do nothing has scikit-learn check the names and the parameters.
-        idle = [(name, "passthrough") for name, _ in self.steps]
-        stock.Pipeline(idle, memory=self.memory, transform_input=self.transform_input).fit(None)
-        FLAG.check("Pipeline's verbose", self.verbose)
+        stock.Pipeline(
+            [(name, "passthrough") for name, _ in self.steps],
+            memory=self.memory,
+            transform_input=self.transform_input,
+            verbose=False if FLAG.accepts(self.verbose) else self.verbose,
+        ).fit(None)
         for position, (name, step) in enumerate(self.steps, 1):
             if problem := _problem_with(step, is_last=position == len(self.steps)):
                 raise TypeError(f"Step {name!r} ({type(step).__name__}) {problem}.")
