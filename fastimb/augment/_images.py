@@ -1,0 +1,87 @@
+from dataclasses import dataclass
+from functools import partial
+from math import ceil, cos, radians, sin
+from typing import Any
+
+import numpy as np
+
+from .._engine.parameters import FLAG, check_parameters, number
+from .._extras import require
+from ._layout import with_pixels
+
+_RULES = {
+    "flip": FLAG,
+    "crop": number(0, 0.9),
+    "rotation": number(0, 180),
+    "brightness": number(0, 1),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageAugmenter:
+    """Flip, crop, rotate and brighten an image at random, keeping its size and type.
+
+    It takes an array, a tensor or a Pillow image, and needs the extra `images`.
+
+    Parameters
+    ----------
+    flip : bool
+        Mirror half of the images left to right. Turn it off for digits, letters and signs.
+    crop : float
+        The largest share of the width and height to cut away. The rest is scaled back up.
+    rotation : float
+        The largest turn either way, in degrees. Corners are filled from the nearest edge.
+    brightness : float
+        Values are multiplied by a factor within this of 1, up to 255 for uint8 and otherwise up
+        to the image's own extremes. A fourth channel is taken for opacity, and is not scaled.
+    """
+
+    flip: bool = True
+    crop: float = 0.1
+    rotation: float = 10.0
+    brightness: float = 0.2
+
+    def __post_init__(self) -> None:
+        check_parameters(self, _RULES)
+        require("PIL", "images", "ImageAugmenter")
+
+    def __call__(self, image: Any, rng: np.random.Generator | int | None = None) -> Any:
+        """A new image. `rng` is a generator or a seed."""
+        return with_pixels(partial(self._augment, np.random.default_rng(rng)), image)
+
+    def _augment(self, rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype.kind not in "fiu":
+            raise TypeError(f"An image holds {pixels.dtype} values. Convert it to uint8 or floats.")
+        if not np.isfinite(pixels).all():
+            raise ValueError("An image holds NaN or infinity. Fill those pixels first.")
+        if self.flip and rng.random() < 0.5:
+            pixels = pixels[:, ::-1]
+        kept = 1 - rng.uniform(0, self.crop)
+        shift = rng.uniform(-0.5, 0.5, 2) * (1 - kept)
+        angle = radians(rng.uniform(-self.rotation, self.rotation))
+        made = _warped(pixels, kept, shift, angle)
+        made[..., :3] *= 1 + rng.uniform(-self.brightness, self.brightness)
+        # Only uint8 says what white is. Other types may run to 1, 16 or 4095, or be centred.
+        highest = 255 if pixels.dtype == np.uint8 else max(pixels.max(), 0)
+        made = np.clip(made, min(pixels.min(), 0), highest)
+        return (made if pixels.dtype.kind == "f" else np.rint(made)).astype(pixels.dtype)
+
+
+def _warped(pixels: np.ndarray, kept: float, shift: np.ndarray, angle: float) -> np.ndarray:
+    """A turned window, `kept` of each side and `shift` sides off centre, resampled once."""
+    from PIL import Image
+
+    size = np.array(pixels.shape[1::-1])
+    # Black corners would mark the rare classes, and a network would learn that mark.
+    margin = ceil(size.max() * (abs(sin(angle)) + 1 - cos(angle)) / 2) + 1
+    padded = np.pad(pixels.astype(np.float32), [(margin, margin)] * 2 + [(0, 0)], mode="edge")
+    turn = kept * np.array([[cos(angle), -sin(angle)], [sin(angle), cos(angle)]])
+    origin = margin + size * (0.5 + shift) - turn @ (size / 2)
+    affine = np.column_stack([turn, origin]).ravel().tolist()
+    channels = [
+        Image.fromarray(channel).transform(
+            tuple(size.tolist()), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
+        )
+        for channel in np.moveaxis(padded, -1, 0)
+    ]
+    return np.stack([np.asarray(channel) for channel in channels], axis=-1, dtype=np.float64)

@@ -1,0 +1,84 @@
+"""Finding a data set's labels without loading its rows."""
+
+from typing import Any
+
+import numpy as np
+from torch.utils.data import ConcatDataset, IterableDataset, Subset, TensorDataset
+
+from .._containers.labels import as_labels
+from .._engine.notices import warn
+from ..augment._tensors import is_tensor, untensored
+
+_ADVICE = "Pass labels=, with one label for each row."
+
+
+def dataset_size(dataset: Any) -> int:
+    if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__len__"):
+        raise TypeError(
+            f"The data set, a {type(dataset).__name__}, must have a length and numbered rows."
+        )
+    if not len(dataset):
+        raise ValueError("The data set has no rows.")
+    return len(dataset)
+
+
+def label_vector(labels: Any) -> np.ndarray:
+    """One label per row, from a vector, a column or one-hot rows."""
+    if isinstance(labels, list | tuple) and labels and is_tensor(labels[0]):
+        labels = np.array([untensored(label) for label in labels])
+    return as_labels(untensored(labels)).values
+
+
+def row_labels(dataset: Any, labels: Any = None) -> np.ndarray:
+    """The labels given, or else the data set's own, checked against its length."""
+    vector = label_vector(_own_labels(dataset) if labels is None else labels)
+    if len(vector) != len(dataset):
+        raise ValueError(
+            f"The {type(dataset).__name__} has {len(dataset):,} rows, but there are "
+            f"{len(vector):,} labels. {_ADVICE}"
+        )
+    return vector
+
+
+def row_numbers(indices: Any, size: int) -> np.ndarray:
+    """Indices into `size` rows, as a new array with none negative."""
+    rows = np.asarray(untensored(indices))
+    if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
+        raise ValueError(
+            f"indices must be a list of row numbers, not {rows.dtype} values of shape "
+            f"{rows.shape}. For a mask, use numpy.flatnonzero(mask)."
+        )
+    outside = rows[(rows < -size) | (rows >= size)]
+    if len(outside):
+        raise ValueError(f"indices holds {outside[0]}, but the data set has {size:,} rows.")
+    return rows.astype(np.int64) % max(size, 1)
+
+
+def _own_labels(dataset: Any) -> Any:
+    name = type(dataset).__name__
+    # Asked of the type first: a Subset that forwards attributes would give its parent's labels.
+    if hasattr(type(dataset), "get_labels"):
+        return dataset.get_labels()
+    if isinstance(dataset, Subset):
+        return row_labels(dataset.dataset)[
+            row_numbers(dataset.indices, dataset_size(dataset.dataset))
+        ]
+    if isinstance(dataset, ConcatDataset):
+        return np.concatenate([row_labels(part) for part in dataset.datasets])
+    if hasattr(dataset, "get_labels"):
+        return dataset.get_labels()
+    if getattr(dataset, "targets", None) is not None:
+        if getattr(dataset, "target_transform", None) is not None:
+            warn(
+                f"The {name}'s targets are balanced as they are before its target_transform. "
+                f"That is wrong if it merges classes. {_ADVICE}"
+            )
+        return dataset.targets
+    if isinstance(dataset, TensorDataset):
+        if len(dataset.tensors) != 2:
+            raise ValueError(
+                f"The {name} holds {len(dataset.tensors)} tensors, not rows and labels, so which "
+                f"is the label is unknown. {_ADVICE}"
+            )
+        return dataset.tensors[1]
+    raise TypeError(f"The {name} has neither targets nor get_labels(). {_ADVICE}")

@@ -1,0 +1,174 @@
+import inspect
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Sampler
+
+from .._engine.classes import encode_labels
+from .._engine.parameters import NONE, Rule, number, whole
+from .._engine.threads import Workers, spans
+from ..exceptions import ParameterError
+from ._labels import dataset_size, label_vector, row_labels, row_numbers
+
+_BLOCK = 1 << 15  # draws made at once: few enough to be shuffled within the cache
+
+
+class ImbalancedDatasetSampler(Sampler[int]):
+    """Draw rows with replacement, each with probability inverse to the size of its class.
+
+    Every pass is a new epoch, with a draw that depends only on the seed and the epoch's number.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        Its labels are found if it has `get_labels()` or `targets`, is a `TensorDataset` of rows
+        and labels, or is a `Subset` or `ConcatDataset` of such, to any depth.
+    labels : array-like, optional
+        One for each row of the data set, or one for each of `indices`.
+    indices : array-like, optional
+        The rows to draw from; by default all. Class sizes are counted among them.
+    num_samples : int, optional
+        Draws in an epoch, over all ranks; by default, as many as there are rows to draw from.
+    callback_get_label : callable, optional
+        Gives `labels` from the data set, or one label from the data set and an index.
+    exponent : float
+        A row's weight is its class's size to the power of minus this: 1 gives the classes equal
+        shares, and 0 their natural shares.
+    seed : int, optional
+        By default, drawn from PyTorch's global generator. Ranks must be given the same one.
+    rank, world_size : int, optional
+        Take every `world_size`-th draw, starting at `rank`. `num_samples` is rounded up so that
+        all ranks take equally many.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        labels: Any = None,
+        indices: Any = None,
+        num_samples: int | None = None,
+        callback_get_label: Callable[..., Any] | None = None,
+        *,
+        exponent: float = 1.0,
+        seed: int | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        (NONE | whole(1)).check("num_samples", num_samples)
+        (NONE | Rule("a function", callable)).check("callback_get_label", callback_get_label)
+        number(0, 1).check("exponent", exponent)
+        (NONE | whole(0)).check("seed", seed)
+        self._rank, self._world_size = _checked_ranks(rank, world_size, seed)
+
+        size = dataset_size(dataset)
+        rows = None if indices is None else row_numbers(indices, size)
+        if rows is not None and not len(rows):
+            raise ValueError("indices is empty, so there are no rows to draw.")
+        given = _labels_of(dataset, rows, labels, callback_get_label)
+        self._labels, self._sizes, by_class = _grouped(given)
+        self._rows = by_class if rows is None else rows[by_class]
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        weights = self._sizes ** (1.0 - exponent)
+        self._shares = weights / weights.sum()
+        self._num_samples = len(self._rows) if num_samples is None else int(num_samples)
+        self._seed = int(torch.randint(2**62, (), device="cpu")) if seed is None else int(seed)
+        self._epoch = 0
+
+    @property
+    def class_shares(self) -> dict[Any, float]:
+        """The expected share of the draws, by label."""
+        return dict(zip(self._labels.tolist(), self._shares.tolist(), strict=True))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Number the next pass, as when resuming. Later passes count on from it."""
+        whole(0).check("epoch", epoch)
+        self._epoch = int(epoch)
+
+    def __len__(self) -> int:
+        return -(-self._num_samples // self._world_size)
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(self._blocks())
+
+    def _blocks(self) -> Iterator[memoryview]:
+        # This runs at the first draw. A DataLoader also makes iterators that it never reads.
+        generator = np.random.default_rng(
+            np.random.SeedSequence(self._seed, spawn_key=[self._epoch])
+        )
+        self._epoch += 1
+        for span in spans(len(self) * self._world_size, max(_BLOCK, len(self._shares))):
+            drawn = self._draw(generator, span.stop - span.start)
+            yield drawn[(self._rank - span.start) % self._world_size :: self._world_size].data
+
+    def _draw(self, generator: np.random.Generator, count: int) -> np.ndarray:
+        """Class totals, rows within each class, then a shuffle: the law of independent draws."""
+        totals = generator.multinomial(count, self._shares)
+        # A float64 below 1 times a size rounds to less than that size.
+        places = (generator.random(count) * self._sizes.repeat(totals)).astype(np.int64)
+        drawn = self._rows.take(places + self._starts.repeat(totals))
+        generator.shuffle(drawn)
+        return drawn
+
+
+def _grouped(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct labels, the size of each class, and the rows in order of class."""
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and (highest := labels.max()) < 1 << 16:
+        # Class numbers need no look-up, which with many classes takes longer than the draw.
+        codes = labels.astype(np.min_scalar_type(highest))
+        counts = np.bincount(labels.astype(np.intp, copy=False))
+        distinct, sizes = np.flatnonzero(counts), counts[counts > 0]
+    else:
+        classes = encode_labels(labels, Workers(1))
+        codes, distinct, sizes = classes.codes, classes.labels, classes.counts
+    return distinct, sizes, np.argsort(codes, kind="stable")
+
+
+def _checked_ranks(rank: int | None, world_size: int | None, seed: int | None) -> tuple[int, int]:
+    if rank is None and world_size is None:
+        return 0, 1
+    if rank is None or world_size is None:
+        raise ParameterError("Give both rank and world_size, or neither.")
+    whole(0).check("rank", rank)
+    whole(1).check("world_size", world_size)
+    if rank >= world_size:
+        raise ParameterError(f"rank must be less than world_size, {world_size}, not {rank}.")
+    if world_size > 1 and seed is None:
+        raise ParameterError("Ranks share one draw, so give them all the same seed, such as 0.")
+    return int(rank), int(world_size)
+
+
+def _labels_of(
+    dataset: Any, rows: np.ndarray | None, labels: Any, callback: Callable[..., Any] | None
+) -> np.ndarray:
+    """The label of each row to draw from."""
+    if callback is not None:
+        if labels is not None:
+            raise ParameterError("Give labels or callback_get_label, not both.")
+        if _needs_index(callback):
+            chosen = range(len(dataset)) if rows is None else rows.tolist()
+            return label_vector([callback(dataset, row) for row in chosen])
+        labels = label_vector(callback(dataset))
+    if rows is None:
+        return row_labels(dataset, labels)
+    if labels is None or len(labels) != len(rows):
+        return row_labels(dataset, labels)[rows]
+    given = label_vector(labels)
+    if len(given) == len(dataset) and not np.array_equal(given[rows], given):
+        raise ValueError(
+            "indices is as long as the data set, so the labels could follow the order of either. "
+            "Sample from Subset(dataset, indices) instead, with labels in the order of indices."
+        )
+    return given
+
+
+def _needs_index(callback: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(callback).bind("dataset")
+    except TypeError:
+        return True
+    except ValueError:  # a built-in with no signature, such as operator.attrgetter
+        pass
+    return False
