@@ -194,7 +194,7 @@ class Pipeline(stock.Pipeline):
             and not self._is_validation_data(key)
             and count_rows(holder[key]) == count_rows(X)
         ]
-        if slots and not has_plan(sampler):
+        if slots and not (has_plan(sampler) or getattr(sampler, "_traces_rows", False)):
             raise ValueError(
                 f"{slots[0][1]} cannot follow its rows through step {name!r}, since "
                 f"{type(sampler).__name__} does not say where its rows come from. Leave it out, "
