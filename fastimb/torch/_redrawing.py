@@ -21,9 +21,8 @@ def redrawn(plan: Plan, entropy: int, epoch: int) -> Plan:
 
 
 def _redrawn_part(part: Part, pick_key: np.uint64, step_key: np.uint64) -> Part:
-    if not part.is_new:
+    if not isinstance(part, Interpolated):  # the originals, or copies of a class's only row
         return part
-    assert isinstance(part, Interpolated)
     # ADASYN fixes each base row's share, and picks only the neighbour.
     bound = part.neighbors.shape[1] if isinstance(part, _Allotted) else part.neighbors.size
     picks, steps = _HashedDraws(pick_key, len(part), bound), _HashedDraws(step_key, len(part))

@@ -2,6 +2,7 @@ import pickle
 from collections import namedtuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -9,6 +10,7 @@ from scipy.stats import chisquare, kstest
 
 from fastimb import ADASYN, SMOTE, RandomOverSampler
 from fastimb.augment import AugmentingOverSampler
+from fastimb.exceptions import ResamplingWarning
 
 torch = pytest.importorskip("torch")
 
@@ -94,6 +96,20 @@ def test_rows_and_labels_keep_their_shape_and_type(dtype):
     assert (rows.shape, rows.dtype, y.dtype) == ((120, 2, 3), dtype, torch.float32)
     assert torch.equal(rows[:60], images)
     assert y.sum(0).tolist() == [40, 40, 40]
+
+
+@pytest.mark.parametrize("kind", [SMOTE, ADASYN])
+def test_a_class_of_one_row_is_repeated_on_request(kind):
+    with pytest.warns(ResamplingWarning, match="repeated"):
+        dataset = smoted(y=np.arange(60) == 7, kind=kind, on_small_class="shrink")
+    dataset.set_epoch(1)
+    rows, y = read(dataset)
+    assert_array_equal(rows[y], X[[7] * 59])
+
+
+def test_data_frames_give_the_rows_of_their_arrays():
+    found = read(smoted(pd.DataFrame(X), pd.Series(Y, range(60, 0, -1))))
+    torch.testing.assert_close(found, read(smoted()), rtol=0, atol=0)
 
 
 def test_sparse_rows_come_out_dense():
