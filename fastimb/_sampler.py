@@ -142,6 +142,7 @@ class SearchingSampler(PlannedSampler):
 
         If `own`, the rows look for neighbours among themselves.
         """
+        size = int(size)
         most = size - own
         if k <= most:
             return k
