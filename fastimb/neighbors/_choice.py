@@ -2,14 +2,18 @@
 
 from functools import partial
 
+from .._engine.notices import warn
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.panels import MOST_COLUMNS
 from .._kernels.ranking import Lists
+from . import _descent
 from ._direct import DirectIndex
 from ._duplicates import Groups, collapse, expand, find_groups
-from ._frame import choose_layout
+from ._frame import choose_layout, repays_rotation
 from ._index import Index, Request, part_of
+from ._inverted import InvertedIndex, list_count
+from ._recall import SAMPLE, complete
 from ._sparse import SparseIndex
 from ._tree import TreeIndex
 
@@ -17,7 +21,8 @@ from ._tree import TreeIndex
 _DIRECT_TERMS = 1 << 23
 _FEWEST_TREE_QUERIES = 512  # to repay a second pass over it
 _FEWEST_TREE_ROWS = 1024
-_MOST_ROTATED_COLUMNS = 1024
+_FEWEST_APPROXIMATED = 4 * SAMPLE  # queries and rows: measuring the recall is an exact search too
+_MOST_PROBED_SHARE = 0.125  # of the lists; past it, the exact search is as quick
 
 
 class Chooser:
@@ -27,6 +32,7 @@ class Chooser:
         self.pool = pool
         self._groups: list[Groups | None] = []  # looked for at most once
         self._indexes: dict[str, Index] = {}
+        self._inverted: InvertedIndex | None = None
 
     def search(
         self, request: Request, algorithm: str, recall: float, workers: Workers
@@ -50,13 +56,37 @@ class Chooser:
         twins = groups if request.queries is pool else find_groups(request.queries, workers)
         asked = (twins and collapse(request, twins)) or request
         distinct = groups.distinct if groups else pool
-        search_exactly = partial(self._search_exactly, distinct, algorithm, workers)
-        lists, measured = search_exactly(asked), 1.0
+        answer = None if exact else self._approximate(distinct, asked, algorithm, recall, workers)
+        lists, measured = answer or (self._search_exactly(distinct, algorithm, workers, asked), 1.0)
         if groups:
             lists = expand(lists, asked, pool, groups, workers)
         if twins and asked is not request:
             lists = part_of(lists, twins.of_point)
         return lists, measured
+
+    def _approximate(
+        self, pool: Points, request: Request, algorithm: str, recall: float, workers: Workers
+    ) -> tuple[Lists, float] | None:
+        """None where an exact search is the better way to the recall asked for."""
+        count = len(request.queries)
+        if request.within is not None or min(count, len(pool)) < _FEWEST_APPROXIMATED:
+            return None
+        if algorithm == "nndescent":
+            if not _descent.is_usable():
+                warn("pynndescent cannot run in this forked process, so the search is exact.")
+                return None
+            found = _descent.search_by_descent(pool, request, workers)
+            return complete(found, request, partial(self._search_exactly, pool, "auto", workers))
+        if self._inverted is None:
+            if count < 4 * list_count(len(pool)):  # listing the rows would cost more than it saves
+                return None
+            self._inverted = InvertedIndex(pool, workers)
+        index = self._inverted
+        probes = index.probes_for(request, recall, workers)
+        if probes > _MOST_PROBED_SHARE * index.n_lists:
+            return None
+        found = index.search(request, workers, probes)
+        return complete(found, request, partial(index.search, workers=workers))
 
     def _search_exactly(
         self, pool: Points, algorithm: str, workers: Workers, request: Request
@@ -66,7 +96,7 @@ class Chooser:
             algorithm = "tree" if "tree" in self._indexes or _repays_tree(count, pool) else "brute"
         if algorithm not in self._indexes:
             prune = algorithm == "tree"
-            layout = choose_layout(pool, rotate=prune and _repays_rotation(count, pool))
+            layout = choose_layout(pool, rotate=prune and repays_rotation(count, pool))
             self._indexes[algorithm] = TreeIndex(pool, layout, prune, workers)
         return self._indexes[algorithm].search(request, workers)
 
@@ -77,10 +107,3 @@ def _is_small(n_queries: int, pool: Points) -> bool:
 
 def _repays_tree(n_queries: int, pool: Points) -> bool:
     return n_queries >= _FEWEST_TREE_QUERIES and len(pool) >= _FEWEST_TREE_ROWS
-
-
-def _repays_rotation(n_queries: int, pool: Points) -> bool:
-    """Whether finding and applying the axes is cheap beside a scan of every pair."""
-    width = pool.n_columns
-    rotation = 8 * (len(pool) + n_queries) * width + 400 * width**2
-    return 1 < width <= _MOST_ROTATED_COLUMNS and 4 * rotation < n_queries * len(pool)

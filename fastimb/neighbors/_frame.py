@@ -12,6 +12,7 @@ from .._kernels.panels import LARGEST, MOST_BYTE_AXES, Frame, project
 
 _SAMPLE = 512
 _PROBES = 16
+_MOST_ROTATED_COLUMNS = 1024
 _ROUNDOFF = 2.0**-24
 # Shares of a typical neighbour's squared distance that may lie on the axes left out.
 _FINE_LOSS = 0.002
@@ -58,6 +59,13 @@ def spread_out(total: int, count: int) -> np.ndarray:
     edges = np.arange(count + 1) * total // count
     scrambled = np.arange(count) ** 2 * 2654435761 % 4294967291
     return edges[:-1] + scrambled % np.diff(edges)
+
+
+def repays_rotation(n_queries: int, pool: Points) -> bool:
+    """Whether finding and applying the axes is cheap beside a scan of every pair."""
+    width = pool.n_columns
+    rotation = 8 * (len(pool) + n_queries) * width + 400 * width**2
+    return 1 < width <= _MOST_ROTATED_COLUMNS and 4 * rotation < n_queries * len(pool)
 
 
 def choose_layout(pool: Points, rotate: bool) -> Layout:

@@ -1,0 +1,70 @@
+"""Approximate search by pynndescent, which only proposes candidates: the true distance ranks them.
+
+Its kernels use Numba's own threads, which abort the process if two threads enter them at once, or
+if a forked child enters them after its parent did under GNU OpenMP.
+"""
+
+import os
+import threading
+import warnings
+from contextlib import suppress
+
+import numba
+import numpy as np
+
+from .._engine.points import Points
+from .._engine.threads import Workers, rows_per_task
+from .._kernels.candidates import offer_candidates
+from .._kernels.jit import frozen
+from .._kernels.ranking import Lists, sort_lists
+from ._frame import choose_layout
+from ._index import Request, part_of
+
+_NARROWEST_GRAPH = 30  # a graph as narrow as k misses a third of the neighbours
+
+_turn = threading.Lock()
+_inherited_openmp = False
+
+
+def _after_fork() -> None:
+    global _turn, _inherited_openmp
+    _turn = threading.Lock()
+    with suppress(ValueError):  # no threads were started
+        _inherited_openmp = numba.threading_layer() == "omp"
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def is_usable() -> bool:
+    return not _inherited_openmp
+
+
+def search_by_descent(pool: Points, request: Request, workers: Workers) -> Lists:
+    """Lists may be short, where pynndescent found too few."""
+    candidates = _candidates(pool, request, min(workers.count, numba.config.NUMBA_NUM_THREADS))
+    lists, queries = request.vacant_lists(), request.queries
+
+    def rank(span: slice) -> None:
+        proposed = np.sort(candidates[span], axis=1)
+        rows, part = np.where(proposed < 0, -1, pool.members[proposed]), part_of(lists, span)
+        offer_candidates(queries.table, frozen(queries.members[span]), pool.table, rows, part)
+        sort_lists(part)
+
+    workers.each(rank, len(queries), rows_per_task(candidates.shape[1] * pool.n_columns))
+    return lists
+
+
+def _candidates(pool: Points, request: Request, threads: int) -> np.ndarray:
+    """Positions in the pool, or -1."""
+    layout = choose_layout(pool, rotate=False)  # centred and scaled, since it works in float32
+    width = min(max(_NARROWEST_GRAPH, 2 * request.k), len(pool) - 1)
+    with _turn, warnings.catch_warnings(action="ignore"):  # of short lists, which are repaired
+        from pynndescent import NNDescent
+
+        rows = np.ascontiguousarray(layout.coordinates(pool, layout.depth))
+        graph = NNDescent(rows, n_neighbors=width, random_state=0, n_jobs=threads)
+        if request.queries is pool:
+            return graph.neighbor_graph[0]
+        return graph.query(layout.coordinates(request.queries, layout.depth), k=width)[0]

@@ -1,0 +1,100 @@
+"""Approximate search: an inverted file. Rows are listed by their nearest k-means centre, and a
+query scans the lists of its few nearest centres.
+
+Every step is an exact search or a sum in a fixed order, and nothing is random, so the answer is
+the same on any processor and with any number of threads.
+"""
+
+import numpy as np
+
+from .._engine.points import Points, number_points
+from .._engine.threads import Workers
+from .._kernels.ranking import Lists
+from .._kernels.scan import Scan
+from .._kernels.traversal import scan_lists
+from ._direct import distances
+from ._frame import choose_layout, repays_rotation, spread_out
+from ._index import Request
+from ._recall import counted, samples
+from ._tiled import TiledPool, order_by_cell
+from ._tree import TreeIndex
+
+_TRAINING_ROWS_PER_LIST = 24
+_TRAINING_ROUNDS = 5
+_STANDARD_ERRORS = 3  # by which the sample's recall must clear the target
+
+
+def list_count(n_rows: int) -> int:
+    return max(1, int(2 * n_rows**0.5))
+
+
+class InvertedIndex:
+    def __init__(self, pool: Points, workers: Workers) -> None:
+        self._pool, self.n_lists = pool, list_count(len(pool))
+        sample = pool.only(spread_out(len(pool), _TRAINING_ROWS_PER_LIST * self.n_lists))
+        self._centres = _k_means(sample.matrix(), self.n_lists, workers)
+        self._guide = _guide(self._centres, len(pool), workers)
+        self._cells = self._nearest_lists(pool, 1, workers)[:, 0]
+        layout = choose_layout(pool, repays_rotation(len(pool) // 16, pool))
+        no_boxes = np.empty((self.n_lists, 2, 0), np.float32)
+        self._tiles = TiledPool(pool, layout, self._cells, no_boxes, workers)
+
+    def probes_for(self, request: Request, recall: float, workers: Workers) -> int:
+        """How many lists a query must scan, judged by where a sample's true neighbours lie."""
+        sample = request.only(samples(len(request.queries))[0])
+        truth = self.search(sample, workers)
+        mattering = counted(truth)
+        homes = self._cells[np.searchsorted(self._pool.members, np.where(mattering, truth.rows, 0))]
+        to_centres = distances(_plain(sample.queries), self._centres)
+        places = np.argsort(np.argsort(to_centres, axis=1, kind="stable"), axis=1)
+        needed = np.where(mattering, np.take_along_axis(places, homes, axis=1) + 1, 0)
+        for probes in np.unique(needed[mattering]).tolist():
+            missed = (needed > probes).sum(axis=1)
+            doubt = _STANDARD_ERRORS * missed.std() * len(missed) ** 0.5
+            # A sample with no miss shows only that misses are rarer than about three in it.
+            if max(missed.sum() + doubt, 3) <= (1 - recall) * mattering.sum():
+                return probes
+        return self.n_lists
+
+    def search(self, request: Request, workers: Workers, probes: int | None = None) -> Lists:
+        """Scan each query's nearest lists; by default all of them, which is exact."""
+        queries, inline = request.queries, Workers(1)
+        own = queries is self._pool
+        homes = self._cells if own else self._nearest_lists(queries, 1, workers)[:, 0]
+
+        def scan_rest(scan: Scan, positions: np.ndarray) -> None:
+            if probes is None:
+                lists, askers = np.nonzero(np.arange(self.n_lists)[:, None] != homes[positions])
+                scan_lists(scan, lists.copy(), askers.copy(), False, workers.stop)
+            elif probes > 1:
+                lists = self._nearest_lists(queries.only(positions), probes, inline)[:, 1:].ravel()
+                order = order_by_cell(lists, self.n_lists)
+                scan_lists(scan, lists[order], order // (probes - 1), False, workers.stop)
+
+        return self._tiles.search(request, homes, scan_rest, workers)
+
+    def _nearest_lists(self, points: Points, count: int, workers: Workers) -> np.ndarray:
+        return self._guide.search(Request(_plain(points), count), workers).rows
+
+
+def _plain(points: Points) -> Points:
+    """Centres have no categories, so rows meet them by their sketches."""
+    return number_points(points.table.numbers, points.members)
+
+
+def _guide(centres: Points, n_queries: int, workers: Workers) -> TreeIndex:
+    layout = choose_layout(centres, repays_rotation(n_queries, centres))
+    return TreeIndex(centres, layout, True, workers)
+
+
+def _k_means(sample: np.ndarray, count: int, workers: Workers) -> Points:
+    """A few of Lloyd's rounds. A centre that loses all of its rows stays where it is."""
+    rows, centres = number_points(sample), sample[spread_out(len(sample), count)]
+    for _ in range(_TRAINING_ROUNDS):
+        guide = _guide(number_points(centres), len(sample), workers)
+        cells = guide.search(Request(rows, 1), workers).rows[:, 0]
+        sizes = np.bincount(cells, minlength=count)
+        starts, used = np.cumsum(sizes) - sizes, sizes > 0
+        sums = np.add.reduceat(sample[order_by_cell(cells, count)], starts[used], dtype=np.float64)
+        centres[used] = sums / sizes[used, None]
+    return number_points(centres)
