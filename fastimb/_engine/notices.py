@@ -2,15 +2,32 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 
 from ..exceptions import ResamplingWarning
 
 _PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
+_COLLECTORS: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """A list of the warnings that this thread gives meanwhile. They are still shown."""
+    messages: list[str] = []
+    token = _COLLECTORS.set((*_COLLECTORS.get(), messages))
+    try:
+        yield messages
+    finally:
+        _COLLECTORS.reset(token)
 
 
 def warn(message: str) -> None:
+    for messages in _COLLECTORS.get():
+        messages.append(message)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

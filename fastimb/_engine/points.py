@@ -72,17 +72,19 @@ def sparse_table(matrix: Any) -> SparseTable:
     )
 
 
-def mixed_points(numbers: Any, codes: np.ndarray, penalty: float) -> Points:
+def mixed_points(numbers: Any, codes: np.ndarray, penalty: float, ranked: bool = False) -> Points:
     """Numbers and categories: each unequal code adds `penalty` to the squared distance.
 
-    The sketch puts a column's levels on the corners of a tetrahedron, commonest first.
+    The sketch puts a column's levels on the corners of a tetrahedron, commonest first. Points
+    from two calls can be compared only if their codes are `ranked`: already in that one order.
     """
     if sparse.issparse(numbers):
         return number_points(spelled_out(numbers, codes, codes.max(axis=0) + 1, penalty))
     sketches = []
     for column in codes.T:
-        rank = np.argsort(np.argsort(-np.bincount(column), kind="stable"))
-        sketches.append((_CORNERS * penalty**0.5)[rank % len(_CORNERS)][column])
+        if not ranked:
+            column = np.argsort(np.argsort(-np.bincount(column), kind="stable"))[column]
+        sketches.append((_CORNERS * penalty**0.5).take(column % len(_CORNERS), axis=0))
     return _sketched(numbers, sketches, codes, penalty, _NO_PROFILES)
 
 
