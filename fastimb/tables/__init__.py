@@ -1,0 +1,25 @@
+"""Resampling whole tables: ids, timestamps, categories and nulls, with lineage.
+
+The private modules work on *blocks*: any rows of a table, as an Arrow, pandas or polars table that
+has at least the columns concerned. No result depends on how rows are cut into blocks, so a job
+that streams a file or runs on a cluster makes the same rows from the same pieces:
+
+1. `_roles.assign_roles(block, target, sampler, carry, categorical)` reads only the schema, so an
+   empty block will do. `_roles.adapted(sampler, roles)` is the clone to fit.
+2. `_statistics.Statistics.of(block, roles, first_row)` describes one block, and `merge` appends the
+   next one's. Sums are exact. `warn_of_ids()` names the columns that look like row ids.
+3. `_encoder.Encoder(statistics, scale)` is small and picklable. `points(block)` gives search points
+   that can be compared with those of any other block.
+4. `_rows.EncodedRows` is the `Rows` to give to `sampler._fit_plan(Dataset(...))`. A subclass says
+   how to `gather` rows by id. It asks for its encoder only if the sampler reads values.
+5. `_containers.recipes.localized(piece.recipe())` lists the input rows that a piece of the plan
+   reads. `_output.rows_from(parents, recipe, roles, encoder)` makes the piece from just those
+   rows, and `_output.count_copies` counts the new rows that repeat a parent.
+6. `_lineage.lineage_of(plan, span)` describes any range of the output, and `_lineage.with_lineage`
+   appends that to its rows.
+"""
+
+from ._resample import resample
+from ._result import Resampled
+
+__all__ = ["Resampled", "resample"]

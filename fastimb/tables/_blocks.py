@@ -1,0 +1,33 @@
+"""Some rows of a table, as columns by name."""
+
+from typing import Any
+
+from .._containers.frames import as_frame
+from .._containers.frames.column import Column, Frame
+
+Block = dict[Any, Column]
+
+
+def open_table(table: Any) -> Frame:
+    if (frame := as_frame(table)) is None:
+        raise TypeError(
+            f"The table must be a pandas, polars or Arrow table, not {type(table).__name__}. "
+            "For arrays, call the sampler's fit_resample."
+        )
+    return frame
+
+
+def as_block(table: Any) -> Block:
+    """From a native table, a frame or a block."""
+    if isinstance(table, dict):
+        return table
+    frame = table if isinstance(table, Frame) else open_table(table)
+    block = dict(zip(frame.names, frame.columns, strict=True))
+    if len(block) < len(frame.names):
+        name = next(name for name in block if frame.names.count(name) > 1)
+        raise ValueError(f"Several columns are named {name!r}. Give each a name of its own.")
+    return block
+
+
+def block_length(block: Block) -> int:
+    return len(next(iter(block.values())))

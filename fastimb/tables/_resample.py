@@ -1,0 +1,97 @@
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from .._containers.frames import has_index
+from .._containers.labels import ColumnLabels
+from .._engine.notices import collected
+from .._engine.parameters import FLAG, Rule
+from .._engine.rows import Dataset
+from .._engine.threads import Workers
+from .._sampler import has_plan
+from ..base import is_sampler
+from ..over_sampling import SMOTE
+from ._blocks import as_block, open_table
+from ._encoder import SCALE, Encoder
+from ._lineage import require_free_names
+from ._recovery import recovered_plan
+from ._result import Resampled
+from ._roles import adapted, assign_roles
+from ._rows import TableRows
+from ._statistics import Statistics
+
+_SAMPLER = Rule(
+    "a sampler, such as SMOTE()", lambda given: is_sampler(given) and not isinstance(given, type)
+)
+
+
+def resample(
+    table: Any,
+    target: Any,
+    sampler: Any = None,
+    *,
+    carry: Iterable[Any] | None = None,
+    categorical: Iterable[Any] | None = None,
+    scale: str | None = "standard",
+    lineage: bool = False,
+) -> Resampled:
+    """Resample a table as it is, with its ids, timestamps, categories and nulls.
+
+    Numbers, decimals, dates and timestamps are interpolated in their own types. Booleans,
+    categories and text count in the distance, and a new row takes them all from its nearer parent.
+    Other columns are copied from its base row. Rows of the input are never altered.
+
+    Parameters
+    ----------
+    table : pandas, polars or Arrow table
+    target : column name
+        The class labels. None may be null.
+    sampler : sampler, optional
+        Any sampler; by default `SMOTE()`. A clone of it is fitted.
+    carry : list of column names, optional
+        Kept out of the search and copied from the base row: ids, free text, weights.
+    categorical : list of column names, optional
+        Categories that are stored as numbers, such as postcodes.
+    scale : "standard" or None
+        "standard" measures each number in standard deviations of its column, for the search
+        alone. With None, a table of plain numbers gets the rows of `fit_resample`.
+    lineage : bool
+        Also add the columns of `Resampled.lineage` to the table.
+
+    Returns
+    -------
+    Resampled
+    """
+    sampler = SMOTE() if sampler is None else sampler
+    _SAMPLER.check("sampler", sampler)
+    SCALE.check("scale", scale)
+    FLAG.check("lineage", lineage)
+    source = open_table(table)
+    block = as_block(source)
+    roles = assign_roles(block, target, sampler, carry, categorical)
+    if lineage:
+        require_free_names(block)
+    if not len(source):
+        raise ValueError("The table has no rows.")
+    is_planned = has_plan(sampler)
+    sampler = adapted(sampler, roles)
+    workers = sampler._workers() if is_planned else Workers()
+
+    @cache
+    def encoder() -> Encoder:
+        statistics = Statistics.of(block, roles, workers=workers)
+        statistics.warn_of_ids()
+        return Encoder(statistics, scale)
+
+    rows = TableRows(block, roles, encoder)
+    classes = ColumnLabels(block[target], lambda made: made).encode(workers)
+    data = Dataset(rows, classes, workers)
+    with collected() as warnings:
+        if is_planned:
+            plan = sampler._fit_plan(data, rows.row_bytes)
+        else:
+            plan = recovered_plan(sampler, data)
+    made = source.build(list(rows.make(plan, slice(0, len(plan)), workers).values()))
+    if is_planned and sampler._keeps_index and has_index(made):
+        made.index = table.index[plan.base_rows()]
+    return Resampled(source, open_table(made), plan, classes, roles, sampler, warnings, lineage)

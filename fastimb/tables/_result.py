@@ -1,0 +1,119 @@
+from functools import cached_property
+from textwrap import fill
+from typing import Any
+
+from .._containers.frames import has_index
+from .._containers.frames.column import Frame
+from .._containers.indexing import count_rows, rows_at
+from .._engine.classes import Classes
+from .._engine.plan import Plan
+from ._blocks import as_block
+from ._lineage import lineage_of, with_lineage
+from ._output import count_copies
+from ._roles import CARRY, CATEGORY, NUMBER, TARGET, Roles
+
+_SUMMARY_WIDTH = 100
+
+
+class Resampled:
+    """What `resample` returns. Print it for a summary.
+
+    Attributes
+    ----------
+    data : table
+        The resampled table, target included, of the input's kind and schema.
+    roles : dict
+        By column: "target", "number", "category" or "carry".
+    counts_before, counts_after : dict
+        Rows by label.
+    warnings : list of str
+        The text of each `ResamplingWarning` that the call gave.
+    sampler : estimator
+        A fitted clone of the sampler given.
+    """
+
+    def __init__(
+        self,
+        source: Frame,
+        made: Frame,
+        plan: Plan,
+        classes: Classes,
+        roles: Roles,
+        sampler: Any,
+        warnings: list[str],
+        lineage: bool,
+    ) -> None:
+        self._source, self._made, self._plan, self._roles = source, made, plan, roles
+        self.data = made.native
+        if lineage:
+            self.data = with_lineage(made.native, lineage_of(plan, slice(0, len(plan))))
+        self.roles = dict(roles.by_name)
+        labels = classes.labels.tolist()
+        self.counts_before = dict(zip(labels, classes.counts.tolist(), strict=True))
+        self.counts_after = dict(zip(labels, plan.counts(classes).tolist(), strict=True))
+        self.warnings, self.sampler = warnings, sampler
+
+    @cached_property
+    def lineage(self) -> Any:
+        """A table of the same kind, with a row for each row of `data`.
+
+        `synthetic` is false for rows of the input. `base_row` and `neighbor_row` are positions in
+        the input, and `step` is the share of the way from one to the other. The last two are null
+        for a row that was not interpolated.
+        """
+        table = self._made.table_of(lineage_of(self._plan, slice(0, len(self._plan))))
+        return table.set_axis(self._made.native.index) if has_index(table) else table
+
+    @cached_property
+    def copied_share(self) -> float:
+        """The share of new rows that equal a parent in every column but the carried ones."""
+        source, made, copies = as_block(self._source), as_block(self._made), 0
+        for piece in self._plan.pieces():
+            if piece.part.is_new:
+                rows = {name: made[name].take(piece.to) for name in self._roles.searched}
+                copies += count_copies(rows, source, piece.recipe(), self._roles)
+        return copies / max(self._new_rows, 1)
+
+    def take(self, values: Any) -> Any:
+        """Carry values with one entry for each input row, such as weights or groups, to `data`.
+
+        A new row gets its base row's. Arrays, lists, series and tables return as such.
+        """
+        count = count_rows(values)
+        if count != len(self._source):
+            raise ValueError(
+                f"take needs a value for each of the input's {len(self._source):,} rows, but got "
+                f"{count:,}."
+            )
+        taken = rows_at(values, self._plan.base_rows())
+        if has_index(taken) and has_index(self._made.native):
+            taken.index = self._made.native.index
+        return taken
+
+    def summary(self) -> str:
+        """Counts before and after, new rows and copies among them, column roles and warnings."""
+        before, after, new = len(self._source), len(self._plan), self._new_rows
+        head = f"{type(self.sampler).__name__}: {before:,} rows in, {after:,} out"
+        if new:
+            head += f"; {new:,} are new, and {self.copied_share:.1%} of those are exact copies"
+        rows = [(str(self._roles.target), "before", "after")]
+        for label, count in self.counts_before.items():
+            rows.append((str(label), f"{count:,}", f"{self.counts_after[label]:,}"))
+        left, right = max(len(row[0]) for row in rows), len(f"{max(before, after, 10**4):,}") + 2
+        lines = [head, "", *(f"{a:<{left}}{b:>{right}}{c:>{right}}" for a, b, c in rows), ""]
+        entries = [
+            (role, ", ".join(map(str, names)))
+            for role in (TARGET, NUMBER, CATEGORY, CARRY)
+            if (names := self._roles.named(role))
+        ]
+        for title, text in entries + [("warning", text) for text in self.warnings]:
+            indents = {"initial_indent": f"{title:<10}", "subsequent_indent": " " * 10}
+            lines.append(fill(text, _SUMMARY_WIDTH, **indents))  # type: ignore[arg-type]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @property
+    def _new_rows(self) -> int:
+        return sum(len(part) for part in self._plan.parts if part.is_new)

@@ -1,0 +1,86 @@
+"""A table as a sampler sees it: its searched columns, scaled and without nulls."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._engine.plan import Plan
+from .._engine.points import Points
+from .._engine.rows import Columns, Rows
+from .._engine.threads import Workers
+from ._blocks import Block, block_length
+from ._encoder import Encoder
+from ._output import write_block
+from ._roles import CATEGORY, Roles
+
+_CELL_BYTES = 8  # roughly
+
+
+class EncodedRows(Rows):
+    """`encoder` may be called often, so it should remember what it returns."""
+
+    names: list[Any]
+
+    def __init__(self, count: int, roles: Roles, encoder: Callable[[], Encoder]) -> None:
+        self.roles, self.encoder = roles, encoder
+        self.names = roles.searched
+        self.shape = (count, len(self.names))
+        self.row_bytes = _CELL_BYTES * len(roles.by_name)
+
+    @abstractmethod
+    def gather(self, ids: np.ndarray | None, names: list[Any]) -> Any:
+        """A block of these rows (None for all), in this order, with at least these columns."""
+
+    def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
+        if not self.names:
+            raise ValueError(
+                "No column is left for the sampler to read: each is the target, is carried, or "
+                "has a type with no distance."
+            )
+        self.encoder()
+
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
+        """Without `columns`, categories follow the numbers as indicators: see `Encoder.matrix`."""
+        if columns is None:
+            return self.encoder().matrix(self.gather(ids, self.names))
+        names = [self.names[j] for j in columns]
+        return self.encoder().numbers(self.gather(ids, names), names)
+
+    def points(self, ids: np.ndarray) -> Points:
+        return self.encoder().points(self.gather(ids, self.names))
+
+    def column(self, column: int) -> np.ndarray:
+        """Codes stand in for a category's values."""
+        if column in self.declared_categories():
+            return self.category_codes(column)
+        return self.numbers(None, [column])[:, 0]
+
+    def category_codes(self, column: int) -> np.ndarray:
+        name = self.names[column]
+        return self.encoder().codes(self.gather(None, [name]), name)
+
+    def declared_categories(self) -> list[int]:
+        return [j for j, name in enumerate(self.names) if self.roles.by_name[name] == CATEGORY]
+
+
+class TableRows(EncodedRows):
+    """In memory."""
+
+    def __init__(self, block: Block, roles: Roles, encoder: Callable[[], Encoder]) -> None:
+        super().__init__(block_length(block), roles, encoder)
+        self._block = block
+
+    def gather(self, ids: np.ndarray | None, names: list[Any]) -> Block:
+        if ids is None or (len(ids) == len(self) and (ids[1:] > ids[:-1]).all()):
+            return self._block
+        return {name: self._block[name].take(ids) for name in names}
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Block:
+        return write_block(self._block, self.roles, self.encoder, plan, span, workers)
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        searched = {name: self._block[name] for name in self.names}
+        made = write_block(searched, self.roles, self.encoder, plan, slice(0, len(plan)), workers)
+        return TableRows(made, self.roles, self.encoder)

@@ -1,0 +1,100 @@
+"""What the search must know of whole columns, gathered a block at a time."""
+
+from collections import Counter
+from dataclasses import dataclass
+from re import search
+from typing import Any
+
+import numpy as np
+
+from .._containers.frames.column import Column, Kind
+from .._containers.frames.writing import float_type
+from .._containers.validation import LARGEST_SEARCHED, find_unusable
+from .._engine.notices import warn
+from .._engine.threads import Workers, rows_per_task
+from ._blocks import as_block, block_length
+from ._moments import Moments
+from ._roles import NUMBER, Roles
+
+_HEAD = 10_000  # integers that decide whether a column is an id
+_FEWEST_IDS = 20
+_TOO_MANY_FOR_CHANCE = 1000  # integers without a repeat
+_ID_NAME = r"(?i:(^|[\W_])(id|key|index))$|[a-z]I[dD]$"
+
+
+@dataclass
+class Statistics:
+    roles: Roles
+    count: int  # of rows
+    float_type: np.dtype  # of the numbers, unscaled
+    moments: dict[Any, Moments]  # by number column, of the values that are not missing
+    heads: dict[Any, np.ndarray]  # by integer column, its first values
+    levels: dict[Any, Counter[Any]]  # by category column; it grows with the distinct values
+
+    @classmethod
+    def of(
+        cls, table: Any, roles: Roles, first_row: int = 0, workers: Workers | None = None
+    ) -> "Statistics":
+        """Of one block. `first_row` is its place in the table, for messages."""
+        block, names = as_block(table), roles.searched
+        count = block_length(block)
+        found = cls(roles, count, float_type([block[name] for name in roles.numbers]), {}, {}, {})
+
+        def describe(some: slice) -> None:
+            for name in names[some]:
+                if roles.by_name[name] == NUMBER:
+                    found._add_numbers(name, block[name], first_row)
+                else:
+                    values, codes = block[name].levels
+                    counts = np.bincount(codes).tolist()
+                    found.levels[name] = Counter(dict(zip(values, counts, strict=False)))
+
+        (workers or Workers(1)).each(describe, len(names), rows_per_task(16 * count))
+        return found
+
+    def merge(self, following: "Statistics") -> "Statistics":
+        """Add, in place, the rows that come next. Return these statistics."""
+        self.count += following.count
+        for name, moments in self.moments.items():
+            moments.merge(following.moments[name])
+        for name, head in self.heads.items():
+            self.heads[name] = np.concatenate([head, following.heads[name][: _HEAD - len(head)]])
+        for name, counts in self.levels.items():
+            counts.update(following.levels[name])
+        return self
+
+    def warn_of_ids(self) -> None:
+        for name in self.roles.searched:
+            if self._looks_like_id(name):
+                warn(
+                    f"Column {name!r} looks like a row id, yet it counts in the distance between "
+                    f"rows. If it is one, pass carry=[{name!r}]."
+                )
+
+    def _looks_like_id(self, name: Any) -> bool:
+        if name in self.levels:
+            return _FEWEST_IDS <= len(self.levels[name]) == self.levels[name].total()
+        head = self.heads.get(name)
+        if head is None or not _FEWEST_IDS <= len(head) == len(np.unique(head)):
+            return False
+        return (
+            len(head) >= _TOO_MANY_FOR_CHANCE
+            or int(head.max()) - int(head.min()) < 2 * len(head)
+            or bool((head[1:] > head[:-1]).all())
+            or search(_ID_NAME, str(name)) is not None
+        )
+
+    def _add_numbers(self, name: Any, column: Column, first_row: int) -> None:
+        values = column.floats() if column.kind is Kind.DECIMAL else column.cells.values
+        missing = column.cells.missing()
+        present = values if missing is None else values[~missing]
+        if fault := find_unusable(present[:, None], Workers(1)):
+            row = fault[0] if missing is None else np.flatnonzero(~missing)[fault[0]]
+            raise ValueError(
+                f"Column {name!r} holds {values[row]} in row {first_row + row}, and no distance "
+                f"can be taken past ±{LARGEST_SEARCHED}. Make it null, or carry the column."
+            )
+        self.moments[name] = Moments()
+        self.moments[name].add(present)
+        if column.kind is Kind.NUMBER and values.dtype.kind in "iu":
+            self.heads[name] = present[:_HEAD].copy()
