@@ -303,3 +303,49 @@ def test_a_users_function_keeps_twins_apart():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         resample(**{"table": mixed_table(), "target": "label"} | arguments)
+
+
+@each_library
+def test_times_of_day_interpolate(library):
+    clock = [None if i % 7 == 0 else dt.time(i % 24, i % 60) for i in range(200)]
+    table = convert(pa.table({"clock": clock, "label": labels()}), library)
+    result = resample(table, "label", SMOTE(random_state=0))
+    made, lineage = values_of(result.data)["clock"], values_of(result.lineage)
+    assert made[:200] == clock
+    assert len(set(made)) > len(set(clock))
+    for got, _, base, neighbor, _ in list(zip(made, *lineage.values(), strict=True))[200:]:
+        if clock[base] is None or clock[neighbor] is None:
+            assert got == clock[base]
+        else:
+            assert min(clock[base], clock[neighbor]) <= got <= max(clock[base], clock[neighbor])
+
+
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [
+        ([1, None, 7, 9], "number"),
+        ([Decimal("1.5"), Decimal("2.25"), None, Decimal("NaN")], "number"),
+        ([True, None], "category"),
+        ([np.int64(1), "a", None, 2.5], "category"),
+        ([2**70, 1], "carry"),
+        ([dt.date(2020, 1, 1), dt.datetime(2020, 1, 2, 5)], "carry"),
+        ([{"a": 1}], "carry"),
+    ],
+    ids=range(7),
+)
+def test_object_columns_go_by_their_contents(values, role):
+    objects = pd.Series(values * (200 // len(values)), dtype=object)
+    table = pd.DataFrame({"x": np.linspace(0, 1, 200), "c": objects, "label": labels()})
+    result = resample(table, "label", SMOTE(random_state=0))
+    assert result.roles["c"] == role
+    assert all(got is given for got, given in zip(result.data["c"], objects, strict=False))
+    assert set(map(type, result.data["c"])) == set(map(type, values))
+
+
+@pytest.mark.parametrize("dtype", [pa.decimal128(2, 0), pa.int8(), pa.time32("s")], ids=str)
+def test_noise_stops_at_the_ends_of_a_type(dtype):
+    values = pa.array([i % 100 for i in range(200)], dtype)
+    sampler = fastimb.RandomOverSampler(shrinkage=1e5, random_state=0)
+    made = resample(pa.table({"c": values, "label": labels()}), "label", sampler).data
+    made.validate(full=True)
+    assert len(set(made["c"][200:].to_pylist())) < 15

@@ -94,7 +94,8 @@ class ArrowColumn(Column):
     def _groups(self) -> np.ndarray:
         coded = self._takable
         if self.kind is not Kind.CATEGORY:
-            coded = coded.cast(pa.int64()) if types.is_null(self._type) else coded
+            if self.kind is Kind.DECIMAL or types.is_null(self._type):  # not all can be hashed
+                coded = coded.cast(pa.decimal256(76, self.places))
             coded = coded.dictionary_encode()
         coded = coded.cast(pa.dictionary(pa.int32(), coded.type.value_type)).unify_dictionaries()
         indices = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())

@@ -5,8 +5,10 @@ A column is held as a NumPy array or an extension array, so that pandas infers n
 
 from collections.abc import Sequence
 from copy import copy
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,10 @@ _STORED_OBJECTS = {
     "boolean": (Kind.FLAG, "bool"),
     "decimal": (Kind.DECIMAL, "object"),
     "date": (Kind.TIME, "datetime64[D]"),
+    "time": (Kind.TIME, "datetime64[us]"),  # on the first day of 1970
 }
+_FEW_CELLS = 1 << 16  # sooner copied to a matrix than handled column by column
+_FIRST_DAY, _LAST_MICROSECOND = date(1970, 1, 1), 86_400 * 10**6 - 1
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -60,6 +65,11 @@ class PandasColumn(Column):
             self.kind = _KIND_BY_LETTER.get(dtype.kind, Kind.OTHER)
         else:
             self.kind = _KIND_BY_LETTER[dtype.kind] if isinstance(native, _MASKED) else Kind.OTHER
+
+    @property
+    def fills_in_place(self) -> bool:
+        """pandas has no chunks, so joining is one more copy."""
+        return self.kind is Kind.NUMBER and not isinstance(self.native, pd.arrays.SparseArray)
 
     def take(self, ids: np.ndarray | slice) -> Column:
         return self._of(self.native[ids] if isinstance(ids, slice) else self.native.take(ids))
@@ -114,25 +124,26 @@ class PandasColumn(Column):
 class _ObjectColumn(PandasColumn):
     """Python objects. Parquet's dates and decimals come to pandas so."""
 
-    is_packed = False
+    fills_in_place = False
 
     def __init__(self, native: np.ndarray) -> None:
         self.native = native
         present = native[~pd.isna(native)]
-        contents = pd.api.types.infer_dtype(present)
+        self._contents = contents = pd.api.types.infer_dtype(present)
         self.kind, self._stored = _STORED_OBJECTS.get(contents, (Kind.TEXT, ""))
-        if contents == "decimal" and all(map(Decimal.is_finite, present)):
-            self.places = max(0, -min(value.as_tuple().exponent for value in present))
-        elif contents == "decimal" or (contents == "integer" and abs(present).max() >= 2**63):
+        if not _is_uniform(present, contents):
             self.kind = Kind.OTHER
-        elif self.kind is Kind.TEXT and contents not in ("string", "bytes"):
-            scalars = all(isinstance(value, str | bytes | int | float) for value in present)
-            self.kind = Kind.TEXT if scalars else Kind.OTHER
+        elif contents == "decimal":
+            self.places = max(0, -min(value.as_tuple().exponent for value in present))
 
     def holding(self, cells: Cells) -> Column:
         if self.kind is Kind.DECIMAL:
             return self._of(np.array(decimals_of(cells, self.places), object))
-        values = cells.values.astype(self._stored).astype(object)
+        if self._contents == "time":  # a step past midnight stops there
+            moments = np.clip(cells.values, 0, _LAST_MICROSECOND).astype(self._stored).tolist()
+            values = np.array([moment.time() for moment in moments], object)
+        else:
+            values = cells.values.astype(self._stored).astype(object)
         if cells.null is not None:
             values[cells.null] = None
         return self._of(values)
@@ -148,12 +159,29 @@ class _ObjectColumn(PandasColumn):
     def _read(self) -> Cells:
         null = pd.isna(self.native)
         values = np.where(null, 0, self.native)
+        if self._contents == "time":
+            values[~null] = [datetime.combine(_FIRST_DAY, value) for value in values[~null]]
         if self.kind is Kind.DECIMAL:
             values = digits_of(values, self.places)
         else:
             values = values.astype(self._stored)
         values = values.view(np.int64) if self.kind is Kind.TIME else values
         return Cells(values, null if null.any() else None)
+
+
+def _is_uniform(objects: np.ndarray, contents: str) -> bool:
+    """Whether the objects lose nothing when they are read as pandas' name for them suggests."""
+    if contents == "decimal":
+        return all(map(Decimal.is_finite, objects))
+    if contents == "integer":
+        return abs(objects).max() < 2**63
+    if contents == "date":
+        return not any(isinstance(value, datetime) for value in objects)
+    if contents == "time":
+        return all(value.tzinfo is None for value in objects)
+    if contents in _STORED_OBJECTS or contents in ("string", "bytes"):
+        return True
+    return all(isinstance(value, str | bytes | Real) for value in objects)
 
 
 class PandasFrame(Frame):
@@ -181,7 +209,7 @@ class PandasFrame(Frame):
         return table
 
     def as_matrix(self) -> Any:
-        """The whole frame, if it is a row-major array or a sparse matrix of numbers."""
+        """The whole frame, if it is numbers of one type, and row-major, small or sparse."""
         dtypes = set(self.native.dtypes)
         if len(dtypes) != 1 or (dtype := dtypes.pop()).kind not in "fiu":
             return None
@@ -189,7 +217,8 @@ class PandasFrame(Frame):
             return self.native.sparse.to_coo() if dtype.fill_value == 0 else None
         if isinstance(dtype, np.dtype):
             (stride,) = self.native.iloc[:, 0].to_numpy().strides
-            return self.native.to_numpy() if stride == dtype.itemsize * len(self.names) else None
+            if stride == dtype.itemsize * len(self.names) or self.native.size <= _FEW_CELLS:
+                return np.ascontiguousarray(self.native.to_numpy())
         return None
 
     def from_matrix(self, matrix: Any) -> Any:

@@ -66,16 +66,16 @@ class Column(ABC):
         return len(self.native)
 
     @property
-    def is_packed(self) -> bool:
-        """Whether `cells` and `holding` are cheap, and together change nothing."""
-        return self.kind is not Kind.DECIMAL
+    def fills_in_place(self) -> bool:
+        """Whether output is better written to one array of `cells` than `joined` from chunks."""
+        return False
 
     @abstractmethod
     def take(self, ids: np.ndarray | slice) -> "Column": ...
 
     @abstractmethod
     def joined(self, columns: Sequence["Column"]) -> "Column":
-        """Columns of this one's type, end to end. It shares no writable memory with them."""
+        """Columns of this one's type, end to end. Writing to it cannot change them."""
 
     @abstractmethod
     def holding(self, cells: Cells) -> "Column":

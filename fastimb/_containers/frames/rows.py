@@ -84,7 +84,13 @@ class FrameRows(Rows):
         return np.fromiter([*values, None], object)[codes]
 
     def category_codes(self, column: int) -> np.ndarray:
-        return self._columns[column].levels.codes
+        try:
+            return self._columns[column].levels.codes
+        except (TypeError, NotImplementedError) as error:  # each library's word for unhashable
+            raise ValueError(
+                f"X holds nested values in {self.describe(column)}, which cannot be categories. "
+                "Use fastimb.resample, which copies such columns."
+            ) from error
 
     def declared_categories(self) -> list[int]:
         kinds = (Kind.CATEGORY, Kind.TEXT)

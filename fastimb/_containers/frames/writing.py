@@ -3,7 +3,7 @@
 A new number is missing where its base row's is, and is the base's where only the partner's is.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,7 @@ import numpy as np
 from ..._engine.plan import Piece, Plan, Recipe
 from ..._engine.threads import Workers, spans
 from ..arithmetic import move_numbers
+from ..arrays import take_rows
 from ..recipes import localized, nearer_parents, recipe_rows
 from .column import Cells, Column
 
@@ -55,7 +56,7 @@ def float_type(columns: Sequence[Column]) -> np.dtype:
 
 
 class _Writer:
-    """Packed numbers are filled in where they will stay. Other columns are joined from chunks."""
+    """A column is either filled in where it will stay, or joined from chunks at the end."""
 
     def __init__(
         self,
@@ -68,7 +69,7 @@ class _Writer:
         self._columns, self._layout, self._moved, self._workers = columns, layout, moved, workers
         self._count = count
         self._chunks: list[list[Column]] = [[] for _ in columns]
-        self._filled = {j: _blank(columns[j].cells, count) for j in moved if columns[j].is_packed}
+        self._filled = _blanks({j: c for j, c in enumerate(columns) if c.fills_in_place}, count)
 
     def add(self, piece: Piece) -> None:
         if run := piece.part.run(piece.at):
@@ -104,10 +105,13 @@ class _Writer:
             if j not in self._filled:
                 self._chunks[j].append(self._columns[j].take(rows))
                 return
-            (values, null), out = self._columns[j].cells.take(rows), self._filled[j]
-            out.values[to] = values
-            if out.null is not None:
-                out.null[to] = null
+            for held, out in zip(self._columns[j].cells, self._filled[j].take(to), strict=True):
+                if held is None or out is None:
+                    continue
+                if isinstance(rows, slice):
+                    out[...] = held[rows]
+                else:
+                    take_rows(held, rows, out)
 
         self._each_column(copy_column, range(len(self._columns)), to.stop - to.start)
 
@@ -117,11 +121,11 @@ class _Writer:
         ids, recipe = localized(recipe)
         # Floats widen as one matrix of them would, which is how imbalanced-learn rounds.
         wide = float_type([columns[j] for j in moving])
-        groups, outs = defaultdict(list), {}
+        outs = _blanks({j: columns[j] for j in moving if j not in self._filled}, count)
+        outs |= {j: cells.take(to) for j, cells in self._filled.items()}
+        groups = defaultdict(list)
         for j in moving:
-            cells = columns[j].cells
-            groups[cells.values.dtype, columns[j].places, columns[j].largest].append(j)
-            outs[j] = self._filled[j].take(to) if j in self._filled else _blank(cells, count)
+            groups[columns[j].cells.values.dtype, columns[j].places, columns[j].largest].append(j)
         for (dtype, _, _), group in groups.items():
             parents = _Parents(
                 [columns[j] for j in group], ids, wide if dtype.kind == "f" else dtype
@@ -185,6 +189,14 @@ class _Parents:
         workers.each(move_span, len(recipe.base), max(1024, _CELLS_PER_TASK // len(group)))
 
 
-def _blank(like: Cells, count: int) -> Cells:
-    null = None if like.null is None else np.zeros(count, bool)
-    return Cells(np.empty(count, like.values.dtype), null)
+def _blanks(columns: dict[int, Column], count: int) -> dict[int, Cells]:
+    """Cells to fill. Those of one type share an allocation, which large pages can then back."""
+    sizes = Counter(column.cells.values.dtype for column in columns.values())
+    arrays = {dtype: iter(np.empty((size, count), dtype)) for dtype, size in sizes.items()}
+    return {
+        j: Cells(
+            next(arrays[column.cells.values.dtype]),
+            None if column.cells.null is None else np.zeros(count, bool),
+        )
+        for j, column in columns.items()
+    }
