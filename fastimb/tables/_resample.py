@@ -14,6 +14,7 @@ from ..over_sampling import SMOTE
 from ._blocks import as_block, open_table
 from ._encoder import SCALE, Encoder
 from ._lineage import require_free_names
+from ._output import write_block
 from ._recovery import recovered_plan
 from ._result import Resampled
 from ._roles import adapted, assign_roles
@@ -83,15 +84,16 @@ def resample(
         statistics.warn_of_ids()
         return Encoder(statistics, scale)
 
-    rows = TableRows(block, roles, encoder)
     classes = ColumnLabels(block[target], lambda made: made).encode(workers)
-    data = Dataset(rows, classes, workers)
+    data = Dataset(TableRows(block, roles, encoder), classes, workers)
     with collected() as warnings:
         if is_planned:
-            plan = sampler._fit_plan(data, rows.row_bytes)
+            plan = sampler._fit_plan(data, data.rows.row_bytes)
         else:
             plan = recovered_plan(sampler, data)
-    made = source.build(list(rows.make(plan, slice(0, len(plan)), workers).values()))
+    del data  # and the encoded rows with it, before the output takes its room
+    columns = write_block(block, roles, encoder, plan, slice(0, len(plan)), workers)
+    made = source.build(list(columns.values()))
     if is_planned and sampler._keeps_index and has_index(made):
         made.index = table.index[plan.base_rows()]
     return Resampled(source, open_table(made), plan, classes, roles, sampler, warnings, lineage)

@@ -44,7 +44,8 @@ class Resampled:
         lineage: bool,
     ) -> None:
         self._source, self._made, self._plan, self._roles = source, made, plan, roles
-        self.data = made.native
+        # A pandas frame can be edited in place, and the summary describes it as it was made.
+        self.data = made.native.copy(deep=False) if has_index(made.native) else made.native
         if lineage:
             self.data = with_lineage(made.native, lineage_of(plan, slice(0, len(plan))))
         self.roles = dict(roles.by_name)

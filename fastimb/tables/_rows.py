@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -76,6 +78,16 @@ class TableRows(EncodedRows):
         if ids is None or (len(ids) == len(self) and (ids[1:] > ids[:-1]).all()):
             return self._block
         return {name: self._block[name].take(ids) for name in names}
+
+    def points(self, ids: np.ndarray) -> Points:
+        # Most of the table is asked for once for each class, so it is encoded only once.
+        if 2 * len(ids) > len(self) and (ids[1:] > ids[:-1]).all():
+            return replace(self._all_points, members=ids)
+        return super().points(ids)
+
+    @cached_property
+    def _all_points(self) -> Points:
+        return self.encoder().points(self._block)
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Block:
         return write_block(self._block, self.roles, self.encoder, plan, span, workers)

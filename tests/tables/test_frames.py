@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fastimb import ADASYN, SMOTE, FunctionSampler, RandomOverSampler, RandomUnderSampler
+from fastimb import ADASYN, SMOTE, SMOTENC, FunctionSampler, RandomOverSampler, RandomUnderSampler
 from fastimb._containers import as_rows
 from fastimb.exceptions import ResamplingWarning
 from tests.tables.frame_cases import (
@@ -228,3 +228,16 @@ def test_empty_and_lazy_frames_are_refused():
             SMOTE().fit_resample(convert(number_table()[:0], library), [])
     with pytest.raises(TypeError, match="collect"):
         SMOTE().fit_resample(pl.from_arrow(number_table()).lazy(), Y)
+
+
+@each_library
+def test_smotenc_keeps_a_large_id_that_is_declared_a_category(library):
+    table = mixed_table().select(["key", "x", "town", "flag"])
+    sampler = SMOTENC(["key", "town", "flag"], random_state=0)
+    made = sampler.fit_resample(convert(table, library), Y)[0]
+    assert schema_of(made) == schema_of(convert(table, library))
+    assert values_of(made[:200]) == values_of(table)
+    assert values_of(made) == values_of(sampler.fit_resample(table, Y)[0])
+    assert set(values_of(made[200:])["key"]) <= set(table["key"].to_pylist()[2::5])
+    with pytest.raises(ValueError, match="nested values in column 'tags'"):
+        SMOTENC(["tags"]).fit_resample(convert(mixed_table().select(["x", "tags"]), library), Y)

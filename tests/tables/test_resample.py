@@ -1,6 +1,8 @@
 """`fastimb.resample`, against the rules as the manual gives them."""
 
 import datetime as dt
+import subprocess
+import sys
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 
 import fastimb
@@ -349,3 +352,38 @@ def test_noise_stops_at_the_ends_of_a_type(dtype):
     made = resample(pa.table({"c": values, "label": labels()}), "label", sampler).data
     made.validate(full=True)
     assert len(set(made["c"][200:].to_pylist())) < 15
+
+
+@pytest.mark.parametrize("library", ["arrow", "pandas"])
+@pytest.mark.parametrize("sampler", [INTERPOLATORS[0], OTHERS[0], OTHERS[2]], ids=name_of)
+def test_rows_do_not_depend_on_pieces_or_threads(library, sampler, monkeypatch):
+    table = convert(mixed_table(), library)
+    whole = resample(table, "label", sampler, carry="key").data
+    for name in ("_ROWS_PER_PIECE", "_CELLS_PER_DENSE_PIECE", "_CELLS_PER_TASK"):
+        monkeypatch.setattr(f"fastimb._containers.frames.writing.{name}", 47)
+    cut = resample(table, "label", clone(sampler).set_params(n_jobs=3), carry="key").data
+    assert values_of(cut) == values_of(whole)
+
+
+def test_editing_the_data_leaves_the_summary_true():
+    table = convert(mixed_table(), "pandas")
+    edited, untouched = (resample(table, "label", OTHERS[0], carry="key") for _ in range(2))
+    edited.data.pop("x")
+    assert edited.summary() == untouched.summary()
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_no_other_table_library_is_needed(library):
+    script = f"""
+import sys
+class Absent:
+    def find_spec(name, *_):
+        if name in {{"pandas", "polars", "pyarrow"}} - {{"{library}"}}:
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
+import fastimb, {library}
+table = {library}.DataFrame({{"x": [1, 2, None] * 10, "c": ["a", "b"] * 15, "y": [0, 0, 1] * 10}})
+print(fastimb.resample(table, "y", lineage=True).data.shape)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "(40, 7)\n", run.stderr
