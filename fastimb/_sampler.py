@@ -68,13 +68,14 @@ class PlannedSampler(BaseSampler):
         """Fit on any source of rows. The caller will hold this many bytes of each output row."""
         targets = self._resolve(data)
         sizes = requested_sizes(targets, self._sampling_type, data.classes)
+        in_memory = data.rows.blocking is None
         if self._sampling_type == OVER:
             # Even a plan that is streamed keeps a little for every block of draws.
-            held = held_row_bytes + 8 * self._lists_indices or 0.1
+            held = (held_row_bytes + 8 * self._lists_indices) * in_memory or 0.1
             advice = ", or take them in chunks from iter_resample" if held_row_bytes else ""
             require_memory(sum(sizes), held, f"Ask for fewer{advice}.")
         plan = self._plan(data, targets)
-        if self._lists_indices:
+        if self._lists_indices and in_memory:
             self.sample_indices_ = plan.base_rows()
         self._report_misses(data.classes, sizes, plan.counts(data.classes))
         return plan
@@ -124,7 +125,8 @@ class SearchingSampler(PlannedSampler):
             raise ValueError(
                 f"{given!r} counts the row itself, so it needs n_neighbors of 2 or more."
             )
-        return Search(points or data.rows.points, estimator, k, data.workers, self._recalls)
+        points = points or data.rows.points
+        return Search(points, estimator, k, data.workers, self._recalls, data.rows.blocking)
 
     def _search_settings(self) -> dict[str, Any]:
         """The keywords that a sampler used as a step inherits."""

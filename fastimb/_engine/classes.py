@@ -1,13 +1,14 @@
 """Labels of any type as small integer codes, in ascending order of label."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from .threads import Workers
+from .threads import Workers, spans
 
 _SAMPLE = 1024
 _STEP = 1 << 17
@@ -19,12 +20,35 @@ class Classes:
     labels: np.ndarray  # sorted and distinct
     codes: np.ndarray  # per row, its place in `labels`
     counts: np.ndarray  # per label; zero only in a subset
+    compact: bool = False  # ids are what a job out of memory holds most of, so they are narrowed
+
+    @property
+    def id_type(self) -> type:
+        return np.int32 if self.compact and len(self.codes) < 2**31 else np.intp
+
+    def everyone(self) -> np.ndarray:
+        return np.arange(len(self.codes), dtype=self.id_type)
 
     def members(self, code: int) -> np.ndarray:
-        return np.flatnonzero(self.codes == int(code))
+        return self.rows_where(lambda span: self.codes[span] == int(code))
+
+    def members_of(self, codes: Sequence[int]) -> np.ndarray:
+        return self.rows_where(lambda span: np.isin(self.codes[span], codes))
 
     def outsiders(self, code: int) -> np.ndarray:
-        return np.flatnonzero(self.codes != int(code))
+        return self.rows_where(lambda span: self.codes[span] != int(code))
+
+    def rows_where(self, test: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """The ascending ids of the rows that pass a test, which is given ranges of rows."""
+        if not self.compact:
+            return np.flatnonzero(test(slice(0, len(self.codes))))
+        cuts = list(spans(len(self.codes), _STEP))
+        ends = np.cumsum([np.count_nonzero(test(span)) for span in cuts])
+        ids: np.ndarray = np.empty(ends[-1], self.id_type)
+        for span, end in zip(cuts, ends, strict=True):
+            found = np.flatnonzero(test(span))
+            ids[end - len(found) : end] = found + span.start
+        return ids
 
     def present(self) -> list[int]:
         return np.flatnonzero(self.counts).tolist()
@@ -49,7 +73,10 @@ class Classes:
 
     def recoded(self, codes: np.ndarray) -> "Classes":
         """The same labels, for other rows."""
-        return Classes(self.labels, codes, np.bincount(codes, minlength=len(self.labels)))
+        counts = np.zeros(len(self.labels), np.int64)
+        for span in spans(len(codes), _STEP):  # bincount widens all that it is given
+            counts += np.bincount(codes[span], minlength=len(counts))
+        return replace(self, codes=codes, counts=counts)
 
 
 def encode_labels(y: np.ndarray, workers: Workers) -> Classes:

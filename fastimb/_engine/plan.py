@@ -153,16 +153,22 @@ class Plan:
 
     def select(self, positions: np.ndarray) -> "Plan":
         """The plan of only these output rows. It has a part for each run within one part."""
-        owners = np.searchsorted(self._starts, positions, side="right") - 1
-        cuts = [*np.flatnonzero(np.diff(owners, prepend=-1)), len(positions)]
+        cuts, owners, offsets = [], [-1], self._starts.tolist()
+        for span in spans(len(positions), _ROWS_PER_RECIPE):
+            found = np.searchsorted(self._starts, positions[span], side="right") - 1
+            changes = np.flatnonzero(np.diff(found, prepend=owners[-1]))
+            cuts += (changes + span.start).tolist()
+            owners += found[changes].tolist()
         return Plan(
-            _Chosen(self.parts[owners[start]], positions[start:stop] - self._starts[owners[start]])
-            for start, stop in pairwise(cuts)
+            _Chosen(self.parts[owner], positions[start:stop] - offsets[owner])
+            for owner, (start, stop) in zip(
+                owners[1:], pairwise([*cuts, len(positions)]), strict=True
+            )
         )
 
-    def base_rows(self, span: slice | None = None) -> np.ndarray:
+    def base_rows(self, span: slice | None = None, dtype: type = np.intp) -> np.ndarray:
         """For each output row, the input row that it starts from."""
-        out = np.empty(len(self) if span is None else span.stop - span.start, np.intp)
+        out: np.ndarray = np.empty(len(self) if span is None else span.stop - span.start, dtype)
         for part, at, to in self.pieces(span):
             out[to] = part.base_rows(at)
         return out
@@ -189,5 +195,5 @@ class Plan:
             elif isinstance(part, Everything):
                 counts += classes.counts
             else:
-                counts += np.bincount(Plan([part]).codes(classes), minlength=len(counts))
+                counts += classes.recoded(Plan([part]).codes(classes)).counts
         return counts

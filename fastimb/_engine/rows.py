@@ -1,12 +1,13 @@
 """What a method may ask of its input, whatever holds it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .blocking import Blocking, Handle
 from .classes import Classes, is_missing
 from .plan import Plan
 from .points import Points, number_points
@@ -21,6 +22,7 @@ class Rows(ABC):
     shape: tuple[int, int]
     row_bytes: int  # of an output row, roughly
     names: Sequence[Any] | None = None
+    blocking: Blocking | None = None  # set if the rows are not in memory
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -51,6 +53,19 @@ class Rows(ABC):
         The table is either the whole source or exactly these rows; see `PointsOf`.
         """
         return number_points(self.numbers(ids))
+
+    def derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
+        """`function(rows, ids, *more)`, run where the rows are and on a source that holds them."""
+        return function(self, ids, *more)
+
+    def numbers_in_blocks(self, ids: np.ndarray, columns: Columns = None) -> Iterator[Any]:
+        """As `numbers`, in as many runs of rows as memory requires."""
+        yield self.numbers(ids, columns)
+
+    def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """As `category_codes`, of these rows or all, in as many runs as memory requires."""
+        codes = self.category_codes(column)
+        yield codes if ids is None else codes[ids]
 
     def plain(self) -> Any:
         """The array or sparse matrix that a user's own resampling function is given."""

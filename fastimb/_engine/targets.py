@@ -18,6 +18,10 @@ Targets = dict[int, int]
 _MOST_ROWS = 2**62
 
 
+class RatioMet(ValueError):
+    """There is nothing to do, which a batch job reports and outlives."""
+
+
 def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any) -> Targets:
     """`keywords` go to a callable strategy, after y."""
     sizes = {code: int(classes.counts[code]) for code in classes.present()}
@@ -128,7 +132,7 @@ def _sizes_for_ratio(given: Real, kind: str, sizes: dict[int, int]) -> dict[int,
     # The nudge undoes binary rounding: 0.29 of 100 is 29, not 28.999999999999996.
     size = floor((most * ratio if kind == OVER else least / ratio) * (1 + 2**-50))
     if size <= least if kind == OVER else size > most:
-        raise ValueError(
+        raise RatioMet(
             f"sampling_strategy={given} is already met: the classes have {least} and {most} rows, "
             f"a ratio of {least / most:.4g}. Ask for a higher ratio, or skip {kind}."
         )

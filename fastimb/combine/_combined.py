@@ -42,8 +42,9 @@ class _Combined(SearchingSampler):
         )
         cleaner = self._new_cleaner()
         grown = self._fit_step(self.smote_, data)
-        self._fit_step(cleaner, data.after(grown))
-        return grown.select(cleaner.sample_indices_)
+        enlarged = data.after(grown)
+        kept = self._fit_step(cleaner, enlarged).base_rows(dtype=enlarged.classes.id_type)
+        return grown.select(kept)
 
     def _given_or(self, given: Any, default: type, **parameters: Any) -> Any:
         return default(**parameters, **self._search_settings()) if given is None else clone(given)

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone
 
+from .._engine.blocking import Blocking
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.ranking import VACANT, Lists
+from ._blocked import BlockedPool, even_spans
 from ._choice import Chooser
 from ._direct import DirectIndex, distances, mean_distance
 from ._estimator import ALGORITHM, EXACT_ALGORITHMS, NearestNeighbors
@@ -42,6 +44,7 @@ class Search:
     k: int  # as the user set it
     workers: Workers
     recalls: list[float]  # of every approximate search so far
+    blocking: Blocking | None = None  # of rows that are not in memory
 
     @property
     def is_native(self) -> bool:
@@ -54,11 +57,36 @@ class Search:
 
     def among(self, ids: np.ndarray) -> "Pool":
         """These rows as candidates. A tie in distance goes to the one listed first."""
-        return Pool(self, ids)
+        if self.blocking is None:
+            return Pool(self, ids)
+        assert self.is_exact, "only exact lists merge to the same answer from any blocks"
+        return cast(Pool, BlockedPool(self, ids, self.blocking))
+
+    def batches(self, ids: np.ndarray) -> list[np.ndarray]:
+        """Runs of these rows whose lists may be held at once. In memory there is only one."""
+        if self.blocking is None or not len(ids):
+            return [ids]
+        most = self.blocking.query_rows * self.blocking.runner.lanes
+        return [ids[span] for span in even_spans(len(ids), most)]
+
+    def in_batches(self, reduce: Callable[[np.ndarray], Any], ids: np.ndarray) -> Any:
+        """What `reduce` keeps of each batch's lists, end to end: an array or a tuple of them.
+
+        Where there are several batches, int64 results are held in the type of `ids`.
+        """
+        if len(batches := self.batches(ids)) == 1:
+            return reduce(ids)
+        kept = []
+        for batch in batches:
+            found = reduce(batch)
+            arrays = found if isinstance(found, tuple) else (found,)
+            kept.append([a.astype(ids.dtype) if a.dtype == np.int64 else a for a in arrays])
+        joined = tuple(map(np.concatenate, zip(*kept, strict=True)))
+        return joined if isinstance(found, tuple) else joined[0]
 
     def publish_all(self, n_rows: int) -> Any:
         """The estimator, left fitted on every row."""
-        return self.among(np.arange(n_rows)).publish()
+        return self.estimator if self.blocking else self.among(np.arange(n_rows)).publish()
 
 
 class Pool:
@@ -66,7 +94,7 @@ class Pool:
 
     def __init__(self, search: Search, ids: np.ndarray) -> None:
         self.ids = ids
-        self._search = search
+        self.search = search
         self._points = search.points(ids)
         self._chooser = Chooser(self._points)
 
@@ -82,7 +110,7 @@ class Pool:
         any_k: bool = False,
     ) -> Lists:
         """The k nearest rows. See `Request` for `within` and `any_k`, which need `is_exact`."""
-        search = self._search
+        search = self.search
         request = Request(self._points_of(queries), k, within, any_k)
         if not len(request.queries):
             return request.vacant_lists()
@@ -98,10 +126,10 @@ class Pool:
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
         """Squared distances of the k farthest rows, in ascending order."""
-        if not self._search.is_native:
+        if not self.search.is_native:
             return self.nearest(queries, len(self.ids)).distances[:, -k:]
         request = Request(self._points_of(queries), k)
-        lists = DirectIndex(self._points, farthest=True).search(request, self._search.workers)
+        lists = DirectIndex(self._points, farthest=True).search(request, self.search.workers)
         return -lists.distances[:, ::-1]
 
     def pairwise(self) -> np.ndarray:
@@ -110,20 +138,20 @@ class Pool:
 
     def mean_distance(self) -> float:
         """Between two different rows."""
-        return mean_distance(self._points, self._search.workers)
+        return mean_distance(self._points, self.search.workers)
 
     def publish(self) -> Any:
         """The estimator, left fitted on these rows as imbalanced-learn leaves its own."""
-        if self._search.is_native and not self._points.has_categories:
-            self._search.estimator._hold(self._points.matrix())
-        return self._search.estimator
+        if self.search.is_native and not self._points.has_categories:
+            self.search.estimator._hold(self._points.matrix())
+        return self.search.estimator
 
     def _points_of(self, queries: np.ndarray | Points) -> Points:
         if isinstance(queries, Points):
             return queries
         if queries is self.ids:
             return self._points
-        return self._search.points(queries) if len(queries) else self._points.only(queries)
+        return self.search.points(queries) if len(queries) else self._points.only(queries)
 
     def _named(self, lists: Lists) -> Lists:
         if self._points.members is self.ids:

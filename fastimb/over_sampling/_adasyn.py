@@ -53,8 +53,12 @@ class ADASYN(NeighborOverSampler):
         def grow(code: int, members: np.ndarray, k: int, count: int) -> list[Part]:
             # 1. How hard is each row: what share of its neighbours is of another class?
             pool = search.among(members)
-            own = pool.neighbors(members, k)
-            ratios = count_outsiders(search, classes, code, members, k, own) / k
+
+            def survey(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                own = pool.neighbors(rows, k)
+                return own.rows, count_outsiders(search, classes, code, rows, k, own) / k
+
+            neighbors, ratios = search.in_batches(survey, members)
             pool.publish()
             # 2. Share the new rows out in proportion.
             shares = self._shares(ratios, count, classes.name(code))
@@ -62,7 +66,7 @@ class ADASYN(NeighborOverSampler):
             total = int(shares.sum())
             picks = draws.integers(k, total).consume(generator, data.workers)
             steps = draws.uniforms(total).consume(generator, data.workers)
-            return [_Allotted(members, own.rows, picks, steps, code, ends=np.cumsum(shares))]
+            return [_Allotted(members, neighbors, picks, steps, code, ends=np.cumsum(shares))]
 
         return self._grow(data, targets, "n_neighbors", search.k, grow)
 

@@ -15,7 +15,7 @@ def count_outsiders(
     which bounds the far larger search among the other classes.
     """
     if not search.is_exact or classes.counts[code] <= k:
-        everyone = search.among(np.arange(len(classes.codes)))
+        everyone = search.among(classes.everyone())
         return (classes.codes[everyone.neighbors(rows, k).rows] != code).sum(axis=1)
     if own is None:
         own = search.among(classes.members(code)).neighbors(rows, k)

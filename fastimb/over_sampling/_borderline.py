@@ -55,11 +55,14 @@ class BorderlineSMOTE(NeighborOverSampler):
         m = self._usable_k("m_neighbors", wide.k, "X", len(data.rows))
 
         def grow(code: int, members: np.ndarray, k: int, count: int) -> list[Part]:
-            danger = members[in_danger(count_outsiders(wide, classes, code, members, m), m)]
+            danger = wide.in_batches(
+                lambda rows: rows[in_danger(count_outsiders(wide, classes, code, rows, m), m)],
+                members,
+            )
             if not len(danger):
                 return []
             self.in_danger_indices[classes.labels[code]] = danger
-            pool = search.among(np.arange(len(data.rows)) if mixed else members)
+            pool = search.among(classes.everyone() if mixed else members)
             part = interpolate(pool, danger, k, count, code, self.random_state, data.workers)
             pool.publish()
             if mixed:

@@ -42,6 +42,10 @@ def cells(rows: Rows, columns: Sequence[int], picks: list[np.ndarray] | None = N
     return table
 
 
+def codes_of(rows: Rows, column: int, ids: np.ndarray) -> np.ndarray:
+    return np.concatenate([*rows.codes_in_blocks(column, ids)])
+
+
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """For each code from 0 up, a row that holds it."""
     rows = np.empty(int(codes.max()) + 1, np.intp)

@@ -78,7 +78,7 @@ def interpolate(
         steps.consume(generator, workers)
 
     def search() -> np.ndarray:
-        return pool.neighbors(bases, k).rows
+        return pool.search.in_batches(lambda rows: pool.neighbors(rows, k).rows, bases)
 
     neighbors = workers.together(search, draw, overlap=count > _WORTH_A_THREAD)
     return Interpolated(bases, neighbors, picks, steps, code)

@@ -12,6 +12,7 @@ from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import NONE, instance, number
 from .._engine.plan import Everything, Part, Plan, Recipe
 from .._engine.rows import Dataset, Rows
+from .._engine.spread import deviations, rereadable
 from .._engine.targets import Targets
 from .._sampler import PlannedSampler, with_parameters
 from .base import BaseOverSampler
@@ -101,11 +102,11 @@ class _Repeated(Part):
 
 
 def _deviations(rows: Rows, members: np.ndarray) -> np.ndarray:
-    numbers = rows.numbers(members)
-    if sparse.issparse(numbers):
-        return np.sqrt(mean_variance_axis(numbers, axis=0)[1])
+    blocks = rereadable(rows, members)
+    if sparse.issparse(first := next(blocks())):
+        return np.sqrt(mean_variance_axis(first, axis=0)[1])
     with np.errstate(over="ignore"):
-        deviations = numbers.std(axis=0)
+        narrow = deviations(blocks)
     # imbalanced-learn's float32 sums are kept where they are right to three digits.
-    true = numbers.std(axis=0, dtype=np.float64)
-    return deviations if np.allclose(deviations, true, rtol=1e-3, atol=0) else true
+    true = deviations(blocks, np.float64)
+    return narrow if np.allclose(narrow, true, rtol=1e-3, atol=0) else true

@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from .._containers import Source
 from .._engine import draws
+from .._engine.classes import Classes
 from .._engine.draws import Draws, Positions
 from .._engine.parameters import NONE, having
 from .._engine.plan import Part, Plan, Recipe
@@ -60,11 +61,12 @@ class SMOTEN(SMOTE):
 
     def _plan(self, data: Dataset, targets: Targets) -> Plan:
         classes = data.classes
-        growing = np.flatnonzero(np.isin(classes.codes, [c for c in targets if targets[c]]))
+        growing = classes.members_of([code for code in targets if targets[code]])
         codes, shares = np.empty((len(growing), data.rows.shape[1]), np.int32), list[np.ndarray]()
-        for column, levels in enumerate(self._columns(data.rows)):
-            codes[:, column] = levels[growing] + sum(map(len, shares))
-            shares.append(_class_shares(levels, classes.codes, len(classes.labels)))
+        for column, blocks in enumerate(self._columns(data.rows)):
+            column_shares = _class_shares(blocks, classes, growing, codes[:, column])
+            codes[:, column] += sum(map(len, shares))
+            shares.append(column_shares)
         profiles = np.concatenate(shares)
 
         def codes_of(ids: np.ndarray) -> np.ndarray:
@@ -76,30 +78,38 @@ class SMOTEN(SMOTE):
         self.nn_k_ = search.estimator
 
         def grow(code: int, members: np.ndarray, k: int, count: int) -> list[Part]:
-            voters = search.among(members).nearest(members, k + 1).rows
-            places = np.searchsorted(growing, voters)
-            donors = [winning_voters(levels[places], voters) for levels in codes.T]
+            pool = search.among(members)
+
+            def elect(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+                voters = pool.nearest(rows, k + 1).rows
+                places = np.searchsorted(growing, voters.astype(growing.dtype, copy=False))
+                return tuple(winning_voters(levels[places], voters) for levels in codes.T)
+
+            donors = list(search.in_batches(elect, members))
             generator = check_random_state(self.random_state)
             picks = draws.integers(len(members), count).consume(generator, data.workers)
             return [_Elected(members, donors, picks, code)]
 
         return self._grow(data, targets, "k_neighbors", search.k, grow)
 
-    def _columns(self, rows: Rows) -> Iterator[np.ndarray]:
-        """Each column's codes, one column at a time."""
+    def _columns(self, rows: Rows) -> Iterator[Iterable[np.ndarray]]:
+        """Each column's codes in blocks, one column at a time."""
         from sklearn.preprocessing import OrdinalEncoder
 
         columns = range(rows.shape[1])
+        if rows.blocking:
+            yield from map(rows.codes_in_blocks, columns)
+            return
         if self.categorical_encoder is not None:
             self.categorical_encoder_ = clone(self.categorical_encoder)
             encoded = np.asarray(self.categorical_encoder_.fit_transform(cells(rows, columns)))
             if encoded.shape != rows.shape:
                 raise ValueError("categorical_encoder must give one column for each column of X.")
-            yield from (np.unique(values, return_inverse=True)[1] for values in encoded.T)
+            yield from ([np.unique(values, return_inverse=True)[1]] for values in encoded.T)
             return
         level_rows = []
         for column in columns:
-            yield (codes := rows.category_codes(column))
+            yield [codes := rows.category_codes(column)]
             level_rows.append(first_rows(codes))
         default = OrdinalEncoder(dtype=np.int32, encoded_missing_value=-1)
         self.categorical_encoder_ = fit_on_levels(default, rows, columns, level_rows)
@@ -121,9 +131,19 @@ class _Elected(Part):
         return Recipe(self.members.take(picks), donors=donors)
 
 
-def _class_shares(levels: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
-    """P(class | level), a level to a row."""
-    size = (int(levels.max()) + 1) * n_classes
-    pairs = levels.astype(np.int64) * n_classes + codes
-    counts = np.bincount(pairs, minlength=size).reshape(-1, n_classes)
+def _class_shares(
+    blocks: Iterable[np.ndarray], classes: Classes, ids: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """P(class | level), a level to a row. In the same pass, `out` gets the levels of `ids`."""
+    n_classes, start = len(classes.labels), 0
+    counts = np.zeros((0, n_classes), np.int64)
+    for levels in blocks:
+        stop = start + len(levels)
+        low, high = ids.searchsorted(np.array([start, stop], ids.dtype))
+        out[low:high] = levels[ids[low:high] - start]
+        size = max(int(levels.max()) + 1, len(counts)) * n_classes
+        pairs = levels.astype(np.int64) * n_classes + classes.codes[start:stop]
+        earlier, counts = counts, np.bincount(pairs, minlength=size).reshape(-1, n_classes)
+        counts[: len(earlier)] += earlier
+        start = stop
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

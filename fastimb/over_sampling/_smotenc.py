@@ -1,6 +1,5 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,23 @@ from .._engine.parameters import NONE, Rule, having, one_of
 from .._engine.plan import Part, Plan, Recipe
 from .._engine.points import Points, mixed_points
 from .._engine.rows import Dataset, Rows
+from .._engine.spread import Blocks, deviations, rereadable
 from .._engine.targets import Targets
+from .._engine.threads import spans
 from .._engine.votes import winners
 from .._sampler import with_parameters
-from ._categories import category_columns, cells, first_rows, fit_on_levels, merged_by_encoder
+from ._categories import (
+    category_columns,
+    cells,
+    codes_of,
+    first_rows,
+    fit_on_levels,
+    merged_by_encoder,
+)
 from ._interpolation import Interpolated, interpolate
 from ._smote import SMOTE
 
+_STEP = 1 << 17
 _LISTED = Rule(
     "a list of columns", lambda given: isinstance(given, Iterable) and not isinstance(given, str)
 )
@@ -74,20 +83,33 @@ class SMOTENC(SMOTE):
 
     def _plan(self, data: Dataset, targets: Targets) -> Plan:
         rows, columns = data.rows, self.categorical_features_.tolist()
-        search, codes = self._search(data, self.k_neighbors), self._codes(rows, columns)
+        search, numbers = self._search(data, self.k_neighbors), self.continuous_features_.tolist()
+        held = None if rows.blocking else self._codes(rows, columns)
         self.nn_k_ = search.estimator
         self.median_std_: dict[Any, float] = {}
 
         def grow(code: int, members: np.ndarray, k: int, count: int) -> list[Part]:
-            deviations = _deviations(rows.numbers(members, self.continuous_features_.tolist()))
-            self.median_std_[data.classes.labels[code]] = median = np.median(deviations)
-            spread = median or min(deviations[deviations > 0], default=1.0)
-            points = partial(self._points, rows, codes, spread**2)
+            spreads = _deviations(rereadable(rows, members, numbers))
+            self.median_std_[data.classes.labels[code]] = median = np.median(spreads)
+            spread = median or min(spreads[spreads > 0], default=1.0)
+            codes = [
+                codes_of(rows, column, members) if held is None else held[place][members]
+                for place, column in enumerate(columns)
+            ]
+            ranks = [np.argsort(np.argsort(-np.bincount(c), kind="stable")) for c in codes]
+
+            def points(ids: np.ndarray) -> Points:
+                at = np.searchsorted(members, ids)
+                ranked = [rank[levels[at]] for rank, levels in zip(ranks, codes, strict=True)]
+                stacked = np.stack(ranked, axis=1, dtype=np.int32)
+                return rows.derive(_points, ids, numbers, stacked, spread**2)
+
             pool = replace(search, points=points).among(members)
             part = interpolate(pool, members, k, count, code, self.random_state, data.workers)
-            generator, bases = check_random_state(self.random_state), part.cells(slice(0, count))
+            generator, bases = check_random_state(self.random_state), _base_places(part)
+            voters = search.in_batches(members.searchsorted, part.neighbors)
             slots = {
-                column: _vote(levels[part.neighbors], bases // k, generator)
+                column: _vote(levels[voters], bases, generator)
                 for column, levels in zip(columns, codes, strict=True)
             }
             return [_Voted(part, slots, code)]
@@ -106,11 +128,11 @@ class SMOTENC(SMOTE):
         self.categorical_encoder_ = encoder = clone(self.categorical_encoder).fit(table)
         return [merged_by_encoder(encoder, table, *numbered) for numbered in enumerate(codes)]
 
-    def _points(
-        self, rows: Rows, codes: list[np.ndarray], penalty: float, ids: np.ndarray
-    ) -> Points:
-        numbers = rows.numbers(ids, self.continuous_features_.tolist())
-        return mixed_points(numbers, np.column_stack([levels[ids] for levels in codes]), penalty)
+
+def _points(
+    rows: Rows, ids: np.ndarray, numbers: list[int], ranks: np.ndarray, penalty: float
+) -> Points:
+    return mixed_points(rows.numbers(ids, numbers), ranks, penalty, ranked=True)
 
 
 @dataclass
@@ -129,19 +151,34 @@ class _Voted(Part):
         return replace(self.numbers.recipe(at), donors=donors)
 
 
+def _base_places(part: Interpolated) -> np.ndarray:
+    """For each new row, its base's place in the class."""
+    places = np.empty(len(part), part.bases.dtype)
+    for span in spans(len(part), _STEP):
+        places[span] = part.cells(span) // part.neighbors.shape[1]
+    return places
+
+
 def _vote(levels: np.ndarray, bases: np.ndarray, generator: np.random.RandomState) -> np.ndarray:
     """Shuffle all (new row, winner) pairs together, and give each row its first."""
     slots, counts = winners(levels)
-    ends = np.cumsum(counts[bases])
-    starts, order = ends - counts[bases], permutation(generator, int(ends[-1]))
+    cuts = list(spans(len(bases), _STEP))
+    order = permutation(generator, sum(int(counts[bases[span]].sum()) for span in cuts))
     places = np.empty_like(order)
-    places[order] = np.arange(len(order), dtype=order.dtype)
-    chosen = order[np.minimum.reduceat(places, starts)].astype(np.int64) - starts
-    return slots[bases, chosen].astype(np.min_scalar_type(levels.shape[1]))
+    for span in spans(len(order), _STEP):
+        places[order[span]] = np.arange(span.start, span.stop, dtype=order.dtype)
+    elected, offset = np.empty(len(bases), np.min_scalar_type(levels.shape[1])), 0
+    for span in cuts:
+        sizes = counts[bases[span]]
+        starts, total = np.cumsum(sizes) - sizes, int(sizes.sum())
+        firsts = np.minimum.reduceat(places[offset : offset + total], starts)
+        elected[span] = slots[bases[span], order[firsts].astype(np.int64) - offset - starts]
+        offset += total
+    return elected
 
 
-def _deviations(numbers: Any) -> np.ndarray:
-    if sparse.issparse(numbers):
-        return np.sqrt(mean_variance_axis(numbers.astype(np.float64), axis=0)[1])
+def _deviations(blocks: Blocks) -> np.ndarray:
+    if sparse.issparse(first := next(blocks())):
+        return np.sqrt(mean_variance_axis(first.astype(np.float64), axis=0)[1])
     # Taken from the first row, a constant column has no rounding error to pass for a spread.
-    return np.subtract(numbers, numbers[0], dtype=np.float64).std(axis=0)
+    return deviations(lambda: (np.subtract(some, first[0], dtype=np.float64) for some in blocks()))

@@ -53,7 +53,7 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
     _lists_indices = True
 
     def _plan(self, data: Dataset, targets: Targets) -> Plan:
-        classes, everything = data.classes, np.arange(len(data.rows))
+        classes, everything = data.classes, data.classes.everyone()
         search = self._search(data, self.n_neighbors, counts_self=False)
         k = self._usable_k("n_neighbors", search.k, "X", len(everything))
         minority = classes.first_minority()
@@ -62,7 +62,7 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         self.classes_to_clean_ = list(classes.labels[cleaned])
 
         rows, pool = classes.members(minority), search.among(everything)
-        neighbors = pool.neighbors(rows, k).rows
+        neighbors = search.in_batches(lambda some: pool.neighbors(some, k).rows, rows)
         if is_classifier(search):
             outvoted = misclassified(data, search, k, everything, rows)
         else:
@@ -83,9 +83,8 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
             )
         else:
             editor = clone(self.edited_nearest_neighbours)
-        if has_plan(editor):
-            self._fit_step(editor, data)
-        else:
-            editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
         self.edited_nearest_neighbours_ = editor
+        if has_plan(editor):
+            return self._fit_step(editor, data).base_rows(dtype=data.classes.id_type)
+        editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
         return editor.sample_indices_

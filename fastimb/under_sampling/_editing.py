@@ -5,7 +5,7 @@ Enough of them settle its verdict without knowing its true neighbours. Removing 
 other class nearer, so witnesses that remain still count in later passes.
 """
 
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -26,12 +26,13 @@ class Editor:
         self, search: Search, classes: Classes, kind: str, most_k: int, again: bool
     ) -> None:
         """`most_k` is the largest k of any pass, and `again` says whether there may be several."""
-        self._search, self._codes, self._unanimous = search, classes.codes, kind == "all"
+        self._search, self._classes, self._unanimous = search, classes, kind == "all"
         self._blocks = {code: classes.members(code) for code in classes.present()}
         self._order: np.ndarray | None = None
         self._width = self._needed(most_k) + 1
         count = len(classes.codes)
-        self._remains = np.arange(count + 1) < count  # the last entry is VACANT's
+        self._remains = np.ones(count + 1, bool)
+        self._remains[-1] = False  # VACANT's entry
         self._witnesses = np.full((count, self._width), VACANT) if again else None
 
     def __len__(self) -> int:
@@ -45,23 +46,21 @@ class Editor:
 
     def edit(self, targets: Targets, k: int) -> None:
         """Remove the rows of these classes that their k neighbours outvote."""
-        order = self._order
-
-        @cache
-        def everyone() -> Pool:
-            return self._search.among(np.arange(len(self._codes)) if order is None else order)
-
-        removed, doubtful = [], [np.empty(0, np.intp)]
+        search, classes = self._search, self._classes
+        stays, doubtful = self._remains.copy(), np.zeros(len(classes.codes), bool)
         for code in targets:
             rows = self._unsettled(self._blocks[code], k)
-            if self._search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
-                lost, rows = self._judge_by_witnesses(code, rows, k)
-                removed.append(lost)
-            doubtful.append(rows)
-        if len(rows := np.sort(np.concatenate(doubtful))):
-            removed.append(self._judge_by_vote(everyone(), rows, k))
-        for rows in removed:
-            self._remains[rows] = False
+            if search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
+                for lost, undecided in self._judge_class(code, rows, k):
+                    stays[lost], doubtful[undecided] = False, True
+            else:
+                doubtful[rows] = True
+        if doubtful.any():
+            everyone = search.among(classes.everyone() if self._order is None else self._order)
+            for rows in search.batches(classes.rows_where(doubtful.__getitem__)):
+                stays[self._judge_by_vote(everyone, rows, k)] = False
+            del everyone, rows
+        self._remains = stays
         self._blocks = {code: ids[self._remains[ids]] for code, ids in self._blocks.items()}
         self._order = None if self._witnesses is None else self.remaining()
 
@@ -71,16 +70,27 @@ class Editor:
     def _unsettled(self, rows: np.ndarray, k: int) -> np.ndarray:
         if self._witnesses is None or self._order is None:
             return rows
-        present = self._remains.take(self._witnesses[rows], mode="clip").sum(axis=1)
-        return rows[present <= self._needed(k)]
+        witnesses = self._witnesses
+
+        def lacking(rows: np.ndarray) -> np.ndarray:
+            present = self._remains.take(witnesses[rows], mode="clip").sum(axis=1)
+            return rows[present <= self._needed(k)]
+
+        return self._search.in_batches(lacking, rows)
+
+    def _judge_class(
+        self, code: int, rows: np.ndarray, k: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        search, codes, remains = self._search, self._classes.codes, self._remains
+        others = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
+        own, outsiders = search.among(self._blocks[code]), search.among(others)
+        for batch in search.batches(rows):
+            yield self._judge_by_witnesses(own, outsiders, batch, k)
 
     def _judge_by_witnesses(
-        self, code: int, rows: np.ndarray, k: int
+        self, own: Pool, outsiders: Pool, rows: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that must go, and those that only a vote can decide."""
-        own = self._search.among(self._blocks[code])
-        others = [ids for other, ids in self._blocks.items() if other != code]
-        outsiders = self._search.among(np.sort(np.concatenate(others), kind="stable"))
         # Any few rows of the class will do for a row that has no outsider as near as they are.
         found = own.nearest(rows, self._width, any_k=True)
         rival = outsiders.nearest(rows, 1, within=found.distances[:, -1])
@@ -96,7 +106,7 @@ class Editor:
     def _judge_by_vote(self, everyone: Pool, rows: np.ndarray, k: int) -> np.ndarray:
         remember = self._witnesses is not None and self._search.is_exact
         found = everyone.neighbors(rows, min(max(k, self._width), len(self) - 1) if remember else k)
-        labels, own = self._codes[found.rows], self._codes[rows]
+        labels, own = self._classes.codes[found.rows], self._classes.codes[rows]
         if remember:
             # An outsider that is not listed is no nearer than the last row that is.
             limit = np.where(labels != own[:, None], found.distances, found.distances[:, -1:])

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,7 @@ from .._engine.plan import Plan
 from .._engine.rows import Dataset
 from .._engine.targets import Targets
 from .._sampler import NEIGHBORS, SearchingSampler, with_parameters
-from ..neighbors._search import VACANT, Pool
+from ..neighbors._search import VACANT, Pool, Search
 from ._selection import by_class
 from .base import BaseUnderSampler
 
@@ -63,13 +65,13 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
         def select(code: int, rows: np.ndarray) -> np.ndarray:
             count = targets[code]
             if self.version == 1:
-                rows, scores = _contenders(minority, rows, k, count, search.is_exact)
-            elif self.version == 2:
-                scores = _sums(minority.farthest(rows, k))
-            else:
-                rows = self._listed(data, code, rows, minority.ids)
-                scores = -_sums(minority.nearest(rows, k).distances)
-            return rows[np.argsort(scores, kind="stable")[:count]]
+                return _closest(minority, rows, k, count)
+            if self.version == 2:
+                return _lowest(search, lambda some: _sums(minority.farthest(some, k)), rows, count)[
+                    0
+                ]
+            rows = self._listed(data, code, rows, minority.ids)
+            return _lowest(search, lambda some: -_nearest_sums(minority, k, some), rows, count)[0]
 
         plan = by_class(classes, targets, select)
         self.nn_ = minority.publish()
@@ -79,7 +81,7 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
         search = self._search(data, self.n_neighbors_ver3, counts_self=False)
         holder, pool = f"Class {data.classes.name(code)}", search.among(rows)
         k = self._usable_k("n_neighbors_ver3", search.k, holder, len(rows), own=False)
-        listed = np.unique(pool.nearest(askers, k).rows)
+        listed = np.unique(search.in_batches(lambda some: pool.nearest(some, k).rows, askers))
         self.nn_ver3_ = pool.publish()
         return listed
 
@@ -88,22 +90,40 @@ def _sums(squares: np.ndarray) -> np.ndarray:
     return np.sqrt(squares).sum(axis=1)
 
 
-def _contenders(
-    minority: Pool, rows: np.ndarray, k: int, count: int, exact: bool
+def _nearest_sums(minority: Pool, k: int, rows: np.ndarray) -> np.ndarray:
+    return _sums(minority.nearest(rows, k).distances)
+
+
+def _lowest(
+    search: Search, score: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, in order, among which are the `count` with the lowest sums; and their sums.
+    """The `count` rows with the lowest scores, lowest first; and those scores."""
+    best, scores = rows[:0], np.empty(0)
+    for batch in search.batches(rows):
+        best, scores = np.concatenate([best, batch]), np.concatenate([scores, score(batch)])
+        order = np.argsort(scores, kind="stable")[:count]
+        best, scores = best[order], scores[order]
+    return best, scores
+
+
+def _closest(minority: Pool, rows: np.ndarray, k: int, count: int) -> np.ndarray:
+    """The `count` rows with the lowest sums, lowest first.
 
     A row whose sum is at most a cutoff has a minority row within a k-th of it, which is a far
     cheaper question. The cutoff is a guess from a sample, and is checked.
     """
-    if exact and len(rows) > 4 * max(count, _SAMPLE):
+    search, score = minority.search, partial(_nearest_sums, minority, k)
+    if search.is_exact and len(rows) > 4 * max(count, _SAMPLE):
         sample = rows[:: len(rows) // _SAMPLE]
         expected = len(sample) * count / len(rows)
         rank = int(expected + 4 * expected**0.5 + 2)
-        cutoff = np.sort(_sums(minority.nearest(sample, k).distances))[rank]
-        within = np.full(len(rows), (cutoff / k) ** 2 * (1 + 1e-9))
-        near = rows[minority.nearest(rows, 1, within, any_k=True).rows[:, 0] != VACANT]
-        scores = _sums(minority.nearest(near, k).distances)
-        if np.count_nonzero(scores <= cutoff) >= count:
-            return near, scores
-    return rows, _sums(minority.nearest(rows, k).distances)
+        cutoff = np.sort(score(sample))[rank]
+
+        def contenders(some: np.ndarray) -> np.ndarray:
+            within = np.full(len(some), (cutoff / k) ** 2 * (1 + 1e-9))
+            return some[minority.nearest(some, 1, within, any_k=True).rows[:, 0] != VACANT]
+
+        best, scores = _lowest(search, score, search.in_batches(contenders, rows), count)
+        if np.count_nonzero(scores <= cutoff) == count:
+            return best
+    return _lowest(search, score, rows, count)[0]

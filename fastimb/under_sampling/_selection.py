@@ -25,4 +25,4 @@ def all_but(classes: Classes, removed: np.ndarray) -> Plan:
     """The other rows, in the order of the input."""
     kept = np.ones(len(classes.codes), bool)
     kept[removed] = False
-    return Plan([Kept(np.flatnonzero(kept))])
+    return Plan([Kept(classes.rows_where(kept.__getitem__))])

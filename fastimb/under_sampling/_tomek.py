@@ -54,12 +54,15 @@ def linked_rows(search: Search, classes: Classes, targets: Targets) -> np.ndarra
     One end of each link is outside the largest class, so only those rows and their partners ask.
     """
     codes = classes.codes
-    everyone = search.among(np.arange(len(codes)))
-    rows = classes.outsiders(int(classes.counts.argmax()))
-    partners = everyone.neighbors(rows, 1).rows[:, 0]
-    unlike = codes[rows] != codes[partners]
-    rows, partners = rows[unlike], partners[unlike]
-    asked, answer_of = np.unique(partners, return_inverse=True)
-    mutual = everyone.neighbors(asked, 1).rows[answer_of, 0] == rows
-    linked = np.concatenate([rows[mutual], partners[mutual]])
-    return linked[np.isin(codes[linked], list(targets))]
+    everyone = search.among(classes.everyone())
+
+    def links_of(rows: np.ndarray) -> np.ndarray:
+        partners = everyone.neighbors(rows, 1).rows[:, 0]
+        unlike = codes[rows] != codes[partners]
+        rows, partners = rows[unlike], partners[unlike]
+        asked, answer_of = np.unique(partners, return_inverse=True)
+        mutual = everyone.neighbors(asked, 1).rows[answer_of, 0] == rows
+        linked = np.concatenate([rows[mutual], partners[mutual]])
+        return linked[np.isin(codes[linked], list(targets))]
+
+    return search.in_batches(links_of, classes.outsiders(int(classes.counts.argmax())))
