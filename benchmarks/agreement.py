@@ -1,0 +1,34 @@
+"""Whether fastimb and imbalanced-learn gave the same rows."""
+
+import numpy as np
+from imblearn import combine, over_sampling, under_sampling
+
+import fastimb
+from tests import naive
+
+_SAMPLE_PER_CLASS = 1200
+
+
+def peer_class(name):
+    packages = (over_sampling, under_sampling, combine)
+    return next(getattr(package, name) for package in packages if hasattr(package, name))
+
+
+def identical(ours, theirs):
+    """After casting: imbalanced-learn widens some float32 output."""
+    return np.array_equal(ours[1], theirs[1]) and np.array_equal(
+        ours[0], theirs[0].astype(ours[0].dtype, copy=False)
+    )
+
+
+def agree_on_a_sample(workload, X, y):
+    """Compare with imbalanced-learn given a naive search, which orders ties as fastimb does."""
+    sizes = np.minimum(np.bincount(y), [_SAMPLE_PER_CLASS, _SAMPLE_PER_CLASS // 3])
+    kept = np.sort(np.concatenate([np.flatnonzero(y == c)[:n] for c, n in enumerate(sizes)]))
+    X, y = X[kept], y[kept]
+    theirs = workload.make(peer_class(workload.sampler))
+    for name, k in theirs.get_params().items():
+        if "_neighbors" in name and k and workload.sampler != "NeighbourhoodCleaningRule":
+            theirs.set_params(**{name: naive.Neighbors(k + (workload.sampler != "NearMiss"))})
+    ours = workload.make(getattr(fastimb, workload.sampler))
+    return identical(ours.fit_resample(X, y), theirs.fit_resample(X, y))

@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if "FASTIMB_DATA" not in os.environ:
+        pytest.skip("FASTIMB_DATA does not name a folder of real data")
+    return Path(os.environ["FASTIMB_DATA"])
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Run a script in a new process, require success, and return what it did."""
+
+    def run(script, root=ROOT, **variables):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(script)],
+            cwd=root,
+            env=os.environ | {"PYTHONPATH": str(root)} | variables,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run

@@ -1,0 +1,91 @@
+"""Living inside someone else's process. Each test runs in a real one."""
+
+import os
+import sys
+
+import pytest
+
+SET_UP = """
+    import numpy as np, fastimb
+    X = np.random.RandomState(0).normal(size=(20_000, 16)).astype(np.float32)
+    y = np.arange(len(X)) % 5 // 4
+    def job(_=None):
+        return fastimb.ADASYN(random_state=0, n_jobs=2).fit_resample(X, y)[0].tobytes()
+"""
+DESCENT = """
+    import numpy as np
+    from fastimb.neighbors import NearestNeighbors
+    X = np.random.RandomState(0).normal(size=(5000, 4))
+    def job(_=None):
+        search = NearestNeighbors(algorithm="nndescent").fit(X)
+        return search.kneighbors()[1].shape == (5000, 5) and search.recall_ > 0.95
+"""
+FORK = """
+    import multiprocessing
+    expected = job()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(job, range(2)).get(300) == [expected] * 2
+"""
+TWO_THREADS = """
+    from concurrent.futures import ThreadPoolExecutor
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(job, range(3))) == [job()] * 3
+"""
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+
+
+@needs_fork
+def test_a_forked_child_can_resample(run_python):
+    run_python(SET_UP + FORK)
+
+
+def test_threads_can_call_at_once_from_the_start(run_python):
+    done = run_python(SET_UP + TWO_THREADS, NUMBA_THREADING_LAYER="workqueue")
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+@needs_fork
+@pytest.mark.parametrize("layer", ["workqueue", "default"])
+def test_pynndescent_survives_threads_and_forks(run_python, layer):
+    run_python(DESCENT + TWO_THREADS + FORK, NUMBA_THREADING_LAYER=layer)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python):
+    script = """
+    import os, signal, threading
+    from fastimb.neighbors import NearestNeighbors, _tiled
+    expected = job()
+    noise = np.random.default_rng(0).standard_normal((2_000_000, 16), np.float32)
+    sort_lists, tasks = _tiled.sort_lists, []
+    def interrupting(lists):
+        tasks.append(len(lists.rows))
+        if len(tasks) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        sort_lists(lists)
+    _tiled.sort_lists = interrupting
+    try:
+        NearestNeighbors(algorithm="brute", n_jobs=2).fit(noise).kneighbors()
+    except KeyboardInterrupt:
+        print(len(tasks) <= 4, threading.active_count(), job() == expected)
+    """
+    assert run_python(SET_UP + script).stdout.split() == ["True", "1", "True"]
+
+
+def test_the_default_thread_count_follows_the_limits_of_the_process(run_python):
+    script = "from fastimb._engine.threads import Workers; print(Workers().count)"
+    for limit in ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+        assert run_python(script, **{limit: "1"}).stdout == "1\n"
+
+
+def test_importing_compiles_nothing_and_loads_no_extra(run_python):
+    run_python("""
+    import sys, fastimb
+    assert not {"numba", "sklearn"} & set(sys.modules)
+    from numba.core import event
+    with event.install_recorder("numba:compile") as recorder:
+        from fastimb import *
+    assert not recorder.buffer
+    unwanted = {"pynndescent", "torch", "matplotlib", "dask", "imblearn"} & set(sys.modules)
+    assert not unwanted, unwanted
+    """)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import make_classification
+
+import fastimb
+from fastimb.neighbors import NearestNeighbors, _descent
+from tests import naive
+from tests.cases import assert_same, each, searches
+
+APPROXIMATE = pytest.mark.parametrize("algorithm", ["approximate", "nndescent"])
+
+
+@pytest.fixture(scope="module")
+def X():
+    return make_classification(16_000, 12, n_informative=5, n_redundant=7, random_state=0)[0]
+
+
+def recall_of(rows, X, queries=None):
+    truth = NearestNeighbors().fit(X).kneighbors(queries)[1]
+    return (truth[:, :, None] == rows[:, None]).any(axis=2).mean()
+
+
+@pytest.mark.parametrize("target", [0.6, 0.9, 0.98])
+def test_the_target_is_met_and_measured(X, target):
+    search = NearestNeighbors(algorithm="approximate", recall=target).fit(X)
+    recall = recall_of(search.kneighbors()[1], X)
+    assert target <= recall < 1
+    assert search.recall_ == pytest.approx(recall, abs=0.02)
+
+
+def test_a_target_of_one_is_exact(X):
+    assert (
+        recall_of(NearestNeighbors(algorithm="approximate", recall=1).fit(X).kneighbors()[1], X)
+        == 1
+    )
+
+
+@APPROXIMATE
+@pytest.mark.parametrize("own", [True, False])
+def test_lists_are_full_sorted_and_true_despite_an_offset_and_outliers(X, algorithm, own):
+    X = X[:6000] + 1e8
+    X[:3] *= [[1e3], [-1e9], [1e30]]
+    queries = None if own else X[::-1] + 0.01
+    distances, rows = NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(queries)
+    assert recall_of(rows, X, queries) >= 0.95
+    assert np.diff(np.sort(rows, axis=1)).all()
+    assert (np.diff(distances) >= 0).all()
+    table = naive.squares((X if own else queries)[:200], X)
+    np.testing.assert_array_equal(
+        distances[:200], np.sqrt(np.take_along_axis(table, rows[:200], 1))
+    )
+
+
+def test_lists_longer_than_the_rows_probed_are_filled(X):
+    search = NearestNeighbors(n_neighbors=60, algorithm="approximate", recall=0.05).fit(X[:6000])
+    rows = search.kneighbors(return_distance=False)
+    assert search.recall_ < 1
+    assert rows.max() < 6000
+    assert np.diff(np.sort(rows, axis=1)).all()
+
+
+def test_vacancies_from_pynndescent_are_repaired(X, monkeypatch):
+    monkeypatch.setattr(_descent, "_candidates", lambda pool, *_: np.full((len(pool), 30), -1))
+    assert recall_of(NearestNeighbors(algorithm="nndescent").fit(X).kneighbors()[1], X) == 1
+
+
+def test_threads_change_nothing(X):
+    y = np.arange(len(X)) % 5 // 3
+    samplers = [fastimb.SMOTE(algorithm="approximate", random_state=0, n_jobs=n) for n in (1, 4)]
+    assert_same(*(sampler.fit_resample(X, y) for sampler in samplers))
+    assert 0.94 < samplers[0].recall_ < 1
+
+
+@APPROXIMATE
+@each(lambda case: searches(case) and case.name not in ("SVMSMOTE", "ClusterCentroids"))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_sampler_comes_near_its_exact_result(case, algorithm):
+    X, y = case.smooth(rows=12_000 if algorithm == "approximate" else 5000)
+    sampler = case.make(algorithm=algorithm)
+    made, exact = sampler.fit_resample(X, y)[1], case.make().fit_resample(X, y)[1]
+    np.testing.assert_allclose(np.bincount(made), np.bincount(exact), rtol=0.05)
+    assert sampler.recall_ > 0.93
+
+
+@APPROXIMATE
+def test_sparse_rows_are_refused(X, algorithm):
+    with pytest.raises(ValueError, match="needs dense rows"):
+        NearestNeighbors(algorithm=algorithm).fit(sparse.csr_matrix(X)).kneighbors()
