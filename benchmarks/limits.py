@@ -1,0 +1,93 @@
+"""Growth with the rows, threads, the share of the machine's limits reached, and start-up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+import fastimb
+from benchmarks import measure, publish
+from benchmarks.workloads import noise, synthetic
+from fastimb._engine.threads import Workers
+from fastimb.neighbors import NearestNeighbors
+
+START_UP = """
+import numpy as np
+from {}.over_sampling import SMOTE
+SMOTE().fit_resample(np.random.rand(1000, 10), np.arange(1000) % 10 == 0)
+"""
+
+
+def _resample(name, X, y, n_jobs=None):
+    return getattr(fastimb, name)(random_state=0, n_jobs=n_jobs).fit_resample(X, y)
+
+
+def growth():
+    rows = []
+    for count in (100_000, 1_000_000, 10_000_000):
+        X, y = synthetic(count, 16, 0.01)
+        for name in ("SMOTE", "ADASYN"):
+            _resample(name, X[:100_000], y[:100_000])
+            _, made, peak = measure.with_peak(partial(_resample, name, X, y))
+            output = sum(part.nbytes for part in made)
+            del made
+            both, one = (measure.best_time(partial(_resample, name, X, y, n))[0] for n in (2, 1))
+            sizes = map(publish.megabytes, (output, peak and max(peak - output, 0)))
+            rows.append([name, f"{count:,}", *map(publish.figure, (both, one, one / both)), *sizes])
+    header = ["Sampler", "Rows", "Two threads, s", "One, s", "Gain", "Output, MB", "Extra, MB"]
+    return publish.table(header, sorted(rows, key=lambda row: row[0]))
+
+
+def _copy(source):
+    out, threads = np.empty_like(source), Workers().count
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(np.copyto, np.array_split(out, threads), np.array_split(source, threads)))
+
+
+def shares():
+    square, rows = noise(4096, 4096, 0)[0], []
+    sgemm = 2 * 4096**3 / measure.best_time(lambda: square @ square)[0] / 1e9
+    for width in (10, 32, 256):
+        X = noise(100_000, width, 0)[0]
+        search = NearestNeighbors(algorithm="brute")
+        seconds = measure.best_time(lambda X=X, s=search: s.fit(X).kneighbors(X[:20_000]))[0]
+        rate = 2 * 20_000 * X.size / seconds / 1e9
+        what = f"Brute search of noise, 20,000 in 100,000 x {width}"
+        rows.append([what, f"{rate:,.0f} Gop/s", f"sgemm, {sgemm:,.0f}", f"{rate / sgemm:.0%}"])
+    X, y = synthetic(10_000_000, 16, 0.01)
+    for name in ("RandomOverSampler", "SMOTE"):
+        seconds, made = measure.best_time(partial(_resample, name, X, y))
+        rate = sum(part.nbytes for part in made) / seconds / 1e9
+        copy = made[0].nbytes / measure.best_time(partial(_copy, made[0]))[0] / 1e9
+        what = f"Whole {name}, 10,000,000 x 16"
+        rows.append([what, f"{rate:.1f} GB/s", f"a copy, {copy:.1f}", f"{rate / copy:.0%}"])
+    return publish.table(["Work", "Rate", "Limit", "Share"], rows)
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as cache:
+        variables = os.environ | {"NUMBA_CACHE_DIR": cache}
+
+        def seconds(package):
+            command = [sys.executable, "-c", START_UP.format(package)]
+            return measure.timed(partial(subprocess.run, command, env=variables, check=True))[0]
+
+        cold = seconds("fastimb")
+        warm, peer = np.min([[seconds("fastimb"), seconds("imblearn")] for _ in range(5)], axis=0)
+    header = ["imbalanced-learn, s", "Filled cache, s", "Ratio", "Empty cache, s"]
+    return publish.table(header, [map(publish.figure, (peer, warm, warm / peer, cold))])
+
+
+def main():
+    measure.restart_with_plain_blas()
+    write = publish.parser(__doc__).parse_args().write
+    for section in (growth, shares, start_up):
+        publish.publish(section.__name__.replace("_", "-"), section(), write)
+
+
+if __name__ == "__main__":
+    main()
