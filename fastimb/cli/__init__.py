@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Sequence
 
 from .. import __version__
-from . import _demo
+from . import _compare, _demo
 from ._exits import exit_code
 
 __all__ = ["main"]
 
 # A command has a docstring, `add_arguments(parser)` and `run(arguments)`, and imports late.
-_COMMANDS = {"demo": _demo}
+_COMMANDS = {"compare": _compare, "demo": _demo}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

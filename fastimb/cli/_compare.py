@@ -1,0 +1,78 @@
+"""Cross-validate samplers against doing nothing, class weights and a tuned threshold."""
+
+import argparse
+import sys
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+from ._options import add_input, csv_options
+
+_METHODS = ["random-under", "random-over", "smote", "adasyn"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input(parser)
+    parser.add_argument(
+        "--method",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help=f"the samplers to try (default: {' '.join(_METHODS)})",
+    )
+    parser.add_argument(
+        "--model",
+        choices=["logistic", "boosting", "forest"],
+        default="logistic",
+        help="default: logistic. No model sees the columns in --carry",
+    )
+    parser.add_argument("--positive", metavar="LABEL", help="default: the smallest class")
+    parser.add_argument("--folds", type=int, default=5, metavar="N", help="default: 5")
+    split = parser.add_mutually_exclusive_group()
+    split.add_argument("--group", metavar="COL", help="keep rows that share a value in one fold")
+    split.add_argument("--time", metavar="COL", help="always test on rows later than training's")
+    parser.add_argument("--sample", type=int, metavar="N", help="use only N random rows")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--jobs", type=int, metavar="N", help="fits at a time (default: 1)")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..files._atomic import check_destination, whole_file
+    from ..files._input import check_names, open_input
+
+    # After the imports above, which say how to install pyarrow if it is missing.
+    from ..evaluation._file import compare_input  # isort: skip
+
+    page, path = arguments.html, Path(arguments.input)
+    if page:
+        import_module("..plot", __package__)  # a missing extra should not wait for the fits
+        check_destination(page, arguments.overwrite, [path])
+    with warnings.catch_warnings(record=True) as caught:
+        source = open_input(
+            path, arguments.target, arguments.carry, arguments.categorical, csv_options(arguments)
+        )
+        check_names(source.schema.names, filter(None, [arguments.group, arguments.time]))
+        result = compare_input(
+            source,
+            arguments.target,
+            methods=arguments.method or _METHODS,
+            model=arguments.model,
+            folds=arguments.folds,
+            group=arguments.group,
+            time=arguments.time,
+            positive=arguments.positive,
+            carry=arguments.carry,
+            categorical=arguments.categorical,
+            sample=arguments.sample,
+            seed=arguments.seed,
+            n_jobs=arguments.jobs,
+        )
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print(f"fastimb: warning: {message}", file=sys.stderr)
+    print(result)
+    if page:
+        html = result.to_html(f"Did resampling help? {path.name}, {arguments.model} model")
+        with whole_file(page, arguments.overwrite) as file:
+            file.write(html.encode(errors="xmlcharrefreplace"))

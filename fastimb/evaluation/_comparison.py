@@ -1,0 +1,172 @@
+from textwrap import fill
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from scipy import stats
+
+from .._engine.classes import Classes
+from .._engine.parameters import one_of
+from ._page import render_page
+from ._scores import OF_DECISIONS, OF_PROBABILITIES, TITLES
+
+Fold = tuple[np.ndarray, np.ndarray]
+Table = list[list[str]]
+
+NOTHING = "nothing"
+
+_TEXT_WIDTH = 96
+
+
+class Difference(NamedTuple):
+    """A method's score minus that of doing nothing, over the same folds.
+
+    `low` and `high` bound a 95% interval for the mean. It is widened for the training rows that
+    folds share (Nadeau and Bengio, 2003), and is NaN for a single fold.
+    """
+
+    mean: float
+    std: float
+    low: float
+    high: float
+
+
+class Comparison:
+    """What `compare` returns. Print it for a table.
+
+    Attributes
+    ----------
+    scores : dict
+        `scores[method][metric]` has a value for each fold, NaN where it is undefined. The metrics
+        are "accuracy", "precision", "recall", "f1", "geometric_mean", "roc_auc",
+        "average_precision", "brier" and "seconds".
+    folds : list of (train, test)
+        Row positions.
+    class_counts : dict
+        Rows by label.
+    pos_label : label
+    is_positive : ndarray
+        For the test rows of all folds, one fold after another.
+    held_out : dict
+        By method, those rows' probabilities of `pos_label`, or else their decision scores.
+    """
+
+    def __init__(
+        self,
+        scores: dict[str, dict[str, np.ndarray]],
+        folds: list[Fold],
+        classes: Classes,
+        positive: int,
+        held_out: dict[str, np.ndarray],
+    ) -> None:
+        self.scores, self.folds, self.held_out = scores, folds, held_out
+        labels = classes.labels.tolist()
+        self.class_counts = dict(zip(labels, classes.counts.tolist(), strict=True))
+        self.pos_label = labels[positive]
+        self.is_positive = np.concatenate([classes.codes[test] == positive for _, test in folds])
+
+    def difference(self, method: str, metric: str) -> Difference:
+        """The paired difference from doing nothing."""
+        one_of(*self.scores).check("method", method)
+        one_of(*TITLES).check("metric", metric)
+        gaps = self.scores[method][metric] - self.scores[NOTHING][metric]
+        (mean, std), count = _mean_and_std(gaps), np.count_nonzero(~np.isnan(gaps))
+        if count < 2:
+            return Difference(mean, std, np.nan, np.nan)
+        overlap = np.mean([len(test) / len(train) for train, test in self.folds])
+        reach = float(stats.t.ppf(0.975, count - 1) * std * np.sqrt(1 / count + overlap))
+        return Difference(mean, std, mean - reach, mean + reach)
+
+    def to_frame(self, *, by_fold: bool = False, backend: str = "pandas") -> Any:
+        """A "pandas", "polars" or "pyarrow" table with a row for each method.
+
+        Each metric has its mean, and the columns `_std`, `_diff`, `_diff_std`, `_diff_low` and
+        `_diff_high`. With `by_fold`, there is a row for each method and fold, and only the metrics.
+        """
+        one_of("pandas", "polars", "pyarrow").check("backend", backend)
+        rows: list[dict[str, Any]] = []
+        for method, scores in self.scores.items():
+            if by_fold:
+                for fold in range(len(self.folds)):
+                    figures = {metric: values[fold] for metric, values in scores.items()}
+                    rows.append({"method": method, "fold": fold} | figures)
+                continue
+            rows.append({"method": method})
+            for metric, values in scores.items():
+                suffixes = ["", "_std", "_diff", "_diff_std", "_diff_low", "_diff_high"]
+                numbers = [*_mean_and_std(values), *self.difference(method, metric)]
+                rows[-1] |= {metric + end: n for end, n in zip(suffixes, numbers, strict=True)}
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
+
+    def to_html(self, title: str = "Did resampling help?") -> str:
+        """One self-contained page, with the tables and the plots. It needs matplotlib."""
+        return render_page(self, title, self._heading(), self._tables(), self._notes())
+
+    def __repr__(self) -> str:
+        blocks = [fill(self._heading(), _TEXT_WIDTH), *map(_aligned, self._tables())]
+        return "\n\n".join([*blocks, "\n".join(fill(note, _TEXT_WIDTH) for note in self._notes())])
+
+    def _heading(self) -> str:
+        total, size = sum(self.class_counts.values()), self.class_counts[self.pos_label]
+        shape = f"{total:,} rows, {len(self.folds)} fold{'s' * (len(self.folds) > 1)}."
+        if len(self.class_counts) > 2:
+            return f"{shape} Scores are plain means over {len(self.class_counts)} classes."
+        return (
+            f"{shape} The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}."
+        )
+
+    def _tables(self) -> list[Table]:
+        """Under each method's row is one, with no name, of its differences."""
+        tables = []
+        for titles in (OF_DECISIONS, OF_PROBABILITIES):
+            table = [["", *titles.values()]]
+            for method, scores in self.scores.items():
+                name = method if method.strip() and method.isprintable() else repr(method)
+                table.append([name, *(_level(scores[metric]) for metric in titles)])
+                if method != NOTHING:
+                    table.append(["", *(self._change(method, metric) for metric in titles)])
+            tables.append(table)
+        return tables
+
+    def _change(self, method: str, metric: str) -> str:
+        change = self.difference(method, metric)
+        if np.isnan(change.mean):
+            return ""
+        is_clear = metric != "seconds" and (change.low > 0 or change.high < 0)
+        return f"{change.mean:+.3f}{' *' * is_clear}"
+
+    def _notes(self) -> list[str]:
+        notes = [
+            "Mean ±standard deviation over folds. Below it, the mean paired difference from doing "
+            "nothing, with * where its 95% interval leaves out 0. A lower Brier score is better."
+        ]
+        plain = self.scores[NOTHING]
+        if lacking := np.isnan(plain["roc_auc"]).sum():
+            notes.append(
+                f"In {lacking} of {len(self.folds)} folds the test rows hold one class only. Those "
+                "count towards accuracy, the Brier score and the time alone."
+            )
+        if np.isnan(plain["brier"]).all():
+            notes.append("The estimator gives no probabilities, so there is no Brier score.")
+        return notes
+
+
+def _mean_and_std(values: np.ndarray) -> tuple[float, float]:
+    known = values[~np.isnan(values)]
+    mean = float(known.mean()) if len(known) else np.nan
+    return mean, float(known.std(ddof=1)) if len(known) > 1 else np.nan
+
+
+def _level(values: np.ndarray) -> str:
+    mean, std = _mean_and_std(values)
+    return "n/a" if np.isnan(mean) else f"{mean:.3f}" + f" ±{std:.3f}" * (not np.isnan(std))
+
+
+def _aligned(table: Table) -> str:
+    cells = [
+        [cell if cell.startswith(("+", "-")) else f" {cell}" for cell in row[1:]] for row in table
+    ]
+    rows = [[row[0], *rest] for row, rest in zip(table, cells, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,136 @@
+"""A comparison on a table on disk, with a stock model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+
+from .._containers.frames.column import Kind
+from .._containers.indexing import rows_at
+from .._containers.labels import as_labels
+from .._engine.parameters import NONE, whole
+from .._engine.threads import Workers
+from ..exceptions import ParameterError
+from ..files._input import Input
+from ..files._methods import make_sampler
+from ..tables._blocks import as_block
+from ._compare import compare
+from ._comparison import Comparison
+from ._mixed import TableEncoder
+
+_MODELS = {
+    "logistic": lambda seed: LogisticRegression(max_iter=1000),
+    # Early stopping would hold out resampled rows, whose parents it trains on.
+    "boosting": lambda seed: HistGradientBoostingClassifier(
+        early_stopping=False, random_state=seed
+    ),
+    "forest": lambda seed: RandomForestClassifier(random_state=seed),
+}
+_BLOCK_BYTES = 1 << 26
+
+
+def compare_input(
+    source: Input,
+    target: str,
+    *,
+    methods: Sequence[str],
+    model: str,
+    folds: int,
+    group: str | None,
+    time: str | None,
+    positive: str | None,
+    carry: Sequence[str],
+    categorical: Sequence[str],
+    sample: int | None,
+    seed: int,
+    n_jobs: int | None,
+) -> Comparison:
+    """The `group` or `time` column makes the folds, and the model does not see it."""
+    whole(2).check("The number of folds", folds)
+    whole(0).check("The seed", seed)
+    (NONE | whole(1)).check("The size of the sample", sample)
+    if target in (splitting := [name for name in (group, time) if name is not None]):
+        raise ParameterError(f"{target!r} is the target, so it cannot also make the folds.")
+    if clash := {target, *carry} & {*categorical} or {target} & {*carry}:
+        raise ParameterError(f"Column {min(clash)!r} is given two roles. Choose one.")
+    samplers = {name: _seeded(make_sampler(name), seed) for name in methods}
+    table = _sampled(source, sample, seed)
+    groups, cv = None, StratifiedKFold(folds, shuffle=True, random_state=seed)
+    if group is not None:
+        groups, cv = (
+            _keys(table, group),
+            StratifiedGroupKFold(folds, shuffle=True, random_state=seed),
+        )
+    elif time is not None:
+        if not as_block(table)[time].kind.interpolates:
+            raise ValueError(f"Column {time!r} must hold numbers or times, such as 2024-01-31.")
+        cv = _forward_folds(_keys(table, time), folds)
+
+    unused = {*carry, *splitting, *source.index_columns} - {target}
+    X, y = table.drop_columns([target, *unused]), table[target]
+    kept = [name for name in categorical if name not in splitting]
+    if not X.num_columns:
+        raise ValueError("No column is left to learn from, beside the target and those carried.")
+    return compare(
+        make_pipeline(TableEncoder(None, kept), _MODELS[model](seed)),
+        X,
+        y,
+        samplers,
+        cv,
+        groups=groups,
+        pos_label=_label_named(positive, y),
+        categorical=kept,
+        n_jobs=n_jobs,
+    )
+
+
+def _seeded(sampler: Any, seed: int) -> Any:
+    return sampler.set_params(random_state=seed) if hasattr(sampler, "random_state") else sampler
+
+
+def _sampled(source: Input, size: int | None, seed: int) -> pa.Table:
+    """All rows, or this many at random, in their order. Only those are ever held."""
+    blocks = source.blocks(_BLOCK_BYTES)
+    if size is None or size >= source.n_rows:
+        return pa.concat_tables(blocks)
+    rows = np.sort(np.random.default_rng(seed).choice(source.n_rows, size, replace=False))
+    parts, start = [], 0
+    for block in blocks:
+        low, high = np.searchsorted(rows, [start, start + len(block)])
+        parts.append(rows_at(block, rows[low:high] - start))
+        start += len(block)
+    return pa.concat_tables(parts)
+
+
+def _keys(table: pa.Table, name: str) -> np.ndarray:
+    """Each row's place among the column's distinct values, ascending."""
+    column = as_block(table)[name]
+    if column.kind is Kind.OTHER:
+        raise ValueError(f"Column {name!r} holds {column.kind.value}, so it cannot make folds.")
+    values, codes = column.levels
+    if (missing := codes == len(values)).any():
+        raise ValueError(f"Column {name!r} makes the folds, but is null in {missing.sum():,} rows.")
+    return codes
+
+
+def _forward_folds(moments: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each fold trains on all that is earlier than its test rows. One moment is never split."""
+    distinct = np.unique(moments)
+    if len(distinct) <= count:
+        raise ValueError(f"{count} folds need over {count} distinct times, not {len(distinct)}.")
+    order = np.argsort(moments, kind="stable")
+    return [
+        (order[moments[order] <= train[-1]], order[np.isin(moments[order], test)])
+        for train, test in TimeSeriesSplit(count).split(distinct)
+    ]
+
+
+def _label_named(text: str | None, y: Any) -> Any:
+    """The label that prints as this text; if none does, the text, for `compare` to refuse."""
+    labels = as_labels(y).encode(Workers()).labels.tolist()
+    return {str(label): label for label in labels}.get(text, text) if text is not None else None

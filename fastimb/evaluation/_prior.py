@@ -1,0 +1,111 @@
+"""Moving probabilities from one set of class sizes to another, by Bayes' rule."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted
+
+from .._containers.labels import as_labels
+from .._engine.parameters import Rule
+from .._engine.threads import Workers
+from ..pipeline import Pipeline
+
+_RESAMPLING_MODEL = Rule(
+    "a fastimb Pipeline with a sampler and predict_proba",
+    lambda given: (
+        isinstance(given, Pipeline) and given._has_samplers() and hasattr(given, "predict_proba")
+    ),
+)
+
+
+def correct_prior(probabilities: Any, *, original: Any, resampled: Any) -> np.ndarray:
+    """Probabilities of a model fitted on resampled rows, at the original class sizes.
+
+    Each class's probability is multiplied by `original / resampled`, and each row is scaled to
+    sum to 1. In principle this is exact for random over- and under-sampling only. SMOTE, ADASYN
+    and the cleaners also change where a class's rows lie: recalibrate after those.
+
+    Parameters
+    ----------
+    probabilities : array
+        Rows by classes, or for two classes a vector for the second. The result has this shape.
+    original, resampled : array
+        The size or share of each class, in the order of the columns.
+    """
+    given = np.asarray(probabilities, float)
+    table = np.column_stack([1 - given, given]) if given.ndim == 1 else given
+    if table.ndim != 2 or not ((table >= 0) & (table <= 1)).all() or not table.any(axis=1).all():
+        raise ValueError("probabilities must be rows by classes, from 0 to 1, and no row all 0.")
+    for name, sizes in [("original", original), ("resampled", resampled)]:
+        if np.shape(sizes) != table.shape[1:] or not all(0 < size < np.inf for size in sizes):
+            raise ValueError(
+                f"{name} must list a positive size for each of the {table.shape[1]} classes, in "
+                f"the order of the columns, not {sizes!r}."
+            )
+    scaled = table * (np.asarray(original, float) / np.asarray(resampled, float))
+    scaled /= scaled.sum(axis=1, keepdims=True)
+    return scaled[:, 1] if given.ndim == 1 else scaled
+
+
+class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """A resampling `Pipeline` whose probabilities are put through `correct_prior`.
+
+    `predict` follows the corrected probabilities, so it favours the large class again.
+
+    Parameters
+    ----------
+    estimator : fastimb.pipeline.Pipeline
+        A clone of it is fitted.
+
+    Attributes
+    ----------
+    estimator_ : Pipeline
+    original_counts_, resampled_counts_ : ndarray
+        For each of `classes_`, its rows before the samplers and after them.
+    """
+
+    def __init__(self, estimator: Pipeline) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, **params: Any) -> "PriorCorrectedClassifier":
+        """Fit the pipeline with `params`, and count the classes on both sides of its samplers."""
+        _RESAMPLING_MODEL.check("PriorCorrectedClassifier's estimator", self.estimator)
+        self.estimator_ = clone(self.estimator)
+        learnt = self.estimator_._fit_all("fit", X, y, params)[1]
+        before, after = (as_labels(labels).encode(Workers()) for labels in (y, learnt))
+        self.classes_ = after.labels
+        self.original_counts_ = before.counts[[before.code_of[label] for label in after.labels]]
+        self.resampled_counts_ = after.counts
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities at the class sizes that `fit` was given."""
+        check_is_fitted(self)
+        return correct_prior(
+            self.estimator_.predict_proba(X),
+            original=self.original_counts_,
+            resampled=self.resampled_counts_,
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class, after correction."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Whatever the pipeline requests for `fit` goes to it."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags

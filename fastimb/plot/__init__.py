@@ -1,0 +1,11 @@
+"""Pictures of resampling and of comparisons. Each function takes and returns matplotlib axes."""
+
+from .._extras import require
+
+require("matplotlib", "plot", "fastimb.plot")
+
+from ._counts import class_counts  # noqa: E402
+from ._curves import calibration, precision_recall  # noqa: E402
+from ._scatter import scatter  # noqa: E402
+
+__all__ = ["calibration", "class_counts", "precision_recall", "scatter"]

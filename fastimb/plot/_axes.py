@@ -1,0 +1,47 @@
+"""Axes to draw on, and users' text on them as plain text."""
+
+import warnings
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+_SIZE = (6.4, 4.8)
+_LONGEST_TEXT = 40
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # it picks a window system, which a given `ax` may not want
+
+    return pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+
+
+def plain(value: Any) -> str:
+    """Short and printable, with no dollar signs left to start a formula."""
+    text = str(value) if str(value).isprintable() else repr(value)
+    text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    return text.replace("$", r"\$")
+
+
+def add_legend(ax: Axes, entries: list[tuple[Any, str]], **style: Any) -> None:
+    """Labels are set afterwards, since matplotlib hides one that starts with an underscore."""
+    legend = ax.legend(
+        [handle for handle, _ in entries], ["-"] * len(entries), fontsize="small", **style
+    )
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(label)
+
+
+def as_svg(draw: Callable[[Axes], object]) -> bytes:
+    """Text stays text, so the reader's fonts supply the letters that matplotlib's lack."""
+    figure, out = Figure(_SIZE, layout="constrained"), BytesIO()
+    draw(figure.add_subplot())
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(out, format="svg", metadata=dict.fromkeys(["Creator", "Date"]))
+    return out.getvalue()

@@ -1,0 +1,56 @@
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._containers.labels import as_labels
+from .._engine.threads import Workers
+from ._axes import axes_or_new, plain
+
+_MOST_CLASSES = 30
+
+
+def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Bars for the size of each class, before and after resampling.
+
+    Parameters
+    ----------
+    y, y_resampled : labels, or a dict of counts by label
+        Of more than 30 classes, the 15 largest and the 15 smallest are shown.
+    ax : Axes, optional
+    """
+    series = {"before": _counts(y)}
+    if y_resampled is not None:
+        series["after"] = _counts(y_resampled)
+    before = series["before"]
+    labels = list({label: 0 for counts in series.values() for label in counts})
+    labels.sort(key=lambda label: -before.get(label, 0))
+    ax, title = axes_or_new(ax), "class"
+    if len(labels) > _MOST_CLASSES:
+        title = f"class ({_MOST_CLASSES} of {len(labels):,})"
+        labels = labels[: _MOST_CLASSES // 2] + labels[-_MOST_CLASSES // 2 :]
+    places, height = np.arange(len(labels)), 0.8 / len(series)
+    for shift, (name, counts) in enumerate(series.items()):
+        sizes = [counts.get(label, 0) for label in labels]
+        offset = (shift - (len(series) - 1) / 2) * height
+        bars = ax.barh(places + offset, sizes, height, label=name)
+        size = "small" if len(labels) * len(series) <= _MOST_CLASSES else "xx-small"
+        ax.bar_label(bars, [f"{n:,}" for n in sizes], padding=2, fontsize=size)
+    ax.set_yticks(places, [plain(label) for label in labels])
+    ax.set(xlabel="rows", ylabel=title, ylim=(len(labels) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.locator_params("x", nbins=5, integer=True)
+    ax.margins(x=0.15)
+    if len(series) > 1:
+        ax.legend(
+            fontsize="small", ncols=2, loc="lower right", bbox_to_anchor=(1, 1), frameon=False
+        )
+    return ax
+
+
+def _counts(y: Any) -> Mapping[Any, int]:
+    if isinstance(y, Mapping):
+        return y
+    classes = as_labels(y).encode(Workers())
+    return dict(zip(classes.labels.tolist(), classes.counts.tolist(), strict=True))

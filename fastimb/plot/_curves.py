@@ -1,0 +1,97 @@
+"""Curves of a comparison, from the test rows of all its folds together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.metrics import precision_recall_curve
+
+from .._engine.parameters import one_of, whole
+from ._axes import add_legend, axes_or_new, plain
+
+_MOST_POINTS = 1000
+_FEWEST_IN_BIN = 5
+_DASHES = ["-", "--", ":", "-."]  # so that a curve shows through one that lies on it
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
+
+
+def precision_recall(
+    comparison: Any, *, methods: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Precision against recall for the positive class, with a line for each method.
+
+    Methods whose curves coincide differ only in their threshold.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    methods : list of str, optional
+        By default, all.
+    ax : Axes, optional
+    """
+    chosen, truth = _chosen(comparison, methods), comparison.is_positive
+    ax, entries = axes_or_new(ax), []
+    for name, style in chosen:
+        precision, recall, _ = precision_recall_curve(
+            truth, comparison.held_out[name], drop_intermediate=True
+        )
+        kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
+        (line,) = ax.plot(recall[kept], precision[kept], drawstyle="steps-post", **style)
+        entries.append((line, plain(name)))
+    entries.append((ax.axhline(truth.mean(), **_GUIDE), "chance"))
+    ax.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.02))
+    ax.set_title(f"Precision and recall of class {plain(comparison.pos_label)}")
+    add_legend(ax, entries, loc="best", ncols=1 + (len(entries) > 5))
+    return ax
+
+
+def calibration(
+    comparison: Any,
+    *,
+    methods: Sequence[str] | None = None,
+    n_bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """The share of positive rows against their predicted probability, for each method.
+
+    A method below the diagonal overstates the probability, as resampling usually does.
+
+    Parameters
+    ----------
+    comparison, methods, ax
+        As for `precision_recall`.
+    n_bins : int
+        Of equal width. A bin with fewer than 5 rows is left out.
+    """
+    whole(1).check("n_bins", n_bins)
+    chosen, truth = _chosen(comparison, methods), comparison.is_positive
+    if any(np.isnan(comparison.scores[name]["brier"]).all() for name, _ in chosen):
+        raise ValueError("A calibration curve needs an estimator with predict_proba.")
+    ax, entries = axes_or_new(ax), []
+    for name, style in chosen:
+        chances = comparison.held_out[name]
+        bins = np.minimum((chances * n_bins).astype(int), n_bins - 1)
+        sizes = np.bincount(bins)
+        full = sizes >= _FEWEST_IN_BIN
+        predicted, seen = (np.bincount(bins, each)[full] / sizes[full] for each in (chances, truth))
+        (line,) = ax.plot(predicted, seen, marker="o", markersize=3, **style)
+        entries.append((line, f"{plain(name)} (mean {chances.mean():.3f})"))
+    entries.append((ax.plot([0, 1], [0, 1], **_GUIDE)[0], f"truth (mean {truth.mean():.3f})"))
+    ax.set(xlabel="predicted probability", ylabel="share that is positive")
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.02, 1.02))
+    ax.set_title(f"Calibration of class {plain(comparison.pos_label)}")
+    add_legend(ax, entries, loc="upper left")
+    return ax
+
+
+def _chosen(comparison: Any, methods: Sequence[str] | None) -> list[tuple[str, dict[str, Any]]]:
+    """A method keeps its colour and dashes, whichever others are shown."""
+    names = list(comparison.held_out)
+    methods = names if methods is None else [methods] if isinstance(methods, str) else methods
+    for name in methods:
+        one_of(*names).check("Each of methods", name)
+    return [
+        (name, {"color": f"C{place}", "linestyle": _DASHES[place % len(_DASHES)]})
+        for name, place in zip(methods, map(names.index, methods), strict=True)
+    ]
