@@ -24,7 +24,7 @@ class Classes:
 
     @property
     def id_type(self) -> type:
-        return np.int32 if self.compact and len(self.codes) < 2**31 else np.intp
+        return narrow_id_type(len(self.codes)) if self.compact else np.intp
 
     def everyone(self) -> np.ndarray:
         return np.arange(len(self.codes), dtype=self.id_type)
@@ -42,13 +42,7 @@ class Classes:
         """The ascending ids of the rows that pass a test, which is given ranges of rows."""
         if not self.compact:
             return np.flatnonzero(test(slice(0, len(self.codes))))
-        cuts = list(spans(len(self.codes), _STEP))
-        ends = np.cumsum([np.count_nonzero(test(span)) for span in cuts])
-        ids: np.ndarray = np.empty(ends[-1], self.id_type)
-        for span, end in zip(cuts, ends, strict=True):
-            found = np.flatnonzero(test(span))
-            ids[end - len(found) : end] = found + span.start
-        return ids
+        return narrow_ids(test, len(self.codes))
 
     def present(self) -> list[int]:
         return np.flatnonzero(self.counts).tolist()
@@ -77,6 +71,21 @@ class Classes:
         for span in spans(len(codes), _STEP):  # bincount widens all that it is given
             counts += np.bincount(codes[span], minlength=len(counts))
         return replace(self, codes=codes, counts=counts)
+
+
+def narrow_id_type(n_rows: int) -> type:
+    return np.int32 if n_rows < 2**31 else np.int64
+
+
+def narrow_ids(test: Callable[[slice], np.ndarray], n_rows: int) -> np.ndarray:
+    """As `Classes.rows_where`, holding nothing of any size but the result."""
+    cuts = list(spans(n_rows, _STEP))
+    ends = np.cumsum([np.count_nonzero(test(span)) for span in cuts])
+    ids: np.ndarray = np.empty(ends[-1], narrow_id_type(n_rows))
+    for span, end in zip(cuts, ends, strict=True):
+        found = np.flatnonzero(test(span))
+        ids[end - len(found) : end] = found + span.start
+    return ids
 
 
 def encode_labels(y: np.ndarray, workers: Workers) -> Classes:

@@ -1,16 +1,24 @@
 """The `fastimb` command. Each module here is one command: parsing and printing only."""
 
 import argparse
+import io
+import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import _compare, _demo
+from . import _compare, _demo, _inspect, _resample, _warmup
 from ._exits import exit_code
 
 __all__ = ["main"]
 
 # A command has a docstring, `add_arguments(parser)` and `run(arguments)`, and imports late.
-_COMMANDS = {"compare": _compare, "demo": _demo}
+_COMMANDS = {
+    "resample": _resample,
+    "inspect": _inspect,
+    "compare": _compare,
+    "warmup": _warmup,
+    "demo": _demo,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,4 +30,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         summary = command.__doc__
         command.add_arguments(commands.add_parser(name, help=summary, description=summary))
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     return exit_code(lambda: _COMMANDS[arguments.command].run(arguments))

@@ -1,13 +1,13 @@
 """Exit codes, and turning a user's mistake or a signal into one without a traceback."""
 
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 from ..exceptions import ParameterError
+from ._printing import say
 
 # The first match decides. Anything else is a fault of fastimb's: a traceback, and code 1.
 _CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
@@ -31,12 +31,12 @@ def exit_code(command: Callable[[], object]) -> int:
             command()
     except KeyboardInterrupt as stop:
         cause = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
-        print(f"fastimb: stopped by {cause.name}", file=sys.stderr)
+        say("stopped", cause.name)
         return _SIGNALLED + cause
     except Exception as error:
         for kind, code in _CODE_BY_ERROR:
             if isinstance(error, kind):
-                print(f"fastimb: error: {str(error) or type(error).__name__}", file=sys.stderr)
+                say("error", str(error) or type(error).__name__)
                 return code
         raise
     return 0

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..files import CsvOptions
+    from ..files._survey import Task
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,51 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     csv.add_argument("--encoding", metavar="NAME", help="default: UTF-8")
     csv.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
     csv.add_argument("--null", **listed, metavar="TEXT", help="cells that mean a missing value")
+
+
+def add_method(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the method")
+    group.add_argument(
+        "--method",
+        default="smote",
+        metavar="NAME",
+        help="smote (the default), adasyn, random-over, random-under, tomek, enn, smote-enn, ...",
+    )
+    group.add_argument("--ratio", type=float, help="minority over majority (default: 1)")
+    group.add_argument("--seed", type=int, help="default: one is drawn and reported")
+    group.add_argument(
+        "--set",
+        type=parameter,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter of the sampler, such as k_neighbors=3",
+    )
+    group.add_argument(
+        "--scale",
+        choices=["standard", "none"],
+        default="standard",
+        help="of numbers, for the search alone (default: standard)",
+    )
+    group.add_argument("--lineage", action="store_true", help="add where each row came from")
+
+
+def task_of(arguments: argparse.Namespace) -> "Task":
+    from ..files._methods import make_sampler
+    from ..files._survey import Task
+
+    return Task(
+        source=arguments.input,
+        target=arguments.target,
+        sampler=make_sampler(arguments.method, dict(arguments.set)),
+        ratio=arguments.ratio,
+        seed=arguments.seed,
+        carry=arguments.carry,
+        categorical=arguments.categorical,
+        scale=None if arguments.scale == "none" else arguments.scale,
+        lineage=arguments.lineage,
+        csv=csv_options(arguments),
+    )
 
 
 def csv_options(arguments: argparse.Namespace) -> "CsvOptions":

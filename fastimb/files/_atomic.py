@@ -51,6 +51,10 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
         finally:
             os.close(descriptor)
         _publish(partial, path, overwrite)
+    except OSError as error:
+        if error.errno is None:  # already in plain words
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -110,11 +110,13 @@ class CsvInput:
         columns = [
             TextColumn(name, notation, name in carry, name in categorical) for name in self.names
         ]
-        self.n_rows, last = 0, None
+        self.n_rows, self.row_bytes, last = 0, 1.0, None
         for last in self._texts():
             for column, cells in zip(columns, last, strict=True):
                 column.observe(cells, self.n_rows + 1)
             self.n_rows += len(last[0])
+            size = sum(max(cells.nbytes / len(cells), 8) for cells in last)
+            self.row_bytes = max(self.row_bytes, size)
         # A delimiter at the end of every line adds a column with no name and no cells.
         self._columns = {i: c for i, c in enumerate(columns) if c.name or not c.is_empty}
         if sum(not column.name for column in self._columns.values()) > 1:

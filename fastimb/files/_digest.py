@@ -14,7 +14,7 @@ class Digest:
         self._streams = [[hashlib.sha256(name.encode()) for _ in range(3)] for name in schema.names]
         self._n_rows = 0
 
-    def update(self, block: pa.Table) -> None:
+    def update(self, block: pa.Table) -> pa.Table:
         for (nulls, lengths, values), column in zip(self._streams, block.columns, strict=True):
             start = self._n_rows
             for chunk in column.chunks:
@@ -29,6 +29,7 @@ class Digest:
                     values.update(content)
                 start += len(chunk)
         self._n_rows += len(block)
+        return block
 
     def __str__(self) -> str:
         parts = b"".join(stream.digest() for column in self._streams for stream in column)

@@ -25,6 +25,7 @@ class Input(Protocol):
     paths: list[Path]
     schema: pa.Schema
     n_rows: int
+    row_bytes: float  # unpacked, roughly
     index_columns: list[str]  # what pandas saved of a frame's index
     reader_bytes: int  # that reading holds, beyond the block being read
 

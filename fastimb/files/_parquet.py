@@ -10,9 +10,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ._plain import plain_table
+
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _BUFFER_BYTES = 1 << 18  # without a buffer, a whole row group is read at once
 _PAGE_BYTES = 7 << 19  # a column's buffer, dictionary and page, packed and not
+_FOOTER_GROWTH = 12  # once it is parsed
 _PROBE_ROWS = 256
 
 
@@ -46,7 +49,7 @@ class ParquetInput:
     def __init__(self, path: Path) -> None:
         self.paths = _data_files(path) if path.is_dir() else [path]
         self._group_rows: list[list[int]] = []
-        self.reader_bytes, self._row_bytes = 0, 1.0
+        self.reader_bytes, self.row_bytes = 0, 1.0
         schemas = [self._measure(file) for file in self.paths]
         schema = _common_schema(schemas, self.paths)
         self._keys = _hive_keys([file.relative_to(path) for file in self.paths], schema)
@@ -58,7 +61,7 @@ class ParquetInput:
         self.index_columns = [name for name in index if name in schema.names]
 
     def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        n_rows = max(1, int(n_bytes / self._row_bytes))
+        n_rows = max(1, int(n_bytes / self.row_bytes))
         for fragment in self.fragments():
             yield from fragment.blocks(n_rows, columns)
 
@@ -70,28 +73,29 @@ class ParquetInput:
             for group, size in enumerate(sizes):
                 groups.append(group)
                 held += size
-                if held and (held * self._row_bytes >= n_bytes or group == len(sizes) - 1):
-                    yield Fragment(path, groups, keys, self.schema)
+                if held and (held * self.row_bytes >= n_bytes or group == len(sizes) - 1):
+                    yield Fragment(path.absolute(), groups, keys, self.schema)
                     groups, held = [], 0
 
     def _measure(self, path: Path) -> pa.Schema:
         with _reading(path) as file:
             groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
             self._group_rows.append([group.num_rows for group in groups])
+            footer = _FOOTER_GROWTH * file.metadata.serialized_size
             for group in groups:
                 pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
-                self.reader_bytes = max(self.reader_bytes, pages)
+                self.reader_bytes = max(self.reader_bytes, pages + footer)
                 if group.num_rows >= _PROBE_ROWS:
-                    self._row_bytes = max(self._row_bytes, group.total_byte_size / group.num_rows)
+                    self.row_bytes = max(self.row_bytes, group.total_byte_size / group.num_rows)
             # Stored sizes hide what dictionary encoding saved.
             for batch in file.iter_batches(_PROBE_ROWS, use_threads=False) if groups else ():
-                self._row_bytes = max(self._row_bytes, _plain_bytes(batch) / len(batch))
+                self.row_bytes = max(self.row_bytes, _plain_bytes(batch) / len(batch))
                 break
             return file.schema_arrow
 
 
 def _plain_bytes(batch: pa.RecordBatch) -> int:
-    return sum(getattr(column, "indices", column).nbytes for column in batch.columns)
+    return plain_table(pa.Table.from_batches([batch])).nbytes
 
 
 @contextmanager

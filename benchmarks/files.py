@@ -1,0 +1,118 @@
+"""Time and peak memory of `fastimb resample` on a large Parquet file, beside a copy of its output.
+
+    python -m benchmarks.files --rows 5000000 50000000 --folder /big/disk
+
+The table has 16 float32 columns built as scikit-learn's make_classification builds them, and 1% of
+its rows are in the minority. 50M rows need about 15 GB of disk. Each job is a process of its own.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+GROUP_ROWS = 1 << 20
+MOST_COMPARED_ROWS = 5_000_000
+
+COPY = """
+import sys, pyarrow.parquet as pq
+source = pq.ParquetFile(sys.argv[1])
+dictionaries = sys.argv[3] == "1"
+with pq.ParquetWriter(sys.argv[2], source.schema_arrow, use_dictionary=dictionaries) as writer:
+    for group in range(source.num_row_groups):
+        writer.write_table(source.read_row_group(group))
+"""
+COMPARE = """
+import sys, fastimb, pyarrow.parquet as pq
+from fastimb.files._methods import make_sampler
+sampler = make_sampler(sys.argv[3], {"sampling_strategy": 0.25, "random_state": 0})
+expected = fastimb.resample(pq.read_table(sys.argv[1]), "label", sampler).data
+sys.exit(not pq.read_table(sys.argv[2]).equals(expected))
+"""
+# A child's peak starts from its parent's size, so a small process stands between the two.
+MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def write_table(path, n_rows, share=0.01):
+    """8 informative columns in two clusters a class, 4 redundant ones and 4 of noise."""
+    generator = np.random.default_rng(0)
+    centres = generator.choice([-1.0, 1.0], (4, 8))
+    shapes, mixing = generator.uniform(-1, 1, (4, 8, 8)), generator.uniform(-1, 1, (8, 4))
+    names = [f"x{j}" for j in range(16)]
+    schema = pa.schema([*((name, pa.float32()) for name in names), ("label", pa.int64())])
+    with pq.ParquetWriter(path, schema, use_dictionary=["label"]) as writer:
+        for start in range(0, n_rows, GROUP_ROWS):
+            count = min(GROUP_ROWS, n_rows - start)
+            labels = (generator.random(count) < share).astype(np.int64)
+            clusters = 2 * labels + generator.integers(2, size=count)
+            X = generator.standard_normal((count, 16), np.float32)
+            for cluster in range(4):
+                rows = clusters == cluster
+                X[rows, :8] = X[rows, :8] @ shapes[cluster] + centres[cluster]
+            X[:, 8:12] = X[:, :8] @ mixing
+            writer.write_table(pa.table([*np.ascontiguousarray(X.T), labels], schema=schema))
+
+
+def measure(*arguments):
+    """Seconds and peak resident bytes of `python ARGUMENTS`."""
+    start = perf_counter()
+    command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, arguments)]
+    peak = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def run_case(source, n_rows, method, memory):
+    made, copy, report = (source.with_name(name) for name in ("out.parquet", "copy", "run.json"))
+    options = ["--target", "label", "--method", method, "--ratio", 0.25, "--seed", 0]
+    seconds, peak = measure(
+        "-m", "fastimb", "resample", source, made, *options, "--memory", memory, "--report", report
+    )
+    copies = [measure("-c", COPY, made, copy, dictionary)[0] for dictionary in (1, 0)]
+    same = "not compared"
+    if n_rows <= MOST_COMPARED_ROWS:
+        differs = subprocess.run([sys.executable, "-c", COMPARE, source, made, method]).returncode
+        same = "NO" if differs else "yes"
+    found = json.loads(report.read_text())
+    for path in (made, copy, report):
+        os.remove(path)
+    ratios = " | ".join(f"{each:.1f} | {seconds / each:.2f}" for each in copies)
+    return (
+        f"| {n_rows:,} | {method} | {found['output']['rows']:,} | {peak / 1e6:.0f} | {seconds:.1f} "
+        f"| {ratios} | {same} |"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000])
+    parser.add_argument("--methods", nargs="+", default=["smote", "adasyn"])
+    parser.add_argument("--memory", default="1GB")
+    parser.add_argument("--folder", help="default: the temporary folder")
+    arguments = parser.parse_args()
+    measure("-m", "fastimb", "warmup")
+    lines = [
+        f"| Rows | Method | Rows out | Peak of {arguments.memory}, MB | Time, s | pyarrow copy, s "
+        "| Ratio | Copy without dictionaries, s | Ratio | Rows of `fastimb.resample` |",
+        "|---" * 10 + "|",
+    ]
+    for n_rows in arguments.rows:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            write_table(source := Path(folder, "in.parquet"), n_rows)
+            lines += [run_case(source, n_rows, m, arguments.memory) for m in arguments.methods]
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Show a file's classes and column roles, and the size and memory that resampling would take."""
+
+import argparse
+import json
+
+from ._options import add_input, add_method, task_of
+from ._printing import notices_on_stderr, print_counts, print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input(parser)
+    add_method(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..files._budget import format_size
+    from ..files._resample import preview
+
+    with notices_on_stderr():
+        found = preview(task_of(arguments))
+    if arguments.json:
+        print(json.dumps(found, indent=2))
+        return
+    output, memory = found["output"], found["memory"]
+    print_table([("column", "type", "role"), *(tuple(c.values()) for c in found["columns"])], "<<<")
+    print()
+    print_counts(found, "planned")
+    bound = "" if output["exact"] else " Its counts depend on the rows, so these are estimates."
+    way = "streams" if memory["streams"] else "runs in memory"
+    print(f"\n{found['method']} {way}.{bound}")
+    print(f"Output: about {format_size(output['bytes'])} before compression")
+    print(f"Memory: at least {format_size(memory['needed'])}")

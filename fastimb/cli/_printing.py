@@ -1,0 +1,38 @@
+"""Tables and notices, as the commands print them."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:
+    """`sides` has a < or a > for each column. Control characters in a cell are shown, not sent."""
+    shown = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for row in shown:
+        cells = zip(row, sides, widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def print_counts(report: dict[str, Any], heading: str) -> None:
+    before, after = report["input"], report["output"]
+    rows = [(report["target"], "before", heading)]
+    rows += [(key, f"{n:,}", f"{after['counts'][key]:,}") for key, n in before["counts"].items()]
+    print_table([*rows, ("(all)", f"{before['rows']:,}", f"{after['rows']:,}")], "<>>")
+
+
+def say(kind: str, message: object) -> None:
+    """One entry on standard error, with Python's keywords spelled as options."""
+    text = re.sub(r"pass carry=\[(.*?)\]", r"pass --carry \1", str(message))
+    print(f"fastimb: {kind}: {text}", file=sys.stderr)
+
+
+@contextmanager
+def notices_on_stderr() -> Iterator[None]:
+    """A warning is one plain line, without a file name and a line of source."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say("notice", message)
+        yield

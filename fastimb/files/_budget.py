@@ -1,0 +1,94 @@
+"""Sharing a memory budget out, or refusing one that is too small."""
+
+import re
+from dataclasses import dataclass
+from math import ceil
+from numbers import Integral
+
+from .._engine.memory import memory_limit
+from ..exceptions import ParameterError
+from ..tables._roles import Roles
+
+LIBRARY_BYTES = 400 * 10**6  # Python, the libraries and the kernels, also if they must be compiled
+_DEFAULT_SHARE = 0.5
+_BLOCKS_AT_ONCE = 16  # being read, joined, made or encoded, and what the allocators keep of them
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 3 * 10**6, 16 * 10**6
+_SMALLEST_CHUNK = 2000  # bytes of one column in a block
+_CHUNK_RECORD_BYTES = 1200  # that a Parquet writer holds for each column of each block
+_FEWEST_SEARCHED = 256
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How large blocks may be. One step has `working` bytes, and `lanes` steps run at once."""
+
+    working: int
+    k: int
+    lanes: int = 1
+    largest_block: int = _LARGEST_BLOCK  # bytes, past which a block gains nothing
+
+    @property
+    def block_bytes(self) -> int:
+        return self.working // _BLOCKS_AT_ONCE
+
+    @property
+    def level_bytes(self) -> int:
+        """For the distinct values of category columns."""
+        return self.working // 4
+
+    def stored_bytes(self, n_columns: int) -> int:
+        return min(self.block_bytes, max(self.largest_block, 4 * n_columns * _SMALLEST_CHUNK))
+
+    def block_rows(self, row_bytes: float, n_columns: int) -> int:
+        """Of output. A row's recipe and noise take room too."""
+        return max(1, int(self.stored_bytes(n_columns) / (row_bytes + 4 * n_columns + 64)))
+
+    def search_rows(self, row_bytes: float, roles: Roles) -> tuple[int, int]:
+        """How many rows to index at once, and how many to search for."""
+        width = len(roles.numbers) + 4 * len(roles.categories)  # with the sketch
+        point = 8 * width + 4 * len(roles.categories)
+        gathering = min(2 * row_bytes, 32 * len(roles.searched) + row_bytes)
+        building = max(gathering + point * bool(roles.categories), 6 * width + 100)
+        share = (0.45 if roles.categories else 0.6) * self.working / 2
+        lists = 16 * (self.k + 1) * (4 + 2 * (self.lanes - 1))
+        sizes = 1.2 * share / (point + building), 0.8 * share / (point + lists + 80)
+        return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
+
+
+def parse_memory(memory: int | str | None) -> int:
+    """Bytes, from a number of them or from text such as "1.5GB" or "512MiB"."""
+    if memory is None:
+        return int(_DEFAULT_SHARE * memory_limit())
+    if isinstance(memory, Integral) and int(memory) > 0:
+        return int(memory)
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(i?)b?", str(memory).strip().lower())
+    if match is None:
+        raise ParameterError(f"memory must be a size such as '1GB' or '800MiB', not {memory!r}.")
+    number, unit, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** _UNITS[unit])
+
+
+def format_size(n_bytes: float) -> str:
+    """Rounded up, so that the amount named is enough."""
+    if n_bytes < 10**9:
+        return f"{ceil(n_bytes / 10**6)}MB"
+    return f"{ceil(n_bytes / 10**7) / 100:.2f}GB"
+
+
+def smallest_working(n_columns: int, row_bytes: float) -> int:
+    return _BLOCKS_AT_ONCE * int(max(_SMALLEST_BLOCK, n_columns * _SMALLEST_CHUNK, 16 * row_bytes))
+
+
+def footer_bytes(n_rows: float, row_bytes: float, n_columns: int) -> int:
+    """What a Parquet writer holds until it closes, at the smallest size of block."""
+    rows = Sizes(smallest_working(n_columns, row_bytes), 1).block_rows(row_bytes, n_columns)
+    return int(n_rows / rows * n_columns * _CHUNK_RECORD_BYTES)
+
+
+def require_budget(budget: int, needed: int, reason: str = "") -> None:
+    if needed > budget:
+        raise MemoryError(
+            f"This job needs at least {format_size(needed)} of memory{reason}, but its budget is "
+            f"{format_size(budget)}. Pass --memory {format_size(needed)} or more."
+        )

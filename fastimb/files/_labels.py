@@ -1,0 +1,69 @@
+"""The classes of a table that is read a block at a time."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._containers.labels import as_labels
+from .._engine.classes import Classes
+from .._engine.threads import Workers
+from ._plain import plain_column
+
+MOST_CLASSES = 10_000
+
+
+class BlockLabels(NamedTuple):
+    distinct: pa.Array
+    places: np.ndarray  # of each row's label among them
+    n_missing: int
+    first_missing: int
+
+
+def block_labels(block: pa.Table, target: str) -> BlockLabels:
+    labels = plain_column(block[target]).combine_chunks()
+    missing = labels.is_null(nan_is_null=True)
+    n_missing, first_missing = missing.true_count, pc.index(missing, True).as_py()
+    if n_missing or not len(labels):
+        return BlockLabels(labels[:0], np.zeros(len(labels), np.uint8), n_missing, first_missing)
+    if labels.type.num_fields:
+        raise ValueError(f"The target {target!r} is {labels.type}, which cannot be class labels.")
+    coded = labels.dictionary_encode()
+    places = coded.indices.to_numpy().astype(np.min_scalar_type(len(coded.dictionary)))
+    return BlockLabels(coded.dictionary, places, 0, -1)
+
+
+def classes_of(blocks: Iterable[BlockLabels], target: str) -> Classes:
+    """As `fastimb.resample` encodes the whole column, in two bytes a row or so."""
+    held: list[BlockLabels] = []
+    distinct, count, n_missing, first_missing = None, 0, 0, 0
+    for block in blocks:
+        if block.n_missing and not n_missing:
+            first_missing = count + block.first_missing
+        count, n_missing = count + len(block.places), n_missing + block.n_missing
+        if len(block.distinct):
+            earlier: list[pa.Array] = [] if distinct is None else [distinct]
+            distinct = pc.unique(pa.chunked_array([*earlier, block.distinct]))
+            held.append(block)
+            if len(distinct) > MOST_CLASSES:
+                raise ValueError(
+                    f"The target {target!r} has more than {MOST_CLASSES:,} distinct values, which "
+                    "is the limit. Name a column of class labels."
+                )
+    if n_missing:
+        raise ValueError(
+            f"The label {target!r} is missing in {n_missing:,} of {count:,} rows, first in row "
+            f"{first_missing}, counting from 0. Drop those rows or give them a label."
+        )
+    if distinct is None:
+        raise ValueError("The table has no rows.")
+    known = as_labels(distinct).encode(Workers(1))
+    codes, stop = np.empty(count, known.codes.dtype), count
+    while held:
+        block = held.pop()
+        code_of = known.codes[pc.index_in(block.distinct, distinct).to_numpy()]
+        codes[stop - len(block.places) : stop] = code_of[block.places]
+        stop -= len(block.places)
+    return known.recoded(codes)

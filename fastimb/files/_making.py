@@ -1,0 +1,96 @@
+"""A plan's output, block by block, from the rows of a store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+import pyarrow as pa
+
+from .._containers.recipes import localized
+from .._engine.blocking import Handle
+from .._engine.classes import narrow_ids
+from .._engine.plan import Everything, Part, Plan, Recipe
+from .._engine.threads import spans
+from ..tables._encoder import Encoder
+from ..tables._lineage import lineage_of, with_lineage
+from ..tables._output import rows_from
+from ..tables._roles import Roles
+from ._store import Store
+
+_MOST_PASSES = 3  # over the store, past which a part's parents are first put side by side
+
+
+@dataclass(frozen=True)
+class Maker:
+    store: Store
+    roles: Roles
+    names: list[str]  # of the columns to make
+    encoder: Handle  # None will do unless recipes hold noise
+    block_rows: int
+    lineage: bool = False
+
+    def blocks(self, plan: Plan) -> Iterator[tuple[int, Handle]]:
+        """Each block of the output in order, after its number of rows."""
+        runner = self.store.runner
+        for part in plan.parts:
+            shared = runner.share(part)
+            made = self._copied() if isinstance(part, Everything) else self._made(part, shared)
+            for at, block in made:
+                traced = runner.call(_traced, block, shared, at) if self.lineage else block
+                yield at.stop - at.start, traced
+
+    def _copied(self) -> Iterator[tuple[slice, Handle]]:
+        store = self.store
+        for block, start, size in zip(
+            store.blocks, store.starts.tolist(), np.diff(store.starts).tolist(), strict=False
+        ):
+            for cut in spans(size, 2 * self.block_rows):
+                at = slice(start + cut.start, start + cut.stop)
+                yield at, store.runner.call(_cut, block, self.names, cut)
+
+    def _made(self, part: Part, shared: Handle) -> Iterator[tuple[slice, Handle]]:
+        call, cuts = self.store.runner.call, list(spans(len(part), self.block_rows))
+        store, ranges = self._parents(part, cuts)
+        for at, (least, most) in zip(cuts, ranges, strict=True):
+            local = call(_localized, shared, at)
+            parents = store.take_between(call(itemgetter(0), local), least, most, self.names)
+            yield at, call(_rows, parents, local, self.roles, self.encoder)
+
+    def _parents(self, part: Part, cuts: list[slice]) -> tuple[Store, list[tuple[int, int]]]:
+        """Where to read the part's parents, and the range of ids that each cut reads."""
+        count = len(self.store)
+        is_read, ranges = np.zeros(count, bool), []
+        for at in cuts:
+            recipe = part.recipe(at)
+            partners = [] if recipe.partner is None else [recipe.partner]
+            read = [recipe.base, *partners, *(recipe.donors or {}).values()]
+            for ids in read:
+                is_read[ids] = True
+            ranges.append((min(ids.min() for ids in read), max(ids.max() for ids in read)))
+        passes = sum(int(most - least) for least, most in ranges) / count
+        if passes <= _MOST_PASSES or 2 * np.count_nonzero(is_read) > count:
+            return self.store, ranges
+        ids = narrow_ids(is_read.__getitem__, count)
+        return self.store.narrowed(ids, self.names, self.block_rows), ranges
+
+
+def _cut(block: pa.Table, names: list[str], cut: slice) -> pa.Table:
+    if cut.stop - cut.start == len(block):
+        return block.select(names)
+    # A copy, since the size of a slice would count all that it was cut from.
+    return block.select(names).take(np.arange(cut.start, cut.stop))
+
+
+def _localized(part: Part, at: slice) -> tuple[np.ndarray, Recipe]:
+    return localized(part.recipe(at))
+
+
+def _rows(
+    parents: pa.Table, local: tuple[np.ndarray, Recipe], roles: Roles, encoder: Encoder | None
+) -> pa.Table:
+    return rows_from(parents, local[1], roles, encoder)
+
+
+def _traced(block: pa.Table, part: Part, at: slice) -> pa.Table:
+    return with_lineage(block, lineage_of(Plan([part]), at))

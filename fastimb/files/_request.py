@@ -1,0 +1,89 @@
+"""A sampler made ready for an unattended job."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import clone
+
+from .._engine.classes import Classes
+from .._engine.notices import warn
+from .._engine.parameters import NONE, Rule, number, whole
+from .._engine.targets import OVER, UNDER, RatioMet, require_two_classes, resolve_targets
+from .._sampler import has_plan
+from ..base import is_sampler
+from ..exceptions import ParameterError
+from ._methods import make_sampler
+from ._needs import steps_of
+
+_SAMPLER = Rule(
+    "a method's name or a sampler, such as 'smote' or SMOTE()",
+    lambda given: (
+        is_sampler(given) and hasattr(given, "get_params") and not isinstance(given, type)
+    ),
+)
+_SEED = Rule("a whole number below 2**32", lambda seed: whole(0).accepts(seed) and seed < 2**32)
+
+
+def configured(sampler: Any, ratio: float | None, seed: int | None) -> tuple[Any, int | None]:
+    """A checked copy with every seed set, and the seed to record: drawn, if none was given."""
+    if sampler is None or isinstance(sampler, str):
+        sampler = make_sampler("smote" if sampler is None else sampler)
+    _SAMPLER.check("sampler", sampler)
+    (NONE | number(0, 1)).check("ratio", ratio)
+    (NONE | _SEED).check("seed", seed)
+    sampler = clone(sampler)
+    if ratio is not None:
+        if getattr(steps_of(sampler)[0], "_sampling_type", None) not in (OVER, UNDER):
+            raise ParameterError(f"{type(sampler).__name__} aims at no size, so it takes no ratio.")
+        sampler.set_params(**{_strategy_key(sampler): ratio})
+    seeds = {
+        key: value
+        for key, value in sampler.get_params().items()
+        if key.rpartition("__")[2] == "random_state"
+    }
+    unset = [key for key, value in seeds.items() if value is None or seed is not None]
+    if seed is None:
+        seed = seeds.get("random_state")
+        if not isinstance(seed, int):
+            seed = secrets.randbits(32) if unset else None
+    sampler.set_params(**dict.fromkeys(unset, seed))
+    for step in (sampler, *steps_of(sampler)):
+        if has_plan(step):
+            step._workers()
+    return sampler, seed
+
+
+def fitted_to(sampler: Any, classes: Classes) -> Any:
+    """Name classes by their labels, and excuse a ratio already met. None if nothing is left."""
+    require_two_classes(classes)
+    label_of = {str(label): label for label in classes.labels.tolist()}
+    label_of |= {text.lower(): label for text, label in label_of.items() if type(label) is bool}
+
+    def label(given: Any) -> Any:  # JSON keys are text, whatever the labels are
+        return given if given in classes.code_of else label_of.get(str(given), given)
+
+    for key, value in sampler.get_params().items():
+        if key.endswith(("sampling_strategy", "shrinkage")):
+            if isinstance(value, Mapping):
+                sampler.set_params(**{key: {label(name): size for name, size in value.items()}})
+            elif isinstance(value, list):
+                sampler.set_params(**{key: list(map(label, value))})
+
+    first, *others = steps_of(sampler)
+    if getattr(first, "_sampling_type", None) in (OVER, UNDER):
+        try:
+            resolve_targets(first.sampling_strategy, first._sampling_type, classes)
+        except RatioMet:
+            least, most = sorted(classes.counts.tolist())
+            warn(
+                f"The ratio {first.sampling_strategy} is already met: the classes have {least:,} "
+                f"and {most:,} rows. The rows are {'only cleaned' if others else 'unchanged'}."
+            )
+            return sampler.set_params(**{_strategy_key(sampler): {}}) if others else None
+    return sampler
+
+
+def _strategy_key(sampler: Any) -> str:
+    is_given = getattr(sampler, "smote", None) is not None
+    return "smote__sampling_strategy" if is_given else "sampling_strategy"

@@ -1,0 +1,148 @@
+"""A stored table as a source of rows for any method that streams."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._engine.blocking import Blocking, Handle
+from .._engine.classes import Classes
+from .._engine.plan import Everything, Plan
+from .._engine.rows import Columns, Dataset, Rows
+from .._engine.threads import Workers, spans
+from ..tables._blocks import as_block
+from ..tables._encoder import Encoder
+from ..tables._roles import Roles
+from ..tables._rows import EncodedRows, TableRows
+from ..tables._statistics import Statistics
+from ._budget import Sizes
+from ._making import Maker
+from ._progress import Progress
+from ._store import Store
+
+_LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, beside its text
+
+
+class Encoding:
+    """A table's encoder, from one pass over it that is made only if a method reads values."""
+
+    def __init__(
+        self, store: Store, roles: Roles, scale: str | None, sizes: Sizes, workers: Workers
+    ) -> None:
+        self._store, self._roles, self._scale = store, roles, scale
+        self._sizes, self._threads = sizes, store.runner.threads or workers.count
+        self.shared: Handle = None
+
+    def __call__(self) -> Encoder:
+        return self._encoder
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        store, runner = self._store, self._store.runner
+        described = runner.fetch(
+            runner.call(_statistics, block, self._roles, start, self._threads)
+            for block, start in zip(store.blocks, store.starts.tolist(), strict=False)
+        )
+        statistics = next(described)
+        for following in described:
+            self._check_levels(statistics.merge(following))
+        statistics.warn_of_ids()
+        encoder = Encoder(statistics, self._scale)
+        self.shared = runner.share(encoder)
+        return encoder
+
+    def _check_levels(self, statistics: Statistics) -> None:
+        counts = {name: len(levels) for name, levels in statistics.levels.items()}
+        if sum(counts.values()) * _LEVEL_BYTES > self._sizes.level_bytes:
+            name = max(counts, key=counts.__getitem__)
+            raise MemoryError(
+                f"Column {name!r} has {counts[name]:,} distinct values in the first "
+                f"{statistics.count:,} rows, too many categories for this budget. If it is an id "
+                f"or free text, pass carry=[{name!r}]. Otherwise allow more memory."
+            )
+
+
+class StoredRows(EncodedRows):
+    """What reads values returns handles, or runs of rows: nothing reads the table whole."""
+
+    blocking: Blocking
+
+    def __init__(
+        self, store: Store, roles: Roles, encoding: Encoding, sizes: Sizes, progress: Progress
+    ) -> None:
+        super().__init__(len(store), roles, encoding)
+        self._store, self._encoding, self._sizes, self._progress = store, encoding, sizes, progress
+        self._block_rows = sizes.block_rows(store.row_bytes, len(roles.by_name))
+        pool_rows, query_rows = sizes.search_rows(store.row_bytes, roles)
+        self.blocking = Blocking(store.runner, pool_rows, query_rows, progress.reach)
+
+    def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
+        assert ids is not None, "a method that streams never asks for every row at once"
+        return next(self._store.runner.fetch([self._store.take(ids, names)]))
+
+    def derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
+        self.encoder()
+        table, encoder = self._store.take(ids, self.names), self._encoding.shared
+        return self._store.runner.call(_derived, table, encoder, function, *more)
+
+    def points(self, ids: np.ndarray) -> Handle:
+        return self.derive(TableRows.points, ids)
+
+    def numbers_in_blocks(self, ids: np.ndarray, columns: Columns = None) -> Iterator[np.ndarray]:
+        runs = spans(len(ids), self._block_rows)
+        handles = (self.derive(TableRows.numbers, ids[run], columns) for run in runs)
+        return self._store.runner.fetch(handles)
+
+    def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        self.encoder()
+        store, name, encoder = self._store, self.names[column], self._encoding.shared
+        tables: Any = store.blocks
+        if ids is not None:
+            tables = (store.take(ids[run], [name]) for run in spans(len(ids), self._block_rows))
+        call = store.runner.call
+        return store.runner.fetch(call(Encoder.codes, encoder, table, name) for table in tables)
+
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        raise TypeError("Stored rows are made a block at a time, by `blocks`.")
+
+    def blocks(
+        self, plan: Plan, names: list[str], lineage: bool = False
+    ) -> Iterator[tuple[int, Handle]]:
+        """The plan's output in order: each block's number of rows, and a handle on it."""
+        encoder = self._encoding.shared
+        return Maker(self._store, self.roles, names, encoder, self._block_rows, lineage).blocks(
+            plan
+        )
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        store = Store(self._store.runner, (block for _, block in self.blocks(plan, self.names)))
+        return StoredRows(store, self.roles, self._encoding, self._sizes, self._progress)
+
+
+def fit_stored(
+    sampler: Any,
+    store: Store,
+    classes: Classes,
+    roles: Roles,
+    scale: str | None,
+    sizes: Sizes,
+    progress: Progress,
+) -> tuple[StoredRows, Plan]:
+    """A sampler of None leaves the table as it is."""
+    workers = Workers() if sampler is None else sampler._workers()
+    rows = StoredRows(store, roles, Encoding(store, roles, scale, sizes, workers), sizes, progress)
+    if sampler is None:
+        return rows, Plan([Everything(len(rows))])
+    return rows, sampler._fit_plan(Dataset(rows, replace(classes, compact=True), workers))
+
+
+def _statistics(block: pa.Table, roles: Roles, first_row: int, threads: int) -> Statistics:
+    return Statistics.of(block, roles, first_row, Workers(threads))
+
+
+def _derived(table: pa.Table, encoder: Encoder, function: Callable[..., Any], *more: Any) -> Any:
+    rows = TableRows(as_block(table), encoder.roles, lambda: encoder)
+    return function(rows, np.arange(len(table)), *more)

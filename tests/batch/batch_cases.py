@@ -1,0 +1,67 @@
+"""Tables and samplers that the tests of files and of clusters share."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+import fastimb as f
+
+SEED = {"random_state": 0}
+STREAMING = {
+    "random-over": f.RandomOverSampler(**SEED),
+    "rose": f.RandomOverSampler(shrinkage=0.5, **SEED),
+    "smote": f.SMOTE(**SEED),
+    "borderline-1": f.BorderlineSMOTE(**SEED),
+    "borderline-2": f.BorderlineSMOTE(kind="borderline-2", **SEED),
+    "smote-nc": f.SMOTENC("auto", **SEED),
+    "smote-n": f.SMOTEN(**SEED),
+    "adasyn": f.ADASYN(exact_counts=True, **SEED),
+    "random-under": f.RandomUnderSampler(**SEED),
+    "with-replacement": f.RandomUnderSampler(replacement=True, **SEED),
+    "near-miss-1": f.NearMiss(),
+    "near-miss-2": f.NearMiss(version=2),
+    "near-miss-3": f.NearMiss(version=3, sampling_strategy={"none": 150}),
+    "tomek": f.TomekLinks(),
+    "enn": f.EditedNearestNeighbours(),
+    "enn-mode": f.EditedNearestNeighbours(kind_sel="mode", sampling_strategy="all"),
+    "repeated-enn": f.RepeatedEditedNearestNeighbours(max_iter=3),
+    "all-knn": f.AllKNN(),
+    "cleaning-rule": f.NeighbourhoodCleaningRule(),
+    "smote-enn": f.SMOTEENN(**SEED),
+    "smote-tomek": f.SMOTETomek(**SEED),
+}
+
+
+def mixed_table(n_rows=1800):
+    """Every role, with nulls, and values so coarse that most distances tie."""
+    generator = np.random.default_rng(0)
+    labels = generator.choice(3, n_rows, p=[0.65, 0.25, 0.1])
+
+    def steps(most):
+        return generator.integers(0, most, n_rows)
+
+    sizes = pa.DictionaryArray.from_arrays(
+        pa.array(steps(3), pa.int8()), ["small", "medium", "large", "unused"], ordered=True
+    )
+    return pa.table(
+        {
+            "id": 2**60 + np.arange(n_rows),
+            'a "b".c': pa.array((steps(4) + labels).astype(np.float32), mask=steps(10) == 0),
+            "count": (steps(3) + labels).astype(np.uint8),
+            "label": np.array(["none", "late", "lost"])[labels],
+            "day": [dt.date(2024, 1, 1) + dt.timedelta(7 * int(i)) for i in steps(2)],
+            "price": [Decimal(int(i)) / 4 for i in steps(2)],
+            "town": pa.array(np.array(["Oslo", "=1+1", "Köln"])[steps(3)], mask=steps(10) == 0),
+            "size": sizes,
+            "tags": [[int(i)] * int(i) for i in steps(3)],
+        }
+    )
+
+
+def float_table(n_rows=2000, share=0.2, width=3):
+    generator = np.random.default_rng(1)
+    labels = (generator.random(n_rows) < share).astype(np.int8)
+    columns = {f"x{j}": generator.normal(labels, 1 + j).astype(np.float32) for j in range(width)}
+    return pa.table({**columns, "label": labels})

@@ -1,0 +1,176 @@
+"""A file gets the rows of `fastimb.resample`, however it is cut up."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastimb
+from fastimb._engine.spread import deviations
+from fastimb.exceptions import ResamplingWarning
+from fastimb.files import _budget, inspect, resample_file
+from fastimb.files._digest import Digest
+from fastimb.files._input import read_table
+from fastimb.files._methods import METHODS, make_sampler
+from fastimb.neighbors import _blocked
+from tests.batch.batch_cases import STREAMING, float_table, mixed_table
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Runs at the least budget, which is lowered until small tables take many blocks."""
+    monkeypatch.setattr(_budget, "_SMALLEST_BLOCK", 10_000)
+    monkeypatch.setattr(_budget, "_SMALLEST_CHUNK", 1)
+
+    def job(table, sampler, group=500, spare=0, scale="standard", **options):
+        source, made = tmp_path / "in.parquet", tmp_path / "out.parquet"
+        pq.write_table(table, source, row_group_size=group)
+        memory = inspect(source, "label", sampler, **options)["memory"]["needed"] + spare
+        report = resample_file(
+            source, made, "label", sampler, memory=memory, scale=scale, overwrite=True, **options
+        )
+        return pq.read_table(made), report, pq.read_table(source)
+
+    return job
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_every_streaming_method_gives_the_rows_of_a_table(job, name, monkeypatch):
+    firsts, offer = set(), _blocked._offer
+    monkeypatch.setattr(_blocked, "_offer", lambda *a: firsts.add(a[3]) or offer(*a))
+    options = {"carry": ["id"], "lineage": True}
+    made, report, table = job(mixed_table(), STREAMING[name], **options)
+    expected = fastimb.resample(table, "label", STREAMING[name], **options)
+    assert made.schema == expected.data.schema
+    assert made.to_pydict() == expected.data.to_pydict()
+    assert made["size"].chunk(0).dictionary.to_pylist() == ["small", "medium", "large", "unused"]
+    assert report["output"]["counts"] == expected.counts_after
+    assert report["memory"]["streams"]
+    assert len(firsts) != 1 or name.startswith("near-miss"), "the pool must span several blocks"
+
+
+@pytest.mark.parametrize("name", ["rose", "smote", "adasyn", "near-miss-2", "enn", "smote-tomek"])
+def test_unscaled_floats_get_the_rows_of_fit_resample(job, name):
+    made, _, table = job(float_table(6000), STREAMING[name], scale=None)
+    X = np.column_stack(table.columns[:-1])
+    X, y = STREAMING[name].fit_resample(X, table["label"].to_numpy())
+    assert np.array_equal(np.column_stack(made.columns[:-1]), X)
+    assert np.array_equal(made["label"], y)
+
+
+def test_blocks_large_enough_for_an_index_merge_exactly(job):
+    table = float_table(40_000, share=0.3)
+    table = table.append_column(
+        "kind", pa.array(np.arange(40_000) % 7 * (np.arange(40_000) // 9000))
+    )
+    for sampler in (fastimb.SMOTENC("auto", random_state=0), STREAMING["adasyn"], STREAMING["enn"]):
+        made, _, _ = job(table, sampler, spare=4_000_000, categorical=["kind"])
+        assert made.equals(fastimb.resample(table, "label", sampler, categorical=["kind"]).data)
+
+
+def test_budget_row_groups_and_threads_change_no_row(job):
+    digests = {
+        job(
+            mixed_table(),
+            fastimb.SMOTEENN(random_state=seed, n_jobs=threads),
+            group,
+            spare,
+            carry=["id"],
+        )[1]["output"]["digest"]
+        for seed, group, spare, threads in [
+            (0, 37, 0, 1),
+            (0, 10_000, 10**9, 2),
+            (0, 700, 300_000, 3),
+            (1, 700, 10**9, 1),
+        ]
+    }
+    assert len(digests) == 2
+
+
+def test_the_digest_sees_every_change():
+    def digest(values):
+        table = pa.table({"x": values})
+        found = Digest(table.schema)
+        found.update(table)
+        return str(found)
+
+    columns = [
+        ["ab", "c"],
+        ["a", "bc"],
+        ["abc", None],
+        [None, "abc"],
+        ["abc", ""],
+        [0, 1],
+        [None, 1],
+    ]
+    assert len(set(map(digest, columns))) == len(columns)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 2, 3, 17])
+def test_deviations_in_blocks_have_numpys_bits(dtype, width):
+    X = np.random.default_rng(0).normal(100, 3, (30_000, width)).astype(dtype)
+    blocks = np.split(X, [1, 4000, 4003, 20_000]).__iter__
+    for wide in (None, np.float64):
+        assert deviations(blocks, wide).tobytes() == X.std(axis=0, dtype=wide).tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")
+@pytest.mark.parametrize(
+    "method",
+    [
+        "svm-smote",
+        "cluster-centroids",
+        "condensed-nearest-neighbour",
+        "one-sided-selection",
+    ],
+)
+def test_other_methods_run_in_memory(job, method):
+    sampler = make_sampler(method, {"random_state": 0})
+    made, report, table = job(mixed_table(300), sampler, carry=["id"], lineage=True)
+    expected = fastimb.resample(table, "label", sampler, carry=["id"], lineage=True)
+    assert made.to_pydict() == expected.data.to_pydict()
+    assert not report["memory"]["streams"]
+
+
+def test_every_sampler_has_a_name():
+    homes = (fastimb.over_sampling, fastimb.under_sampling, fastimb.combine)
+    samplers = {name for home in homes for name in home.__all__}
+    assert {type(make_sampler(name)).__name__ for name in METHODS} == samplers
+    assert type(make_sampler("SMOTE_NC")) is type(make_sampler("smotenc")) is fastimb.SMOTENC
+
+
+def test_a_ratio_already_met_is_a_notice(job):
+    with pytest.warns(ResamplingWarning, match="already met"):
+        made, report, table = job(float_table(), "random-under", ratio=0.1)
+    assert made.equals(table)
+    assert "already met" in report["warnings"][0]
+    with pytest.warns(ResamplingWarning, match="only cleaned"):
+        made, _, table = job(float_table(), "smote-tomek", ratio=0.1)
+    cleaner = fastimb.TomekLinks(sampling_strategy="all")
+    assert made.equals(fastimb.resample(table, "label", cleaner).data)
+
+
+def test_a_drawn_seed_is_reported_and_repeats_the_run(job, tmp_path):
+    made, report, _ = job(float_table(), "smote")
+    again = resample_file(tmp_path / "in.parquet", tmp_path / "b.csv", "label", seed=report["seed"])
+    assert again["output"]["digest"] == report["output"]["digest"]
+    assert read_table(tmp_path / "b.csv", "label").cast(made.schema).equals(made)
+
+
+def test_a_saved_pandas_index_is_carried(job):
+    frame = float_table().to_pandas().set_axis(np.arange(2000)[::-1] * 3)
+    _, report, _ = job(pa.Table.from_pandas(frame), "smote")
+    assert report["columns"][-1]["role"] == "carry"
+
+
+def test_a_column_of_ids_too_large_for_the_budget_is_named(job):
+    table = float_table().append_column("key", pa.array(map(str, range(2000))))
+    with pytest.raises(MemoryError, match=r"'key' has .* distinct values.*carry"):
+        job(table, "smote")
+
+
+def test_missing_labels_are_counted_across_blocks(job):
+    labels = pa.array(np.arange(2000) % 2, mask=np.isin(np.arange(2000), [700, 1999]))
+    with pytest.raises(ValueError, match="missing in 2 of 2,000 rows, first in row 700"):
+        job(float_table().set_column(3, "label", labels), "smote")
