@@ -56,9 +56,16 @@ def first_rows(codes: np.ndarray) -> np.ndarray:
 def fit_on_levels(
     encoder: Any, rows: Rows, columns: Sequence[int], level_rows: list[np.ndarray]
 ) -> Any:
-    """Fit an encoder that learns only which levels exist, on one row for each."""
+    """Fit an encoder that learns only which levels exist, on one row for each.
+
+    scikit-learn's encoders refuse a column that mixes text and numbers, so it is given as text.
+    """
     most = max(map(len, level_rows))
-    return encoder.fit(cells(rows, columns, [np.resize(ids, most) for ids in level_rows]))
+    table = cells(rows, columns, [np.resize(ids, most) for ids in level_rows])
+    for levels in table.T:
+        if any(isinstance(level, str) for level in levels):
+            levels[:] = [level if is_missing(level) else str(level) for level in levels]
+    return encoder.fit(table)
 
 
 def merged_by_encoder(encoder: Any, table: np.ndarray, place: int, codes: np.ndarray) -> np.ndarray:

@@ -166,12 +166,13 @@ def test_smotenc_categories_shape_the_distance_at_any_scale(scale):
     assert 0.3 < np.mean(made == 7) < 0.7
 
 
-def test_text_and_missing_categories():
+@pytest.mark.parametrize("levels", [["a", None, "한"], ["1", 1, 2.5]])
+def test_text_missing_and_mixed_categories(levels):
     X, y = blobs()
     X = X.astype(object)
-    X[:, 1] = np.array(["a", None, "한"], object)[np.arange(200) % 3]
+    X[:, 1] = np.array(levels, object)[np.arange(200) % 3]
     made = fastimb.SMOTENC([1], random_state=0).fit_resample(X, y)[0]
-    assert set(made[200:, 1]) == {"a", None, "한"}
+    assert set(made[200:, 1]) == set(levels)
     assert set(fastimb.SMOTEN(random_state=0).fit_resample(X[:, 1:2], y)[0][:, 0]) == set(X[:, 1])
 
 

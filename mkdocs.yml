@@ -1,0 +1,36 @@
+site_name: fastimb
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - guide.md
+  - tutorial.md
+  - compatibility.md
+  - pipelines.md
+  - tables.md
+  - comparing.md
+  - batch-jobs.md
+  - clusters.md
+  - pytorch.md
+  - performance.md
+  - api.md
+  - architecture.md
+  - contributing.md
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            # A docstring may describe several parameters at once, or refer to another class's.
+            docstring_options: {warnings: false}
+            filters: ["!^_"]
+            heading_level: 2
+            show_root_heading: true
+            show_source: false
+            show_bases: false
