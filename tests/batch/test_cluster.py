@@ -1,0 +1,124 @@
+"""Worker processes on loopback make the rows that one machine does."""
+
+import os
+import pickle
+import signal
+from pathlib import Path
+
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from distributed import Client, LocalCluster
+from pyarrow import csv
+
+import fastimb
+from fastimb.cli import main
+from fastimb.dask import _runner, resample
+from fastimb.exceptions import ParameterError
+from tests.batch.batch_cases import STREAMING, float_table, mixed_table
+
+# Small enough that a search spans several blocks.
+TASK_MEMORY = 200_000
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def mixed_frame():
+    return mixed_table(1200).drop_columns(["tags", "price", "day"]).to_pandas()
+
+
+def assert_one_machines_rows(made, ddf, sampler, **options):
+    expected = fastimb.resample(ddf.compute(), "label", sampler, **options).data
+    pd.testing.assert_frame_equal(made.compute(), expected.reset_index(drop=True), check_exact=True)
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_every_streaming_method(client, name):
+    ddf, options = dd.from_pandas(mixed_frame(), 3), {"carry": ["id"], "lineage": True}
+    sampler = fastimb.NearMiss(version=3) if name == "near-miss-3" else STREAMING[name]
+    made = resample(ddf, "label", sampler, task_memory=5 * TASK_MEMORY, **options)
+    assert_one_machines_rows(made, ddf, sampler, **options)
+
+
+@pytest.mark.parametrize("partitions", [1, 7])
+def test_neighbours_are_global_whatever_the_partitions(client, partitions):
+    frame = float_table().to_pandas().sort_values("label", ignore_index=True)
+    ddf = dd.from_pandas(frame, partitions)
+    ddf = ddf.map_partitions(lambda part: part[(part.index < 200) | (part.index > 700)])
+    assert partitions == 1 or 0 in ddf.map_partitions(len).compute().tolist()
+    made = resample(ddf, "label", STREAMING["adasyn"], task_memory=TASK_MEMORY)
+    assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
+
+
+def test_no_rows_of_features_reach_the_client(client, monkeypatch):
+    fetch, sizes = _runner.DaskRunner.fetch, []
+
+    def measured(runner, handles):
+        for value in fetch(runner, handles):
+            sizes.append(len(pickle.dumps(value)))
+            yield value
+
+    monkeypatch.setattr(_runner.DaskRunner, "fetch", measured)
+    fetched, held = [], []
+    for count in (2000, 8000):  # the statistics of the columns cost the same at any size
+        table = float_table(count, 0.05, 100)
+        resample(dd.from_pandas(table.to_pandas(), 4), "label", STREAMING["adasyn"])
+        fetched.append(sum(sizes))
+        held.append(table.nbytes)
+        sizes.clear()
+    assert 0 < fetched[1] - fetched[0] < (held[1] - held[0]) / 20
+
+
+class DiesOnce:
+    """A step that kills its worker the first time that any worker runs it."""
+
+    def __init__(self, step, marker):
+        self.step, self.marker = step, marker
+
+    def __call__(self, *arguments):
+        try:
+            Path(self.marker).touch(exist_ok=False)
+        except FileExistsError:
+            return self.step(*arguments)
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+@pytest.mark.parametrize("step", ["_merged", "_rows"])
+def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypatch):
+    call, marker = _runner.DaskRunner.call, tmp_path / "killed"
+
+    def sabotaged(runner, function, *arguments):
+        is_chosen = getattr(function, "__name__", "") == step
+        return call(runner, DiesOnce(function, marker) if is_chosen else function, *arguments)
+
+    monkeypatch.setattr(_runner.DaskRunner, "call", sabotaged)
+    ddf = dd.from_pandas(float_table().to_pandas(), 4)
+    made = resample(ddf, "label", STREAMING["adasyn"], task_memory=TASK_MEMORY)
+    assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
+    assert marker.exists()
+    client.wait_for_workers(2, 120)
+
+
+@pytest.mark.parametrize("write", [pq.write_table, csv.write_csv])
+def test_the_command_gives_the_same_file_on_a_cluster(client, write, tmp_path):
+    source = tmp_path / ("in.csv" if write is csv.write_csv else "in.parquet")
+    write(mixed_table(1200).drop_columns("tags"), source)
+    made = []
+    for where in ([], ["--scheduler", client.scheduler.address]):
+        out = tmp_path / f"{len(where)}.parquet"
+        options = ["--target", "label", "--method", "smote-enn", "--seed", "0", "--carry", "id"]
+        assert main(["resample", str(source), str(out), *options, "--lineage", *where]) == 0
+        made.append(pq.read_table(out))
+    assert made[0].to_pydict() == made[1].to_pydict()
+    assert made[0].schema == made[1].schema
+
+
+def test_a_method_that_does_not_stream_is_refused():
+    with pytest.raises(ParameterError, match="SVMSMOTE needs the whole table"):
+        resample(dd.from_pandas(mixed_frame(), 2), "label", fastimb.SVMSMOTE())

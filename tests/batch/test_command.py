@@ -1,0 +1,191 @@
+"""The command line as a scheduler sees it: exit codes, streams, and what is left on disk."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import csv
+
+import fastimb
+from fastimb.cli import main
+from tests.batch.batch_cases import float_table
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+RESAMPLE = ["resample", "in.parquet", "out.parquet", "--target", "label"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pq.write_table(float_table(), "in.parquet")
+    os.mkdir("scratch")
+    return tmp_path
+
+
+def left_behind(folder):
+    return sorted(path.name for path in folder.rglob("*") if path.name != "scratch")
+
+
+def in_a_process(prelude, *options):
+    script = f"{textwrap.dedent(prelude)}\nfrom fastimb.cli import main\nraise SystemExit(main())"
+    return subprocess.Popen(
+        [sys.executable, "-c", script, *RESAMPLE, "--scratch", "scratch", *options],
+        env=os.environ | {"PYTHONPATH": os.path.dirname(fastimb.__path__[0])},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def test_a_job_writes_its_rows_its_report_and_plain_log_lines(folder, capsys):
+    options = ["--ratio", "0.5", "--seed", "3", "--set", "k_neighbors=2", "--report", "run.json"]
+    assert main([*RESAMPLE, *options, "--lineage", "--scratch", "scratch"]) == 0
+    sampler = fastimb.SMOTE(sampling_strategy=0.5, random_state=3, k_neighbors=2)
+    expected = fastimb.resample(float_table(), "label", sampler, lineage=True)
+    assert pq.read_table("out.parquet").equals(expected.data)
+    report = json.loads((folder / "run.json").read_text())
+    assert (report["seed"], report["parameters"]["k_neighbors"]) == (3, 2)
+    assert list(report["output"]["counts"].values()) == list(expected.counts_after.values())
+    out, log = capsys.readouterr()
+    assert "Wrote out.parquet (SMOTE, seed 3)" in out
+    assert "write: done" in log
+    assert "\r" not in log
+    assert left_behind(folder) == ["in.parquet", "out.parquet", "run.json"]
+
+
+def test_a_terminal_gets_bars_and_quiet_gets_nothing(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main(RESAMPLE) == 0
+    assert f"\rwrite   [{'#' * 30}]" in capsys.readouterr().err
+    assert main([*RESAMPLE, "--overwrite", "--quiet"]) == 0
+    assert capsys.readouterr() == ("", "")
+
+
+def test_inspect_plans_what_resample_does(capsys):
+    assert main(["inspect", "in.parquet", "--target", "label", "--ratio", "0.5", "--json"]) == 0
+    plan = json.loads(capsys.readouterr().out)
+    assert [column["role"] for column in plan["columns"]] == [*["number"] * 3, "target"]
+    needed = plan["memory"]["needed"]
+    assert main([*RESAMPLE, "--ratio", "0.5", "--memory", str(needed - 1)]) == 4
+    assert main([*RESAMPLE, "--ratio", "0.5", "--memory", str(needed)]) == 0
+    assert len(pq.read_table("out.parquet")) == plan["output"]["rows"]
+    assert main(["inspect", "in.parquet", "--target", "label"]) == 0
+    assert "SMOTE streams" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "words"),
+    [
+        (["--target", "lable"], 2, "nearest names are 'label'"),
+        (["--method", "smot"], 2, "Try smote"),
+        (["--set", "k=3"], 2, "k_neighbors"),
+        (["--set", "k_neighbors=0"], 2, "k_neighbors"),
+        (["--ratio", "2"], 2, "ratio"),
+        (["--method", "tomek", "--ratio", "0.5"], 2, "takes no ratio"),
+        (["--memory", "plenty"], 2, "'1GB'"),
+        (["--decimal", ","], 2, "is Parquet"),
+        (["--report", "out.parquet"], 2, "cannot both be"),
+        (["--target", "x0", "--ratio", "0.5"], 3, "class"),
+        (["--memory", "100MB"], 4, "Pass --memory"),
+        (["--scratch", "nowhere"], 5, "nowhere"),
+        (["--report", "in.parquet", "--overwrite"], 5, "is the input"),
+    ],
+)
+def test_a_mistake_gets_a_code_and_a_line(options, code, words, folder, capsys):
+    assert main([*RESAMPLE, "--quiet", *options]) == code
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("fastimb: error: ")
+    assert words in line
+    assert left_behind(folder) == ["in.parquet"]
+
+
+def test_neither_the_input_nor_an_earlier_output_is_replaced(folder):
+    before = (folder / "in.parquet").read_bytes()
+    (folder / "out.parquet").write_text("last night")
+    assert main(RESAMPLE) == 5
+    assert (folder / "out.parquet").read_text() == "last night"
+    os.link("in.parquet", "twin.parquet")
+    for name in ("in.parquet", "./scratch/../in.parquet", "twin.parquet"):
+        assert main(["resample", "in.parquet", name, "--target", "label", "--overwrite"]) == 5
+    assert (folder / "in.parquet").read_bytes() == before
+
+
+def test_a_class_smaller_than_k_is_a_notice(capsys):
+    pq.write_table(pa.table({"x": range(20), "label": ["a"] * 16 + [*"bbbc"]}), "in.parquet")
+    assert main([*RESAMPLE, "--quiet"]) == 0
+    assert "fastimb: notice: " in capsys.readouterr().err
+    assert len(pq.read_table("out.parquet")) == 48
+
+
+def test_formulas_and_quoted_names_stay_text(folder, capsys):
+    cells = ["=1+1", "@SUM(A1)", "-5", "+cmd|x"] * 5
+    table = pa.table({'x"; DROP --': range(20), "=note": cells, "label": [0] * 16 + [1] * 4})
+    csv.write_csv(table, "in.csv")
+    job = ["resample", "in.csv", "out.csv", "--target", "label", "--method", "random-over"]
+    assert main(job) == 0
+    assert "would run as a formula" in capsys.readouterr().err
+    assert csv.read_csv("out.csv")[:20].equals(table)
+    assert main([*job, "--overwrite", "--escape-formulas"]) == 0
+    escaped = csv.read_csv("out.csv")["'=note"][:4].to_pylist()
+    assert escaped == ["'=1+1", "'@SUM(A1)", "-5", "'+cmd|x"]
+
+
+STALL_WHILE_WRITING = """
+    import time, pyarrow.parquet as pq
+    write = pq.ParquetWriter.write_table
+    def stall(writer, block):
+        write(writer, block)
+        print("writing", flush=True)
+        time.sleep(300)
+    pq.ParquetWriter.write_table = stall
+"""
+
+
+@posix
+@pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGTERM", 143), ("SIGINT", 130)])
+def test_a_signal_leaves_the_earlier_output_and_nothing_else(name, code, folder):
+    (folder / "out.parquet").write_text("last night")
+    hear_ctrl_c = "    import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with in_a_process(STALL_WHILE_WRITING + hear_ctrl_c, "--overwrite") as job:
+        assert job.stdout.readline() == "writing\n"
+        job.send_signal(getattr(signal, name))
+        assert "Traceback" not in job.communicate(timeout=120)[1]
+    assert job.returncode == code
+    assert (folder / "out.parquet").read_text() == "last night"
+    if name != "SIGKILL" or sys.platform == "linux":
+        assert left_behind(folder) == ["in.parquet", "out.parquet"]
+
+
+@posix
+@pytest.mark.parametrize(("limit", "words"), [(10_000, "scratch folder"), (200_000, "out.parquet")])
+def test_a_full_disk_is_named_and_leaves_nothing(limit, words, folder):
+    fill_up = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
+    with in_a_process(fill_up, "--set", 'sampling_strategy={"1": 100000}', "--quiet") as job:
+        log = job.communicate(timeout=600)[1]
+    assert job.returncode == 5
+    assert words in log
+    assert "Traceback" not in log
+    assert left_behind(folder) == ["in.parquet"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("method", ["smote", "random-under"])
+def test_a_table_larger_than_the_spare_budget_stays_within_it(method):
+    pq.write_table(float_table(1_500_000, 0.005, 24), "in.parquet", use_dictionary=False)
+    budget = fastimb.files.inspect("in.parquet", "label", method)["memory"]["needed"]
+    tell_peak = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    with in_a_process(tell_peak, "--method", method, "--memory", str(budget)) as job:
+        status = job.communicate(timeout=600)[0].split()
+    assert job.returncode == 0
+    assert 1024 * int(status[status.index("VmHWM:") + 1]) < budget
+
+
+def test_the_demo(capsys):
+    assert main(["demo", "--rows", "2000"]) == 0
+    assert "Before  2,000 rows" in capsys.readouterr().out
