@@ -53,7 +53,7 @@ def with_peak(call):
 
 
 def machine(*packages):
-    from fastimb._kernels.lanes import HAS_BYTE_DOT
+    from fastimb._kernels.lanes import HAS_VNNI
 
     name, details = platform.processor(), Path("/proc/cpuinfo")
     if details.exists():
@@ -63,7 +63,7 @@ def machine(*packages):
         )
     names = ("fastimb", *packages, "scikit-learn", "numpy", "numba")
     versions = ", ".join(f"{package} {version(package)}" for package in names)
-    vectors = "with" if HAS_BYTE_DOT else "without"
+    vectors = "with" if HAS_VNNI else "without"
     return (
         f"{name}, {joblib.cpu_count()} cores, {vectors} AVX-512 VNNI; "
         f"Python {platform.python_version()}, {versions}."

@@ -1,13 +1,15 @@
 """Vector primitives: all of the hand-written LLVM code.
 
-A `Lanes` value holds LANES float32 or int32 numbers in a few registers. LANES is chosen so that
+A `Lanes` value holds LANES float32 or integer numbers in a few registers. LANES is chosen so that
 the scan's six accumulators, one panel row and one broadcast fit the target's register file.
 """
 
 import platform
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -27,7 +29,12 @@ def _lane_count() -> int:
 
 
 LANES = _lane_count()
-HAS_BYTE_DOT = {"avx512f", "avx512vnni"} <= target_features()
+HAS_VNNI = {"avx512f", "avx512vnni"} <= target_features()
+HAS_BYTE_DOT = HAS_VNNI or ("avx2" in target_features() and LANES == 16)
+
+# A lane of byte products sums a word's bytes at a time, and wraps around.
+Word: Any = np.int32 if HAS_VNNI else np.int16
+WORD_BYTES = np.dtype(Word).itemsize
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -114,7 +121,7 @@ def splat(_typing: Any, value: Any) -> Any:
     return _emits(_LanesType(value)(value), emit)
 
 
-def _byte_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
+def _quad_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     register = ir.VectorType(_I32, 16)
     pieces = []
     for start in range(0, LANES, 16):
@@ -128,15 +135,32 @@ def _byte_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     return pieces[0]
 
 
+def _pair_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
+    halved = _shuffle(builder, signed, signed, list(range(LANES // 2)))
+    operands = [builder.bitcast(x, ir.VectorType(ir.IntType(8), 32)) for x in (unsigned, halved)]
+    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.ub.sw", total.type, *operands))
+
+
 @intrinsic
 def multiply_add(_typing: Any, total: Any, left: Any, right: Any) -> Any:
-    """`total + left * right`. An int32 lane is four bytes, unsigned on the left and signed on
-    the right, whose products are summed; that needs HAS_BYTE_DOT."""
+    """`total + left * right`. With HAS_BYTE_DOT, a lane may be a word: its unsigned bytes on the
+    left are multiplied by signed bytes on the right, and summed.
+
+    The right is then one int32 in every lane, filled with copies of a word, since only that
+    width is broadcast by a plain load. The products of an int16 word must sum within its range.
+    """
 
     def fused(builder: Any, total: Any, left: Any, right: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.v{LANES}f32", total.type, left, right, total)
 
-    return _emits(total(total, left, right), fused if total.dtype == types.float32 else _byte_dot)
+    emit = {types.float32: fused, types.int32: _quad_dot, types.int16: _pair_dot}[total.dtype]
+    return _emits(total(total, left, right), emit)
+
+
+@intrinsic
+def add(_typing: Any, left: Any, right: Any) -> Any:
+    """`left + right`, for words."""
+    return _emits(left(left, right), lambda builder, a, b: builder.add(a, b))
 
 
 @intrinsic
@@ -156,16 +180,39 @@ def clamp(_typing: Any, value: Any, low: Any, high: Any) -> Any:
     return _emits(value(value, low, high), emit)
 
 
+def _passing(builder: Any, scores: Any, limits: Any) -> Any:
+    if isinstance(scores.type.element, ir.IntType):
+        return builder.icmp_signed("<", scores, limits)
+    return builder.fcmp_ordered("<=", scores, limits)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    bits = builder.bitcast(flags, ir.IntType(LANES))
+    return builder.zext(bits, _I64) if LANES < 64 else bits
+
+
 @intrinsic
-def at_most(_typing: Any, left: Any, right: Any) -> Any:
-    """A bit for each lane where `left <= right`; none where either is NaN."""
+def passes(_typing: Any, scores: Any, limits: Any) -> Any:
+    """A bit for each float at or below its limit, or word below it.
 
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        compare = builder.fcmp_ordered if left.dtype == types.float32 else builder.icmp_signed
-        bits = builder.bitcast(compare("<=", a, b), ir.IntType(LANES))
-        return builder.zext(bits, _I64) if LANES < 64 else bits
+    So a limit of NaN, or of the lowest word, passes nothing.
+    """
 
-    return _emits(types.int64(left, right), emit)
+    def emit(builder: Any, scores: Any, limits: Any) -> Any:
+        return _bits(builder, _passing(builder, scores, limits))
+
+    return _emits(types.int64(scores, limits), emit)
+
+
+@intrinsic
+def any_passes(_typing: Any, scores: Any, limits: Any) -> Any:
+    """`passes` for two tuples of lanes, with the results joined by `or`."""
+
+    def emit(builder: Any, *tuples: Any) -> Any:
+        pairs = zip(*(cgutils.unpack_tuple(builder, lanes) for lanes in tuples), strict=True)
+        return _bits(builder, reduce(builder.or_, (_passing(builder, *pair) for pair in pairs)))
+
+    return _emits(types.int64(scores, limits), emit)
 
 
 @intrinsic

@@ -15,12 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel
-from .lanes import LANES, Lanes, load, multiply_add, splat, store
+from .lanes import LANES, WORD_BYTES, Lanes, Word, load, multiply_add, splat, store
 from .synthesis import fetch_row
 
 LARGEST = 2.0**50  # of a coordinate: sums of squares stay finite in float32
 MOST_COLUMNS = 1 << 16
 MOST_BYTE_AXES = 1 << 12  # sums of byte products stay below 2**30
+MOST_CODE = 127 if WORD_BYTES == 4 else 90  # two products of 180 * 90 fit in an int16
 GROUP = 6  # rows multiplied against a panel at once
 
 
@@ -34,9 +35,9 @@ class Frame(NamedTuple):
 
 
 class Bytes(NamedTuple):
-    """One panel rounded to a grid of 255 steps per axis, with sums for each lane."""
+    """One panel rounded to a grid, with sums for each lane."""
 
-    words: np.ndarray  # int32, four axes to a word
+    words: np.ndarray  # a byte for each axis
     squares: np.ndarray
     sums: np.ndarray
     errors: np.ndarray  # squared distance to the grid point, in steps
@@ -115,22 +116,22 @@ def project(
 
 @helper
 def quantise(panel: np.ndarray, steps_per_unit: float, sign: int, offset: int, out: Bytes) -> None:
-    """Round the leading axes to codes from -127 to 127, stored as bytes `offset + sign * code`.
+    """Round the leading axes to codes within ±MOST_CODE, stored as bytes `offset + sign * code`.
 
     Values beyond the grid are clamped first, which only shortens distances, so is no error.
     """
-    edge, per_unit = np.float32(127), np.float32(steps_per_unit)
+    edge, per_unit = np.float32(MOST_CODE), np.float32(steps_per_unit)
     for lane in range(LANES):
         out.squares[lane] = out.sums[lane] = out.errors[lane] = 0
     for word in range(len(out.words)):
-        store(out.words, (word,), splat(np.int32(0)))
-        for axis in range(4 * word, min(4 * word + 4, len(panel))):
-            shift = np.int32(8 * (axis & 3))
+        store(out.words, (word,), splat(Word(0)))
+        for axis in range(WORD_BYTES * word, min(WORD_BYTES * (word + 1), len(panel))):
+            shift = np.int32(8 * (axis - WORD_BYTES * word))
             for lane in range(LANES):
                 steps = min(max(panel[axis, lane] * per_unit, -edge), edge)
                 nearest = np.rint(steps)
                 code = np.int32(nearest)
-                out.words[word, lane] |= np.int32(((offset + sign * code) & 255) << shift)
+                out.words[word, lane] |= Word(((offset + sign * code) & 255) << shift)
                 out.squares[lane] += code * code
                 out.sums[lane] += code
                 out.errors[lane] += (steps - nearest) * (steps - nearest)

@@ -9,7 +9,9 @@ e, the errors of the shift, the bias, the D-term sum and |q|² total less than
 6 (D + 4) e (|q|² + p²), fused or not. The limit is raised by that much.
 
 Bytes. Sums of codes are exact, and each code is a known distance from its point, so by the
-triangle inequality the codes lie within p + error(q) + error(r) of each other.
+triangle inequality the codes lie within p + error(q) + error(r) of each other. Half of their
+squared distance, rounded either way, is |r|² // 2 - q.r + (|q|² + 1) // 2. An int16 holds that
+modulo 2**16, which leaves every value below a limit as it is and can only add false alarms.
 """
 
 from typing import NamedTuple
@@ -18,17 +20,33 @@ import numpy as np
 
 from .distance import DenseTable, dense_distance
 from .jit import estimate, helper, kernel, subroutine
-from .lanes import HAS_BYTE_DOT, LANES, at_most, clear_lowest, load, lowest_bit, splat, store
-from .panels import GROUP, Bytes, Frame, dots, group_from, quantise, rounding_error
+from .lanes import (
+    HAS_BYTE_DOT,
+    LANES,
+    WORD_BYTES,
+    Word,
+    add,
+    any_passes,
+    clear_lowest,
+    load,
+    lowest_bit,
+    passes,
+    splat,
+    store,
+)
+from .panels import GROUP, MOST_CODE, Bytes, Frame, dots, group_from, quantise, rounding_error
 from .ranking import VACANT, Lists, offer
 from .synthesis import fetch_row
-from .tiles import NEVER, Tiles
+from .tiles import Tiles
 
 BATCH = 256  # most queries in one scan
 STRETCH = 512  # most rows filtered before limits are brought up to date
 MOST_SEEDS = 32
 FOLD = 64
+MOST_BYTE_LIMIT = 2**30 if WORD_BYTES == 4 else 2**16 - 1
 
+_WRAPS = WORD_BYTES == 2
+_LOWEST_WORD = int(np.iinfo(Word).min)
 _ROUNDOFF = 2.0**-24
 _AHEAD = 8
 
@@ -42,8 +60,9 @@ class Queries(NamedTuple):
     drifts: np.ndarray  # the part of the reach that does not shrink with the distance
     reaches: np.ndarray
     box_limits: np.ndarray  # float32 squared reach; negative once a query needs no more
-    words: np.ndarray
-    byte_terms: np.ndarray  # |code|², 128 * sum of codes, rounding error
+    words: np.ndarray  # int32, each filled with copies of a word
+    byte_shifts: np.ndarray  # what a score lacks of half the codes' squared distance
+    byte_errors: np.ndarray
     credits: np.ndarray  # cycles that bytes have saved this query, less those they have wasted
     any_k: bool
 
@@ -54,6 +73,7 @@ class Scratch(NamedTuple):
     shifted: np.ndarray
     limits: np.ndarray
     byte_limits: np.ndarray
+    byte_shifts: np.ndarray
     masks: np.ndarray
     mask_keys: np.ndarray  # query << 40 | slot of lane 0
     hit_queries: np.ndarray
@@ -88,10 +108,11 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
             if lane == 0:
                 quantise(panel, scan.tiles.steps_per_unit, 1, 0, rounded)
             for word in range(len(rounded.words)):
-                queries.words[query, word] = rounded.words[word, lane]
-            queries.byte_terms[query, 0] = rounded.squares[lane]
-            queries.byte_terms[query, 1] = 128 * rounded.sums[lane]
-            queries.byte_terms[query, 2] = rounding_error(rounded.errors[lane])
+                bits = rounded.words[word, lane]
+                queries.words[query, word] = (bits & 0xFFFF) * 0x10001 if _WRAPS else bits
+            half_square = (rounded.squares[lane] + 1) >> 1
+            queries.byte_shifts[query] = half_square - MOST_CODE * rounded.sums[lane]
+            queries.byte_errors[query] = rounding_error(rounded.errors[lane])
 
 
 @helper
@@ -128,8 +149,8 @@ def scan_tile(scan: Scan, tile: int, count: int, precise: bool) -> None:
             for p in range(first, stop):
                 bias = load(tiles.biases, (p,))
                 scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
-                masks = _record(scratch, masks, scores, scratch.limits, group, p)
-        _rank(scan, masks, False)
+                masks = _record(scratch, masks, scores, _splats(scratch.limits, 0), group, p)
+        _rank(scan, tile, masks, False)
 
 
 @helper
@@ -140,32 +161,49 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
     their false alarms cost. A query in debt earns slowly, so it tries again only now and then.
     """
     tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
-    saving = (stop - first) * LANES * (tiles.panels.shape[1] - tiles.byte_panels.shape[1]) // 16
+    quads = tiles.byte_panels.shape[1] * WORD_BYTES // 4  # each costs what one float axis does
+    saving = (stop - first) * LANES * (tiles.panels.shape[1] - quads) // 16
     fine = coarse = 0
     for i in range(count):
         query = scratch.active[i]
-        margin = queries.byte_terms[query, 2] + tiles.byte_errors[tile]
+        margin = queries.byte_errors[query] + tiles.byte_errors[tile]
         reach = queries.reaches[query] * tiles.steps_per_unit
-        if queries.credits[query] >= 0 and 4 * margin <= reach:
+        limit = 0.5 * (reach + margin) * (reach + margin) + 2
+        if queries.credits[query] >= 0 and 4 * margin <= reach and limit <= MOST_BYTE_LIMIT:
             queries.credits[query] += saving
-            square = (reach + margin) * (reach + margin)
-            limit = 0.5 * (square - queries.byte_terms[query, 0]) + queries.byte_terms[query, 1]
-            scratch.coarse[coarse], scratch.byte_limits[coarse] = query, min(limit + 1, NEVER)
+            # Words compare as signed, so one that wraps counts from the lowest.
+            zero = _LOWEST_WORD if _WRAPS else -queries.byte_shifts[query]
+            scratch.byte_shifts[coarse] = zero + queries.byte_shifts[query]
+            scratch.coarse[coarse], scratch.byte_limits[coarse] = query, zero + np.int64(limit)
             coarse += 1
         else:
             queries.credits[query] += saving >> 2
             scratch.active[i], scratch.active[fine] = scratch.active[fine], query
             fine += 1
     for i in range(coarse, coarse + GROUP):
-        scratch.byte_limits[i] = -NEVER
+        scratch.byte_limits[i] = _LOWEST_WORD
     masks = 0
     for at in range(0, coarse, GROUP):
-        group, limits = _group_of(scratch.coarse, at, coarse), scratch.byte_limits[at:]
+        group = _group_of(scratch.coarse, at, coarse)
+        shifts, limits = _splats(scratch.byte_shifts, at), _splats(scratch.byte_limits, at)
         for p in range(first, stop):
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
+            scores = _sums(scores, shifts) if _WRAPS else scores
             masks = _record(scratch, masks, scores, limits, group, p)
-    _rank(scan, masks, True)
+    _rank(scan, tile, masks, True)
     return fine
+
+
+@helper
+def _splats(values: np.ndarray, at: int) -> tuple:
+    a, b, c = splat(values[at]), splat(values[at + 1]), splat(values[at + 2])
+    return a, b, c, splat(values[at + 3]), splat(values[at + 4]), splat(values[at + 5])
+
+
+@helper
+def _sums(left: tuple, right: tuple) -> tuple:
+    a, b, c = add(left[0], right[0]), add(left[1], right[1]), add(left[2], right[2])
+    return a, b, c, add(left[3], right[3]), add(left[4], right[4]), add(left[5], right[5])
 
 
 @helper
@@ -188,16 +226,18 @@ def _shift(scan: Scan, tile: int, query: int, line: int) -> float:
 
 @helper
 def _record(
-    scratch: Scratch, count: int, scores: tuple, limits: np.ndarray, group: tuple, panel: int
+    scratch: Scratch, count: int, scores: tuple, limits: tuple, group: tuple, panel: int
 ) -> int:
-    """Append each mask that is not zero, without a branch: passes are too common to predict."""
+    """Append each mask that is not zero. In wide lanes, passes are too common for a branch."""
+    if LANES < 64 and not any_passes(scores, limits):
+        return count
     slot = panel * LANES
-    count = _append(scratch, count, at_most(scores[0], splat(limits[0])), group[0] << 40 | slot)
-    count = _append(scratch, count, at_most(scores[1], splat(limits[1])), group[1] << 40 | slot)
-    count = _append(scratch, count, at_most(scores[2], splat(limits[2])), group[2] << 40 | slot)
-    count = _append(scratch, count, at_most(scores[3], splat(limits[3])), group[3] << 40 | slot)
-    count = _append(scratch, count, at_most(scores[4], splat(limits[4])), group[4] << 40 | slot)
-    return _append(scratch, count, at_most(scores[5], splat(limits[5])), group[5] << 40 | slot)
+    count = _append(scratch, count, passes(scores[0], limits[0]), group[0] << 40 | slot)
+    count = _append(scratch, count, passes(scores[1], limits[1]), group[1] << 40 | slot)
+    count = _append(scratch, count, passes(scores[2], limits[2]), group[2] << 40 | slot)
+    count = _append(scratch, count, passes(scores[3], limits[3]), group[3] << 40 | slot)
+    count = _append(scratch, count, passes(scores[4], limits[4]), group[4] << 40 | slot)
+    return _append(scratch, count, passes(scores[5], limits[5]), group[5] << 40 | slot)
 
 
 @helper
@@ -207,17 +247,17 @@ def _append(scratch: Scratch, count: int, mask: int, key: int) -> int:
 
 
 @helper
-def _rank(scan: Scan, masks: int, screen: bool) -> None:
+def _rank(scan: Scan, tile: int, masks: int, screen: bool) -> None:
     """Offer each row that a mask names. With `screen`, a quick sum first drops false alarms."""
     queries, lists, scratch = scan.queries, scan.lists, scan.scratch
-    hits = 0
+    hits, first_spare = 0, scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
     for i in range(masks):
-        mask, query, slot = scratch.masks[i], scratch.mask_keys[i] >> 40, scratch.mask_keys[i]
+        mask, key = scratch.masks[i], scratch.mask_keys[i]
         while mask:
-            scratch.hit_queries[hits] = query
-            scratch.hit_rows[hits] = scan.tiles.rows[(slot & (2**40 - 1)) + lowest_bit(mask)]
+            slot = (key & (2**40 - 1)) + lowest_bit(mask)
+            scratch.hit_queries[hits], scratch.hit_rows[hits] = key >> 40, scan.tiles.rows[slot]
             mask = clear_lowest(mask)
-            hits += 1
+            hits += slot < first_spare
     if screen:
         hits = _screen(scan, hits)
     for hit in range(hits):

@@ -6,9 +6,7 @@ import numpy as np
 
 from .jit import helper, kernel
 from .lanes import LANES, clamp, load, multiply_add, splat, store, subtract
-from .panels import Bytes, quantise, rounding_error
-
-NEVER = 2**30  # the byte bias of a spare lane; no limit is this high
+from .panels import MOST_CODE, Bytes, quantise, rounding_error
 
 
 class Tiles(NamedTuple):
@@ -19,7 +17,7 @@ class Tiles(NamedTuple):
     panels: np.ndarray  # origin - u
     biases: np.ndarray  # |origin - u|² / 2; NaN in a spare lane
     steps_per_unit: float
-    byte_panels: np.ndarray  # 128 - code; no lines where bytes are not used
+    byte_panels: np.ndarray  # MOST_CODE - code; no lines where bytes are not used
     byte_biases: np.ndarray  # |code|² // 2
     byte_errors: np.ndarray  # the greatest rounding error in each tile
 
@@ -60,7 +58,6 @@ def pack(tiles: Tiles, first: int, stop: int, boxes: np.ndarray, scratch: Bytes)
             store(tiles.biases, (p,), half)
         for lane in range((size - 1) % LANES + 1, LANES):
             tiles.biases[end - 1, lane] = np.nan
-            tiles.byte_biases[end - 1, lane] = NEVER + NEVER // 2
 
 
 @helper
@@ -87,7 +84,7 @@ def _pack_bytes(tiles: Tiles, tile: int, scratch: Bytes) -> None:
     worst = np.float32(0)
     for p in range(tiles.starts[tile], tiles.starts[tile + 1]):
         out = Bytes(tiles.byte_panels[p], scratch.squares, scratch.sums, scratch.errors)
-        quantise(tiles.panels[p], tiles.steps_per_unit, -1, 128, out)
+        quantise(tiles.panels[p], tiles.steps_per_unit, -1, MOST_CODE, out)
         for lane in range(LANES):
             tiles.byte_biases[p, lane] = scratch.squares[lane] >> 1
             worst = max(worst, scratch.errors[lane])

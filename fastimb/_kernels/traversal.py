@@ -5,12 +5,12 @@ import numpy as np
 from .jit import helper, kernel
 from .lanes import (
     LANES,
-    at_most,
     clamp,
     clear_lowest,
     load,
     lowest_bit,
     multiply_add,
+    passes,
     splat,
     subtract,
 )
@@ -68,7 +68,7 @@ def _reaching(scan: Scan, box: np.ndarray, first: int) -> int:
         line = load(panel, (axis,))
         gap = subtract(line, clamp(line, splat(box[0, axis]), splat(box[1, axis])))
         total = multiply_add(total, gap, gap)
-    return at_most(total, load(scan.queries.box_limits, (first,)))
+    return passes(total, load(scan.queries.box_limits, (first,)))
 
 
 @helper

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._engine.points import Points
 from .._kernels.jit import frozen
-from .._kernels.lanes import HAS_BYTE_DOT, LANES
-from .._kernels.panels import LARGEST, MOST_BYTE_AXES, Frame, project
+from .._kernels.lanes import HAS_BYTE_DOT, LANES, WORD_BYTES
+from .._kernels.panels import LARGEST, MOST_BYTE_AXES, MOST_CODE, Frame, project
+from .._kernels.scan import MOST_BYTE_LIMIT
 
 _SAMPLE = 512
 _PROBES = 16
@@ -24,7 +25,7 @@ _FEWEST_BYTE_AXES = 11  # below this, a float32 scan costs little beside its boo
 class Layout:
     frame: Frame
     depth: int  # axes kept, widest first
-    words: int  # lines of bytes, four leading axes to each; 0 if bytes would not help
+    words: int  # lines of bytes, for the leading axes; 0 if bytes would not help
     steps_per_unit: float
 
     def project(self, points: Points, panels: np.ndarray) -> np.ndarray:
@@ -45,10 +46,10 @@ class Layout:
 
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An empty array of 4-byte items that starts on a cache line."""
+    """An empty array that starts on a cache line."""
     count = math.prod(shape)
-    space: np.ndarray = np.empty(count + 16, dtype)
-    skip = -space.__array_interface__["data"][0] % 64 // 4
+    space: np.ndarray = np.empty(count + 32, dtype)
+    skip = -space.__array_interface__["data"][0] % 64 // space.itemsize
     return space[skip : skip + count].reshape(shape)
 
 
@@ -91,14 +92,24 @@ def choose_layout(pool: Points, rotate: bool) -> Layout:
     near = _neighbor_square(coordinates, len(pool))
     beyond = 2 * np.cumsum(coordinates.var(axis=0)[::-1])[::-1]  # what axes from each on add
     depth = max(1, int(np.count_nonzero(beyond >= _FINE_LOSS * near)))
-    words = -(-min(max(1, int((beyond >= _BYTE_LOSS * near).sum())), MOST_BYTE_AXES) // 4)
-    widths = np.abs(coordinates).max(axis=1)
-    steps_per_unit = float(np.float32(127 / max(np.sort(widths)[-1 - len(widths) // 100], 1e-9)))
-    margin = 2.2 * np.sqrt(4 * words / 12) / steps_per_unit
+    byte_axes = min(max(1, int((beyond >= _BYTE_LOSS * near).sum())), MOST_BYTE_AXES)
+    words, steps_per_unit = -(-byte_axes // WORD_BYTES), _steps_per_unit(coordinates[:, :byte_axes])
+    margin = 2.2 * np.sqrt(byte_axes / 12) / steps_per_unit
     if not HAS_BYTE_DOT or depth < _FEWEST_BYTE_AXES or 4 * margin > np.sqrt(near):
         words = 0
     frame = _frame(columns, centre[columns], float(scale), np.ascontiguousarray(axes[:depth]))
     return Layout(frame, depth, int(words), steps_per_unit)
+
+
+def _steps_per_unit(sample: np.ndarray) -> float:
+    """The finest grid on which nearly every row fits, and nearly no pair's distance wraps."""
+
+    def high(values: np.ndarray) -> float:
+        return max(np.sort(values)[-1 - len(values) // 100], 1e-18)
+
+    width = high(np.abs(sample).max(axis=1))
+    square = high(np.square(sample - sample[::-1]).sum(axis=1))
+    return float(np.float32(min(MOST_CODE / width, (1.8 * MOST_BYTE_LIMIT / square) ** 0.5)))
 
 
 def _frame(columns: np.ndarray, centre: np.ndarray, scale: float, axes: np.ndarray) -> Frame:

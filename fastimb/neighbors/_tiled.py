@@ -7,7 +7,7 @@ import numpy as np
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.jit import frozen
-from .._kernels.lanes import LANES
+from .._kernels.lanes import LANES, WORD_BYTES, Word
 from .._kernels.panels import GROUP, Bytes
 from .._kernels.ranking import Lists, sort_lists
 from .._kernels.scan import (
@@ -63,8 +63,8 @@ class TiledPool:
             panels=aligned((total, layout.depth, LANES), np.float32),
             biases=aligned((total, LANES), np.float32),
             steps_per_unit=layout.steps_per_unit,
-            byte_panels=aligned((total, layout.words, LANES), np.int32),
-            byte_biases=aligned((total, LANES), np.int32),
+            byte_panels=aligned((total, layout.words, LANES), Word),
+            byte_biases=aligned((total, LANES), Word),
             byte_errors=np.zeros(count),
         )
         # Spare lanes repeat a row of their own tile, so that they widen no box.
@@ -111,7 +111,7 @@ class TiledPool:
     def _start(self, request: Request, homes: np.ndarray) -> Scan:
         layout, points, count = self._layout, request.queries, len(request.queries)
         panels = aligned((-(-count // LANES), layout.depth, LANES), np.float32)
-        squares = layout.project(points, panels)
+        squares, quads = layout.project(points, panels), layout.words * WORD_BYTES // 4
         queries = Queries(
             table=points.table,
             rows=frozen(points.members),
@@ -122,8 +122,9 @@ class TiledPool:
             reaches=np.empty(count),
             box_limits=np.empty(len(squares), np.float32),
             words=np.empty((count, layout.words), np.int32),
-            byte_terms=np.empty((count, 3)),
-            credits=np.full(count, _OPENING_CREDIT * (layout.depth - layout.words) // 16),
+            byte_shifts=np.empty(count, np.int64),
+            byte_errors=np.empty(count),
+            credits=np.full(count, _OPENING_CREDIT * (layout.depth - quads) // 16),
             any_k=request.any_k,
         )
         lists, scratch = request.vacant_lists(), _scratch(layout.depth)
@@ -134,7 +135,7 @@ class TiledPool:
 
 def _bytes(words: int) -> Bytes:
     sums = np.empty((2, LANES), np.int32)
-    return Bytes(np.empty((words, LANES), np.int32), sums[0], sums[1], np.empty(LANES, np.float32))
+    return Bytes(np.empty((words, LANES), Word), sums[0], sums[1], np.empty(LANES, np.float32))
 
 
 def _scratch(depth: int) -> Scratch:
@@ -144,11 +145,12 @@ def _scratch(depth: int) -> Scratch:
         coarse=np.empty(BATCH, np.int64),
         shifted=np.zeros((GROUP, depth), np.float32),
         limits=np.empty(GROUP, np.float32),
-        byte_limits=np.empty(BATCH + GROUP, np.int32),
+        byte_limits=np.empty(BATCH + GROUP, Word),
+        byte_shifts=np.empty(BATCH + GROUP, Word),
         masks=np.empty(most_masks, np.int64),
         mask_keys=np.empty(most_masks, np.int64),
-        hit_queries=np.empty(BATCH * STRETCH, np.int64),
-        hit_rows=np.empty(BATCH * STRETCH, np.int64),
+        hit_queries=np.empty(BATCH * STRETCH + 1, np.int64),
+        hit_rows=np.empty(BATCH * STRETCH + 1, np.int64),
         scores=np.zeros((GROUP, STRETCH), np.float32),
         picks=np.empty(MOST_SEEDS + FOLD, np.int32),
     )

@@ -32,11 +32,11 @@ def native_digest(run_python):
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="x86 targets")
 @pytest.mark.parametrize(
-    ("name", "features", "lanes"),
-    [("generic", "", "8"), ("haswell", AVX2, "16"), ("skylake-avx512", AVX512, "64")],
+    ("name", "features", "shape"),
+    [("generic", "", "8 False"), ("haswell", AVX2, "16 True"), ("skx", AVX512, "64 False")],
 )
-def test_other_targets(name, features, lanes, native_digest, run_python):
+def test_other_targets(name, features, shape, native_digest, run_python):
     if not {feature[1:] for feature in features.split(",") if feature} <= target_features():
         pytest.skip(f"this processor cannot run code for {name}")
     printed = run_python(SCRIPT, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features).stdout
-    assert printed.split() == [lanes, "False", native_digest]
+    assert printed.strip() == f"{shape} {native_digest}"
