@@ -175,9 +175,43 @@ def clamp(_typing: Any, value: Any, low: Any, high: Any) -> Any:
 
     def emit(builder: Any, value: Any, low: Any, high: Any) -> Any:
         raised = builder.select(builder.fcmp_ordered(">", value, low), value, low)
-        return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
+        return _lesser(builder, raised, high)
 
     return _emits(value(value, low, high), emit)
+
+
+def _lesser(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@intrinsic
+def lesser(_typing: Any, left: Any, right: Any) -> Any:
+    """The lower float in each lane; `right` where either is NaN."""
+    return _emits(left(left, right), _lesser)
+
+
+@intrinsic
+def least(_typing: Any, lanes: Any) -> Any:
+    """The lowest of floats that hold no NaN."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        while (half := values.type.count // 2) > 0:
+            halves = (list(range(start, start + half)) for start in (0, half))
+            values = _lesser(builder, *(_shuffle(builder, values, values, at) for at in halves))
+        return builder.extract_element(values, _I32(0))
+
+    return _emits(lanes.dtype(lanes), emit)
+
+
+@intrinsic
+def only_above(_typing: Any, values: Any, floor: Any) -> Any:
+    """Infinity in place of each float that is not above the floor."""
+
+    def emit(builder: Any, values: Any, floor: Any) -> Any:
+        endless = values.type([float("inf")] * LANES)
+        return builder.select(builder.fcmp_ordered(">", values, floor), values, endless)
+
+    return _emits(values(values, floor), emit)
 
 
 def _passing(builder: Any, scores: Any, limits: Any) -> Any:

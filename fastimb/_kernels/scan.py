@@ -32,7 +32,6 @@ from .lanes import (
     lowest_bit,
     passes,
     splat,
-    store,
 )
 from .panels import GROUP, MOST_CODE, Bytes, Frame, dots, group_from, quantise, rounding_error
 from .ranking import VACANT, Lists, offer
@@ -41,8 +40,6 @@ from .tiles import Tiles
 
 BATCH = 256  # most queries in one scan
 STRETCH = 512  # most rows filtered before limits are brought up to date
-MOST_SEEDS = 32
-FOLD = 64
 MOST_BYTE_LIMIT = 2**30 if WORD_BYTES == 4 else 2**16 - 1
 
 _WRAPS = WORD_BYTES == 2
@@ -78,8 +75,9 @@ class Scratch(NamedTuple):
     mask_keys: np.ndarray  # query << 40 | slot of lane 0
     hit_queries: np.ndarray
     hit_rows: np.ndarray
-    scores: np.ndarray  # float32 bits
-    picks: np.ndarray
+    squares: np.ndarray  # these three serve `homes`
+    scores: np.ndarray
+    folded: np.ndarray
 
 
 class Scan(NamedTuple):
@@ -127,12 +125,12 @@ def _update_reach(scan: Scan, query: int) -> None:
 
 
 @subroutine
-def scan_tile(scan: Scan, tile: int, count: int, precise: bool) -> None:
-    """Offer the tile's rows to the first `count` active queries. `precise` rules out bytes."""
-    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+def scan_tile(scan: Scan, tile: int, count: int) -> None:
+    """Offer the tile's rows to the first `count` active queries."""
+    tiles, scratch = scan.tiles, scan.scratch
     for first in range(tiles.starts[tile], tiles.starts[tile + 1], STRETCH // LANES):
         stop = min(first + STRETCH // LANES, tiles.starts[tile + 1])
-        if HAS_BYTE_DOT and tiles.byte_panels.shape[1] and not precise:
+        if HAS_BYTE_DOT and tiles.byte_panels.shape[1]:
             fine = _scan_bytes(scan, tile, first, stop, count)
         else:
             fine = count
@@ -143,14 +141,20 @@ def scan_tile(scan: Scan, tile: int, count: int, precise: bool) -> None:
                 scratch.limits[i] = np.nan
             for i in range(min(GROUP, fine - at)):
                 query = scratch.active[at + i]
-                square, reach = _shift(scan, tile, query, i), queries.reaches[query]
-                margin = 6 * (tiles.panels.shape[1] + 4) * _ROUNDOFF * (square + reach * reach)
-                scratch.limits[i] = 0.5 * (reach * reach - square) + margin
+                scratch.limits[i] = float_limit(scan, query, shift_query(scan, tile, query, i))
             for p in range(first, stop):
                 bias = load(tiles.biases, (p,))
                 scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
                 masks = _record(scratch, masks, scores, _splats(scratch.limits, 0), group, p)
-        _rank(scan, tile, masks, False)
+        rank_masks(scan, tile, masks, False)
+
+
+@helper
+def float_limit(scan: Scan, query: int, square: float) -> float:
+    """The highest float32 score within reach, for the square that `shift_query` gave."""
+    reach = scan.queries.reaches[query]
+    margin = 6 * (scan.tiles.panels.shape[1] + 4) * _ROUNDOFF * (square + reach * reach)
+    return 0.5 * (reach * reach - square) + margin
 
 
 @helper
@@ -190,7 +194,7 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
             scores = _sums(scores, shifts) if _WRAPS else scores
             masks = _record(scratch, masks, scores, limits, group, p)
-    _rank(scan, tile, masks, True)
+    rank_masks(scan, tile, masks, True)
     return fine
 
 
@@ -213,7 +217,7 @@ def _group_of(queries: np.ndarray, at: int, count: int) -> tuple[int, ...]:
 
 
 @estimate
-def _shift(scan: Scan, tile: int, query: int, line: int) -> float:
+def shift_query(scan: Scan, tile: int, query: int, line: int) -> float:
     """Put the query, seen from the tile's origin, in a line of scratch. Return its square."""
     point, origin = scan.queries.coordinates[query], scan.tiles.origins[tile]
     shifted, square = scan.scratch.shifted[line], np.float32(0)
@@ -231,23 +235,23 @@ def _record(
     """Append each mask that is not zero. In wide lanes, passes are too common for a branch."""
     if LANES < 64 and not any_passes(scores, limits):
         return count
-    slot = panel * LANES
-    count = _append(scratch, count, passes(scores[0], limits[0]), group[0] << 40 | slot)
-    count = _append(scratch, count, passes(scores[1], limits[1]), group[1] << 40 | slot)
-    count = _append(scratch, count, passes(scores[2], limits[2]), group[2] << 40 | slot)
-    count = _append(scratch, count, passes(scores[3], limits[3]), group[3] << 40 | slot)
-    count = _append(scratch, count, passes(scores[4], limits[4]), group[4] << 40 | slot)
-    return _append(scratch, count, passes(scores[5], limits[5]), group[5] << 40 | slot)
+    count = append_mask(scratch, count, passes(scores[0], limits[0]), group[0], panel)
+    count = append_mask(scratch, count, passes(scores[1], limits[1]), group[1], panel)
+    count = append_mask(scratch, count, passes(scores[2], limits[2]), group[2], panel)
+    count = append_mask(scratch, count, passes(scores[3], limits[3]), group[3], panel)
+    count = append_mask(scratch, count, passes(scores[4], limits[4]), group[4], panel)
+    return append_mask(scratch, count, passes(scores[5], limits[5]), group[5], panel)
 
 
 @helper
-def _append(scratch: Scratch, count: int, mask: int, key: int) -> int:
+def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int) -> int:
+    key = query << 40 | panel * LANES
     scratch.masks[np.uint64(count)], scratch.mask_keys[np.uint64(count)] = mask, key
     return count + (mask != 0)
 
 
 @helper
-def _rank(scan: Scan, tile: int, masks: int, screen: bool) -> None:
+def rank_masks(scan: Scan, tile: int, masks: int, screen: bool) -> None:
     """Offer each row that a mask names. With `screen`, a quick sum first drops false alarms."""
     queries, lists, scratch = scan.queries, scan.lists, scan.scratch
     hits, first_spare = 0, scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
@@ -258,6 +262,8 @@ def _rank(scan: Scan, tile: int, masks: int, screen: bool) -> None:
             scratch.hit_queries[hits], scratch.hit_rows[hits] = key >> 40, scan.tiles.rows[slot]
             mask = clear_lowest(mask)
             hits += slot < first_spare
+    for hit in range(min(hits, _AHEAD)):
+        fetch_row(scan.table.numbers, scratch.hit_rows[hit])
     if screen:
         hits = _screen(scan, hits)
     for hit in range(hits):
@@ -272,8 +278,6 @@ def _rank(scan: Scan, tile: int, masks: int, screen: bool) -> None:
 @helper
 def _screen(scan: Scan, hits: int) -> int:
     queries, scratch, numbers = scan.queries, scan.scratch, scan.table.numbers
-    for hit in range(min(hits, _AHEAD)):
-        fetch_row(numbers, scratch.hit_rows[hit])
     kept, cost = 0, 40 + scan.table.width
     for hit in range(hits):
         fetch_row(numbers, scratch.hit_rows[min(hit + _AHEAD, hits - 1)])
@@ -295,69 +299,3 @@ def _unordered_distance(left: np.ndarray, right: np.ndarray, width: int) -> floa
         gap = np.float64(left[column]) - np.float64(right[column])
         total += gap * gap
     return total
-
-
-@kernel
-def bound_by_home(scan: Scan) -> None:
-    """Bound each query by k rows of its home tile that look near, before anything is ranked.
-
-    Any k distinct rows give a true bound, so the choice needs no margin. Without one, the first
-    tile would send every row to be ranked.
-    """
-    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
-    k, total, first = scan.lists.rows.shape[1], len(queries.rows), 0
-    while first < total and k <= MOST_SEEDS:
-        tile, count = queries.homes[first], 1
-        while count < GROUP and first + count < total and queries.homes[first + count] == tile:
-            count += 1
-        start, size = tiles.starts[tile], min(tiles.sizes[tile], STRETCH)
-        if size >= k:
-            for i in range(count):
-                scratch.limits[i] = 0.5 * _shift(scan, tile, first + i, i)
-            for p in range(-(-size // LANES)):
-                bias, lines = load(tiles.biases, (start + p,)), group_from(0, count - 1)
-                scores = dots(tiles.panels[start + p], bias, scratch.shifted, lines)
-                for i in range(count):
-                    store(scratch.scores, (i, p * LANES), scores[i])
-            for i in range(count):
-                _pick_lowest(scratch.scores[i], size, scratch.limits[i], scratch.picks, k)
-                _bound_by_picks(scan, first + i, start * LANES)
-        first += count
-
-
-@helper
-def _pick_lowest(scores: np.ndarray, size: int, base: float, picks: np.ndarray, k: int) -> None:
-    """Positions of k low scores, each the lowest in its column when they are folded to FOLD.
-
-    Floats above zero order as their bits do, so a key is a score with its position in the low bits.
-    """
-    highest, lowest = np.int32(2**31 - 1), picks[MOST_SEEDS:]
-    for column in range(FOLD):
-        lowest[column] = highest
-    for start in range(0, size, FOLD):
-        for column in range(FOLD):
-            bits = np.float32(scores[start + column] + base).view(np.int32)
-            key = np.int32((bits & (2**31 - STRETCH)) | (start + column))
-            lowest[column] = min(lowest[column], key if start + column < size else highest)
-    taken = np.int32(-1)
-    for i in range(k):
-        best = highest
-        for column in range(FOLD):
-            best = min(best, lowest[column] if lowest[column] > taken else highest)
-        taken = best
-        picks[i] = best & (STRETCH - 1)
-
-
-@helper
-def _bound_by_picks(scan: Scan, query: int, first_slot: int) -> None:
-    queries, lists, picks = scan.queries, scan.lists, scan.scratch.picks
-    k, bound = lists.rows.shape[1], 0.0
-    for i in range(k):
-        fetch_row(scan.table.numbers, scan.tiles.rows[first_slot + picks[i]])
-    for i in range(k):
-        row = scan.tiles.rows[first_slot + picks[i]]
-        bound = max(bound, dense_distance(queries.table, queries.rows[query], scan.table, row))
-    if bound < lists.distances[query, 0]:
-        for i in range(k):
-            lists.distances[query, i] = bound
-        _update_reach(scan, query)

@@ -19,9 +19,7 @@ from .tree import Tree, box_of
 
 
 @kernel
-def scan_lists(
-    scan: Scan, tiles: np.ndarray, queries: np.ndarray, precise: bool, stop: np.ndarray
-) -> None:
+def scan_lists(scan: Scan, tiles: np.ndarray, queries: np.ndarray, stop: np.ndarray) -> None:
     """Scan each (tile, query) pair. Pairs with one tile are next to each other."""
     first = 0
     while first < len(tiles) and not stop[0]:
@@ -29,7 +27,7 @@ def scan_lists(
         while count < BATCH and first + count < len(tiles) and tiles[first + count] == tiles[first]:
             scan.scratch.active[count] = queries[first + count]
             count += 1
-        scan_tile(scan, tiles[first], count, precise)
+        scan_tile(scan, tiles[first], count)
         first += count
 
 
@@ -51,7 +49,7 @@ def scan_tree(scan: Scan, tree: Tree, batch: int, stack: np.ndarray, stop: np.nd
             if b - a == 1:
                 count = _activate(scan, box, first, end, a)
                 if count:
-                    scan_tile(scan, a, count, False)
+                    scan_tile(scan, a, count)
             elif _touched(scan, box, first, end):
                 m = (a + b) // 2
                 right_first = middle[tree.axes[m]] >= tree.cuts[m]

@@ -15,7 +15,7 @@ from ._index import Index, Request, part_of
 from ._inverted import InvertedIndex, list_count
 from ._recall import SAMPLE, complete
 from ._sparse import SparseIndex
-from ._tree import TreeIndex
+from ._tree import TreeIndex, boxes_can_prune
 
 # Below this many terms, measuring every pair is done before an index could be set up.
 _DIRECT_TERMS = 1 << 23
@@ -91,12 +91,13 @@ class Chooser:
     def _search_exactly(
         self, pool: Points, algorithm: str, workers: Workers, request: Request
     ) -> Lists:
-        count = len(request.queries)
-        if algorithm not in ("brute", "tree"):
+        count, is_free = len(request.queries), algorithm not in ("brute", "tree")
+        if is_free:
             algorithm = "tree" if "tree" in self._indexes or _repays_tree(count, pool) else "brute"
         if algorithm not in self._indexes:
             prune = algorithm == "tree"
             layout = choose_layout(pool, rotate=prune and repays_rotation(count, pool))
+            prune = prune and (not is_free or boxes_can_prune(pool, layout, request))
             self._indexes[algorithm] = TreeIndex(pool, layout, prune, workers)
         return self._indexes[algorithm].search(request, workers)
 

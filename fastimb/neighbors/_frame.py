@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from .._engine.points import Points
 from .._kernels.jit import frozen
@@ -14,6 +15,7 @@ from .._kernels.scan import MOST_BYTE_LIMIT
 _SAMPLE = 512
 _PROBES = 16
 _MOST_ROTATED_COLUMNS = 1024
+_MOST_UNBLOCKED_COLUMNS = 96
 _ROUNDOFF = 2.0**-24
 # Shares of a typical neighbour's squared distance that may lie on the axes left out.
 _FINE_LOSS = 0.002
@@ -27,6 +29,8 @@ class Layout:
     depth: int  # axes kept, widest first
     words: int  # lines of bytes, for the leading axes; 0 if bytes would not help
     steps_per_unit: float
+    gaps: np.ndarray  # by axis, the typical squared distance of two rows on the axes before it
+    near: float  # the typical squared distance to a neighbour
 
     def project(self, points: Points, panels: np.ndarray) -> np.ndarray:
         """Fill the panels, and return the squared length of each lane's centred row."""
@@ -83,7 +87,7 @@ def choose_layout(pool: Points, rotate: bool) -> Layout:
 
     if rotate:
         columns = np.arange(width)
-        axes = np.linalg.eigh(_product(centred.T, centred.T))[1].T[::-1].astype(np.float32)
+        axes = _principal_axes(centred)
         coordinates = _product(centred, axes.astype(np.float64))
     else:
         columns = np.argsort(-centred.var(axis=0), kind="stable")
@@ -98,7 +102,15 @@ def choose_layout(pool: Points, rotate: bool) -> Layout:
     if not HAS_BYTE_DOT or depth < _FEWEST_BYTE_AXES or 4 * margin > np.sqrt(near):
         words = 0
     frame = _frame(columns, centre[columns], float(scale), np.ascontiguousarray(axes[:depth]))
-    return Layout(frame, depth, int(words), steps_per_unit)
+    return Layout(frame, depth, int(words), steps_per_unit, beyond[0] - np.append(beyond, 0), near)
+
+
+def _principal_axes(centred: np.ndarray) -> np.ndarray:
+    """Widest first. The plain driver wakes no BLAS thread, which would spin through the search."""
+    spread = _product(centred.T, centred.T)
+    is_small = len(spread) <= _MOST_UNBLOCKED_COLUMNS
+    vectors = (eigh(spread, driver="ev") if is_small else np.linalg.eigh(spread))[1]
+    return vectors.T[::-1].astype(np.float32)
 
 
 def _steps_per_unit(sample: np.ndarray) -> float:

@@ -65,11 +65,11 @@ class InvertedIndex:
         def scan_rest(scan: Scan, positions: np.ndarray) -> None:
             if probes is None:
                 lists, askers = np.nonzero(np.arange(self.n_lists)[:, None] != homes[positions])
-                scan_lists(scan, lists.copy(), askers.copy(), False, workers.stop)
+                scan_lists(scan, lists.copy(), askers.copy(), workers.stop)
             elif probes > 1:
                 lists = self._nearest_lists(queries.only(positions), probes, inline)[:, 1:].ravel()
                 order = order_by_cell(lists, self.n_lists)
-                scan_lists(scan, lists[order], order // (probes - 1), False, workers.stop)
+                scan_lists(scan, lists[order], order // (probes - 1), workers.stop)
 
         return self._tiles.search(request, homes, scan_rest, workers)
 

@@ -6,23 +6,13 @@ import numpy as np
 
 from .._engine.points import Points
 from .._engine.threads import Workers
+from .._kernels.homes import FOLD, scan_homes
 from .._kernels.jit import frozen
 from .._kernels.lanes import LANES, WORD_BYTES, Word
 from .._kernels.panels import GROUP, Bytes
 from .._kernels.ranking import Lists, sort_lists
-from .._kernels.scan import (
-    BATCH,
-    FOLD,
-    MOST_SEEDS,
-    STRETCH,
-    Queries,
-    Scan,
-    Scratch,
-    bound_by_home,
-    prepare,
-)
+from .._kernels.scan import BATCH, STRETCH, Queries, Scan, Scratch, prepare
 from .._kernels.tiles import Tiles, distribute, pack
-from .._kernels.traversal import scan_lists
 from ._frame import Layout, aligned
 from ._index import Request
 
@@ -97,8 +87,7 @@ class TiledPool:
         def search_span(span: slice) -> None:
             positions = order[span]
             scan = self._start(request.only(positions), homes[positions])
-            bound_by_home(scan)
-            scan_lists(scan, scan.queries.homes, np.arange(len(positions)), True, workers.stop)
+            scan_homes(scan, workers.stop)
             scan_rest(scan, positions)
             sort_lists(scan.lists)
             found.distances[positions], found.rows[positions] = scan.lists
@@ -151,6 +140,7 @@ def _scratch(depth: int) -> Scratch:
         mask_keys=np.empty(most_masks, np.int64),
         hit_queries=np.empty(BATCH * STRETCH + 1, np.int64),
         hit_rows=np.empty(BATCH * STRETCH + 1, np.int64),
-        scores=np.zeros((GROUP, STRETCH), np.float32),
-        picks=np.empty(MOST_SEEDS + FOLD, np.int32),
+        squares=np.empty(GROUP),
+        scores=aligned((GROUP, STRETCH), np.float32),
+        folded=aligned((FOLD,), np.float32),
     )

@@ -14,8 +14,20 @@ from ._index import Request
 from ._tiled import TiledPool, rows_per_packing
 
 _MOST_BOX_AXES = 16
+_MOST_TILE_ROWS = 384
 _SAMPLE_PER_TILE = 24
 _SAMPLE_PER_TASK = 1 << 16
+
+
+def boxes_can_prune(pool: Points, layout: Layout, request: Request) -> bool:
+    """Not if the axes that a tree would cut seldom hold as much distance as a query's reach."""
+    reach = layout.near
+    if request.within is not None:
+        bounds = request.within[spread_out(len(request.within), 64)]
+        tight = float(np.quantile(bounds, 0.25, method="lower"))
+        reach = min(reach, tight * layout.frame.scale**2)
+    cuts = (len(pool) // _MOST_TILE_ROWS).bit_length()
+    return bool(layout.gaps[min(cuts, len(layout.gaps) - 1)] >= reach)
 
 
 class TreeIndex:
@@ -23,7 +35,7 @@ class TreeIndex:
         self._layout = layout
         self._box_axes = min(layout.depth, _MOST_BOX_AXES) if prune else 0
         # Few axes prune well and scan quickly, so they are worth smaller tiles.
-        tile_rows = int(np.clip(24 * layout.depth, 160, 384)) if prune else STRETCH
+        tile_rows = int(np.clip(24 * layout.depth, 160, _MOST_TILE_ROWS)) if prune else STRETCH
         count = -(-len(pool) // tile_rows)
         boxes = np.empty((2 * count, 2, self._box_axes), np.float32)
         self._tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)

@@ -1,0 +1,80 @@
+"""The first tile that a query scans, when it may have no bound yet.
+
+A plain scan would then send every row to be ranked. So scores are kept, and ranked in two rounds:
+about k of the lowest, and then whatever else passes the reach that those leave. The cut between
+the rounds only orders the work, so it needs no margin.
+"""
+
+import numpy as np
+
+from .jit import helper, kernel
+from .lanes import LANES, least, lesser, load, only_above, passes, splat, store
+from .panels import GROUP, dots, group_from
+from .scan import STRETCH, Scan, append_mask, float_limit, rank_masks, shift_query
+
+FOLD = 64
+
+
+@kernel
+def scan_homes(scan: Scan, stop: np.ndarray) -> None:
+    """Queries with one home are next to each other."""
+    homes, starts, query = scan.queries.homes, scan.tiles.starts, 0
+    while query < len(homes) and not stop[0]:
+        tile, count = homes[query], 1
+        while count < GROUP and query + count < len(homes) and homes[query + count] == tile:
+            count += 1
+        for first in range(starts[tile], starts[tile + 1], STRETCH // LANES):
+            n_panels = min(STRETCH // LANES, starts[tile + 1] - first)
+            _scan_stretch(scan, tile, first, n_panels, query, count)
+        query += count
+
+
+@helper
+def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, count: int) -> None:
+    tiles, scratch = scan.tiles, scan.scratch
+    for i in range(count):
+        scratch.squares[i] = shift_query(scan, tile, query + i, i)
+        scratch.limits[i] = np.nan  # the last round's cut, which nothing has passed yet
+    for p in range(n_panels):
+        bias, lines = load(tiles.biases, (first + p,)), group_from(0, GROUP)
+        a, b, c, d, e, f = dots(tiles.panels[first + p], bias, scratch.shifted, lines)
+        store(scratch.scores, (0, p * LANES), a)
+        store(scratch.scores, (1, p * LANES), b)
+        store(scratch.scores, (2, p * LANES), c)
+        store(scratch.scores, (3, p * LANES), d)
+        store(scratch.scores, (4, p * LANES), e)
+        store(scratch.scores, (5, p * LANES), f)
+    for round_ in range(2):
+        masks = 0
+        for i in range(count):
+            cut = np.float32(float_limit(scan, query + i, scratch.squares[i]))
+            if scan.queries.box_limits[query + i] < 0 or cut <= scratch.limits[i]:
+                continue
+            if round_ == 0:
+                cut = _kth_lowest(scan, i, n_panels, cut)
+            for p in range(n_panels):
+                scores = load(scratch.scores, (i, p * LANES))
+                mask = passes(scores, splat(cut)) & ~passes(scores, splat(scratch.limits[i]))
+                masks = append_mask(scratch, masks, mask, query + i, first + p)
+            scratch.limits[i] = cut
+        rank_masks(scan, tile, masks, False)
+
+
+@helper
+def _kth_lowest(scan: Scan, line: int, n_panels: int, most: float) -> float:
+    """A score with k or more at or below it, from the minima of FOLD columns; `most` if lower."""
+    folded, endless = scan.scratch.folded, splat(np.float32(np.inf))
+    for at in range(0, FOLD, LANES):
+        lowest = endless
+        for start in range(at, n_panels * LANES, FOLD):
+            lowest = lesser(load(scan.scratch.scores, (line, start)), lowest)
+        store(folded, (at,), lowest)
+    taken = np.float32(-np.inf)
+    for _ in range(scan.lists.rows.shape[1]):
+        lowest = endless
+        for at in range(0, FOLD, LANES):
+            lowest = lesser(only_above(load(folded, (at,)), splat(taken)), lowest)
+        taken = least(lowest)
+        if taken >= most:
+            return most
+    return taken
