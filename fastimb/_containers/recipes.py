@@ -1,6 +1,5 @@
 """Recipes apart from the plan and the source that they came from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,20 +44,16 @@ def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
     read = [recipe.base, *([] if recipe.partner is None else [recipe.partner])]
     read += (recipe.donors or {}).values()
     size = max(int(rows.max(initial=0)) for rows in read) + 1
-    place: Callable[[np.ndarray], np.ndarray]
     if size > _SPARSEST_MARKED * len(recipe.base):
-        ids = np.unique(np.concatenate(read))
-        place = ids.searchsorted
+        ids, inverse = np.unique(np.concatenate(read), return_inverse=True)
+        placed = np.split(inverse, len(read))
     else:
         used, places = np.zeros(size, bool), np.empty(size, np.intp)
         for rows in read:
             used[rows] = True
         ids = np.flatnonzero(used)
         places[ids] = np.arange(len(ids))
-        place = places.take
-    return ids, replace(
-        recipe,
-        base=place(recipe.base),
-        partner=None if recipe.partner is None else place(recipe.partner),
-        donors=recipe.donors and {column: place(rows) for column, rows in recipe.donors.items()},
-    )
+        placed = [places.take(rows) for rows in read]
+    base, partner = placed.pop(0), None if recipe.partner is None else placed.pop(0)
+    donors = recipe.donors and dict(zip(recipe.donors, placed, strict=True))
+    return ids, replace(recipe, base=base, partner=partner, donors=donors)

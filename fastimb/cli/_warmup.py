@@ -18,6 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..combine import SMOTEENN
     from ..exceptions import ResamplingWarning
     from ..over_sampling import ADASYN, SMOTE, SMOTEN, SMOTENC, RandomOverSampler
+    from ..tables._moments import Moments
     from ..under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours, NearMiss
 
     generator = np.random.default_rng(0)
@@ -41,4 +42,5 @@ def run(arguments: argparse.Namespace) -> None:
                 (CondensedNearestNeighbour(), X[:100]),
             ]:
                 sampler.fit_resample(rows, y[: rows.shape[0]])
+            Moments().add(X[0])
             print(f"Compiled the kernels for {np.dtype(dtype)}", flush=True)

@@ -1,16 +1,22 @@
 """The mean and the deviation from exact sums, so that no order of adding can change them."""
 
 from dataclasses import dataclass
-from math import frexp, isqrt
+from math import isqrt
 
 import numpy as np
 
 from .._engine.threads import spans
+from .._kernels.moments import (
+    DIGIT_BITS,
+    EXPONENTS,
+    MOST_VALUES,
+    SQUARE_DIGITS,
+    SUM_DIGITS,
+    add_by_exponent,
+)
 
-# Products of two digits, summed over a run, stay within the 53 bits that float64 holds exactly.
-_DIGIT_BITS = 19
-_RUN = 1 << 15
-_POINT = 1000  # the sum counts units of 2 ** -_POINT; anything finer is rounded away
+_RUN = 1 << 13  # converted at a time, within the cache
+_POINT = 1074  # the sum counts units of 2 ** -_POINT, the least float64
 
 
 @dataclass
@@ -21,13 +27,15 @@ class Moments:
 
     def add(self, values: np.ndarray) -> None:
         """Add finite numbers."""
-        for run in spans(len(values), _RUN):
-            digits = _digits(values[run].astype(np.float64))
-            for i, (digit, shift) in enumerate(digits):
-                self.total += int(digit.sum()) << shift
-                for j, (other, other_shift) in enumerate(digits[: i + 1]):
-                    product = int(np.einsum("i,i", digit, other))
-                    self.squares += product << (shift + other_shift + (i != j))
+        sums = np.zeros((EXPONENTS, SUM_DIGITS + SQUARE_DIGITS), np.int64)
+        for many in spans(len(values), MOST_VALUES):
+            for run in spans(many.stop - many.start, _RUN):
+                add_by_exponent(values[many][run].astype(np.float64).view(np.int64), sums)
+            used = np.flatnonzero(sums[:, -1] | sums[:, -3] | sums[:, -5])  # the digits' squares
+            for exponent, line in zip(used.tolist(), sums[used].tolist(), strict=True):
+                self.total += _joined(line[:SUM_DIGITS]) << exponent
+                self.squares += _joined(line[SUM_DIGITS:]) << 2 * exponent
+            sums[used] = 0
         self.count += len(values)
 
     def merge(self, other: "Moments") -> None:
@@ -44,14 +52,5 @@ class Moments:
         return isqrt(self.count * self.squares - self.total**2) / (max(self.count, 1) << _POINT)
 
 
-def _digits(rest: np.ndarray) -> list[tuple[np.ndarray, int]]:
-    """Split floats, which are used up, into arrays of small whole numbers and their shifts."""
-    digits = []
-    exponent = 0
-    while exponent > -_POINT and (largest := max(rest.max(), -rest.min())):
-        exponent = max(frexp(largest)[1] - _DIGIT_BITS, -_POINT)
-        digit = rest * 2.0**-exponent
-        np.rint(digit, out=digit)
-        rest -= digit * 2.0**exponent
-        digits.append((digit, exponent + _POINT))
-    return digits
+def _joined(digits: list[int]) -> int:
+    return sum(digit << place * DIGIT_BITS for place, digit in enumerate(digits))

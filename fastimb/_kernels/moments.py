@@ -1,0 +1,34 @@
+"""Exact sums of floats and of their squares, as integers kept apart by exponent."""
+
+import numpy as np
+
+from .jit import kernel
+
+EXPONENTS = 1 << 11
+DIGIT_BITS = 18  # three digits hold a float64's 53 bits
+MOST_VALUES = 1 << 24  # three products of digits for each still sum within an int64
+SUM_DIGITS, SQUARE_DIGITS = 3, 5
+
+_DIGIT = (1 << DIGIT_BITS) - 1
+
+
+@kernel
+def add_by_exponent(bits: np.ndarray, sums: np.ndarray) -> None:
+    """Add finite float64 values, viewed as int64. Line e of `sums` counts units of 2 ** (e - 1074).
+
+    It holds the digits of the sum and then those of the squares, lowest first, with no carries.
+    """
+    for i in range(len(bits)):
+        exponent, sign = (bits[i] >> 52) & (EXPONENTS - 1), 1 | (bits[i] >> 63)
+        is_normal = np.int64(exponent > 0)
+        whole = (bits[i] & (2**52 - 1)) | (is_normal << 52)
+        a, b, c = whole & _DIGIT, (whole >> DIGIT_BITS) & _DIGIT, whole >> 2 * DIGIT_BITS
+        line = sums[np.uint64(exponent - is_normal)]
+        line[0] += sign * a
+        line[1] += sign * b
+        line[2] += sign * c
+        line[3] += a * a
+        line[4] += 2 * a * b
+        line[5] += 2 * a * c + b * b
+        line[6] += 2 * b * c
+        line[7] += c * c
