@@ -1,14 +1,9 @@
 """Time and peak memory of `fastimb resample` on a large Parquet file, beside a copy of its output.
 
-    python -m benchmarks.files --rows 5000000 50000000 --folder /big/disk
-
 The table has 16 float32 columns built as scikit-learn's make_classification builds them, and 1% of
 its rows are in the minority. 50M rows need about 15 GB of disk. Each job is a process of its own.
 """
 
-import argparse
-import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +13,8 @@ from time import perf_counter
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from benchmarks import publish
 
 GROUP_ROWS = 1 << 20
 MOST_COMPARED_ROWS = 5_000_000
@@ -74,44 +71,36 @@ def measure(*arguments):
 
 
 def run_case(source, n_rows, method, memory):
-    made, copy, report = (source.with_name(name) for name in ("out.parquet", "copy", "run.json"))
+    made, copy = source.with_name("out.parquet"), source.with_name("copy")
     options = ["--target", "label", "--method", method, "--ratio", 0.25, "--seed", 0]
-    seconds, peak = measure(
-        "-m", "fastimb", "resample", source, made, *options, "--memory", memory, "--report", report
-    )
+    seconds, peak = measure("-m", "fastimb", "resample", source, made, *options, "--memory", memory)
     copies = [measure("-c", COPY, made, copy, dictionary)[0] for dictionary in (1, 0)]
     same = "not compared"
     if n_rows <= MOST_COMPARED_ROWS:
-        differs = subprocess.run([sys.executable, "-c", COMPARE, source, made, method]).returncode
-        same = "NO" if differs else "yes"
-    found = json.loads(report.read_text())
-    for path in (made, copy, report):
-        os.remove(path)
-    ratios = " | ".join(f"{each:.1f} | {seconds / each:.2f}" for each in copies)
-    return (
-        f"| {n_rows:,} | {method} | {found['output']['rows']:,} | {peak / 1e6:.0f} | {seconds:.1f} "
-        f"| {ratios} | {same} |"
-    )
+        subprocess.run([sys.executable, "-c", COMPARE, source, made, method], check=True)
+        same = "all"
+    made.unlink()
+    copy.unlink()
+    figures = [seconds, *(each for limit in copies for each in (limit, seconds / limit))]
+    return [f"{n_rows:,}", method, publish.megabytes(peak), *map(publish.figure, figures), same]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000])
+    parser = publish.parser(__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, 50_000_000])
     parser.add_argument("--methods", nargs="+", default=["smote", "adasyn"])
     parser.add_argument("--memory", default="1GB")
     parser.add_argument("--folder", help="default: the temporary folder")
-    arguments = parser.parse_args()
+    given = parser.parse_args()
     measure("-m", "fastimb", "warmup")
-    lines = [
-        f"| Rows | Method | Rows out | Peak of {arguments.memory}, MB | Time, s | pyarrow copy, s "
-        "| Ratio | Copy without dictionaries, s | Ratio | Rows of `fastimb.resample` |",
-        "|---" * 10 + "|",
-    ]
-    for n_rows in arguments.rows:
-        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+    rows = []
+    for n_rows in given.rows:
+        with tempfile.TemporaryDirectory(dir=given.folder) as folder:
             write_table(source := Path(folder, "in.parquet"), n_rows)
-            lines += [run_case(source, n_rows, m, arguments.memory) for m in arguments.methods]
-    print("\n".join(lines))
+            rows += [run_case(source, n_rows, method, given.memory) for method in given.methods]
+    header = ["Rows", "Method", f"Peak of {given.memory}, MB", "Time, s", "Copy, s", "Ratio"]
+    header += ["Plain copy, s", "Ratio", "Same rows"]
+    publish.publish("files", publish.table(header, rows), given.write)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from benchmarks import publish, smote_paper
 from benchmarks.agreement import peer_class
 
 SETS = ("pima", "phoneme", "oil", "mammography", "adult", "vehicle", "ionosphere", "abalone_18v9")
+LARGE_SETS = ("adult", "bank_marketing")
 MODELS = {
     "logistic": LogisticRegression(max_iter=1000),
     "tree": DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0),
@@ -121,6 +122,24 @@ def version_table(results, sets):
     return publish.table(["ROC AUC of the tree", *header], rows)
 
 
+def approximate_table(folder):
+    """On sets whose rare class is large enough for the approximate search to be used."""
+    rows = []
+    for name in LARGE_SETS:
+        X, y = load(folder, name)
+        samplers = {key: each for kind in SAMPLERS for key, each in versions(kind).items()}
+        samplers = {key: each for key, each in samplers.items() if not key.endswith("peer")}
+        model = make_pipeline(StandardScaler(), MODELS["boosting"])
+        scores = fastimb.compare(model, X, y, samplers, folds(y)).scores
+        for kind in SAMPLERS:
+            keys = ("nothing", kind, f"{kind} approximate")
+            found = [scores[key]["average_precision"] for key in keys]
+            figures = [*map(np.mean, found), found[1].std(ddof=1), lowest_recall(kind, X, y)]
+            rows.append([f"{name}, {kind}", *(f"{figure:.4f}" for figure in figures)])
+    header = ["Average precision", "Nothing", "Exact", "Approximate", "SD over folds", "Recall"]
+    return publish.table(header, rows)
+
+
 def draw_changes(results):
     chart = publish.axes(7, 4)
     metrics = ("roc_auc", "average_precision", "f1", "geometric_mean")
@@ -146,6 +165,7 @@ def main():
     publish.publish("quality", "\n\n".join(tables), given.write)
     if given.write:
         draw_changes(results)
+    publish.publish("approximate-quality", approximate_table(given.data), given.write)
     publish.publish("smote-paper", smote_paper.table(sets, MODELS["tree"]), given.write)
 
 

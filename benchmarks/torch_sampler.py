@@ -3,11 +3,8 @@
 Both start from the same tensor of long-tailed labels, run on one thread, and have every index
 read. The best of the repeats is reported. A further epoch of each is counted by class, and the
 largest gap from equal shares is given in standard errors: up to about 4 is chance.
-
-    python -m benchmarks.torch_sampler
 """
 
-import argparse
 import time
 from collections import deque
 
@@ -15,6 +12,7 @@ import numpy as np
 import torch
 from torch.utils.data import TensorDataset, WeightedRandomSampler
 
+from benchmarks import publish
 from fastimb.torch import ImbalancedDatasetSampler
 
 
@@ -46,7 +44,7 @@ def largest_gap(make_sampler, labels):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = publish.parser(__doc__.partition("\n")[0])
     parser.add_argument("--rows", type=int, default=10_000_000, help="at most 2**24 for PyTorch")
     parser.add_argument("--classes", type=int, nargs="+", default=[2, 10, 1000])
     parser.add_argument("--repeats", type=int, default=3)
@@ -54,18 +52,16 @@ def main():
     torch.set_num_threads(1)
     torch.manual_seed(0)
 
-    print("| Labels | Classes | WeightedRandomSampler | fastimb | Ratio | Gap, theirs and ours |")
-    print("|--:|--:|--:|--:|--:|--:|")
-    samplers = (weighted, imbalanced)
+    samplers, rows = (weighted, imbalanced), []
     for classes in options.classes:
         labels = long_tailed_labels(options.rows, classes)
         times = [[seconds_for_epoch(s, labels) for s in samplers] for _ in range(options.repeats)]
         theirs, ours = np.min(times, axis=0)
         gaps = ", ".join(f"{largest_gap(s, labels):.1f}" for s in samplers)
-        print(
-            f"| {options.rows:,} | {classes:,} | {theirs:.2f} s | {ours:.2f} s "
-            f"| {theirs / ours:.1f} | {gaps} |"
-        )
+        figures = map(publish.figure, (theirs, ours, theirs / ours))
+        rows.append([f"{options.rows:,}", f"{classes:,}", *figures, gaps])
+    header = ["Labels", "Classes", "PyTorch, s", "fastimb, s", "Ratio", "Gap, theirs and ours"]
+    publish.publish("torch", publish.table(header, rows), options.write)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,72 @@
+"""Whatever `surface.txt` lists keeps working, and nothing becomes public unlisted.
+
+`python -m tests.release.test_surface` prints today's list.
+"""
+
+import argparse
+import inspect
+import pkgutil
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import fastimb
+from fastimb import cli
+
+LISTED = Path(__file__).with_name("surface.txt")
+RESULTS = ("Comparison", "Resampled")
+SKIPPED = () if find_spec("torch") else ("fastimb.torch",)
+
+
+def public_modules(package=fastimb):
+    yield package
+    for found in pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}."):
+        if "._" not in found.name and found.name not in SKIPPED:
+            yield from public_modules(import_module(found.name))
+
+
+def signature(function):
+    """With no annotations, which no caller depends on."""
+    given = inspect.signature(function).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def is_ours(thing):
+    thing = getattr(thing, "func", getattr(thing, "fget", getattr(thing, "fn", thing)))
+    return (getattr(thing, "__module__", None) or "").startswith("fastimb")
+
+
+def lines_of(name, thing):
+    if not inspect.isclass(thing):
+        yield name + (signature(thing) if callable(thing) else "")
+        return
+    is_only_received = issubclass(thing, Exception) or thing.__name__ in RESULTS
+    yield name + ("" if is_only_received else signature(thing))
+    for member in dir(thing):
+        held = inspect.getattr_static(thing, member)
+        if member[0] != "_" and not member.endswith("_request") and is_ours(held):
+            yield f"{name}.{member}" + (signature(held) if inspect.isfunction(held) else "")
+
+
+def surface():
+    for module in public_modules():
+        for name in module.__all__:
+            thing, path = getattr(module, name), f"{module.__name__}.{name}"
+            yield from [path] if module is fastimb else lines_of(path, thing)
+    yield f"fastimb.{fastimb.resample_file.__name__}"
+    for name, command in cli._COMMANDS.items():
+        command.add_arguments(parser := argparse.ArgumentParser(add_help=False))
+        yield f"$ fastimb {name}"
+        for action in parser._actions:
+            flag = " ".join(action.option_strings) or action.metavar
+            yield f"$ fastimb {name} {flag} = {action.default!r}"
+
+
+def test_the_public_surface_is_the_listed_one():
+    listed = [line for line in LISTED.read_text().splitlines() if not line.startswith(SKIPPED)]
+    assert sorted(line for line in surface() if not line.startswith(SKIPPED)) == sorted(listed)
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")
