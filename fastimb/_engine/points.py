@@ -102,8 +102,10 @@ def profile_points(codes: np.ndarray, profiles: np.ndarray) -> Points:
 
     A profile's shares sum to 1, so the gaps between two sum to 0, and their squared L1 norm is
     at least twice their squared L2 norm. Two unequal profiles differ by far more than rounding.
+    The sketch keeps the classes whose shares vary most.
     """
-    sketch = profiles[:, :_MOST_SKETCHED_CLASSES] * (0.99 * 2**0.5)
+    telling = np.argsort(-profiles.var(axis=0), kind="stable")[:_MOST_SKETCHED_CLASSES]
+    sketch = profiles[:, telling] * (0.99 * 2**0.5)
     sketches = [sketch[column] for column in codes.T]
     return _sketched(np.empty((len(codes), 0)), sketches, codes, 0.0, frozen(profiles))
 

@@ -14,6 +14,10 @@ from ..neighbors._search import Pool
 from ._interpolation import NeighborOverSampler, interpolate
 
 
+class _NoCluster(RuntimeError, ValueError):
+    """The first, as in imbalanced-learn; the second, since the cause lies in the input."""
+
+
 @with_parameters
 class KMeansSMOTE(NeighborOverSampler):
     """Cluster all rows, and apply SMOTE inside the clusters where the class is common enough.
@@ -69,7 +73,7 @@ class KMeansSMOTE(NeighborOverSampler):
             clusters = self.kmeans_estimator_.fit_predict(data.rows.numbers())
             pools = [search.among(ids) for ids in _qualifying(clusters, members, threshold, k)]
             if not pools:
-                raise RuntimeError(
+                raise _NoCluster(
                     f"No cluster has {k + 1} rows and a share of {threshold:.3g} of class "
                     f"{data.classes.name(code)}. Lower cluster_balance_threshold, or ask for more "
                     "clusters in kmeans_estimator."

@@ -46,6 +46,10 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
     _miss_advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
 
     def _plan(self, data: Dataset, targets: Targets) -> Plan:
+        if (most := data.classes.counts.max()) < self.cv:
+            raise ValueError(
+                f"The largest class has {most} rows, too few for cv={self.cv} folds. Lower cv."
+            )
         sureness = self._own_class_probabilities(data)
 
         def select(code: int, members: np.ndarray) -> np.ndarray:

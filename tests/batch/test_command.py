@@ -92,6 +92,7 @@ def test_inspect_plans_what_resample_does(capsys):
         (["--decimal", ","], 2, "is Parquet"),
         (["--report", "out.parquet"], 2, "cannot both be"),
         (["--target", "x0", "--ratio", "0.5"], 3, "class"),
+        (["--method", "kmeans-smote", "--set", "cluster_balance_threshold=1"], 3, "No cluster"),
         (["--memory", "100MB"], 4, "Pass --memory"),
         (["--scratch", "nowhere"], 5, "nowhere"),
         (["--report", "in.parquet", "--overwrite"], 5, "is the input"),

@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.cluster import KMeans
@@ -235,3 +236,19 @@ def test_a_sampler_of_the_users_own():
     np.testing.assert_array_equal(next(Rounding(random_state=0).iter_resample(X, y))[0], expected)
     first = fastimb.FunctionSampler(func=lambda X, y, n: (X[:n], y[:n]), kw_args={"n": 9})
     assert_same(first.fit_resample(X, y), (X[:9], y[:9]))
+
+
+def test_a_frame_of_small_integers_reaches_an_estimator_as_its_array_does():
+    X, y = (
+        np.random.RandomState(0).randint(30, size=(60, 2), dtype=np.uint8),
+        np.arange(60) % 3 // 2,
+    )
+    sampler = fastimb.ClusterCentroids(random_state=0)
+    for given in (X, pd.DataFrame(X)):
+        sampler.fit_resample(given, y)
+        assert sampler.estimator_.cluster_centers_.dtype == np.float64
+
+
+def test_too_few_rows_for_the_folds():
+    with pytest.raises(ValueError, match="3 rows, too few for cv=5"):
+        fastimb.InstanceHardnessThreshold().fit_resample(np.eye(5), [0, 0, 0, 1, 1])

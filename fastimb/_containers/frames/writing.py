@@ -49,9 +49,9 @@ def write_columns(
 
 
 def float_type(columns: Sequence[Column]) -> np.dtype:
-    """The type that the columns would have as one matrix of floats."""
-    dtypes = {column.cells.values.dtype for column in columns}
-    narrow = np.result_type(np.float32, *dtypes) == np.float32
+    """The type that the columns would have as one array, made float as any array is."""
+    common = np.result_type(np.bool_, *{column.cells.values.dtype for column in columns})
+    narrow = common.kind == "f" and common.itemsize <= 4
     return np.dtype(np.float32 if narrow else np.float64)
 
 
