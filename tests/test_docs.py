@@ -28,4 +28,4 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_the_readme_links_to_every_page_and_to_nothing_else():
     linked = set(re.findall(r"\]\((docs/[^)#]+)", PAGES[0].read_text("utf-8")))
     assert all((ROOT / path).exists() for path in linked)
-    assert {f"docs/{page.name}" for page in PAGES[1:]} - linked == {"docs/index.md"}
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= linked
