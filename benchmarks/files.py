@@ -74,15 +74,17 @@ def run_case(source, n_rows, method, memory):
     made, copy = source.with_name("out.parquet"), source.with_name("copy")
     options = ["--target", "label", "--method", method, "--ratio", 0.25, "--seed", 0]
     seconds, peak = measure("-m", "fastimb", "resample", source, made, *options, "--memory", memory)
-    copies = [measure("-c", COPY, made, copy, dictionary)[0] for dictionary in (1, 0)]
+    copying = ["", "", "", ""]
+    if method == "smote":  # the others are bound by their search, and not by the file
+        copies = [measure("-c", COPY, made, copy, dictionary)[0] for dictionary in (1, 0)]
+        copying = [publish.figure(each) for limit in copies for each in (limit, seconds / limit)]
+        copy.unlink()
     same = "not compared"
     if n_rows <= MOST_COMPARED_ROWS:
         subprocess.run([sys.executable, "-c", COMPARE, source, made, method], check=True)
         same = "all"
     made.unlink()
-    copy.unlink()
-    figures = [seconds, *(each for limit in copies for each in (limit, seconds / limit))]
-    return [f"{n_rows:,}", method, publish.megabytes(peak), *map(publish.figure, figures), same]
+    return [f"{n_rows:,}", method, publish.megabytes(peak), publish.figure(seconds), *copying, same]
 
 
 def main():

@@ -87,7 +87,7 @@ class PlannedSampler(BaseSampler):
                 warn(f"{sampler} removed every row of class {classes.name(code)}.")
             elif has_sizes and abs(got - asked) > self._tolerated_miss * asked:
                 warn(
-                    f"{sampler} gave class {classes.name(code)} {got:,} rows, but the request "
+                    f"{sampler} left class {classes.name(code)} with {got:,} rows; the request "
                     f"was for {asked:,}. {self._miss_advice}".rstrip()
                 )
 

@@ -61,7 +61,7 @@ def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, 
 
 
 @helper
-def _kth_lowest(scan: Scan, line: int, n_panels: int, most: float) -> float:
+def _kth_lowest(scan: Scan, line: int, n_panels: int, most: np.float32) -> np.float32:
     """A score with k or more at or below it, from the minima of FOLD columns; `most` if lower."""
     folded, endless = scan.scratch.folded, splat(np.float32(np.inf))
     for at in range(0, FOLD, LANES):

@@ -1,12 +1,11 @@
 """Cross-validate samplers against doing nothing, class weights and a tuned threshold."""
 
 import argparse
-import sys
-import warnings
 from importlib import import_module
 from pathlib import Path
 
 from ._options import add_input, csv_options
+from ._printing import notices_on_stderr
 
 _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
@@ -49,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     if page:
         import_module("..plot", __package__)  # a missing extra should not wait for the fits
         check_destination(page, arguments.overwrite, [path])
-    with warnings.catch_warnings(record=True) as caught:
+    with notices_on_stderr():
         source = open_input(
             path, arguments.target, arguments.carry, arguments.categorical, csv_options(arguments)
         )
@@ -69,8 +68,6 @@ def run(arguments: argparse.Namespace) -> None:
             seed=arguments.seed,
             n_jobs=arguments.jobs,
         )
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print(f"fastimb: warning: {message}", file=sys.stderr)
     print(result)
     if page:
         html = result.to_html(f"Did resampling help? {path.name}, {arguments.model} model")

@@ -15,6 +15,7 @@ _CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
     (ModuleNotFoundError, 2),
     (ValueError, 3),
     (MemoryError, 4),
+    (BrokenPipeError, 5),  # of standard output, and not of a cluster
     (ConnectionError, 6),
     (OSError, 5),
 ]

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 
@@ -32,7 +33,8 @@ def say(kind: str, message: object) -> None:
 
 @contextmanager
 def notices_on_stderr() -> Iterator[None]:
-    """A warning is one plain line, without a file name and a line of source."""
+    """A warning is one plain line, said once, without a file name and a line of source."""
+    say_once = cache(partial(say, "notice"))
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say("notice", message)
+        warnings.showwarning = lambda message, *_, **__: say_once(str(message))
         yield
