@@ -63,7 +63,7 @@ def _peer_time(build, X, expected):
     """Seconds to build and search. A slow search is timed on a part of the queries, and scaled."""
     try:
         build(X[:100])(X[:100])
-    except ImportError:
+    except (ImportError, ValueError):  # pykdtree takes at most 127 columns
         return None, False
     building, search = measure.timed(partial(build, X))
     each = measure.timed(partial(search, X[:_TRIAL_QUERIES]))[0] / _TRIAL_QUERIES
