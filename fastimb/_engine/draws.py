@@ -1,7 +1,7 @@
 """Random numbers in imbalanced-learn's order, without holding one for every row.
 
 The legacy `RandomState` stream gives the same values whether it is drawn whole or in pieces, so a
-long run of draws is kept as one saved generator per block and drawn again when it is needed.
+long run of draws is kept as one saved state per block and drawn again when it is needed.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState
 
-from .threads import Workers
+from .threads import Workers, spans
 
 Positions = slice | np.ndarray
 Seed = int | RandomState | None
@@ -32,18 +32,23 @@ class Draws:
         self._block = max(1, _BLOCK_VALUES // width)
         self._hold = count * width <= _MOST_HELD
         self._values = np.empty(0)
-        self._generators: list[RandomState] = []
+        self._states: list[dict[str, Any]] = []
+        self._idle: list[RandomState] = []  # reused: to make one costs as much as to draw a block
         self._recent = (-1, np.empty(0))
+
+    def __len__(self) -> int:
+        return self.count
 
     def consume(self, generator: RandomState, workers: Workers) -> "Draws":
         """Take these draws from the generator, which advances past them."""
         if self._hold:
             self._values = self._draw(generator, self.count)
             return self
+        self._template = deepcopy(generator)
         for start in range(0, self.count, self._block):
             if workers.stop[0]:
                 break
-            self._generators.append(deepcopy(generator))
+            self._states.append(generator.get_state(legacy=False))
             self._draw(generator, min(self._block, self.count - start))
         return self
 
@@ -69,13 +74,27 @@ class Draws:
         held, values = self._recent  # one read: threads may replace the pair
         if held != block:
             count = min(self._block, self.count - block * self._block)
-            values = self._draw(deepcopy(self._generators[block]), count)
+            try:
+                generator = self._idle.pop()
+            except IndexError:
+                generator = deepcopy(self._template)
+            generator.set_state(self._states[block])
+            values = self._draw(generator, count)
+            self._idle.append(generator)
             self._recent = (block, values)
         return values
 
 
 def integers(bound: int, count: int) -> Draws:
     return Draws(partial(_integers, bound), count)
+
+
+def held_integers(generator: RandomState, bound: int, count: int) -> np.ndarray:
+    """The draws of `integers`, made once and kept in the narrowest type."""
+    values = np.empty(count, np.min_scalar_type(bound))
+    for span in spans(count, _BLOCK_VALUES):
+        values[span] = _integers(bound, generator, span.stop - span.start)
+    return values
 
 
 def uniforms(count: int) -> Draws:

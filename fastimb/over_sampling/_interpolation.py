@@ -33,7 +33,7 @@ class Interpolated(Part):
     damping: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return self.picks.count
+        return len(self.picks)
 
     def cells(self, at: Positions) -> np.ndarray:
         return self.picks[at]

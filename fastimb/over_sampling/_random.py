@@ -60,7 +60,12 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
         parts: list[Part] = [Everything(n_rows)]
         for code, count in targets.items():
             members = data.classes.members(code)
-            picks = draws.integers(len(members), count).consume(generator, data.workers)
+            # In memory, the picks are small beside sample_indices_, and are not drawn twice.
+            picks = (
+                draws.integers(len(members), count).consume(generator, data.workers)
+                if data.rows.blocking
+                else draws.held_integers(generator, len(members), count)
+            )
             part = _Repeated(members, picks, code)
             if self.shrinkage_ is not None:
                 factor = self.shrinkage_[data.classes.labels[code]] * bandwidth
@@ -85,13 +90,13 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
 @dataclass
 class _Repeated(Part):
     members: np.ndarray
-    picks: Draws
+    picks: Draws | np.ndarray
     code: int
     noise: Draws | None = None
     spread: np.ndarray | None = None  # of the noise, by column
 
     def __len__(self) -> int:
-        return self.picks.count
+        return len(self.picks)
 
     def base_rows(self, at: Positions) -> np.ndarray:
         return self.members.take(self.picks[at])

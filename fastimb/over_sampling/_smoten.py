@@ -123,7 +123,7 @@ class _Elected(Part):
     code: int
 
     def __len__(self) -> int:
-        return self.picks.count
+        return len(self.picks)
 
     def recipe(self, at: Positions) -> Recipe:
         picks = self.picks[at]

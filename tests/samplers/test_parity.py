@@ -76,6 +76,14 @@ def test_draws_too_many_to_hold_are_resumed():
         assert_same_as_peer(Case(name, None, {"sampling_strategy": {1: 2_200_000}}), X[:, :2], y)
 
 
+@pytest.mark.parametrize("bits", [np.random.MT19937, np.random.PCG64])
+def test_resumed_noise_follows_any_bit_generator(bits):
+    # Three columns make blocks of an odd size, which end between a pair of normal draws.
+    X, y = CASES[0].smooth()
+    case = Case("RandomOverSampler", None, {"sampling_strategy": {1: 800_000}, "shrinkage": 1})
+    assert_same_as_peer(case, X[:, :3], y, lambda: {"random_state": np.random.RandomState(bits(0))})
+
+
 @each(lambda case: case.has("k_neighbors") and case.name != "SMOTEN")
 def test_a_foreign_search_with_its_own_metric(case):
     search = SklearnNeighbors(n_neighbors=3, metric="manhattan")
