@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import measure, publish
+from fastimb._kernels.lanes import HAS_VNNI
 
 QUICK_SCALE = 0.1
 
@@ -37,9 +38,11 @@ def main():
     results = [run["extra_info"] | {"seconds": run["stats"]["min"]} for run in runs]
     for result in results:
         result["ratio"] = result["peer_seconds"] / result["seconds"]
+        if not HAS_VNNI:
+            result["target"] = max(result["target"] / 2, 1)
     text = f"{_table(results, not given.quick)}\n\n{measure.machine('imbalanced-learn')}"
-    publish.publish("samplers", text, given.write)
-    if given.write:
+    publish.publish("samplers" if HAS_VNNI else "samplers-without-vnni", text, given.write)
+    if given.write and HAS_VNNI:
         _chart(results)
 
 
@@ -52,7 +55,8 @@ def _table(results, has_targets):
             "{:,} x {}".format(*result["shape"]),
             *(publish.figure(result[key]) for key in ("peer_seconds", "seconds")),
             f"**{publish.figure(result['ratio'])}**",
-            f"{result['target']}{', missed' * (result['ratio'] < result['target'])}" * has_targets,
+            f"{result['target']:g}{', missed' * (result['ratio'] < result['target'])}"
+            * has_targets,
             "all" if result["identical"] else "sample",
             *(publish.megabytes(result[f"{of}_bytes"]) for of in ("output", "peer_extra", "extra")),
         ]

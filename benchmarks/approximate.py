@@ -51,7 +51,7 @@ def main():
         for setting, (seconds, recall) in curve.items()
     ]
     text = publish.table(["Search", "Setting", "Time, s", "Recall"], rows)
-    publish.publish("approximate", text, given.write)
+    publish.publish_times("approximate", text, given.write)
     if given.write:
         chart = publish.axes(7, 4)
         for name, curve in curves.items():

@@ -102,7 +102,7 @@ def main():
             rows += [run_case(source, n_rows, method, given.memory) for method in given.methods]
     header = ["Rows", "Method", f"Peak of {given.memory}, MB", "Time, s", "Copy, s", "Ratio"]
     header += ["Plain copy, s", "Ratio", "Same rows"]
-    publish.publish("files", publish.table(header, rows), given.write)
+    publish.publish_times("files", publish.table(header, rows), given.write)
 
 
 if __name__ == "__main__":

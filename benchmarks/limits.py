@@ -35,7 +35,8 @@ def growth():
             _, made, peak = measure.with_peak(partial(_resample, name, X, y))
             output = sum(part.nbytes for part in made)
             del made
-            both, one = (measure.best_time(partial(_resample, name, X, y, n))[0] for n in (2, 1))
+            calls = [partial(_resample, name, X, y, n_jobs) for n_jobs in (2, 1)]
+            both, one = measure.best_in_turns(*calls, rounds=3)
             sizes = map(publish.megabytes, (output, peak and max(peak - output, 0)))
             rows.append([name, f"{count:,}", *map(publish.figure, (both, one, one / both)), *sizes])
     header = ["Sampler", "Rows", "Two threads, s", "One, s", "Gain", "Output, MB", "Extra, MB"]
@@ -60,9 +61,10 @@ def shares():
         rows.append([what, f"{rate:,.0f} Gop/s", f"sgemm, {sgemm:,.0f}", f"{rate / sgemm:.0%}"])
     X, y = synthetic(10_000_000, 16, 0.01)
     for name in ("RandomOverSampler", "SMOTE"):
-        seconds, made = measure.best_time(partial(_resample, name, X, y))
-        rate = sum(part.nbytes for part in made) / seconds / 1e9
-        copy = made[0].nbytes / measure.best_time(partial(_copy, made[0]))[0] / 1e9
+        call = partial(_resample, name, X, y)
+        made = np.concatenate([part.ravel().view(np.uint8) for part in call()])
+        times = measure.best_in_turns(call, partial(_copy, made))
+        rate, copy = (made.nbytes / seconds / 1e9 for seconds in times)
         what = f"Whole {name}, 10,000,000 x 16"
         rows.append([what, f"{rate:.1f} GB/s", f"a copy, {copy:.1f}", f"{rate / copy:.0%}"])
     return publish.table(["Work", "Rate", "Limit", "Share"], rows)
@@ -86,7 +88,7 @@ def main():
     measure.restart_with_plain_blas()
     write = publish.parser(__doc__).parse_args().write
     for section in (growth, shares, start_up):
-        publish.publish(section.__name__.replace("_", "-"), section(), write)
+        publish.publish_times(section.__name__.replace("_", "-"), section(), write)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,15 @@ def best_time(call):
     return min([seconds, *(timed(call)[0] for _ in range(rounds_for(seconds) - 1))]), result
 
 
+def best_in_turns(*calls, rounds=5):
+    """The least time of each call. They take turns, so that a slow spell falls on all alike.
+
+    No result is kept: a virtual machine is slow to back memory that it has not lately used.
+    """
+    turns = [[timed(call)[0] for call in calls] for _ in range(rounds)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
 def with_peak(call):
     """Seconds, the result, and the bytes by which resident memory rose; None off Linux."""
     if sys.platform != "linux":
@@ -52,22 +61,20 @@ def with_peak(call):
     return *timed(call), _status_bytes("VmHWM") - before
 
 
-def machine(*packages):
+def processor():
     from fastimb._kernels.lanes import HAS_VNNI
 
     name, details = platform.processor(), Path("/proc/cpuinfo")
     if details.exists():
         fields = dict(re.findall(r"^(.+?)\s*: (.*)$", details.read_text(), re.MULTILINE))
-        name = "{model name} (family {cpu family})".format_map(
-            {"model name": name, "cpu family": "?"} | fields
-        )
+        name = fields.get("model name", name)
+    return f"{name}, {joblib.cpu_count()} cores, {'with' if HAS_VNNI else 'without'} AVX-512 VNNI"
+
+
+def machine(*packages):
     names = ("fastimb", *packages, "scikit-learn", "numpy", "numba")
     versions = ", ".join(f"{package} {version(package)}" for package in names)
-    vectors = "with" if HAS_VNNI else "without"
-    return (
-        f"{name}, {joblib.cpu_count()} cores, {vectors} AVX-512 VNNI; "
-        f"Python {platform.python_version()}, {versions}."
-    )
+    return f"{processor()}; Python {platform.python_version()}, {versions}."
 
 
 def _status_bytes(field):

@@ -4,6 +4,8 @@ import argparse
 import re
 from pathlib import Path
 
+from benchmarks import measure
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -37,6 +39,10 @@ def publish(section, text, write):
         updated, count = re.subn(pattern, lambda _: block, page.read_text(), count=1, flags=re.S)
         assert count, f"{page} has no {start}"
         page.write_text(updated)
+
+
+def publish_times(section, text, write):
+    publish(section, f"{text}\n\n*{measure.processor()}.*", write)
 
 
 def axes(width, height):

@@ -80,21 +80,21 @@ def main():
     for source, count, width in SEARCHES:
         X, name = source(count, width, 0.05)[0], f"{source.__name__} {count:,} x {width}"
         _ours(X[:5000], "tree")
-        auto, expected = measure.best_time(partial(_ours, X, "auto"))
-        own = []
-        for algorithm in ("tree", "brute") if count <= 200_000 else ("tree",):
-            seconds, found = measure.best_time(partial(_ours, X, algorithm))
-            assert np.array_equal(found, expected)
-            own.append(seconds)
+        algorithms = ("auto", "tree", "brute") if count <= 200_000 else ("auto", "tree")
+        calls = [partial(_ours, X, algorithm) for algorithm in algorithms]
+        expected = calls[0]()
+        assert all(np.array_equal(call(), expected) for call in calls[1:])
+        auto, *own = measure.best_in_turns(*calls, rounds=3)
         cells = [*map(publish.figure, [auto, *own]), ""][:3]
         beside_own.append([name, *cells, f"{auto / min(own):.2f}"])
         if source is synthetic:
             times = [_peer_time(build, X, expected) for build in PEERS.values()]
             cells = ["~" * part + f"{publish.figure(t / auto)}x" if t else "" for t, part in times]
             beside_peers.append([name, publish.figure(auto), *cells])
-    publish.publish("peers", publish.table(["Rows", "fastimb, s", *PEERS], beside_peers), write)
+    header = ["Rows", "fastimb, s", *PEERS]
+    publish.publish_times("peers", publish.table(header, beside_peers), write)
     header = ["Rows", "auto, s", "tree, s", "brute, s", "auto / best"]
-    publish.publish("auto", publish.table(header, beside_own), write)
+    publish.publish_times("auto", publish.table(header, beside_own), write)
 
 
 if __name__ == "__main__":

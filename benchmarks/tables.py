@@ -28,13 +28,16 @@ def frames():
     X, y = synthetic(1_000_000, 32, 0.05)
     columns = {f"x{j}": np.ascontiguousarray(values) for j, values in enumerate(X.T)}
     smote = SMOTE(random_state=0).fit_resample
-    smote(X, y)
-    array, (expected, _) = measure.best_time(partial(smote, X, y))
-    rows = [["NumPy", publish.figure(array), "1"]]
-    for name, kind in {"pandas": pd.DataFrame, "polars": pl.DataFrame, "Arrow": pa.table}.items():
-        seconds, (made, _) = measure.best_time(partial(smote, kind(columns), y))
+    kinds = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "Arrow": pa.table}
+    tables, expected = [kind(columns) for kind in kinds.values()], smote(X, y)[0]
+    for table in tables:
+        made = smote(table, y)[0]
         assert all(np.array_equal(made[c], expected[:, j]) for j, c in enumerate(columns))
-        rows.append([name, publish.figure(seconds), publish.figure(seconds / array)])
+    times = measure.best_in_turns(*(partial(smote, each, y) for each in (X, *tables)), rounds=10)
+    rows = [
+        [name, publish.figure(seconds), publish.figure(seconds / times[0])]
+        for name, seconds in zip(("NumPy", *kinds), times, strict=True)
+    ]
     return publish.table(["SMOTE on 1,000,000 x 32", "Time, s", "Over the array's"], rows)
 
 
@@ -62,7 +65,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="a folder of sets, as Parquet")
     given = parser.parse_args()
     warnings.simplefilter("ignore", ResamplingWarning)
-    publish.publish("tables", f"{frames()}\n\n{real_tables(given.data)}", given.write)
+    publish.publish_times("tables", f"{frames()}\n\n{real_tables(given.data)}", given.write)
 
 
 if __name__ == "__main__":

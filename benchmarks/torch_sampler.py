@@ -61,7 +61,7 @@ def main():
         figures = map(publish.figure, (theirs, ours, theirs / ours))
         rows.append([f"{options.rows:,}", f"{classes:,}", *figures, gaps])
     header = ["Labels", "Classes", "PyTorch, s", "fastimb, s", "Ratio", "Gap, theirs and ours"]
-    publish.publish("torch", publish.table(header, rows), options.write)
+    publish.publish_times("torch", publish.table(header, rows), options.write)
 
 
 if __name__ == "__main__":
