@@ -65,7 +65,7 @@ def fit_tuned(estimator: Any, data: Training) -> Any:
     except ValueError as error:
         if "constant predictions" not in str(error):
             raise
-    warn("The estimator gives every row the same score, so there is no threshold to tune.")
+    warn("The estimator scores all rows of an inner fold alike, so no threshold was tuned.")
     return fit_plain(estimator, data)
 
 
