@@ -30,3 +30,4 @@ class Blocking(NamedTuple):
     pool_rows: int  # that one step of a search indexes
     query_rows: int  # that it answers
     report: Callable[[int, int, str], None]  # how many of how many of what are done
+    annotate: Callable[[str], None]  # what later reports end with

@@ -27,6 +27,7 @@ class Sizes:
     k: int
     lanes: int = 1
     largest_block: int = _LARGEST_BLOCK  # bytes, past which a block gains nothing
+    spare: int = 0  # more bytes, for a search alone
 
     @property
     def block_bytes(self) -> int:
@@ -50,7 +51,7 @@ class Sizes:
         point = 8 * width + 4 * len(roles.categories)
         gathering = min(2 * row_bytes, 32 * len(roles.searched) + row_bytes)
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
-        share = (0.45 if roles.categories else 0.6) * self.working / 2
+        share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
         lists = 16 * (self.k + 1) * (4 + 2 * (self.lanes - 1))
         sizes = 1.2 * share / (point + building), 0.8 * share / (point + lists + 80)
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))

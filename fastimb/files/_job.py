@@ -50,7 +50,8 @@ Storing = Callable[[Survey, Setting, int, Progress], AbstractContextManager[tupl
 def stored_in_scratch(
     survey: Survey, setting: Setting, working: int, progress: Progress
 ) -> Iterator[tuple[Store, Sizes]]:
-    source, block_sizes = survey.input, Sizes(working, survey.needs.k)
+    source, needs = survey.input, survey.needs
+    block_sizes = Sizes(working, needs.k, spare=needs.writing_bytes)
     n_bytes = block_sizes.stored_bytes(len(source.schema))
     with closing(ScratchRunner(setting.scratch)) as runner:
         with _ahead(evened(source.blocks(n_bytes * 4 // 5), n_bytes)) as blocks:

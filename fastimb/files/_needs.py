@@ -39,6 +39,7 @@ class Needs(NamedTuple):
     is_exact: bool  # otherwise the counts are what is asked for, or what cleaning starts from
     held_bytes: int  # that grow with the rows, whatever the size of a block
     k: int  # the longest list of neighbours
+    writing_bytes: int = 0  # of `held_bytes`, those that are never held during a search
 
 
 def needs_of(sampler: Any, classes: Classes, roles: Roles, row_bytes: float) -> Needs:
@@ -54,9 +55,8 @@ def needs_of(sampler: Any, classes: Classes, roles: Roles, row_bytes: float) -> 
     if isinstance(sampler, _COMBINED):
         held += total * (classes.codes.itemsize + _id_bytes(total))
     # Beside the codes, writing marks and lists the rows that a part of the plan reads.
-    held += n_rows * (
-        classes.codes.itemsize + 1 + _id_bytes(n_rows) / 2 * _picks_at_random(sampler)
-    )
+    writing = int(n_rows * (1 + _id_bytes(n_rows) / 2 * _picks_at_random(sampler)))
+    held += classes.codes.nbytes + writing
     if callable(getattr(sampler, "sampling_strategy", None)):
         held += n_rows * classes.labels.itemsize
     if not (streams := why_in_memory(sampler) is None):
@@ -68,7 +68,7 @@ def needs_of(sampler: Any, classes: Classes, roles: Roles, row_bytes: float) -> 
         over.SMOTEN,
         under.RandomUnderSampler,
     )
-    return Needs(streams, counts, type(sampler) in exact, int(held), k)
+    return Needs(streams, counts, type(sampler) in exact, int(held), k, writing * streams)
 
 
 def steps_of(sampler: Any) -> list[Any]:

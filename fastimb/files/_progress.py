@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter, strftime
 
-_BAR = 30
+_BAR = 24  # so that a line fits 80 columns
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LINES = 10.0
 
@@ -15,7 +15,7 @@ class Progress:
         self.seconds: dict[str, float] = {}
         self._verbose = verbose
         self._is_terminal = verbose and sys.stderr.isatty()
-        self._stage, self._shown_at = "", 0.0
+        self._stage, self._ending, self._shown_at = "", "", 0.0
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -32,7 +32,10 @@ class Progress:
     def reach(self, done: int, total: int, unit: str = "rows") -> None:
         pause = _SECONDS_BETWEEN_BARS if self._is_terminal else _SECONDS_BETWEEN_LINES
         if perf_counter() - self._shown_at >= pause:
-            self._show(done / max(total, 1), f"{done:,} of {total:,} {unit}")
+            self._show(done / max(total, 1), f"{done:,} of {total:,} {unit}{self._ending}")
+
+    def annotate(self, ending: str) -> None:
+        self._ending = ending
 
     def _show(self, share: float, state: str) -> None:
         self._shown_at = perf_counter()

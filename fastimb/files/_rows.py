@@ -77,7 +77,9 @@ class StoredRows(EncodedRows):
         self._store, self._encoding, self._sizes, self._progress = store, encoding, sizes, progress
         self._block_rows = sizes.block_rows(store.row_bytes, len(roles.by_name))
         pool_rows, query_rows = sizes.search_rows(store.row_bytes, roles)
-        self.blocking = Blocking(store.runner, pool_rows, query_rows, progress.reach)
+        self.blocking = Blocking(
+            store.runner, pool_rows, query_rows, progress.reach, progress.annotate
+        )
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"

@@ -84,7 +84,7 @@ class BlockedPool:
                     _offer, lists[chain], points, pool, block.start, question
                 )
             del pool
-            self._blocking.report(number + 1, len(blocks), "blocks of a search")
+            self._blocking.report(number + 1, len(blocks), "blocks")
         return runner.fetch([runner.call(_merged, *lists) for lists in chains])
 
 

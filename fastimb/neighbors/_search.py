@@ -1,6 +1,6 @@
 """The search as methods use it: row ids in, row ids out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, cast
@@ -62,22 +62,30 @@ class Search:
         assert self.is_exact, "only exact lists merge to the same answer from any blocks"
         return cast(Pool, BlockedPool(self, ids, self.blocking))
 
-    def batches(self, ids: np.ndarray) -> list[np.ndarray]:
+    def batches(self, ids: np.ndarray) -> Iterator[np.ndarray]:
         """Runs of these rows whose lists may be held at once. In memory there is only one."""
-        if self.blocking is None or not len(ids):
-            return [ids]
-        most = self.blocking.query_rows * self.blocking.runner.lanes
-        return [ids[span] for span in even_spans(len(ids), most)]
+        if self.blocking is None or len(runs := self._runs(len(ids))) <= 1:
+            yield ids
+            return
+        for number, run in enumerate(runs, 1):
+            self.blocking.annotate(f", pass {number} of {len(runs)}")
+            yield ids[run]
+        self.blocking.annotate("")
+
+    def _runs(self, count: int) -> list[slice]:
+        if self.blocking is None:
+            return [slice(count)]
+        return even_spans(count, self.blocking.query_rows * self.blocking.runner.lanes)
 
     def in_batches(self, reduce: Callable[[np.ndarray], Any], ids: np.ndarray) -> Any:
         """What `reduce` keeps of each batch's lists, end to end: an array or a tuple of them.
 
         Where there are several batches, int64 results are held in the type of `ids`.
         """
-        if len(batches := self.batches(ids)) == 1:
+        if len(self._runs(len(ids))) <= 1:
             return reduce(ids)
         kept = []
-        for batch in batches:
+        for batch in self.batches(ids):
             found = reduce(batch)
             arrays = found if isinstance(found, tuple) else (found,)
             kept.append([a.astype(ids.dtype) if a.dtype == np.int64 else a for a in arrays])

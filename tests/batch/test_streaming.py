@@ -1,5 +1,7 @@
 """A file gets the rows of `fastimb.resample`, however it is cut up."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,7 +10,7 @@ import pytest
 import fastimb
 from fastimb._engine.spread import deviations
 from fastimb.exceptions import ResamplingWarning
-from fastimb.files import _budget, inspect, resample_file
+from fastimb.files import _budget, _progress, inspect, resample_file
 from fastimb.files._digest import Digest
 from fastimb.files._input import read_table
 from fastimb.files._methods import METHODS, make_sampler
@@ -22,13 +24,12 @@ def job(tmp_path, monkeypatch):
     monkeypatch.setattr(_budget, "_SMALLEST_BLOCK", 10_000)
     monkeypatch.setattr(_budget, "_SMALLEST_CHUNK", 1)
 
-    def job(table, sampler, group=500, spare=0, scale="standard", **options):
+    def job(table, sampler, group=500, spare=0, scale="standard", verbose=False, **options):
         source, made = tmp_path / "in.parquet", tmp_path / "out.parquet"
         pq.write_table(table, source, row_group_size=group)
         memory = inspect(source, "label", sampler, **options)["memory"]["needed"] + spare
-        report = resample_file(
-            source, made, "label", sampler, memory=memory, scale=scale, overwrite=True, **options
-        )
+        options |= {"memory": memory, "scale": scale, "verbose": verbose, "overwrite": True}
+        report = resample_file(source, made, "label", sampler, **options)
         return pq.read_table(made), report, pq.read_table(source)
 
     return job
@@ -85,6 +86,18 @@ def test_budget_row_groups_and_threads_change_no_row(job):
         ]
     }
     assert len(digests) == 2
+
+
+def test_progress_says_which_pass_a_search_is_on(job, monkeypatch, capsys):
+    monkeypatch.setattr(_progress, "_SECONDS_BETWEEN_LINES", 0)
+    job(float_table(6000), STREAMING["adasyn"], verbose=True)
+    log = capsys.readouterr().err
+    passes = {
+        (int(n), int(of)) for n, of in re.findall(r"plan: .* blocks, pass (\d+) of (\d+)", log)
+    }
+    assert len(passes) > 1
+    assert passes == {(n + 1, len(passes)) for n in range(len(passes))}
+    assert not re.search("write: .*pass", log)
 
 
 def test_the_digest_sees_every_change():

@@ -215,7 +215,7 @@ def test_estimator_without_probabilities_has_no_brier_score(X, y):
 
 
 def test_constant_scores_leave_the_threshold_alone():
-    with pytest.warns(UserWarning, match="no threshold"):
+    with pytest.warns(UserWarning, match="no threshold was tuned"):
         result = compare(DummyClassifier(), X, y, [], 2)
     assert result.scores["tuned threshold"]["roc_auc"].tolist() == [0.5, 0.5]
 
