@@ -62,7 +62,9 @@ def test_a_job_writes_its_rows_its_report_and_plain_log_lines(folder, capsys):
 def test_a_terminal_gets_bars_and_quiet_gets_nothing(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert main(RESAMPLE) == 0
-    assert f"\rwrite   [{'#' * 30}]" in capsys.readouterr().err
+    bars = capsys.readouterr().err
+    assert f"\rwrite   [{'#' * 24}]" in bars
+    assert max(map(len, bars.splitlines())) < 80, "a line that wraps cannot be drawn over"
     assert main([*RESAMPLE, "--overwrite", "--quiet"]) == 0
     assert capsys.readouterr() == ("", "")
 
