@@ -18,7 +18,7 @@ from fastimb.ensemble import SelfPacedEnsembleClassifier
 from fastimb.pipeline import make_pipeline
 from tests import naive
 
-PAGE = "large-data.md"
+PAGE = "study.md"
 # A flight that never left often has no aircraft on record, so these columns hint at the label.
 AIRCRAFT = ["plane_year", "seats"]
 SETS = ("flights", "flights-without-aircraft", "covertype_4v2", "donors", "mammography")

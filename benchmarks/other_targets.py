@@ -20,7 +20,7 @@ from fastimb.multilabel import MLSMOTE, MultiLabelOverSampler, imbalance_ratios
 from fastimb.pipeline import make_pipeline
 from fastimb.regression import SMOGN, relevance
 
-PAGE = "other-targets.md"
+PAGE = "study.md"
 SEED = {"random_state": 0}
 FOLDS = KFold(shuffle=True, **SEED)
 
@@ -114,7 +114,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder of sets; without it, the times")
     given = parser.parse_args()
     if given.data is None:
-        publish.publish("speed", f"{speed_table()}\n\n*{measure.processor()}.*", given.write, PAGE)
+        publish.publish("speed", f"{speed_table()}\n\n*{measure.processor()}.*", given.write)
     else:
         publish.publish("regression", regression_table(given.data), given.write, PAGE)
         publish.publish("multilabel", multilabel_table(given.data), given.write, PAGE)

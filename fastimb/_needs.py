@@ -11,7 +11,7 @@ from ._engine.classes import Classes
 from ._engine.targets import CLEAN, OVER, UNDER, requested_sizes, resolve_targets
 from ._engine.workload import Workload, id_bytes
 from ._sampler import PlannedSampler, has_plan
-from .neighbors._estimator import EXACT_ALGORITHMS, NearestNeighbors
+from .neighbors._estimator import NearestNeighbors
 
 _INDICATORS = 32  # that a category column may have in an estimator's matrix
 
@@ -34,37 +34,45 @@ class Needs(NamedTuple):
     k: int  # the longest list of neighbours
     writing_bytes: int = 0  # of `held_bytes`, those that are never held during a search
     read_classes: np.ndarray | None = None  # their codes, if new rows come from a small share alone
+    code_bytes: int = 0  # of `held_bytes`, the class codes
 
 
-def needs_of(sampler: Any, classes: Classes, roles: Roles, row_bytes: float) -> Needs:
-    """A sampler of None leaves the table as it is."""
-    n_rows, counts = len(classes.codes), classes.counts
+def needs_of(
+    sampler: Any,
+    classes: Classes,
+    roles: Roles,
+    row_bytes: float,
+    streams: bool,
+    pages: bool = False,
+) -> Needs:
+    """A sampler of None leaves the table as it is. If it `pages`, long arrays are not counted."""
+    n_rows, counts, codes = len(classes.codes), classes.counts, classes.codes.nbytes * (not pages)
     if sampler is None:
-        return Needs(True, counts, True, 2 * classes.codes.nbytes, 1)
-    widths, held = (roles.n_numbers, len(roles.categories)), 0.0
+        return Needs(True, counts, True, 2 * codes, 1, code_bytes=codes)
+    widths, held = (roles.n_numbers, len(roles.categories), pages), 0.0
     for step in (steps := steps_of(sampler)):
         before, counts = counts, _sizes(step, replace(classes, counts=counts))
         held += _stated(step, Workload(before, counts, *widths))
     if len(steps) > 1:
         held += _stated(sampler, Workload(classes.counts, counts, *widths))
     k, is_exact = longest_list(sampler), _streams(sampler) and sampler._meets_sizes
-    if why_in_memory(sampler):
+    if not streams:
         # The table and the output, the estimator's matrix and its copies, and the search.
         total, matrix_row = int(counts.sum(dtype=float)), 8 * (widths[0] + _INDICATORS * widths[1])
         held += 2 * row_bytes * (n_rows + total)
         held += max(n_rows, total) * (4 * matrix_row + 64 * (k + 3))
-        return Needs(False, counts, is_exact, int(held), k)
+        return Needs(False, counts, is_exact, int(held), k, code_bytes=codes)
     # Beside the codes, writing marks and lists the rows that a part of the plan reads.
     writing = int(n_rows * (1 + id_bytes(n_rows) / 2 * (sampler._sampling_type != CLEAN)))
-    held += classes.codes.nbytes + writing
+    writing *= not pages
+    held += codes + writing
     if callable(sampler.sampling_strategy):
         held += n_rows * classes.labels.itemsize
     growing = np.flatnonzero(counts > classes.counts)
     is_few = 0 < 2 * classes.counts[growing].sum() <= n_rows
     is_sure = _declares(sampler, "_reads_only_growing") and not callable(sampler.sampling_strategy)
-    return Needs(
-        True, counts, is_exact, int(held), k, writing, growing if is_few and is_sure else None
-    )
+    read_classes = growing if is_few and is_sure else None
+    return Needs(True, counts, is_exact, int(held), k, writing, read_classes, codes)
 
 
 def steps_of(sampler: Any) -> list[Any]:
@@ -88,9 +96,15 @@ def why_in_memory(sampler: Any) -> str | None:
     for part in _with_estimators(sampler):
         if not (type(part) is NearestNeighbors or _streams(part)):
             return f"{type(part).__name__} needs the whole table in memory"
-        if getattr(part, "algorithm", "auto") not in EXACT_ALGORITHMS:
-            return f"algorithm={part.algorithm!r} needs the whole table in memory"
+        if getattr(part, "algorithm", None) == "nndescent":
+            return "algorithm='nndescent' needs the whole table in memory"
     return None
+
+
+def approximates(sampler: Any) -> bool:
+    """Then its rows depend on whether it streams."""
+    parts = _with_estimators(sampler)
+    return any(getattr(part, "algorithm", None) == "approximate" for part in parts)
 
 
 def _streams(sampler: Any) -> bool:

@@ -13,6 +13,12 @@ class Runner(Protocol):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """A pure function of values and handles, all of which can be pickled."""
 
+    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
+        """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
+
+        An engine that defers its calls needs only `map`. Otherwise `most` items may run at once.
+        """
+
     def share(self, value: Any) -> Handle:
         """A large value that many steps will read."""
 
@@ -31,6 +37,6 @@ class Blocking(NamedTuple):
     query_rows: int  # that it answers, so that this process can hold the lists of every slot
     most_queries: int  # that one step could hold
     report: Callable[[int, int, str], None]  # how many of how many of what are done
-    annotate: Callable[[str], None]  # what later reports end with
+    passes: Callable[[int], Iterator[int]]  # numbers that many, and reports name the one under way
     room: Callable[[], float]  # the bytes that the runner can still keep
-    cells: dict[Any, Any]  # of the pools that were last searched
+    batch: list[Any]  # the queries that are being asked about, if their points are at hand

@@ -54,13 +54,16 @@ class Classes:
     counts: np.ndarray
     compact: bool = False  # ids are what a job out of memory holds most of, so they are narrowed
     target: Any = None  # y itself, where these classes only stand in for numbers or sets of labels
+    zeros: Callable[..., np.ndarray] = np.zeros  # makes the long arrays, which a job may page
 
     @property
     def id_type(self) -> type:
         return narrow_id_type(len(self.codes)) if self.compact else np.intp
 
     def everyone(self) -> np.ndarray:
-        return np.arange(len(self.codes), dtype=self.id_type)
+        if not self.compact:
+            return np.arange(len(self.codes))
+        return self.rows_where(lambda span: np.ones(span.stop - span.start, bool))
 
     def members(self, code: int) -> np.ndarray:
         if len(self.counts) > _MOST_SCANNED and not self.compact:
@@ -81,7 +84,25 @@ class Classes:
         """The ascending ids of the rows that pass a test, which is given ranges of rows."""
         if not self.compact:
             return np.flatnonzero(test(slice(0, len(self.codes))))
-        return narrow_ids(test, len(self.codes))
+        return narrow_ids(test, len(self.codes), self.zeros)
+
+    def marks(self, value: bool) -> np.ndarray:
+        """One for each row, and a False one that VACANT is clipped to."""
+        marks = self.zeros(len(self.codes) + 1, bool)
+        if value:
+            marks[:-1] = True
+        return marks
+
+    def marked(self, ids: np.ndarray, marks: np.ndarray) -> np.ndarray:
+        """Those of these rows that are marked, in their order."""
+        if not self.compact:
+            return ids[marks[ids]]
+        return _gathered(lambda span: ids[span][marks[ids[span]]], len(ids), ids.dtype, self.zeros)
+
+    def joined(self, arrays: Sequence[np.ndarray], dtype: Any = None) -> np.ndarray:
+        first = arrays[0]
+        out = self.zeros((sum(map(len, arrays)), *first.shape[1:]), dtype or first.dtype)
+        return np.concatenate(arrays, out=out, casting="unsafe")
 
     def present(self) -> list[int]:
         return np.flatnonzero(self.counts).tolist()
@@ -102,7 +123,8 @@ class Classes:
     def first_minority(self) -> int:
         """The smallest class; among equals, the one that appears first."""
         smallest = self.counts == self.counts[self.counts > 0].min()
-        return int(self.codes[np.argmax(smallest[self.codes])])
+        runs = (self.codes[span] for span in spans(len(self.codes), _STEP))
+        return next(int(run[found.argmax()]) for run in runs if (found := smallest[run]).any())
 
     def recoded(self, codes: np.ndarray) -> "Classes":
         """The same labels, for other rows."""
@@ -116,15 +138,24 @@ def narrow_id_type(n_rows: int) -> type:
     return np.int32 if n_rows < 2**31 else np.int64
 
 
-def narrow_ids(test: Callable[[slice], np.ndarray], n_rows: int) -> np.ndarray:
+def narrow_ids(
+    test: Callable[[slice], np.ndarray], n_rows: int, zeros: Callable[..., np.ndarray]
+) -> np.ndarray:
     """As `Classes.rows_where`, holding nothing of any size but the result."""
-    cuts = list(spans(n_rows, _STEP))
-    ends = np.cumsum([np.count_nonzero(test(span)) for span in cuts])
-    ids: np.ndarray = np.empty(ends[-1], narrow_id_type(n_rows))
-    for span, end in zip(cuts, ends, strict=True):
-        found = np.flatnonzero(test(span))
-        ids[end - len(found) : end] = found + span.start
-    return ids
+    kind = narrow_id_type(n_rows)
+    return _gathered(lambda span: np.flatnonzero(test(span)) + span.start, n_rows, kind, zeros)
+
+
+def _gathered(
+    part: Callable[[slice], np.ndarray], total: int, dtype: Any, zeros: Callable[..., np.ndarray]
+) -> np.ndarray:
+    """The parts of a range end to end. Each is made twice, so that they are never all held."""
+    cuts = list(spans(total, _STEP))
+    edges = np.cumsum([0, *(len(part(span)) for span in cuts)])
+    whole = zeros(edges[-1], dtype)
+    for span, start, stop in zip(cuts, edges, edges[1:], strict=False):
+        whole[start:stop] = part(span)
+    return whole
 
 
 def encode_labels(y: np.ndarray, workers: Workers) -> Classes:

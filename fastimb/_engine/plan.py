@@ -100,6 +100,7 @@ class Part(ABC):
     code: int | None
     is_new = True  # False for rows of the input that are kept
     weights: np.ndarray | None = None  # one for each row, unless all are 1
+    _parents: np.ndarray | None = None  # ascending ids that include all that it reads, if known
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -308,7 +309,7 @@ class Plan:
 
     def codes(self, classes: Classes) -> np.ndarray:
         """The class code of each output row."""
-        out = np.empty(len(self), classes.codes.dtype)
+        out = classes.zeros(len(self), classes.codes.dtype)
         for piece in self.pieces():
             shared = piece.part.code
             out[piece.to] = classes.codes[piece.recipe().base] if shared is None else shared

@@ -16,7 +16,8 @@ class Progress:
         self.seconds: dict[str, float] = {}
         self._verbose = verbose
         self._is_terminal = verbose and sys.stderr.isatty()
-        self._stage, self._ending, self._shown_at = "", "", 0.0
+        self._stage, self._shown_at = "", 0.0
+        self._pass: tuple[int, int, float] | None = None  # which of how many, and when they end
         self._first, self._done = (0.0, 0), 0  # when a count began, and from what
         self._counted: tuple[str, int, str] | None = None
 
@@ -40,12 +41,21 @@ class Progress:
         pause = _SECONDS_BETWEEN_BARS if self._is_terminal else _SECONDS_BETWEEN_LINES
         if now - self._shown_at >= pause:
             state = f"{done:,} of {total:,} {unit}"
-            if first < done < total:
+            number, count, end = self._pass or (0, 0, now)
+            state += f", pass {number + 1} of {count}" * (count > 0)
+            if end > now:
+                state += f", {_duration(end - now)} left"
+            elif first < done < total and number + 1 >= count:
                 state += f", {_duration((now - began) * (total - done) / (done - first))} left"
-            self._show(done / max(total, 1), state + self._ending)
+            self._show(done / max(total, 1), state)
 
-    def annotate(self, ending: str) -> None:
-        self._ending = ending
+    def passes(self, count: int) -> Iterator[int]:
+        """Number them. The time left is then that of all, judged by those that are done."""
+        start = perf_counter()
+        for number in range(count):
+            self._pass = number, count, start + (perf_counter() - start) * count / max(number, 1)
+            yield number
+        self._pass = None
 
     def _show(self, share: float, state: str) -> None:
         self._shown_at = perf_counter()

@@ -160,6 +160,16 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def threads(self) -> int:
+        """That a step may use where the rows are."""
+        return (self.rows.blocking and self.rows.blocking.runner.threads) or self.workers.count
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
+        """Where the rows are."""
+        blocking = self.rows.blocking
+        return blocking.runner.call(function, *arguments) if blocking else function(*arguments)
+
     def numbers(self, ids: np.ndarray) -> np.ndarray:
         ids = checked_ids(ids, len(self), "ids")
         blocks = self.rows.numbers_in_blocks(ids if len(ids) else np.arange(1))

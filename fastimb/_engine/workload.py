@@ -38,6 +38,7 @@ class Workload:
     after: np.ndarray
     n_numbers: int
     n_categories: int
+    pages: bool = False  # then only the arrays that must be in memory are counted
 
     @property
     def n_rows(self) -> float:
@@ -62,11 +63,15 @@ class Workload:
         """Rows left in the classes that shrink."""
         return float(self.after[self.after < self.before].sum())
 
+    def paged(self, n_bytes: float) -> float:
+        """Of arrays that `Classes` or `Search` made, which can go to scratch files."""
+        return 0.0 if self.pages else n_bytes
+
     def growth_bytes(self, k: int = 0) -> float:
         """Of the growing rows' ids, their lists of k neighbours, and the new rows' draws."""
         # Short runs of draws are held; long ones keep a generator for each block.
         draws = np.where(self.new > MOST_HELD_DRAWS, 0.1 * self.new, 16 * self.new).sum()
-        return (1 + 2 * k) * self.id_bytes * self.n_growing + float(draws)
+        return self.paged((1 + 2 * k) * self.id_bytes * self.n_growing) + float(draws)
 
     def deviation_bytes(self) -> float:
         """The deviation of a lone column cannot be taken in blocks."""

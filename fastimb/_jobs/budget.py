@@ -7,6 +7,8 @@ from functools import partial
 from math import ceil
 from numbers import Integral
 
+import numpy as np
+
 from .._engine.memory import memory_limit
 from ..exceptions import ParameterError
 from ..tables._roles import Roles
@@ -34,6 +36,7 @@ class Sizes:
     spare: int = 0  # more bytes, for a search alone
     threads: int = 1  # of this process, which share `working` when they work on blocks
     room: Callable[[], float] = field(default=partial(float, "inf"))  # that the runner can keep
+    zeros: Callable[..., np.ndarray] = np.zeros  # see `Classes`
 
     @property
     def block_bytes(self) -> int:
@@ -66,8 +69,8 @@ class Sizes:
         gathering = min(2 * row_bytes, 32 * (len(roles.searched) + roles.coordinates) + row_bytes)
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
-        lists = 16 * (self.k + 1) * (4 + 2 * (self.slots - 1))
-        sizes = 1.2 * share / (point + building), 0.8 * share / (point + lists + 80)
+        lists = 16 * (self.k + 1) * (3 + 3 * (self.slots - 1))
+        sizes = share / (point + building) * 0.8, share / (point + lists + 120) * 1.2
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from .._engine.blocking import Handle
-from .._engine.notices import collected
+from .._engine.notices import collected, warn
 from .._engine.plan import Plan
 from .._engine.progress import Progress
+from .._needs import approximates
 from ..tables._blocks import open_table
 from ..tables._realism import Realism, realism_of
 from ..tables._resample import resampled
@@ -20,6 +21,7 @@ from .budget import Sizes
 from .contract import Runner, Sink, Source, unchanging
 from .labels import block_labels, require_same
 from .output import Output
+from .paging import Pager
 from .plain import cast_table, evened, roomy_table
 from .rows import Encoding, StoredRows, fit_stored
 from .sieve import Sieve
@@ -48,6 +50,7 @@ def run(
     budget: int | None,
     progress: Progress,
     admit: Callable[[Survey], None] = lambda survey: None,
+    pager: Pager | None = None,
 ) -> Outcome:
     """`budget` bounds this process. A job whose rows never come here needs none.
 
@@ -56,9 +59,15 @@ def run(
     with collected() as notices:
         check = partial(_require_none, notices if task.strict else [])
         with progress.stage("survey"):
-            survey = Survey(task, open_source, runner, progress, budget)
+            survey = Survey(task, open_source, runner, progress, budget, pager)
         sink.check(survey.schema)
         sizes = runner.sizes(survey.free_bytes(budget), survey.needs, survey.threads)
+        sizes = replace(sizes, zeros=survey.zeros)
+        if survey.needs.streams and approximates(survey.sampler):
+            warn(
+                "The table is not held in memory, so the approximate search goes by cells, and its "
+                "rows depend on the memory allowed. An exact search's never do."
+            )
         admit(survey)
         check()
         make = _streamed if survey.needs.streams else _in_memory

@@ -1,6 +1,7 @@
 """The classes of a table that is read a block at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,9 @@ def changed() -> ValueError:
     return ValueError("The input changed while it was being read. Run the job again.")
 
 
-def classes_of(blocks: Iterable[BlockLabels], target: str) -> Classes:
+def classes_of(
+    blocks: Iterable[BlockLabels], target: str, zeros: Callable[..., np.ndarray]
+) -> Classes:
     """As `fastimb.resample` encodes the whole column, in two bytes a row or so."""
     held: list[BlockLabels] = []
     distinct, count, n_missing, first_missing = None, 0, 0, 0
@@ -74,7 +77,8 @@ def classes_of(blocks: Iterable[BlockLabels], target: str) -> Classes:
         if len(block.distinct):
             earlier: list[pa.Array] = [] if distinct is None else [distinct]
             distinct = pc.unique(pa.chunked_array([*earlier, block.distinct]))
-            held.append(block)
+            held.append(block._replace(places=zeros(len(block.places), block.places.dtype)))
+            held[-1].places[:] = block.places
             if len(distinct) > MOST_CLASSES:
                 raise ValueError(
                     f"The target {target!r} has more than {MOST_CLASSES:,} distinct values, which "
@@ -89,10 +93,10 @@ def classes_of(blocks: Iterable[BlockLabels], target: str) -> Classes:
     if distinct is None:
         raise ValueError("The table has no rows.")
     known = as_labels(distinct).encode(Workers(1))
-    codes, stop = np.empty(count, known.codes.dtype), count
+    codes, stop = zeros(count, known.codes.dtype), count
     while held:
         block = held.pop()
         code_of = known.codes[pc.index_in(block.distinct, distinct).to_numpy()]
         codes[stop - len(block.places) : stop] = code_of[block.places]
         stop -= len(block.places)
-    return known.recoded(codes)
+    return replace(known.recoded(codes), zeros=zeros)

@@ -1,6 +1,6 @@
 """A plan's output, block by block, from the rows of a store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -34,6 +34,7 @@ class Maker:
     block_rows: int
     block_bytes: int
     added: Added
+    zeros: Callable[..., np.ndarray]  # see `Classes`
 
     def blocks(self, plan: Plan) -> Iterator[tuple[int, Handle]]:
         """Each block of the output in order, after its number of rows."""
@@ -94,7 +95,11 @@ class Maker:
             )
             return held.renumbered(ids), cuts, [(ids[0], ids[-1])] * len(cuts)
         cuts = list(self.store.cuts(len(part), self.block_rows, partial(_read_by, part)))
-        is_read, ranges = np.zeros(count, bool), [(0, 0)] * len(cuts)
+        known = part._parents
+        if known is not None and len(cuts) > _MOST_PASSES and 2 * len(known) <= count:
+            narrowed = self.store.narrowed(known, self.names, self.block_rows)
+            return narrowed, cuts, [(known[0], known[-1])] * len(cuts)
+        is_read, ranges = self.zeros(count, bool), [(0, 0)] * len(cuts)
 
         def mark(one: slice) -> None:
             read = _read_by(part, cuts[one.start])
@@ -106,7 +111,7 @@ class Maker:
         passes = sum(int(most - least) for least, most in ranges) / count
         if passes <= _MOST_PASSES or 2 * np.count_nonzero(is_read) > count:
             return self.store, cuts, ranges
-        ids = narrow_ids(is_read.__getitem__, count)
+        ids = narrow_ids(is_read.__getitem__, count, self.zeros)
         return self.store.narrowed(ids, self.names, self.block_rows), cuts, ranges
 
 

@@ -88,9 +88,9 @@ class StoredRows(EncodedRows):
             *search_rows,
             most_queries,
             progress.reach,
-            progress.annotate,
+            progress.passes,
             sizes.room,
-            {},
+            [],
         )
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
@@ -130,9 +130,9 @@ class StoredRows(EncodedRows):
 
     def blocks(self, plan: Plan, names: list[str], added: Added) -> Iterator[tuple[int, Handle]]:
         """The plan's output in order: each block's number of rows, and a handle on it."""
-        self.blocking.cells.clear()
         encoder, n_bytes = self._encoding.shared, self._sizes.stored_bytes(len(self.roles.by_name))
-        maker = Maker(self._store, self.roles, names, encoder, self._block_rows, n_bytes, added)
+        sizes = self._block_rows, n_bytes
+        maker = Maker(self._store, self.roles, names, encoder, *sizes, added, self._sizes.zeros)
         return maker.blocks(plan)
 
     def after(self, plan: Plan, workers: Workers) -> Rows:

@@ -93,10 +93,7 @@ class Spool:
                 self._idle.append(file)
             return Spilled(file.name if self.is_named else file, start, size)
         except OSError as error:
-            raise OSError(
-                f"Cannot write to the scratch folder {self._folder}: {error.strerror or error}. "
-                "Free some space, or name another with scratch=..."
-            ) from None
+            raise scratch_error(self._folder, error) from None
 
     def _take_file(self) -> _File:
         try:
@@ -106,3 +103,10 @@ class Spool:
             file = _File(create(buffering=0, prefix="fastimb-", dir=self._folder))
             self._closers.append(file.close)
             return file
+
+
+def scratch_error(folder: Folder, error: OSError) -> OSError:
+    return OSError(
+        f"Cannot write to the scratch folder {folder}: {error.strerror or error}. Free some "
+        "space, or name another with scratch=..."
+    )

@@ -11,8 +11,7 @@ from sklearn.base import clone
 
 from .._engine.progress import Progress
 from .._engine.targets import Bound
-from .._engine.workload import id_bytes
-from .._needs import needs_of, steps_of, why_in_memory
+from .._needs import Needs, approximates, needs_of, steps_of, why_in_memory
 from .._sampler import weighs
 from ..tables._blocks import as_block
 from ..tables._encoder import SCALE
@@ -21,7 +20,9 @@ from ..tables._roles import Roles, adapted, assign_roles
 from ..tables._vectors import width_of
 from .budget import LIBRARY_BYTES, footer_bytes, require_budget, smallest_working
 from .contract import Runner, Source, Split
+from .footprint import Footprint, best_of, footprints
 from .labels import BlockLabels, block_labels, classes_of, codes_of
+from .paging import MAPPED_BYTES, Pager
 from .plain import Dictionaries, require_movable
 from .request import configured, fitted_to, require_new_rows, threads_of, warn_of_strays
 from .widths import fixed_bytes, varies_in_width, varying_bytes
@@ -65,6 +66,7 @@ class Survey:
         runner: Runner,
         progress: Progress,
         budget: int | None = None,
+        pager: Pager | None = None,
     ) -> None:
         SCALE.check("scale", task.scale)
         self.asked, self.seed = configured(task.sampler, task.ratio, task.seed, task.shuffle)
@@ -78,16 +80,21 @@ class Survey:
         self.added.require_free(source.schema.names)
         most = self.threads
         if budget is not None:
-            if 2 * source.n_rows > budget:
-                require_budget(budget, LIBRARY_BYTES + 2 * source.n_rows, " to count its classes")
-            free = budget - LIBRARY_BYTES - 2 * source.n_rows
+            counting = 2 * source.n_rows
+            if pager and 2 * counting > budget - LIBRARY_BYTES:
+                pager.allow(0 if counting > MAPPED_BYTES else counting)
+                counting = min(counting, MAPPED_BYTES)
+            if counting > budget:
+                require_budget(budget, LIBRARY_BYTES + counting, " to count its classes")
+            free = budget - LIBRARY_BYTES - counting
             most = max(1, min(most, free // (source.reader_bytes + _LABEL_SPLIT_BYTES)))
 
         if self.roles.vectors:
             self.roles = replace(self.roles, coordinates=_coordinates(source, runner, self.roles))
         self._runner, self._at_once = runner, most
         self.dictionaries = Dictionaries(source.schema)
-        self.classes = classes_of(self._labels(progress), self.roles.target)
+        self.zeros = pager.zeros if pager else np.zeros
+        self.classes = classes_of(self._labels(progress), self.roles.target, self.zeros)
         self.schema = self.dictionaries.widened(source.schema)
         if any(self.added):
             self.schema = self.added.to(self.schema.empty_table()).schema
@@ -97,40 +104,42 @@ class Survey:
         self.sampler = adapted(self.unadapted, self.roles)
 
         row_bytes = source.row_bytes + self.added.row_bytes
-        needs = needs_of(self.sampler, self.classes, self.roles, row_bytes)
-        if not needs.streams:  # it holds the input and the output whole
-            counts = self.classes.counts + needs.counts
-            mean = self.bytes_of(counts) / counts.sum(dtype=float)
-            needs = needs_of(self.sampler, self.classes, self.roles, mean)
+        working, ways = smallest_working(len(self.schema), row_bytes), list[Footprint]()
+        streams = self.sampler is None or not why_in_memory(self.sampler)
+        if streams:
+            ways += self._footprints(task, row_bytes, True, pager is not None)
+        if not streams or (budget is not None and approximates(self.sampler)):
+            ways += self._footprints(task, row_bytes, False, False)
+        self.needed_bytes = min(way.fixed_bytes for way in ways) + working
+        self._way = best_of(ways, budget, working)
+        self.needs, self.sieved = self._way.needs, self._way.sieved
+        self.paged_bytes = self._way.paged_bytes
         if task.unattended:
-            warn_of_strays(self.sampler, self.classes, needs.counts)
-        width = len(self.schema)
-        # Reading is over before a method holds anything but the class codes.
-        reading = source.reader_bytes + self.classes.codes.nbytes
-        footer = footer_bytes(needs.counts.sum(dtype=float), row_bytes, width)
-        holding = needs.held_bytes + footer
-        self.needs = needs._replace(writing_bytes=needs.writing_bytes + footer)
-        holding += (
-            _GROUP_ROW_BYTES * (source.n_rows + int(needs.counts.sum())) * bool(self.roles.within)
-        )
-        holding += _REALISM_BYTES * task.realism
-        holding += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
-        base = LIBRARY_BYTES + source.held_bytes + 4 * self.dictionaries.nbytes
-        self._fixed_bytes = base + (max(reading, holding) if needs.streams else reading + holding)
-        working = smallest_working(width, row_bytes)
-        self.needed_bytes = self._fixed_bytes + working
+            warn_of_strays(self.sampler, self.classes, self.needs.counts)
+        if pager and budget is not None:
+            pager.allow(self._way.allowance)  # the codes have the first claim on it
+            self.classes = replace(self.classes, codes=self.classes.joined([self.classes.codes]))
 
-        # A sieve reads while it writes, but has no marks to set on the rows that a plan reads.
-        self.sieved = None if task.realism or not source.rereads else needs.read_classes
-        if self.sieved is not None:
-            ids = id_bytes(source.n_rows) * int(self.classes.counts[self.sieved].sum())
-            reader = 2 * source.reader_bytes  # with what its threads' allocators keep
-            fixed = base + reader + holding - needs.writing_bytes + ids
-            self.needed_bytes = min(self.needed_bytes, fixed + working)
-            if budget is None or fixed + working <= budget:
-                self._fixed_bytes, self.needs = fixed, needs._replace(writing_bytes=footer)
-            else:
-                self.sieved = None
+    def _footprints(
+        self, task: Task, row_bytes: float, streams: bool, can_page: bool
+    ) -> Iterator[Footprint]:
+        source, needs = self.source, partial(needs_of, self.sampler, self.classes, self.roles)
+        after, mean = needs(row_bytes, streams).counts, row_bytes
+        if not streams:  # it holds the input and the output whole
+            counts = self.classes.counts + after
+            mean = self.bytes_of(counts) / counts.sum(dtype=float)
+        more = _GROUP_ROW_BYTES * (source.n_rows + int(after.sum())) * bool(self.roles.within)
+        more += _REALISM_BYTES * task.realism
+        more += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
+
+        def needs_if(pages: bool) -> Needs:
+            stated = needs(mean, streams, pages)
+            return stated._replace(held_bytes=stated.held_bytes + more)
+
+        base = LIBRARY_BYTES + source.held_bytes + 4 * self.dictionaries.nbytes
+        footer = footer_bytes(after.sum(dtype=float), row_bytes, len(self.schema))
+        can_sieve = source.rereads and not task.realism
+        return footprints(needs_if, source, self.classes.counts, base, footer, can_sieve, can_page)
 
     def free_bytes(self, budget: int | None) -> int | None:
         """What a budget leaves for blocks. One that is too small is refused."""
@@ -138,7 +147,7 @@ class Survey:
             return None
         reason = "" if self.needs.streams else f", because {why_in_memory(self.sampler)}"
         require_budget(budget, self.needed_bytes, reason)
-        return budget - self._fixed_bytes
+        return budget - self._way.fixed_bytes
 
     def scratch_rows(self, outputs: int = 0) -> np.ndarray:
         """By class, for a job in one process that also keeps its output this many times."""

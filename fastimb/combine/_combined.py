@@ -48,7 +48,7 @@ class _Combined(SearchingSampler):
     def held_bytes(self, work: Workload) -> float:
         """Beside its steps' own: the codes of the enlarged table, and the ids kept."""
         total = work.after.sum(dtype=float)
-        return total * (np.min_scalar_type(len(work.after)).itemsize + id_bytes(total))
+        return work.paged(total * (np.min_scalar_type(len(work.after)).itemsize + id_bytes(total)))
 
     def _steps_with(self, cleaner: Any, default: type) -> list[Any]:
         settings, seed = self._search_settings(), self.random_state

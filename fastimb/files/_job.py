@@ -23,6 +23,7 @@ from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
 from .._jobs import job, report
 from .._jobs.budget import format_size, parse_memory
 from .._jobs.contract import Runner, Source
+from .._jobs.paging import Pager
 from .._jobs.request import configured, require_devices, threads_of
 from .._jobs.scratch import ScratchRunner
 from .._jobs.survey import Survey, Task
@@ -72,7 +73,8 @@ def run(
 
     with collected() as warnings, ExitStack() as stack:
         runner = cluster or stack.enter_context(closing(ScratchRunner(setting.scratch)))
-        outcome = job.run(task, open_source, sink, runner, budget, progress, admit)
+        pager = None if cluster else stack.enter_context(closing(Pager(setting.scratch)))
+        outcome = job.run(task, open_source, sink, runner, budget, progress, admit, pager)
     described = given.described()
     described["options"] |= {name: getattr(to, name) for name in _WRITING}
     done = report.of_outcome(task, outcome, described, str(sink.place or STANDARD_STREAM), budget)
@@ -90,7 +92,7 @@ def run(
 def preview(task: Task, origin: Origin) -> dict[str, Any]:
     given = _input(task, origin)
     with collected() as warnings, closing(ScratchRunner()) as runner, given.opened() as source:
-        survey = Survey(task, lambda: source, runner, Progress())
+        survey = Survey(task, lambda: source, runner, Progress(), pager=Pager())
         found = report.of_survey(task, survey, given.described())
     return found | {"warnings": warnings}
 
@@ -120,7 +122,8 @@ def _check_paths(
 def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath | None) -> None:
     """Text is measured only if the rough size, which is that of the widest rows, does not fit."""
     free = shutil.disk_usage(folder := folder or tempfile.gettempdir()).free
-    if survey.source.row_bytes * rows.sum() > free and (needed := survey.bytes_of(rows)) > free:
+    rough = survey.source.row_bytes * rows.sum() + survey.paged_bytes
+    if rough > free and (needed := survey.bytes_of(rows) + survey.paged_bytes) > free:
         raise OSError(
             f"This job needs about {format_size(needed)} in the scratch folder {folder}, which has "
             f"{format_size(free)} free. Free some space, or name another with scratch=..."

@@ -1,143 +1,226 @@
-"""A pool too large to hold, searched a block at a time, or in cells where those pay."""
+"""A pool too large to hold: in blocks of consecutive rows, or in cells where those pay."""
 
-import hashlib
 from collections.abc import Iterator
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.blocking import Blocking
+from .._engine.blocking import Blocking, Handle
 from .._engine.points import Points
-from .._engine.threads import Workers, spans
+from .._engine.threads import spans
 from .._kernels.ranking import VACANT, NeighborLists
-from ._cells import Cells, cells_of
-from ._grouped import index_of
+from ._atlas import Atlas, Everywhere
+from ._cells import Visit, searched
+from ._centres import Centres, tuned
+from ._moving import Part, moved
+from ._parcels import as_table, from_tables, parcel_of, points_like, ranked, some_of
 from ._pool import Pool
-from ._steps import Question, improved, merged_lists, vacant_lists
+from ._recall import SAMPLE
+from ._steps import Question
+from ._trial import PROBES, Trial, tried
 
-_FEWEST_BLOCKS = 8  # with fewer, a query meets most cells, and each is indexed twice
+_FEWEST_BLOCKS = 8  # with fewer, a query meets most cells
 _ROWS_PER_QUERY = 16  # that can be moved to their cells in the time that it takes in one block
-_POOLS_REMEMBERED = 2  # a class and its outsiders
+_FILL = 0.9  # of a cell's room, on average
+_MOST_ROUNDS = 8
+_STEP = 1 << 17
+
+
+class _Cells(NamedTuple):
+    atlas: Atlas
+    parts: list[Part]
+    example: Points
+
+
+class _Batch(NamedTuple):
+    """Queries that were read from their cells, where the table has them far apart."""
+
+    kind: tuple[Any, ...]
+    ids: np.ndarray
+    points: Handle
 
 
 class BlockedPool(Pool):
-    """For an exact search. Its search's `points` are handles on exactly the rows asked for."""
+    """Its search's `points` are handles on exactly the rows asked for."""
 
     def __init__(self, search: Any, ids: np.ndarray, blocking: Blocking) -> None:
-        self.search, self.ids = search, ids
-        self._points, self._estimator, self._blocking = (
-            search.grouped_points,
-            search.estimator,
-            blocking,
-        )
-        threads = blocking.runner.threads or search.data.workers.count
-        self._settings = (self._estimator.algorithm, self._estimator.device, threads)
+        self.search, self.ids, self._blocking = search, ids, blocking
+        self._kind = (search.points, search.metric, id(search.data.groups))
         self._blocks = even_spans(len(ids), blocking.pool_rows)
+        self._cells: _Cells | None = None
+        self._n_searches, self._in_vain = 0, set[bool]()  # by whether the queries had bounds
 
     def _nearest(
         self, queries: np.ndarray | Points, k: int, within: np.ndarray | None, any_k: bool
     ) -> NeighborLists:
         assert not isinstance(queries, Points), "a method that streams asks about rows, by id"
-        question = Question(k, any_k, False, *self._settings)
-        distances, places = self._search(queries, question, within)
-        np.copyto(places, self.ids.take(places, mode="clip"), where=places != VACANT)
-        return NeighborLists(distances, places)
+        found = self._search(queries, self._question(k, any_k), within)
+        if not self._ascends:
+            np.copyto(
+                found.rows, self.ids.take(found.rows, mode="clip"), where=found.rows != VACANT
+            )
+        return found
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        question = Question(k, False, True, *self._settings)
+        question = self._question(k)._replace(farthest=True)
         return -self._search(queries, question, None).distances[:, ::-1]
 
     def publish(self) -> None:
         """The estimator stays unfitted: it cannot hold these rows."""
 
+    def batches_by_place(self) -> Iterator[np.ndarray] | None:
+        """The pool's ids in ascending batches that each lie in a few cells, if cells can be had."""
+        if self._cells is None and self._ascends and self._blocks[1:]:
+            self._cells = self._moved(self.ids, self._question(self.search.k), None, True)
+        if not (self._cells and self._ascends) or isinstance(self._cells.atlas, Everywhere):
+            return None
+        return self._batches(self._cells)
+
+    def _batches(self, cells: _Cells) -> Iterator[np.ndarray]:
+        blocking, runner = self._blocking, self._blocking.runner
+        most, groups = blocking.query_rows * runner.slots, list[list[Part]]()
+        for part in cells.parts:
+            if not groups or sum(held.n_rows for held in groups[-1]) + part.n_rows > most:
+                groups.append([])
+            groups[-1].append(part)
+        cuts = [even_spans(sum(part.n_rows for part in group), most) for group in groups]
+        passes = blocking.passes(sum(map(len, cuts)))
+        for group, runs in zip(groups, cuts, strict=True):
+            tables = [table for part in group for table in part.tables]
+            ids = np.concatenate([*runner.fetch(runner.call(_ranks, table) for table in tables)])
+            order = np.argsort(ids, kind="stable")
+            for run in runs:
+                next(passes)
+                points = runner.call(_gathered, cells.example, order[run], *tables)
+                blocking.batch[:] = [_Batch(self._kind, ids[order[run]], points)]
+                del points
+                yield blocking.batch[0].ids
+                blocking.batch.clear()
+        next(passes, None)
+
+    def _question(self, k: int, any_k: bool = False) -> Question:
+        estimator = self.search.estimator
+        algorithm = estimator.algorithm if self.search.is_exact else "auto"
+        return Question(k, any_k, False, algorithm, estimator.device, self.search.data.threads)
+
+    @cached_property
+    def _ascends(self) -> bool:
+        """Then ids serve as ranks. Otherwise places in the pool do."""
+        runs = (self.ids[span.start : span.stop + 1] for span in spans(len(self.ids), _STEP))
+        return all((run[1:] > run[:-1]).all() for run in runs)
+
+    def _points(self, ids: np.ndarray) -> Handle:
+        for kind, known, points in self._blocking.batch:
+            places = known.searchsorted(ids).clip(max=len(known) - 1)
+            if kind == self._kind and np.array_equal(known[places], ids):
+                return self._blocking.runner.call(some_of, points, places)
+        return self.search.grouped_points(ids)
+
+    def _read(self, block: slice) -> tuple[Handle, np.ndarray]:
+        ranks = np.array(self.ids[block]) if self._ascends else np.arange(block.start, block.stop)
+        return self.search.grouped_points(self.ids[block]), ranks
+
     def _search(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None
     ) -> NeighborLists:
-        """Lists of places in the pool. Runs of queries go in waves that fill the slots."""
-        shape, runner = (len(queries), question.k), self._blocking.runner
-        cells = self._cells(queries, question, within)
-        found = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
-        size, at_once = self._blocking.query_rows, runner.slots
-        if cells is not None:  # the slots share out cells, and fewer runs mean fewer steps
-            at_once = -(-size * runner.slots // self._blocking.most_queries)
-            size = -(-size * runner.slots // at_once)
-        runs = iter(even_spans(len(queries), size))
+        """Lists of ranks. Runs of queries go in waves, and the slots share out the parts."""
+        blocking, runner, waves = self._blocking, self._blocking.runner, list[NeighborLists]()
+        if not (len(queries) and len(self.ids)):
+            return question.vacant_lists(len(queries), within)
+        atlas, visits = self._route(queries, question, within)
+        size = blocking.query_rows * runner.slots
+        at_once = max(-(-size // blocking.most_queries), runner.slots // len(visits))
+        runs = iter(even_spans(len(queries), -(-size // at_once)))
         while wave := list(islice(runs, at_once)):
-            asked = [(queries[run], None if within is None else within[run]) for run in wave]
-            if cells is None:
-                answers = self._search_wave(asked, question)
-            else:
-                points = [(self._points(ids), len(ids), bounds) for ids, bounds in asked]
-                answers = runner.fetch(cells.search(points, question, self._blocking))
-                del points
-            for run, lists in zip(wave, answers, strict=True):
-                found.distances[run], found.rows[run] = lists
-        return found
+            asked = [
+                (self._points(queries[r]), r.stop - r.start, None if within is None else within[r])
+                for r in wave
+            ]
+            waves += runner.fetch(searched(visits, atlas, asked, question, blocking))
+            del asked
+        if len(waves) == 1 and waves[0].rows.flags.writeable:
+            return waves[0]
+        return NeighborLists(*map(np.concatenate, zip(*waves, strict=True)))
 
-    def _cells(
+    def _route(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None
-    ) -> Cells | None:
-        """A method may ask for the same pool again for each batch, so cells are remembered."""
-        search, blocking, known = self.search, self._blocking, self._blocking.cells
-        is_few = _ROWS_PER_QUERY * len(queries) < blocking.pool_rows
-        if question.farthest or question.any_k or is_few or len(self._blocks) < _FEWEST_BLOCKS:
-            return None
-        rows = hashlib.sha256(np.ascontiguousarray(self.ids).data).digest()
-        key = (rows, search.points, search.metric, search.data.groups is None)
-        if key not in known:
-            while len(known) >= _POOLS_REMEMBERED:
-                del known[next(iter(known))]
-            pool = self._points, self.ids, self._blocks
-            known[key] = cells_of(*pool, queries, within, question, blocking)
-        return known[key]
+    ) -> tuple[Handle, list[Visit]]:
+        runner, is_bounded = self._blocking.runner, within is not None
+        self._n_searches += 1
+        # To read a small share of the table for each batch is to pass over all of it each time.
+        is_scattered = self._n_searches > 1 and 2 * len(self.ids) <= len(self.search.data)
+        is_large = len(self._blocks) >= _FEWEST_BLOCKS and not question.farthest
+        is_large &= _ROWS_PER_QUERY * len(queries) >= self._blocking.pool_rows
+        if not self._cells and (is_scattered or (is_large and is_bounded not in self._in_vain)):
+            self._cells = self._moved(queries, question, within, is_scattered)
+            self._in_vain.add(is_bounded)
+        if self._cells is None:
+            return Everywhere(), [(0, partial(self._block, block)) for block in self._blocks]
+        atlas, parts, _ = self._cells
+        if isinstance(atlas, Centres):
+            atlas = self._tuned(atlas, queries, question)
+        visits = [(part.cell, partial(runner.call, from_tables, *part.tables)) for part in parts]
+        return runner.share(atlas), list(visits)
 
-    def _search_wave(
-        self, asked: list[tuple[np.ndarray, np.ndarray | None]], question: Question
-    ) -> Iterator[NeighborLists]:
-        """Where runs are fewer than slots, several chains of blocks serve each run."""
-        runner, blocks = self._blocking.runner, self._blocks
-        n_chains = min(runner.slots // len(asked), len(blocks))
-        queries = [self._points(ids) for ids, _ in asked]
-        chains = [
-            [runner.call(vacant_lists, len(ids), question.k, within) for _ in range(n_chains)]
-            for ids, within in asked
-        ]
-        for number, block in enumerate(blocks):
-            pool, chain = self._points(self.ids[block]), number % n_chains
-            for points, lists in zip(queries, chains, strict=True):
-                lists[chain] = runner.call(
-                    _offer, lists[chain], points, pool, block.start, question
-                )
-            del pool
-            self._blocking.report(number + 1, len(blocks), "blocks")
-            first = chains[0][0]  # in one process, a handle is the value itself
-            if (
-                runner.slots == 1
-                and isinstance(first, NeighborLists)
-                and not question.unsettled(first).any()
-            ):
-                break
-        return runner.fetch([runner.call(merged_lists, *lists) for lists in chains])
+    def _block(self, block: slice) -> Handle:
+        return self._blocking.runner.call(ranked, *self._read(block))
+
+    def _sample(self) -> Handle:
+        """A stride could fall in step with the table."""
+        size = min(self._blocking.pool_rows // 2, 2 * len(self.ids)) + 1
+        drawn = np.unique(np.random.default_rng(0).integers(len(self.ids), size=size))
+        return self.search.grouped_points(self.ids[drawn])
+
+    def _moved(
+        self, queries: np.ndarray, question: Question, within: np.ndarray | None, forced: bool
+    ) -> _Cells | None:
+        """None if there is no room, or unless `forced`, if queries would meet most cells."""
+        blocking, runner, count = self._blocking, self._blocking.runner, len(self.ids)
+        probed = slice(None, None, 1 + len(queries) // PROBES)
+        probes = self._points(np.array(queries[probed])), None if within is None else within[probed]
+        n_cells = int(np.ceil(count / (_FILL * blocking.pool_rows))) if self._blocks[1:] else 1
+        setting = count, n_cells, question._replace(any_k=False), self.search.is_exact
+        trial: Trial = next(runner.fetch([runner.call(tried, self._sample(), *probes, *setting)]))
+        spare = blocking.room() / (trial.row_bytes * count) - 1
+        if not (forced or trial.pays) or spare * _MOST_ROUNDS < 1.5:
+            return None
+        atlas, rounds = trial.atlas, max(1, int(np.ceil(1.5 / spare)))
+        cutting = runner.share(atlas), atlas.n_cells, rounds, question.threads
+        return _Cells(atlas, moved(self._read, self._blocks, *cutting, blocking), trial.example)
+
+    def _tuned(self, atlas: Centres, queries: np.ndarray, question: Question) -> Centres:
+        runner, codes = self._blocking.runner, self.search.data.classes.codes[queries]
+        by_class = (queries[codes == code] for code in np.unique(codes))
+        asked = [self._points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
+        setting = question.k, self.search.estimator.recall, question.threads
+        return next(
+            runner.fetch([runner.call(tuned, atlas, self._kept_sample(), *setting, *asked)])
+        )
+
+    def _kept_sample(self) -> Handle:
+        assert self._cells is not None
+        return self._blocking.runner.call(_gathered, self._cells.example, None, self._sample_table)
+
+    @cached_property
+    def _sample_table(self) -> Handle:
+        runner = self._blocking.runner
+        return runner.keep([runner.call(_tabled, self._sample())])[0]
 
 
 def even_spans(total: int, most: int) -> list[slice]:
     return list(spans(total, -(-total // -(-total // most)))) if total else []
 
 
-def _offer(
-    lists: NeighborLists, queries: Points, pool: Points, first: int, question: Question
-) -> NeighborLists:
-    """The lists after one more block, whose rows have the places from `first` on."""
-    asking = np.flatnonzero(question.unsettled(lists))
-    if not len(asking):
-        return lists
-    request = question.request(queries.only(asking), lists.distances[asking, -1])
-    index, workers = index_of(pool, question.device), Workers(question.threads)
-    if question.farthest:
-        found = index.farthest(request, workers)
-    else:
-        found = index.search(request, question.algorithm, 1.0, workers)[0]
-    del index
-    np.add(found.rows, first, out=found.rows, where=found.rows != VACANT)
-    return improved(lists, asking, found)
+def _ranks(table: Any) -> np.ndarray:
+    return table["ranks"].to_numpy()
+
+
+def _tabled(points: Points) -> Any:
+    return as_table(parcel_of(points))
+
+
+def _gathered(example: Points, order: np.ndarray | None, *tables: Any) -> Points:
+    points = points_like(example, from_tables(*tables))
+    return points if order is None else some_of(points, order)

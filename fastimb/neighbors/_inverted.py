@@ -21,7 +21,7 @@ from ._sample import spread_out
 from ._tiled import TiledPool, list_route, order_by_cell
 from ._tree import TreeIndex
 
-_TRAINING_ROWS_PER_LIST = 24
+TRAINING_ROWS_PER_LIST = 24
 _TRAINING_ROUNDS = 5
 _STANDARD_ERRORS = 3  # by which the sample's recall must clear the target
 _FIXED_PAIRS = 3000  # for each row: training, tuning and measuring cost as much as scanning these
@@ -43,11 +43,26 @@ def repays_probes(probed_share: float, exact_share: float) -> bool:
     return probed_share <= min(_MOST_PROBED_SHARE, exact_share / 2)
 
 
+def probes_needed(
+    to_centres: np.ndarray, cells: np.ndarray, mattering: np.ndarray, recall: float
+) -> int:
+    """From some queries' distances to the centres, and the cells of their true neighbours."""
+    places = np.argsort(np.argsort(to_centres, axis=1, kind="stable"), axis=1)
+    needed = np.where(mattering, np.take_along_axis(places, cells, axis=1) + 1, 0)
+    for probes in np.unique(needed[mattering]).tolist():
+        missed = (needed > probes).sum(axis=1)
+        doubt = _STANDARD_ERRORS * missed.std() * len(missed) ** 0.5
+        # A sample with no miss shows only that misses are rarer than about three in it.
+        if max(missed.sum() + doubt, 3) <= (1 - recall) * mattering.sum():
+            return probes
+    return to_centres.shape[1]
+
+
 class InvertedIndex:
     def __init__(self, pool: Points, workers: Workers) -> None:
         self._pool, self.n_lists = pool, list_count(len(pool))
-        sample = pool.only(spread_out(len(pool), _TRAINING_ROWS_PER_LIST * self.n_lists))
-        self._centres = _k_means(sample.matrix(), self.n_lists, workers)
+        sample = pool.only(spread_out(len(pool), TRAINING_ROWS_PER_LIST * self.n_lists))
+        self._centres = k_means(sample.matrix(), self.n_lists, workers)
         self._guide = _guide(self._centres, len(pool), workers)
         self._cells = self._nearest_lists(pool, 1, workers)[:, 0]
         space = choose_space(pool, Request(pool, 1), repays_rotation(len(pool) // 16, pool))
@@ -64,16 +79,8 @@ class InvertedIndex:
         first_tiles = self._cells[
             np.searchsorted(self._pool.members, np.where(mattering, truth.rows, 0))
         ]
-        to_centres = distances(_plain(sample.queries), self._centres)
-        places = np.argsort(np.argsort(to_centres, axis=1, kind="stable"), axis=1)
-        needed = np.where(mattering, np.take_along_axis(places, first_tiles, axis=1) + 1, 0)
-        for probes in np.unique(needed[mattering]).tolist():
-            missed = (needed > probes).sum(axis=1)
-            doubt = _STANDARD_ERRORS * missed.std() * len(missed) ** 0.5
-            # A sample with no miss shows only that misses are rarer than about three in it.
-            if max(missed.sum() + doubt, 3) <= (1 - recall) * mattering.sum():
-                return probes
-        return self.n_lists
+        to_centres = distances(sketched(sample.queries), self._centres)
+        return probes_needed(to_centres, first_tiles, mattering, recall)
 
     def search(self, request: Request, workers: Workers, probes: int) -> NeighborLists:
         """Scan each query's nearest lists."""
@@ -89,10 +96,10 @@ class InvertedIndex:
         return self._tiles.search(request, first_tiles, route_of, workers)
 
     def _nearest_lists(self, points: Points, count: int, workers: Workers) -> np.ndarray:
-        return self._guide.search(Request(_plain(points), count), workers).rows
+        return self._guide.search(Request(sketched(points), count), workers).rows
 
 
-def _plain(points: Points) -> Points:
+def sketched(points: Points) -> Points:
     """Centres have no categories, so rows meet them by their sketches."""
     return number_points(points.table.numbers, points.members)
 
@@ -102,7 +109,7 @@ def _guide(centres: Points, n_queries: int, workers: Workers) -> TreeIndex:
     return TreeIndex(centres, space, True, workers)
 
 
-def _k_means(sample: np.ndarray, count: int, workers: Workers) -> Points:
+def k_means(sample: np.ndarray, count: int, workers: Workers) -> Points:
     """A few of Lloyd's rounds. A centre that loses all of its rows stays where it is."""
     rows, centres = number_points(sample), sample[spread_out(len(sample), count)]
     for _ in range(_TRAINING_ROUNDS):

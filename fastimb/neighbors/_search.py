@@ -118,10 +118,7 @@ class Search:
 
     def among(self, ids: np.ndarray) -> Pool:
         ids, blocking = checked_ids(ids, len(self.data), "ids"), self.data.rows.blocking
-        if blocking is None:
-            return HeldPool(self, ids)
-        assert self.is_exact, "only exact lists merge to the same answer from any blocks"
-        return BlockedPool(self, ids, blocking)
+        return HeldPool(self, ids) if blocking is None else BlockedPool(self, ids, blocking)
 
     def usable_k(self, code: int | None, *, own: bool = True) -> int:
         classes, groups = self.data.classes, self.data.groups
@@ -139,14 +136,11 @@ class Search:
         """Points, or a handle on them, where the metric puts them."""
         if self.metric != "cosine":
             return points
-        if blocking := self.data.rows.blocking:
-            threads = blocking.runner.threads or self.data.workers.count
-            return blocking.runner.call(directions, points, threads)
-        return directions(points, self.data.workers.count)
+        return self.data.call(directions, points, self.data.threads)
 
     def grouped_points(self, ids: np.ndarray) -> Any:
         """`points`, placed, and with their groups if neighbours must share those."""
-        points, blocking = self.placed(self.points(ids)), self.data.rows.blocking
+        points = self.placed(self.points(ids))
         if self.data.groups is None:
             return points
         if not self.is_native:
@@ -154,12 +148,7 @@ class Search:
                 f"{self.estimator!r} does its own search, which knows no groups. Give "
                 f"{self.parameter} as a number, or leave within out."
             )
-        codes = self.data.groups.codes[ids]
-        return (
-            blocking.runner.call(with_groups, points, codes)
-            if blocking
-            else with_groups(points, codes)
-        )
+        return self.data.call(with_groups, points, self.data.groups.codes[ids])
 
     def k_among(self, holder: str, size: int, own: bool = True) -> int:
         """`usable_k` for any rows. If `own`, they look for neighbours among themselves."""
@@ -183,30 +172,61 @@ class Search:
         if blocking is None or len(runs := self._runs(len(ids))) <= 1:
             yield ids
             return
-        for number, run in enumerate(runs, 1):
-            blocking.annotate(f", pass {number} of {len(runs)}")
-            yield ids[run]
-        blocking.annotate("")
+        yield from (ids[runs[number]] for number in blocking.passes(len(runs)))
+
+    def nearby(self, ids: np.ndarray, pool: Pool | None = None) -> Iterator[np.ndarray]:
+        """As `batches`, in any order, so that each batch can lie in one place and meet few cells.
+
+        `pool` saves moving the rows twice, if it is of these very ids.
+        """
+        return self._by_place(ids, pool) or self.batches(ids)
+
+    def _by_place(self, ids: np.ndarray, pool: Pool | None) -> Iterator[np.ndarray] | None:
+        if len(self._runs(len(ids))) <= 1:
+            return None
+        pool = pool if pool is not None and pool.ids is ids else self.among(ids)
+        assert isinstance(pool, BlockedPool)
+        return pool.batches_by_place()
 
     def _runs(self, count: int) -> list[slice]:
         if (blocking := self.data.rows.blocking) is None:
             return [slice(count)]
         return even_spans(count, blocking.query_rows * blocking.runner.slots)
 
-    def in_batches(self, reduce: Callable[[np.ndarray], Any], ids: np.ndarray) -> Any:
+    def in_batches(
+        self,
+        reduce: Callable[[np.ndarray], Any],
+        ids: np.ndarray,
+        batches: Iterator[np.ndarray] | None = None,
+    ) -> Any:
         """What `reduce` keeps of each batch's lists, end to end: an array or a tuple of them.
 
         Where there are several batches, int64 results are held in the type of `ids`.
         """
         if len(self._runs(len(ids))) <= 1:
             return reduce(ids)
-        kept = []
-        for batch in self.batches(ids):
+        kept, join = [], self.data.classes.joined
+        for batch in batches or self.batches(ids):
             found = reduce(batch)
-            arrays = found if isinstance(found, tuple) else (found,)
-            kept.append([a.astype(ids.dtype) if a.dtype == np.int64 else a for a in arrays])
-        joined = tuple(map(np.concatenate, zip(*kept, strict=True)))
+            kept.append([join([a], _held_type(a, ids)) for a in _arrays(found)])
+        joined = tuple(map(join, zip(*kept, strict=True)))
         return joined if isinstance(found, tuple) else joined[0]
+
+    def by_row(
+        self, reduce: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Pool | None = None
+    ) -> Any:
+        """As `in_batches` of `nearby` rows, for a `reduce` with one result for each row."""
+        if (batches := self._by_place(ids, pool)) is None:
+            return self.in_batches(reduce, ids)
+        zeros, kept = self.data.classes.zeros, list[np.ndarray]()
+        for batch in batches:
+            arrays, places = _arrays(found := reduce(batch)), ids.searchsorted(batch)
+            kept = kept or [zeros((len(ids), *a.shape[1:]), _held_type(a, ids)) for a in arrays]
+            for whole, some in zip(kept, arrays, strict=True):
+                whole[places] = some
+            is_single = not isinstance(found, tuple)
+            del found, arrays, places, some
+        return kept[0] if is_single else tuple(kept)
 
     def lists_of_small_classes(self, codes: list[int]) -> dict[int, np.ndarray]:
         """By code, the members' k neighbours in their class, for the classes that gain by sharing
@@ -234,6 +254,14 @@ class Search:
     def mean_distance(self, ids: np.ndarray) -> float:
         """Between two different rows of these, which are held."""
         return mean_distance(self.points(ids), self.data.workers)
+
+
+def _arrays(found: Any) -> tuple[np.ndarray, ...]:
+    return found if isinstance(found, tuple) else (found,)
+
+
+def _held_type(array: np.ndarray, ids: np.ndarray) -> np.dtype:
+    return ids.dtype if array.dtype == np.int64 else array.dtype
 
 
 class HeldPool(Pool):

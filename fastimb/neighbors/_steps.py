@@ -1,8 +1,4 @@
-"""What the searches of a pool that is not in memory share: asking one part of it, and merging.
-
-The order of (distance, place in the pool) is total, so the parts' lists merge to the lists of one
-search. Each part is asked only for rows within the k-th distance found so far.
-"""
+"""What is asked of each part of a pool that is not in memory, and how the answers merge."""
 
 from typing import NamedTuple
 
@@ -30,30 +26,28 @@ class Question(NamedTuple):
     def request(self, queries: Points, bounds: np.ndarray) -> Request:
         return Request(queries, self.k, None if np.isinf(bounds).all() else bounds, self.any_k)
 
+    def vacant_lists(self, count: int, within: np.ndarray | None) -> NeighborLists:
+        bounds = np.full(count, np.inf) if within is None else within
+        distances = np.repeat(bounds[:, None].astype(np.float64), self.k, axis=1)
+        return NeighborLists(distances, np.full(distances.shape, VACANT))
 
-def vacant_lists(count: int, k: int, within: np.ndarray | None) -> NeighborLists:
-    bounds = np.full(count, np.inf) if within is None else within
-    return NeighborLists(np.repeat(bounds[:, None], k, axis=1), np.full((count, k), VACANT))
 
-
-def improved(lists: NeighborLists, asking: np.ndarray, found: NeighborLists) -> NeighborLists:
-    """A step may be run again after a failure, so it must leave its arguments as they are."""
+def improved(
+    lists: NeighborLists, asking: np.ndarray, found: NeighborLists, in_place: bool
+) -> NeighborLists:
+    """A step that may be run again after a failure must leave its arguments as they are."""
     gained = np.flatnonzero(found.rows[:, 0] != VACANT)
-    if not len(gained):
-        return lists
-    if len(asking) == len(lists.rows) and (lists.rows[:, 0] == VACANT).all():
-        return found
-    better = NeighborLists(lists.distances.copy(), lists.rows.copy())
+    if len(gained) and not in_place:
+        lists = NeighborLists(lists.distances.copy(), lists.rows.copy())
     for span in spans(len(gained), _MERGED_AT_ONCE):
-        at = asking[gained[span]]
-        merged = merged_lists(part_of(lists, at), part_of(found, gained[span]))
-        better.distances[at], better.rows[at] = merged
-    return better
+        at, better = asking[gained[span]], part_of(found, gained[span])
+        if (lists.rows[at, 0] != VACANT).any():
+            better = merged_lists(part_of(lists, at), better)
+        lists.distances[at], lists.rows[at] = better
+    return lists
 
 
-def merged_lists(*several: NeighborLists) -> NeighborLists:
-    if len(several) == 1:
-        return several[0]
-    distances, rows = (np.concatenate(side, axis=1) for side in zip(*several, strict=True))
-    best = np.lexsort((rows, distances))[:, : several[0].rows.shape[1]]
+def merged_lists(first: NeighborLists, second: NeighborLists) -> NeighborLists:
+    distances, rows = (np.concatenate(side, axis=1) for side in zip(first, second, strict=True))
+    best = np.lexsort((rows, distances))[:, : first.rows.shape[1]]
     return NeighborLists(np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1))

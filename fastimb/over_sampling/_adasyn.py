@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,22 +25,23 @@ def adasyn(data: Dataset, targets: dict[int, int], search: Search, seed: Seed, e
     for code, members, k, count in growth:
         # 1. How hard is each row: what share of its neighbours is of another class?
         pool = search.among(members)
-        neighbors, ratios = search.in_batches(partial(_survey, border, pool, code, k), members)
+        neighbors, ratios = search.by_row(partial(_survey, border.of(code), pool, k), members, pool)
         pool.publish()
         # 2. Share the new rows out in proportion.
         shares = _shares(ratios, count, exact, data.classes.name(code))
         # 3. Make each between its row and a random neighbour of the same class.
         total = int(shares.sum())
         picks, steps = data.integers(generator, k, total), data.uniforms(generator, total)
-        parts.append(Allotted(members, neighbors, picks, steps, code, ends=np.cumsum(shares)))
+        ends = np.cumsum(shares)
+        parts.append(Allotted(members, neighbors, picks, steps, code, _parents=members, ends=ends))
     return growth.plan(parts)
 
 
 def _survey(
-    border: Border, pool: Pool, code: int, k: int, rows: np.ndarray
+    outsiders: Callable[..., np.ndarray], pool: Pool, k: int, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     own = pool.neighbors(rows, k)
-    return own.rows, border.outsiders(code, rows, k, own) / k
+    return own.rows, outsiders(rows, k, own) / k
 
 
 def _shares(ratios: np.ndarray, count: int, exact: bool, label: str) -> np.ndarray:
@@ -121,5 +123,5 @@ class ADASYN(SearchingSampler, BaseOverSampler):
         return adasyn(data, targets, search, self.random_state, self.exact_counts)
 
     def held_bytes(self, work: Workload) -> float:
-        survey = work.id_bytes * work.n_rows + 48 * work.n_growing
+        survey = work.paged(work.id_bytes * work.n_rows) + 48 * work.n_growing
         return work.growth_bytes(list_length(self.n_neighbors)) + survey

@@ -24,7 +24,7 @@ def borderline_smote(
     growth = Growth(data, targets, search, within_class=not mixed)
     border = Border(wide, targets)
     for code, members, k, count in growth:
-        danger = wide.in_batches(partial(_endangered, border, code, m), members)
+        danger = members[in_danger(wide.by_row(partial(border.of(code), k=m), members), m)]
         if len(danger):
             candidates = classes.everyone() if mixed else members
             parts.append(
@@ -34,10 +34,6 @@ def borderline_smote(
             if mixed:
                 part.damping = _damping(part, classes.codes[part.neighbors] != code, seed)
     return growth.plan(parts)
-
-
-def _endangered(border: Border, code: int, m: int, rows: np.ndarray) -> np.ndarray:
-    return rows[in_danger(border.outsiders(code, rows, m), m)]
 
 
 def _damping(part: Interpolated, is_outsider: np.ndarray, seed: Seed) -> np.ndarray:
@@ -106,6 +102,6 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
         return plan
 
     def held_bytes(self, work: Workload) -> float:
-        danger = work.id_bytes * (work.n_rows + 2 * work.n_growing)
+        danger = work.paged(work.id_bytes * work.n_rows) + 4 * work.id_bytes * work.n_growing
         damping = 8 * work.new.sum() * (self.kind == "borderline-2")
         return work.growth_bytes(list_length(self.k_neighbors)) + danger + damping

@@ -56,11 +56,12 @@ def interpolate(
         steps.consume(generator, workers)
 
     def search() -> np.ndarray:
-        return pool.search.in_batches(lambda rows: pool.neighbors(rows, k).rows, bases)
+        return pool.search.by_row(lambda rows: pool.neighbors(rows, k).rows, bases, pool)
 
     neighbors = workers.together(search, draw, overlap=count > _WORTH_A_THREAD)
     pool.publish()
-    return Interpolated(bases, neighbors, picks, steps, code)
+    parents = bases if bases is pool.ids else None
+    return Interpolated(bases, neighbors, picks, steps, code, _parents=parents)
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Interpolated(Part):
     code: int
     scale: float = 1.0
     damping: np.ndarray | None = None
+    _parents: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.picks)

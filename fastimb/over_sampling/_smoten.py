@@ -55,9 +55,7 @@ def smoten(
     growth, parts = Growth(data, targets, search), []
     for code, members, k, count in growth:
         # 2. Each row and its neighbours elect a level in each column.
-        donors = search.in_batches(
-            partial(_elect, search.among(members), k, growing, codes), members
-        )
+        donors = search.by_row(partial(_elect, search.among(members), k, growing, codes), members)
         # 3. A new row is what a random row elected.
         picks = data.integers(check_random_state(seed), len(members), count)
         parts.append(_Elected(members, list(donors), picks, code))

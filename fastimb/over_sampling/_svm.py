@@ -10,7 +10,7 @@ from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number
 from .._glossary import OVER_SAMPLING, SAMPLING
 from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._border import count_outsiders, in_danger
+from ._border import Outsiders, in_danger
 from ._smote import interpolate
 from .base import BaseOverSampler
 
@@ -32,7 +32,7 @@ def svm_smote(
     for code, members, k, count in growth:
         support = _support(data, svm, seed)
         support = support[classes.codes[support] == code]
-        outsiders = count_outsiders(wide, code, support, m)
+        outsiders = Outsiders(wide, code)(support, m)
         danger, safe = support[in_danger(outsiders, m)], support[2 * outsiders < m]
         if not len(danger) + len(safe):
             raise ValueError(

@@ -25,7 +25,7 @@ def cleaning_rule(
     classes, everything, k = data.classes, data.classes.everyone(), search.usable_k(None)
     minority = classes.first_minority()
     rows, pool = classes.members(minority), search.among(everything)
-    neighbors = search.in_batches(lambda some: pool.neighbors(some, k).rows, rows)
+    neighbors = search.by_row(lambda some: pool.neighbors(some, k).rows, rows)
     if is_classifier(search):
         outvoted = misclassified(data, search, k, everything, rows)
     else:
@@ -109,7 +109,11 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
 
     def held_bytes(self, work: Workload) -> float:
         lists = 40 * (list_length(self.n_neighbors) + 1) * work.before.min()
-        return (5 * work.id_bytes + 8) * work.n_rows + lists
+        return (
+            work.paged(3 * work.id_bytes * work.n_rows)
+            + (2 * work.id_bytes + 8) * work.n_rows
+            + lists
+        )
 
     def _editor(self) -> Any:
         if self.edited_nearest_neighbours is not None:

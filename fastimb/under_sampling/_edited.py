@@ -59,7 +59,7 @@ def edit_in_passes(
         before, passes = len(editor), passes + 1
         targets = resolve_targets(strategy, CLEAN, left)
         editor.edit(targets, replace(search, k=k).k_among(f"Pass {passes}", before))
-        left = classes.recoded(classes.codes[editor.remaining()])
+        left = classes.recoded(editor.plan().codes(classes))
         too_few = not left.counts[minority] or (left.counts[others] < least).any()
         if too_few or (until_stable and len(editor) == before):
             break
@@ -109,7 +109,7 @@ class EditedNearestNeighbours(SearchingSampler, BaseCleaningSampler):
         return edit_once(data, targets, search, self.kind_sel == "all")
 
     def held_bytes(self, work: Workload) -> float:
-        return (3 * work.id_bytes + 3) * work.n_rows
+        return work.paged((3 * work.id_bytes + 3) * work.n_rows)
 
 
 @with_parameters
@@ -122,7 +122,7 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
 
     def held_bytes(self, work: Workload) -> float:
         witnesses = 8 * (list_length(self.n_neighbors) + 1)
-        return (5 * work.id_bytes + 6 + witnesses) * work.n_rows
+        return work.paged((5 * work.id_bytes + 6 + witnesses) * work.n_rows)
 
     def _first_search(self, data: Dataset) -> Search:
         search = self.make_search(data, "n_neighbors")

@@ -34,16 +34,14 @@ class Editor:
         self._blocks = {code: classes.members(code) for code in classes.present()}
         self._order: np.ndarray | None = None
         self._width = self._needed(most_k) + 1
-        count = len(classes.codes)
-        self._remains = np.ones(count + 1, bool)
-        self._remains[-1] = False  # VACANT's entry
-        self._witnesses = np.full((count, self._width), VACANT) if again else None
+        self._remains = classes.marks(True)
+        self._witnesses = None
+        if again:
+            self._witnesses = classes.zeros((len(classes.codes), self._width), np.int64)
+            self._witnesses[:] = VACANT
 
     def __len__(self) -> int:
         return sum(map(len, self._blocks.values()))
-
-    def remaining(self) -> np.ndarray:
-        return np.concatenate(list(self._blocks.values()))
 
     def plan(self) -> Plan:
         return Plan(Kept(ids, code) for code, ids in self._blocks.items())
@@ -51,7 +49,7 @@ class Editor:
     def edit(self, targets: Targets, k: int) -> None:
         """Remove the rows of these classes that their k neighbours outvote."""
         search, classes = self._search, self._classes
-        stays, doubtful = self._remains.copy(), np.zeros(len(classes.codes), bool)
+        stays, doubtful = classes.joined([self._remains]), classes.marks(False)
         for code in targets:
             rows = self._unsettled(self._blocks[code], k)
             if search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
@@ -61,12 +59,13 @@ class Editor:
                 doubtful[rows] = True
         if doubtful.any():
             everyone = search.among(classes.everyone() if self._order is None else self._order)
-            for rows in search.batches(classes.rows_where(doubtful.__getitem__)):
+            for rows in search.nearby(classes.rows_where(doubtful.__getitem__)):
                 stays[self._judge_by_vote(everyone, rows, k)] = False
             del everyone, rows
         self._remains = stays
-        self._blocks = {code: ids[self._remains[ids]] for code, ids in self._blocks.items()}
-        self._order = None if self._witnesses is None else self.remaining()
+        self._blocks = {code: classes.marked(ids, stays) for code, ids in self._blocks.items()}
+        if self._witnesses is not None:
+            self._order = classes.joined(list(self._blocks.values()))
 
     def _needed(self, k: int) -> int:
         return k if self._unanimous else k // 2 + 1
@@ -88,19 +87,25 @@ class Editor:
         search, codes, remains = self._search, self._classes.codes, self._remains
         others = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
         own, outsiders = search.among(self._blocks[code]), search.among(others)
-        for batch in search.batches(rows):
-            yield self._judge_by_witnesses(own, outsiders, batch, k)
+        challenged = (self._challenge(own, outsiders, some) for some in search.nearby(rows, own))
+        for some, limit in _regrouped(challenged):
+            yield self._judge_by_witnesses(own, some, limit, k)
 
-    def _judge_by_witnesses(
-        self, own: Pool, outsiders: Pool, rows: np.ndarray, k: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that must go, and those that only a vote can decide."""
+    def _challenge(
+        self, own: Pool, outsiders: Pool, rows: np.ndarray
+    ) -> tuple[int, np.ndarray, np.ndarray]:
+        """How many rows were tried; those that are not yet safe, and their nearest outsiders."""
         # Any few rows of the class will do for a row that has no outsider as near as they are.
         found = own.nearest(rows, self._width, any_k=True)
         rival = outsiders.nearest(rows, 1, within=found.distances[:, -1])
         self._remember(rows, found.rows)
         challenged = rival.rows[:, 0] != VACANT
-        rows, limit = rows[challenged], rival.distances[challenged, 0]
+        return len(rows), rows[challenged], rival.distances[challenged, 0]
+
+    def _judge_by_witnesses(
+        self, own: Pool, rows: np.ndarray, limit: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that must go, and those that only a vote can decide."""
         found = own.nearest(rows, self._width, within=limit, any_k=True)
         nearer = (found.rows != VACANT) & (found.distances < limit[:, None])
         self._remember(rows, np.where(nearer, found.rows, VACANT))
@@ -122,3 +127,23 @@ class Editor:
         if self._witnesses is not None:
             self._witnesses[rows] = VACANT
             self._witnesses[rows, : witnesses.shape[1]] = witnesses[:, : self._width]
+
+
+def _regrouped(
+    challenges: Iterator[tuple[int, np.ndarray, np.ndarray]],
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Few rows of a batch are challenged, and each visit to a cell should serve many."""
+    held, most = list[list[np.ndarray]](), 0
+    for count, *arrays in challenges:
+        most = max(most, count)
+        if held and sum(len(rows) for rows, _ in [*held, arrays]) > most:
+            yield _by_id(held)
+            held = []
+        held.append(arrays)
+    yield _by_id(held)
+
+
+def _by_id(held: list[list[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    rows, limits = map(np.concatenate, zip(*held, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return rows[order], limits[order]

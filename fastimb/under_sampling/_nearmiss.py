@@ -147,5 +147,5 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
 
     def held_bytes(self, work: Workload) -> float:
         listed = work.before.min() * list_length(self.n_neighbors_ver3) * (self.version == 3)
-        ids = (1 + 2 * (self.version == 1)) * work.n_rows + 4 * listed
+        ids = work.paged((1 + 2 * (self.version == 1)) * work.n_rows) + 4 * listed
         return work.id_bytes * ids + 56 * work.n_kept

@@ -58,7 +58,8 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
         return random_under(data, targets, self.random_state, self.replacement)
 
     def held_bytes(self, work: Workload) -> float:
-        return 2 * work.id_bytes * work.n_rows + 16 * work.n_kept
+        ids = work.id_bytes * work.n_rows
+        return work.paged(ids) + ids + 16 * work.n_kept  # the permutation is read in no order
 
     def _needs_numbers(self) -> bool:
         return False

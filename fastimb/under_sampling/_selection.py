@@ -23,6 +23,6 @@ def by_class(
 
 def all_but(classes: Classes, removed: np.ndarray) -> Plan:
     """The other rows, in the order of the input."""
-    kept = np.ones(len(classes.codes), bool)
+    kept = classes.marks(True)
     kept[removed] = False
     return Plan([Kept(classes.rows_where(kept.__getitem__))])

@@ -26,7 +26,8 @@ def _linked_rows(data: Dataset, targets: dict[int, int], search: Search) -> np.n
         return ends[np.isin(codes[ends], list(targets))]
 
     # One end of each link is outside the largest class, so only those rows and their partners ask.
-    return search.in_batches(linked, data.classes.outsiders(int(data.classes.counts.argmax())))
+    askers = data.classes.outsiders(int(data.classes.counts.argmax()))
+    return search.in_batches(linked, askers, search.nearby(askers))
 
 
 @documented(SAMPLING, CLEANING)
@@ -66,7 +67,7 @@ class TomekLinks(SearchingSampler, BaseCleaningSampler):
 
     def held_bytes(self, work: Workload) -> float:
         askers = work.n_rows - work.before.max()
-        return (work.id_bytes + 1) * work.n_rows + 5 * work.id_bytes * askers
+        return work.paged((work.id_bytes + 1) * work.n_rows + 5 * work.id_bytes * askers)
 
     @staticmethod
     def is_tomek(y: Any, nn_index: Any, class_type: Any) -> np.ndarray:

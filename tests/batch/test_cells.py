@@ -9,11 +9,12 @@ import pytest
 import fastimb
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
-from fastimb._jobs import spool
+from fastimb._jobs import footprint, paging, spool
 from fastimb._jobs.budget import Sizes
 from fastimb._jobs.spool import Spool
-from fastimb.neighbors import _blocked, _cells
-from fastimb.neighbors._atlas import atlas_of
+from fastimb.exceptions import ResamplingWarning
+from fastimb.neighbors import _blocked, _cells, _moving, _trial
+from fastimb.neighbors._atlas import Everywhere, boxes_of
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -24,42 +25,48 @@ ROWS = 100  # of a cell
 @pytest.fixture
 def visits(monkeypatch):
     """For each time that a cell is asked, its rows and its queries."""
-    seen, answered = [], _cells._answered
+    seen, searched, answered = [], _blocked.searched, _cells._answered
 
-    def watched(rows, question, *asked):
-        seen.append((len(rows), sum(len(asking) for asking, _ in asked)))
-        return answered(rows, question, *asked)
+    def watched(parcel, question, *asked):
+        seen.append((len(parcel["ranks"]), sum(len(some.positions) for some in asked)))
+        return answered(parcel, question, *asked)
+
+    def routed(visits, atlas, *more):
+        in_blocks = isinstance(atlas, Everywhere)
+        monkeypatch.setattr(_cells, "_answered", answered if in_blocks else watched)
+        return searched(visits, atlas, *more)
 
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, 1000))
-    monkeypatch.setattr(_cells, "_answered", watched)
+    monkeypatch.setattr(_blocked, "searched", routed)
     return seen
 
 
 def assert_rows_of_memory(table, sampler, **options):
-    fastimb.resample_file(table, "out.arrows", "label", sampler, lineage=True, **options)
+    report = fastimb.resample_file(table, "out.arrows", "label", sampler, lineage=True, **options)
     expected = fastimb.resample(table, "label", sampler, lineage=True, **options).data
     assert pa.ipc.open_stream("out.arrows").read_all().to_pydict() == expected.to_pydict()
+    return report
 
 
 @pytest.mark.parametrize("scale", [1e-170, 1.0, 1e140])
 @pytest.mark.parametrize("offset", [0, 1e12])
 def test_a_cell_is_reached_by_every_query_that_one_of_its_rows_ties_with(scale, offset):
     X = scale * (offset + np.random.default_rng(0).integers(0, 9, (400, 2)))
-    atlas = atlas_of(number_points(X), 16)
+    atlas = boxes_of(number_points(X), 16)
     located = atlas.locate(number_points(X), Workers(1))
     squares = np.square(X[:, None] - X).sum(axis=2)
     assert len(set(located.homes)) >= 12
     for cell in set(located.homes):
         nearest = squares[:, located.homes == cell].min(axis=1)
-        assert atlas.reaches(located, cell, nearest).all()
-        assert scale < 1 or offset or atlas.reaches(located, cell, 0 * nearest).mean() < 0.3
+        assert len(atlas.reaching(located, cell, nearest)) == len(X)
+        assert scale < 1 or offset or len(atlas.reaching(located, cell, 0 * nearest)) < 0.3 * len(X)
 
 
 @pytest.mark.parametrize(
     "name", ["borderline-2", "smote-nc", "smote-n", "adasyn", "tomek", "enn-mode", "smote-enn"]
 )
 def test_ties_categories_and_nulls(name, visits, monkeypatch):
-    monkeypatch.setattr(_cells, "_MOST_VISITED", 1.01)
+    monkeypatch.setattr(_trial, "_MOST_VISITED", 1.01)
     monkeypatch.setattr(_blocked, "_FEWEST_BLOCKS", 2)
     assert_rows_of_memory(mixed_table(1200), STREAMING[name], carry=["id"])
     assert 0 < max(visits)[0] <= ROWS
@@ -87,12 +94,79 @@ def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
 
 @pytest.mark.parametrize("why", ["noise", "no room"])
 def test_no_row_is_moved_in_vain(why, visits, monkeypatch):
-    monkeypatch.delattr(_cells, "_by_cell")
+    monkeypatch.delattr(_moving, "_by_cell")
     if why == "no room":
-        monkeypatch.setattr(Spool, "free_bytes", lambda spool: 50_000)
+        monkeypatch.setattr(Spool, "free_bytes", lambda spool: 34_000)
     table = float_table(1500, 0.1, 40 if why == "noise" else 2)
     assert_rows_of_memory(table, STREAMING["adasyn"])
     assert not visits
+
+
+def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
+    moved, parts = _blocked.moved, []
+    monkeypatch.setattr(_blocked, "moved", lambda *a: parts.extend(moved(*a)) or parts)
+    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 45_000)
+    assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
+    assert max(len(part.tables) for part in parts) == 4
+    assert 0 < max(visits)[0] <= ROWS
+
+
+@pytest.mark.parametrize("name", ["adasyn", "enn"])
+def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, monkeypatch):
+    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, ROWS))
+    indexed = []
+    for n_rows in (2000, 8000):
+        assert_rows_of_memory(float_table(n_rows, 0.2, 2), STREAMING[name])
+        indexed.append(sum(rows for rows, _ in visits))
+        visits.clear()
+        os.remove("out.arrows")
+    assert indexed[1] < 8 * indexed[0]
+
+
+@pytest.mark.filterwarnings("ignore:Column .* looks like a row id")
+@pytest.mark.parametrize("name", [name for name in STREAMING if "by-column" not in name])
+def test_batches_by_place_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
+    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (250, 200))
+    monkeypatch.setattr(paging, "_SMALLEST_PAGED", 1)
+    monkeypatch.setattr(footprint, "MAPPED_BYTES", 0)
+    monkeypatch.setattr(footprint, "_UNPAGED_SHARE", 0)
+    mapped, sizes = paging.Pager._mapped, []
+    monkeypatch.setattr(paging.Pager, "_mapped", lambda *a: sizes.append(a[1]) or mapped(*a))
+    table = float_table(1200, 0.3, 2).append_column("half", [np.arange(1200) % 2 == 0])
+    names = np.array(["none", "late"])[table["label"].to_numpy()]
+    assert_rows_of_memory(table.set_column(2, "label", [names]), STREAMING[name])
+    assert sizes
+
+
+def clusters(n_rows=6000, width=300):
+    generator = np.random.default_rng(0)
+    centres = generator.normal(size=(40, width))
+    X = centres[generator.integers(40, size=n_rows)] + generator.normal(size=(n_rows, width)) / 2
+    vectors = pa.FixedSizeListArray.from_arrays(X.astype(np.float32).ravel(), width)
+    return X, pa.table({"embedding": vectors, "label": np.arange(n_rows) % 5 < 2})
+
+
+def test_an_approximate_search_streams_where_the_table_does_not_fit(visits, monkeypatch):
+    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (1100, 1100))
+    (X, table), sampler = clusters(), fastimb.SMOTE(algorithm="approximate", random_state=0)
+    options = {"vectors": ["embedding"], "lineage": True, "only_new": True}
+    least = fastimb.files.inspect(table, "label", sampler, vectors=["embedding"])["memory"]
+    with pytest.warns(ResamplingWarning, match="rows depend on the memory"):
+        report = fastimb.resample_file(
+            table, "out.arrows", "label", sampler, memory=least["needed"] + 10**6, **options
+        )
+    assert report["memory"]["streams"]
+    made, rare = pa.ipc.open_stream("out.arrows").read_all(), np.flatnonzero(table["label"])
+    bases, partners = (made[name].to_numpy() for name in ("base_row", "neighbor_row"))
+    squares = np.square(X[rare]).sum(axis=1) - 2 * X[bases] @ X[rare].T
+    nearest = rare[np.argsort(squares, axis=1)[:, 1:6]]
+    assert (nearest == partners[:, None]).any(axis=1).mean() >= 0.95
+    assert 0 < sum(rows * asked for rows, asked in visits) < len(rare) ** 2 / 4
+
+
+def test_an_approximate_search_of_a_table_that_fits_gives_the_rows_of_memory():
+    sampler = fastimb.ADASYN(algorithm="approximate", random_state=0)
+    assert not assert_rows_of_memory(float_table(), sampler)["memory"]["streams"]
 
 
 def test_scratch_space_is_freed_with_the_tables_in_it(monkeypatch):

@@ -3,7 +3,11 @@
 `test_command.py` measures a whole process, at the real sizes.
 """
 
+import sys
+import time
 import tracemalloc
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +17,7 @@ from pyarrow import feather
 
 from fastimb._jobs import budget
 from fastimb._jobs.methods import METHODS, make_sampler
+from fastimb._jobs.paging import MAPPED_BYTES, Pager
 from fastimb._jobs.scratch import ScratchRunner
 from fastimb._jobs.widths import varying_bytes
 from fastimb._needs import why_in_memory
@@ -75,6 +80,37 @@ def test_the_least_budget_holds(method, source, tmp_path, monkeypatch):
     least = inspect(source, "label", sampler, **options)["memory"]["needed"]
     peak = peak_of(lambda: job(source, least), monkeypatch)
     assert peak < least - budget.LIBRARY_BYTES < pq.read_table(source).nbytes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_arrays_past_the_allowance_keep_their_values_and_leave_memory(tmp_path):
+    def resident():
+        mappings = Path("/proc/self/smaps").read_text().split(f"{tmp_path}/")[1:]
+        return sum(1024 * int(text.partition("Rss:")[2].split()[0]) for text in mappings)
+
+    with closing(Pager(tmp_path)) as pager:
+        pager.allow(10**6)
+        held, short, long = (pager.zeros(n, np.int32) for n in (200_000, 100_000, 25 * 10**6))
+        assert [array.flags.owndata for array in (held, short, long)] == [True, False, False]
+        short[:], long[:] = 1, np.arange(len(long))
+        deadline = time.monotonic() + 60
+        while resident() > MAPPED_BYTES:
+            assert time.monotonic() < deadline
+        assert short.all()
+        assert np.array_equal(long, np.arange(len(long)))
+        del held
+        assert pager.zeros(200_000, np.int32).flags.owndata
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_least_budget_of_a_cleaner_does_not_grow_with_the_rows(tmp_path):
+    needed = []
+    for n_rows in (4 * 10**6, 16 * 10**6):
+        labels = np.arange(n_rows, dtype=np.int32) % 100 == 0
+        table = pa.table({"x": labels.view(np.int8), "label": labels})
+        pq.write_table(table, tmp_path / "in.parquet")
+        needed.append(inspect(tmp_path / "in.parquet", "label", "enn")["memory"]["needed"])
+    assert needed[1] - needed[0] < 12 * 10**6 / 4
 
 
 def test_widths_of_sliced_and_nested_cells():

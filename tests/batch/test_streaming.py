@@ -24,7 +24,7 @@ from fastimb._jobs.spool import Spool
 from fastimb._jobs.threads import Threads
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect, resample_file
-from fastimb.neighbors import _blocked
+from fastimb.neighbors import _cells
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
 
 
@@ -47,8 +47,10 @@ def job(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_every_streaming_method_gives_the_rows_of_a_table(job, name, monkeypatch):
-    firsts, offer = set(), _blocked._offer
-    monkeypatch.setattr(_blocked, "_offer", lambda *a: firsts.add(a[3]) or offer(*a))
+    firsts, answered = set(), _cells._answered
+    monkeypatch.setattr(
+        _cells, "_answered", lambda *a: firsts.add(a[0]["ranks"][0]) or answered(*a)
+    )
     monkeypatch.setattr(budget.Sizes, "search_rows", lambda *_: (400, 600))  # under a rare class
     options = {"carry": ["id"], "lineage": True}
     made, report, table = job(mixed_table(), STREAMING[name], **options)
@@ -123,7 +125,7 @@ def test_progress_says_which_pass_a_search_is_on(job, monkeypatch, capsys):
     job(float_table(6000), STREAMING["adasyn"], verbose=True)
     log = capsys.readouterr().err
     passes = {
-        (int(n), int(of)) for n, of in re.findall(r"plan: .* blocks.*, pass (\d+) of (\d+)", log)
+        (int(n), int(of)) for n, of in re.findall(r"plan: .* cells, pass (\d+) of (\d+)", log)
     }
     assert len(passes) > 1
     assert passes == {(n + 1, len(passes)) for n in range(len(passes))}
@@ -139,6 +141,10 @@ def test_progress_says_how_long_is_left(monkeypatch, capsys):
         now[0] += 20
     left = re.findall(r"rows(?:, (.*) left)?", capsys.readouterr().err)
     assert left == ["", "70 s", "5 s", "", "33 min"]
+    for _ in progress.passes(3):
+        progress.reach(1, 2)
+        now[0] += 20
+    assert re.findall(r"of 3(?:, (.*) left)?", capsys.readouterr().err) == ["", "40 s", "20 s"]
 
 
 @pytest.mark.parametrize("name", ["random-over", "rose", "smote"])
