@@ -1,0 +1,259 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from time import perf_counter
+from typing import Any
+
+from sklearn import pipeline as stock
+from sklearn.base import clone
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_memory
+
+from .._docs import documented
+from .._engine.parameters import FLAG
+from .._sampler import weighs
+from ._per_row import key_of_weights, per_row_slots, weigh
+from ._routing import FITS, route
+from ._serving import servable
+from ._steps import (
+    fit_last,
+    fit_sampler,
+    fit_transformer,
+    holds_sampler,
+    is_skipped,
+    problem_with,
+    resamples,
+)
+from ._validation import check_transform_input, transform_inputs, warn_of_raw_validation
+
+_PARAMETERS = """
+transform_input : list of str, default=None
+    Fit parameters to pass through the earlier transformers, and never a sampler: "X_val", or the
+    "eval_set" of LightGBM and XGBoost, whose labels stay as they are.
+memory : str or joblib.Memory, default=None
+    Where to cache the fitted transformers and samplers, and their output.
+verbose : bool, default=False
+    Print the time that each step takes to fit.
+"""
+
+
+def _skipping_samplers(name: str) -> Any:
+    @available_if(lambda self: getattr(self._without_samplers(), name))
+    @wraps(getattr(stock.Pipeline, name))
+    def method(self: "Pipeline", *args: Any, **params: Any) -> Any:
+        return getattr(self._without_samplers(), name)(*args, **params)
+
+    return method
+
+
+def _last_step_has(*methods: str, passthrough: bool = False) -> Callable[["Pipeline"], bool]:
+    def check(self: "Pipeline") -> bool:
+        last = self.steps[-1][1]
+        return passthrough if is_skipped(last) else any(hasattr(last, name) for name in methods)
+
+    return check
+
+
+@documented(_PARAMETERS)
+class Pipeline(stock.Pipeline):
+    """A chain of transformers and samplers that ends in an estimator.
+
+    Samplers act in `fit`, `fit_transform`, `fit_predict` and `fit_resample`, and are skipped by
+    every other method, so test data is never resampled.
+
+    A fit parameter with one entry per row follows its rows through each sampler before its step.
+    A new row's `sample_weight` lies between those of its parents; for any other parameter, such
+    as `groups`, it takes the entry of its base row. A sampler that cannot say where its rows come
+    from, such as `FunctionSampler`, refuses these parameters.
+
+    The weights of a `NegativeSampler` go to the model as `sample_weight`, times any that are given.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator)
+        Names and steps, in order.
+    {transform_input, memory, verbose}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fastimb import SMOTE
+    >>> from fastimb.pipeline import Pipeline
+    >>> X, y = make_classification(200, weights=[0.8], flip_y=0, random_state=0)
+    >>> model = Pipeline([("smote", SMOTE(random_state=0)), ("model", LogisticRegression())])
+    >>> model.fit(X, y).predict(X).shape
+    (200,)
+    """
+
+    predict = _skipping_samplers("predict")
+    predict_proba = _skipping_samplers("predict_proba")
+    predict_log_proba = _skipping_samplers("predict_log_proba")
+    decision_function = _skipping_samplers("decision_function")
+    score = _skipping_samplers("score")
+    score_samples = _skipping_samplers("score_samples")
+    transform = _skipping_samplers("transform")
+    inverse_transform = _skipping_samplers("inverse_transform")
+    get_feature_names_out = _skipping_samplers("get_feature_names_out")
+
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        transform_input: list[str] | None = None,
+        memory: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> "Pipeline":
+        """Fit each step on what the steps before it make of X and y."""
+        if self._fits_as_stock():
+            return super().fit(X, y, **params)
+        self._fit_all("fit", X, y, params)
+        return self
+
+    @available_if(_last_step_has("transform", "fit_transform", passthrough=True))
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Fit, and return the transformed rows. Unlike those of `transform`, they are resampled."""
+        if self._fits_as_stock():
+            return super().fit_transform(X, y, **params)
+        return self._fit_all("fit_transform", X, y, params)[0]
+
+    @available_if(_last_step_has("fit_predict"))
+    def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Fit, and return the last step's predictions for the resampled rows."""
+        if self._fits_as_stock():
+            return super().fit_predict(X, y, **params)
+        return self._fit_all("fit_predict", X, y, params)[0]
+
+    @available_if(_last_step_has("fit_resample", passthrough=True))
+    def fit_resample(self, X: Any, y: Any = None, **params: Any) -> tuple[Any, Any]:
+        """Fit, and return the transformed and resampled X and y."""
+        return self._fit_all("fit_resample", X, y, params)[0]
+
+    def for_serving(self) -> stock.Pipeline:
+        """A copy of the fitted steps as scikit-learn's own `Pipeline`, without the samplers.
+
+        It predicts the same, holds none of the rows that samplers keep, loads where fastimb is not
+        installed, and converts with skl2onnx if its steps do. Any that needs fastimb is an error.
+
+        Examples
+        --------
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from fastimb import RandomOverSampler
+        >>> from fastimb.pipeline import make_pipeline
+        >>> model = make_pipeline(RandomOverSampler(), GaussianNB())
+        >>> model.fit([[0], [1], [2], [8], [9]], [0, 0, 0, 1, 1]).for_serving()
+        Pipeline(steps=[('gaussiannb', GaussianNB())])
+        """
+        return servable(self)
+
+    def set_output(self, *, transform: str | None = None) -> "Pipeline":
+        """Choose the container that transformers return. Samplers return what they are given."""
+        self._without_samplers().set_output(transform=transform)
+        return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """scikit-learn's routes, and one to each sampler for what it requests."""
+        router = self._without_samplers().get_metadata_routing()
+        mapping = MethodMapping()
+        for caller in FITS:
+            mapping.add(caller=caller, callee="fit")
+        samplers = {name: step for name, step in self.steps if resamples(step)}
+        return router.add(method_mapping=mapping, **samplers)
+
+    def _has_samplers(self) -> bool:
+        return isinstance(self.steps, list | tuple) and holds_sampler(self)
+
+    def _fits_as_stock(self) -> bool:
+        """scikit-learn's `transform_input` needs routing, and cannot read an `eval_set`."""
+        is_listed = isinstance(self.steps, list | tuple)
+        return not (self._has_samplers() or (is_listed and self.transform_input))
+
+    def _without_samplers(self) -> stock.Pipeline:
+        return stock.Pipeline(
+            [(name, "passthrough" if resamples(step) else step) for name, step in self.steps]
+        )
+
+    def _fit_all(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+        """What the last step's `method` returns, and the labels that this step was given."""
+        self._check_steps()
+        self.steps: list[tuple[str, Any]] = list(self.steps)
+        keywords = route(self, method, params)
+        check_transform_input(self, keywords)
+        warn_of_raw_validation(self, keywords)
+        weight_key = key_of_weights(self)
+        memory = check_memory(self.memory)
+        # As in scikit-learn, the steps given are fitted in place unless there is a cache.
+        copy = clone if getattr(memory, "location", True) is not None else lambda step: step
+        for index, (name, step) in enumerate(self.steps[:-1]):
+            own, later = keywords[index], keywords[index + 1 :]
+            with self._timed(index):
+                if resamples(step):
+                    slots = per_row_slots(self, later, X, name, step)
+                    per_row = [(key, holder[key]) for holder, key in slots]
+                    step, X, y, followed = memory.cache(fit_sampler)(copy(step), X, y, own, per_row)
+                    for (holder, key), values in zip(slots, followed, strict=True):
+                        holder[key] = values
+                    if weight_key and weighs(step):
+                        weigh(keywords[-1], weight_key, step.sample_weight_)
+                elif not is_skipped(step):
+                    step, X = memory.cache(fit_transformer)(copy(step), X, y, own)
+                    transform_inputs(self, later, step)
+            self.steps[index] = (name, step)
+        with self._timed(len(self.steps) - 1):
+            return fit_last(self.steps[-1][1], method, X, y, keywords[-1]), y
+
+    def _check_steps(self) -> None:
+        # Fitting steps that do nothing has scikit-learn check the names and the parameters.
+        stock.Pipeline(
+            [(name, "passthrough") for name, _ in self.steps],
+            memory=self.memory,
+            transform_input=None
+            if isinstance(self.transform_input, list)
+            else self.transform_input,
+            verbose=False if FLAG.accepts(self.verbose) else self.verbose,
+        ).fit(None)
+        for position, (name, step) in enumerate(self.steps, 1):
+            if problem := problem_with(step, is_last=position == len(self.steps)):
+                raise TypeError(f"Step {name!r} ({type(step).__name__}) {problem}.")
+
+    @contextmanager
+    def _timed(self, index: int) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        if self.verbose:
+            print(
+                f"[Pipeline] (step {index + 1} of {len(self.steps)}) Processing "
+                f"{self.steps[index][0]}, total={perf_counter() - start:6.1f}s"
+            )
+
+
+@documented(_PARAMETERS)
+def make_pipeline(
+    *steps: Any, memory: Any = None, transform_input: list[str] | None = None, verbose: bool = False
+) -> Pipeline:
+    """A `Pipeline` whose steps are named after their classes, in lower case.
+
+    Parameters
+    ----------
+    *steps : estimators
+        Transformers and samplers, and last an estimator.
+    {transform_input, memory, verbose}
+
+    Returns
+    -------
+    Pipeline
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fastimb import SMOTE
+    >>> from fastimb.pipeline import make_pipeline
+    >>> list(make_pipeline(SMOTE(), LogisticRegression()).named_steps)
+    ['smote', 'logisticregression']
+    """
+    named = stock.make_pipeline(*steps).steps
+    return Pipeline(named, memory=memory, transform_input=transform_input, verbose=verbose)

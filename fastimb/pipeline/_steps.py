@@ -1,0 +1,70 @@
+"""The kinds of step, and how each is fitted."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from .._containers.indexing import rows_at
+from ..base import is_sampler
+from ._routing import FITS, Keywords
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def resamples(step: Any) -> bool:
+    return is_sampler(step) and not isinstance(step, Pipeline)
+
+
+def holds_sampler(step: Any) -> bool:
+    if isinstance(step, Pipeline):
+        return any(holds_sampler(inner) for _, inner in step.steps)
+    return is_sampler(step)
+
+
+def problem_with(step: Any, is_last: bool) -> str | None:
+    if isinstance(step, type):
+        return f"is a class. Pass an instance, {step.__name__}()"
+    if is_skipped(step):
+        return None
+    if is_last:
+        return None if hasattr(step, "fit") else "has no fit method"
+    if resamples(step):
+        return "both resamples and transforms. Split it in two" * hasattr(step, "transform")
+    if holds_sampler(step):
+        return "is a pipeline that resamples. List its steps in the outer pipeline instead"
+    if hasattr(step, "transform") and (hasattr(step, "fit") or hasattr(step, "fit_transform")):
+        return None
+    return "needs fit and transform, or fit_resample, since it is not the last"
+
+
+def fit_sampler(
+    sampler: Any, X: Any, y: Any, own: Keywords, per_row: list[tuple[str, Any]]
+) -> tuple[Any, Any, Any, list[Any]]:
+    if not per_row:
+        X, y = sampler.fit_resample(X, y, **own.get("fit", {}))[:2]
+        return sampler, X, y, []
+    X, y, plan = sampler._resample(X, y, **own.get("fit", {}))
+    followed = [
+        plan.follow(np.asarray(values, float).reshape(len(values)))
+        if key.endswith("sample_weight")
+        else rows_at(values, plan.base_rows())
+        for key, values in per_row
+    ]
+    return sampler, X, y, followed
+
+
+def fit_transformer(step: Any, X: Any, y: Any, own: Keywords) -> tuple[Any, Any]:
+    if hasattr(step, "fit_transform"):
+        return step, step.fit_transform(X, y, **own.get("fit_transform", {}))
+    return step, step.fit(X, y, **own.get("fit", {})).transform(X, **own.get("transform", {}))
+
+
+def fit_last(step: Any, method: str, X: Any, y: Any, own: Keywords) -> Any:
+    if is_skipped(step):
+        return (X, y) if method == "fit_resample" else X
+    if method == "fit_transform":
+        return fit_transformer(step, X, y, own)[1]
+    return getattr(step, method)(X, y, **own.get(method if method in FITS else "fit", {}))
