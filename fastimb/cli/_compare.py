@@ -13,7 +13,8 @@ _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
-    parser.add_argument(
+    tried = parser.add_argument_group("what is tried")
+    tried.add_argument(
         "--method",
         nargs="+",
         action="extend",
@@ -21,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the samplers to try (default: {' '.join(_METHODS)}; with a large majority, also "
         "negative, negative-pilot and the rival self-paced)",
     )
-    parser.add_argument(
+    tried.add_argument(
         "--model",
         choices=["logistic", "boosting", "forest"],
         default="logistic",
         help="default: logistic. No model sees the columns in --carry",
     )
-    parser.add_argument(
-        "--rival",
+    tried.add_argument(
+        "--rivals",
         nargs="+",
         action="extend",
         default=[],
@@ -36,31 +37,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="ensembles to try too: %(choices)s",
     )
-    parser.add_argument(
+    scores = parser.add_argument_group("the scores")
+    scores.add_argument(
         "--scoring",
         nargs="+",
         action="extend",
         metavar="NAME",
         help="more of scikit-learn's scores; the verdict goes by the first",
     )
-    parser.add_argument(
+    scores.add_argument(
         "--costs",
         nargs=2,
         type=float,
         metavar=("FP", "FN"),
         help="of a false positive and of a false negative",
     )
-    parser.add_argument("--weight", metavar="COL", help="the rows' weights, which no model sees")
-    parser.add_argument("--positive", metavar="LABEL", help="default: the smallest class")
-    parser.add_argument("--folds", type=int, default=5, metavar="N", help="default: 5")
-    split = parser.add_mutually_exclusive_group()
+    scores.add_argument(
+        "--sample-weight", metavar="COL", help="the rows' weights, which no model sees"
+    )
+    scores.add_argument("--positive", metavar="LABEL", help="default: the smallest class")
+    folds = parser.add_argument_group("the folds")
+    folds.add_argument("--folds", type=int, default=5, metavar="N", help="default: 5")
+    split = folds.add_mutually_exclusive_group()
     split.add_argument("--group", metavar="COL", help="keep rows that share a value in one fold")
     split.add_argument("--time", metavar="COL", help="always test on rows later than training's")
-    parser.add_argument("--sample", type=int, metavar="N", help="use only N random rows")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    parser.add_argument("--jobs", type=int, metavar="N", help="fits at a time (default: 1)")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    folds.add_argument("--sample", type=int, metavar="N", help="use only N random rows")
+    folds.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    job = parser.add_argument_group("the job")
+    job.add_argument("--jobs", type=int, metavar="N", help="fits at a time (default: 1)")
+    job.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
+    job.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -71,7 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..evaluation._file import compare_input  # isort: skip
 
     page = arguments.html
-    hidden = [name for name in (arguments.group, arguments.time, arguments.weight) if name]
+    hidden = [name for name in (arguments.group, arguments.time, arguments.sample_weight) if name]
     used = [*hidden, *arguments.within, *arguments.vectors, *chain(*arguments.together)]
     given = Input(
         origin_of(arguments), arguments.target, arguments.carry, arguments.categorical, used
@@ -98,10 +104,10 @@ def run(arguments: argparse.Namespace) -> None:
             together=arguments.together,
             within=arguments.within,
             vectors=arguments.vectors,
-            rivals=arguments.rival,
+            rivals=arguments.rivals,
             scoring=arguments.scoring,
             costs=arguments.costs,
-            weight=arguments.weight,
+            weight=arguments.sample_weight,
             sample=arguments.sample,
             seed=arguments.seed,
             n_jobs=arguments.jobs,

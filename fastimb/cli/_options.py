@@ -18,18 +18,19 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="files, folders, globs or URIs of Parquet, CSV, Arrow or ORC; a Delta or Iceberg "
         "table; or - for standard input",
     )
-    parser.add_argument("--target", required=True, metavar="COL", help="the column of labels")
+    roles = parser.add_argument_group("the columns' roles")
+    roles.add_argument("--target", required=True, metavar="COL", help="the column of labels")
     listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    parser.add_argument(
+    roles.add_argument(
         "--carry",
         **listed,
         metavar="COL",
         help="copy these columns, and keep them out of distances",
     )
-    parser.add_argument(
+    roles.add_argument(
         "--categorical", **listed, metavar="COL", help="treat these columns as categories"
     )
-    parser.add_argument(
+    roles.add_argument(
         "--together",
         nargs="+",
         action="append",
@@ -37,15 +38,16 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="a new row takes these columns from one parent; repeat it for each group",
     )
-    parser.add_argument("--within", **listed, metavar="COL", help="neighbours share these values")
-    parser.add_argument(
+    roles.add_argument("--within", **listed, metavar="COL", help="neighbours share these values")
+    roles.add_argument(
         "--vectors", **listed, metavar="COL", help="search and interpolate these lists of numbers"
     )
-    parser.add_argument(
+    read = parser.add_argument_group("what is read")
+    read.add_argument(
         "--columns", **listed, metavar="COL", help="read only these, and those named above"
     )
-    parser.add_argument("--drop", **listed, metavar="COL", help="leave these columns out")
-    parser.add_argument(
+    read.add_argument("--drop", **listed, metavar="COL", help="leave these columns out")
+    read.add_argument(
         "--where",
         action="append",
         default=[],

@@ -38,18 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: by OUT's name; parquet for a folder, csv for standard output",
     )
     out.add_argument("--compression", metavar="NAME", help="such as zstd, gzip or none")
+    out.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
+    out.add_argument(
+        "--escape-formulas",
+        action="store_true",
+        help="in CSV output, put ' before text that a spreadsheet would run",
+    )
     job = parser.add_argument_group("the job")
     job.add_argument("--memory", metavar="SIZE", help="such as 1GB (default: half of the limit)")
     job.add_argument("--scratch", metavar="FOLDER", help="default: the temporary folder")
     job.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
     job.add_argument("--report", metavar="FILE", help="write a JSON report")
     job.add_argument("--realism", action="store_true", help="judge if new rows could be real")
-    job.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
-    job.add_argument(
-        "--escape-formulas",
-        action="store_true",
-        help="in CSV output, put ' before text that a spreadsheet would run",
-    )
     job.add_argument("--strict", action="store_true", help="fail at any notice, with no OUT")
     job.add_argument("--quiet", action="store_true", help="print only notices and errors")
 

@@ -9,7 +9,8 @@ from .._formats.output import Destination
 from .._formats.places import StrPath
 from .._jobs.survey import Task
 from ..tables._resample import TABLE_PARAMETERS
-from ._job import Setting, listed, preview, run
+from ..tables._roles import listed
+from ._job import Setting, preview, run
 
 _FILE_PARAMETERS = """
 source : path, list of paths or table

@@ -100,8 +100,8 @@ def test_mistakes_get_a_message_and_a_code(command, options, code, message):
 
 
 def test_rivals_costs_weights_and_groups_of_columns(command, results):
-    judging = "--method smote --rival balanced-forest --costs 1 9 --scoring neg_log_loss"
-    columns = "--weight customer --together answer amount --within town"
+    judging = "--method smote --rivals balanced-forest --costs 1 9 --scoring neg_log_loss"
+    columns = "--sample-weight customer --together answer amount --within town"
     code, out, _ = command(*judging.split(), *columns.split())
     (result,) = results
     assert (code, result.metric, list(result.scores)[3:]) == (

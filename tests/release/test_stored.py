@@ -6,7 +6,9 @@
 import hashlib
 import json
 import shutil
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +17,12 @@ import pytest
 
 import fastimb
 from fastimb._jobs.methods import METHODS, make_sampler
+from fastimb.multilabel import MLSMOTE, MultiLabelOverSampler
+from fastimb.regression import SMOGN
 
 HERE = Path(__file__).parent
 # Their rows come from a scikit-learn fit, which may change with its version and the processor.
 FITTED = {"svm-smote", "kmeans-smote", "cluster-centroids", "instance-hardness-threshold"}
-CASES = [f"{name}, {form}" for name in METHODS if name not in FITTED for form in ("array", "table")]
 
 
 def rows():
@@ -38,16 +41,75 @@ def table():
     )
 
 
-def digest(case):
+def by_name(case):
     method, form = case.split(", ")
     sampler = make_sampler(method)
     usual = {"random_state": 0, "categorical_features": [3] if form == "array" else "auto"}
     sampler.set_params(**{key: usual[key] for key in usual.keys() & sampler.get_params()})
-    if form == "array":
-        made = [part.tolist() for part in sampler.fit_resample(*rows())]
-    else:
-        made = fastimb.resample(table(), "label", sampler, lineage=True).data.to_pydict()
-    return hashlib.sha256(json.dumps(made).encode()).hexdigest()[:24]
+    return of_arrays(sampler, *rows()) if form == "array" else of_table(sampler, table())
+
+
+def of_arrays(sampler, X, y):
+    return [part.tolist() for part in sampler.fit_resample(X, y)]
+
+
+def of_table(sampler, given, **roles):
+    return fastimb.resample(given, "label", sampler, lineage=True, **roles).data.to_pydict()
+
+
+def of_labels(kind):
+    X, y = rows()
+    labels = np.column_stack([y == 0, y == 1, y == 2, X[:, 3] > 0, X[:, 0] > 140])
+    return of_arrays(kind(random_state=0), X, labels.astype(int))
+
+
+def of_numbers(kind):
+    """Rounded, since noise is drawn through the system's logarithm."""
+    X = rows()[0]
+    made = SMOGN(kind=kind, random_state=0).fit_resample(X, X[:, 0] * X[:, 1] * X[:, 2])
+    return [part.round(4).tolist() for part in made]
+
+
+def of_vectors():
+    given = table().append_column("place", pa.array(list(rows()[0][:, :3])))
+    return of_table(smote(), given, vectors=["place"])
+
+
+def of_a_shuffled_file():
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "out.parquet")
+        fastimb.resample_file(table(), path, "label", seed=0, shuffle=True)
+        return pq.read_table(path).to_pydict()
+
+
+smote = partial(fastimb.SMOTE, random_state=0)
+CASES = {
+    case: partial(by_name, case)
+    for name in METHODS
+    if name not in FITTED
+    for case in (f"{name}, array", f"{name}, table")
+} | {
+    "negative, by a column": lambda: of_table(
+        fastimb.NegativeSampler(0.3, "count", random_state=0), table()
+    ),
+    "ml-ros": partial(of_labels, MultiLabelOverSampler),
+    "mlsmote": partial(of_labels, MLSMOTE),
+    "smogn": partial(of_numbers, "smogn"),
+    "smoter": partial(of_numbers, "smoter"),
+    "smote, cosine": lambda: of_arrays(smote(metric="cosine"), *rows()),
+    "smote, at least": lambda: of_arrays(smote(sampling_strategy=fastimb.at_least(100)), *rows()),
+    "random-under, at most": lambda: of_arrays(
+        fastimb.RandomUnderSampler(sampling_strategy=fastimb.at_most(100), random_state=0), *rows()
+    ),
+    "smote, together": lambda: of_table(smote(), table(), together=[["amount", "count"]]),
+    "smote, within": lambda: of_table(smote(on_small_class="shrink"), table(), within=["town"]),
+    "smote, vectors": of_vectors,
+    "smote, shuffled": of_a_shuffled_file,
+}
+
+
+def digest(case):
+    return hashlib.sha256(json.dumps(CASES[case]()).encode()).hexdigest()[:24]
 
 
 def run_job(report):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import fastimb
 from fastimb import cli
+from fastimb._jobs.methods import METHODS
 
 LISTED = Path(__file__).with_name("surface.txt")
 RESULTS = ("Comparison", "Realism", "Resampled", "Classes", "Dataset", "Pool", "Search", "Workload")
@@ -53,6 +54,12 @@ def documented_members(kind):
         yield name + call
 
 
+def documented_attributes(kind):
+    section = re.search(r"(?s)\nAttributes\n-+\n(.*?)(?:\n\n|$)", inspect.getdoc(kind))
+    for names in re.findall(r"(?m)^\w+(?:, \w+)*", section[1] if section else ""):
+        yield from names.split(", ")
+
+
 def lines_of(name, thing):
     if not inspect.isclass(thing):
         yield name + (signature(thing) if callable(thing) else "")
@@ -62,6 +69,9 @@ def lines_of(name, thing):
     if thing.__module__.startswith(ENGINE):
         yield from (f"{name}.{member}" for member in documented_members(thing))
         return
+    attributes = list(documented_attributes(thing))
+    if attributes:
+        yield f"{name} has {', '.join(attributes)}"
     for member in dir(thing):
         held = inspect.getattr_static(thing, member)
         if member[0] != "_" and not member.endswith("_request") and is_ours(held):
@@ -80,6 +90,8 @@ def surface():
         for action in parser._actions:
             flag = " ".join(action.option_strings) or action.metavar
             yield f"$ fastimb {name} {flag} = {action.default!r}"
+            yield from (f"$ fastimb {name} {flag} {choice}" for choice in action.choices or ())
+    yield from (f"$ fastimb resample --method {name}" for name in METHODS)
 
 
 def test_the_public_surface_is_the_listed_one():
