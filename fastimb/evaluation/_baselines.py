@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, clone
 from sklearn.metrics import f1_score, make_scorer
@@ -67,7 +68,8 @@ def fit_tuned(estimator: Any, data: Training) -> Any:
         warn("A class has too few training rows to tune a threshold on, so it was left as it is.")
         return fit_plain(estimator, data)
     judge = data.judge
-    if len(judge.labels) > 2 or judge.costs is not None or data.weights is not None:
+    is_plain = len(judge.labels) == 2 and judge.costs is None and data.weights is None
+    if not (is_plain and _can_be_split(data.X)):
         return _Shifted(estimator, data, folds)
     scorer = make_scorer(_binary_f1, pos_label=judge.labels[judge.positive])
     tuned = TunedThresholdClassifierCV(estimator, scoring=scorer, cv=folds)
@@ -78,6 +80,11 @@ def fit_tuned(estimator: Any, data: Training) -> Any:
             raise
     warn("The estimator scores all rows of an inner fold alike, so no threshold was tuned.")
     return fit_plain(estimator, data)
+
+
+def _can_be_split(X: Any) -> bool:
+    """By scikit-learn, which takes rows of an Arrow table only from version 1.7."""
+    return not (sklearn.__version__.startswith("1.6.") and type(X).__module__.startswith("pyarrow"))
 
 
 def _binary_f1(y_true: np.ndarray, y_pred: np.ndarray, pos_label: Any) -> float:

@@ -61,6 +61,7 @@ def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python):
     script = """
     import os, signal, threading
     from fastimb.neighbors import NearestNeighbors, _tiled
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     expected = job()
     noise = np.random.default_rng(0).standard_normal((2_000_000, 16), np.float32)
     sort_lists, tasks = _tiled.sort_lists, []

@@ -59,7 +59,9 @@ def test_focal_loss_follows_its_formula(shape, alpha, weights, gamma):
         "mean": expected.mean(),
     }.items():
         loss = FocalLoss(gamma, alpha, reduction)
-        assert_allclose(loss(logits, target).detach(), value, rtol=1e-9, strict=True)
+        got = loss(logits, target).detach().numpy()
+        assert (got.shape, got.dtype) == (value.shape, value.dtype)
+        assert_allclose(got, value, rtol=1e-9)
     assert torch.autograd.gradcheck(lambda f: loss(f, target), logits)
 
 
