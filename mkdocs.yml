@@ -4,27 +4,33 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - guide.md
-  - tutorial.md
-  - compatibility.md
-  - pipelines.md
-  - large-data.md
-  - other-targets.md
-  - tables.md
-  - recipes.md
-  - comparing.md
-  - batch-jobs.md
-  - tables-in-and-out.md
-  - clusters.md
-  - gpu.md
-  - spark.md
-  - pytorch.md
-  - writing-a-sampler.md
-  - performance.md
-  - study.md
-  - api.md
-  - architecture.md
-  - contributing.md
+  - Start:
+      - guide.md
+      - tutorial.md
+      - compatibility.md
+  - Train a model:
+      - pipelines.md
+      - tables.md
+      - recipes.md
+      - large-data.md
+      - other-targets.md
+      - pytorch.md
+  - Judge the result:
+      - comparing.md
+      - study.md
+  - Run at scale:
+      - batch-jobs.md
+      - tables-in-and-out.md
+      - clusters.md
+      - spark.md
+      - gpu.md
+  - Look up:
+      - performance.md
+      - api.md
+  - Extend:
+      - writing-a-sampler.md
+      - architecture.md
+      - contributing.md
 validation:
   omitted_files: warn
   anchors: warn
