@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -7,11 +8,19 @@ from pathlib import Path
 
 import pytest
 
+# Read when the libraries load. Their idle threads would spin on the cores of other test processes.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 from fastimb.exceptions import ParameterError
 from fastimb.neighbors._devices import require_device
 from tests.spark.spark_cases import session
 
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every library that the tests import
 
 
 @pytest.fixture(scope="session")
