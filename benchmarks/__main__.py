@@ -49,10 +49,9 @@ def main():
     for name, suite in SUITES.items():
         if chosen := [result for result in results if result["name"] in map(str, suite)]:
             mean = statistics.geometric_mean(result["ratio"] for result in chosen)
-            summary = (
-                f"Geometric mean {publish.figure(mean)}. {measure.machine('imbalanced-learn')}"
-            )
-            publish.publish(name, f"{_table(chosen, not given.quick)}\n\n{summary}", given.write)
+            text = f"{_table(chosen, not given.quick)}\n\nGeometric mean {publish.figure(mean)}."
+            publish.publish(name, text, given.write)
+    publish.publish("machine", measure.machine("imbalanced-learn"), given.write)
     if given.write:
         _chart(results)
 

@@ -23,8 +23,8 @@ TASK_MEMORY = "32MB"  # so that a small table has many cells
 
 
 def digest_of(source, *options):
-    report, columns = source.with_name("run.json"), [f"x{j}" for j in range(8)]
-    job = ["resample", source, f"{source.parent}/out/", "--target", "label", "--columns", *columns]
+    report = source.with_name("run.json")
+    job = ["resample", source, f"{source.parent}/out/", "--target", "label"]
     job += ["--method", "adasyn", "--ratio", 0.25, "--seed", 0, "--overwrite", "--quiet"]
     assert command([*map(str, [*job, "--report", report, *options])]) == 0
     return json.loads(report.read_text())["output"]["digest"]
@@ -46,14 +46,14 @@ def kill_mid_search(cluster):
 
 def main():
     parser = publish.parser(__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 2_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 2_000_000, 4_000_000])
     given, rows = parser.parse_args(), []
     _cluster.TASK_MEMORY = TASK_MEMORY
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
         for n_rows, kills in [*((n, False) for n in given.rows), (given.rows[0], True)]:
             with tempfile.TemporaryDirectory() as folder:
-                write_table(source := Path(folder, "in.parquet"), n_rows)
+                write_table(source := Path(folder, "in.parquet"), n_rows, width=8)
                 before, killer = sent(client), Thread(target=kill_mid_search, args=[cluster])
                 if kills:
                     killer.daemon = True
@@ -65,7 +65,7 @@ def main():
             size = publish.megabytes(40 * n_rows)
             rows.append([f"{n_rows:,}", "one" if kills else "none", size, moved, same])
     header = ["Rows", "Workers killed", "Table, MB", "Sent, MB", "Same digest"]
-    print(publish.table(header, rows))
+    publish.publish("cluster", publish.table(header, rows), given.write)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ its rows are in the minority. 50M rows need about 25 GB of disk. Each job is a p
 Comparing the rows with `fastimb.resample`'s takes about 300 bytes of memory for each.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -27,12 +28,18 @@ with pq.ParquetWriter(sys.argv[2], source.schema_arrow, use_dictionary=False) as
         writer.write_table(source.read_row_group(group))
 """
 COMPARE = """
-import sys, fastimb, pyarrow.parquet as pq
+import json, sys, time, fastimb, pyarrow.parquet as pq
 from fastimb._jobs.methods import make_sampler
-sampler = make_sampler(sys.argv[3], {"sampling_strategy": 0.25, "random_state": 0})
-expected = fastimb.resample(pq.read_table(sys.argv[1]), "label", sampler).data
+sampler, table = make_sampler(sys.argv[3], json.loads(sys.argv[4])), pq.read_table(sys.argv[1])
+start = time.perf_counter()
+expected = fastimb.resample(table, "label", sampler).data
+print(time.perf_counter() - start)
+del table
 sys.exit(not pq.read_table(sys.argv[2]).equals(expected))
 """
+TARGETS = {"smote": 1.5, "adasyn": 5, "enn": 8}  # in copies, at this many rows
+TARGET_ROWS = 50_000_000
+MOST_COMPARED = {"smote": 50_000_000, "adasyn": 50_000_000, "enn": 10_000_000}  # in 20 GB
 # A child's peak starts from its parent's size, so a small process stands between the two.
 MEASURE = """
 import resource, subprocess, sys
@@ -41,23 +48,23 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def write_table(path, n_rows, share=0.01):
-    """8 informative columns in two clusters a class, 4 redundant ones and 4 of noise."""
+def write_table(path, n_rows, share=0.01, width=16):
+    """8 informative columns in two clusters a class; of 16, 4 more are redundant and 4 noise."""
     generator = np.random.default_rng(0)
     centres = generator.choice([-1.0, 1.0], (4, 8))
     shapes, mixing = generator.uniform(-1, 1, (4, 8, 8)), generator.uniform(-1, 1, (8, 4))
-    names = [f"x{j}" for j in range(16)]
+    names = [f"x{j}" for j in range(width)]
     schema = pa.schema([*((name, pa.float32()) for name in names), ("label", pa.int64())])
     with pq.ParquetWriter(path, schema, use_dictionary=["label"]) as writer:
         for start in range(0, n_rows, GROUP_ROWS):
             count = min(GROUP_ROWS, n_rows - start)
             labels = (generator.random(count) < share).astype(np.int64)
             clusters = 2 * labels + generator.integers(2, size=count)
-            X = generator.standard_normal((count, 16), np.float32)
+            X = generator.standard_normal((count, width), np.float32)
             for cluster in range(4):
                 rows = clusters == cluster
                 X[rows, :8] = X[rows, :8] @ shapes[cluster] + centres[cluster]
-            X[:, 8:12] = X[:, :8] @ mixing
+            X[:, 8:12] = X[:, :8] @ mixing[:, : width - 8]
             writer.write_table(pa.table([*np.ascontiguousarray(X.T), labels], schema=schema))
 
 
@@ -69,40 +76,44 @@ def measure(*arguments):
     return perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024)
 
 
-def run_case(source, method, memory, compares):
-    """Seconds, peak bytes, and the seconds of a copy of the output."""
-    made, copy = source.with_name("out.parquet"), source.with_name("copy")
-    options = ["--target", "label", "--method", method, "--ratio", 0.25, "--seed", 0]
-    seconds, peak = measure("-m", "fastimb", "resample", source, made, *options, "--memory", memory)
-    copying = measure("-c", COPY, made, copy)[0]
-    copy.unlink()
-    if compares:
-        subprocess.run([sys.executable, "-c", COMPARE, source, made, method], check=True)
-    made.unlink()
-    return seconds, peak, copying
+def run_cases(source, n_rows, methods, memory):
+    """A row of the table for each method. The yardstick is a copy of the first one's output."""
+    made, copy, copying = source.with_name("out.parquet"), source.with_name("copy"), None
+    for method in methods:
+        settings = {} if method == "enn" else {"sampling_strategy": 0.25, "random_state": 0}
+        options = ["--target", "label", "--method", method, "--memory", memory]
+        options += [f"--set={name}={value}" for name, value in settings.items()]
+        seconds, peak = measure("-m", "fastimb", "resample", source, made, *options)
+        if copying is None:
+            copying = measure("-c", COPY, made, copy)[0]
+            copy.unlink()
+        in_memory = ["", "not compared"]
+        if n_rows <= MOST_COMPARED[method]:
+            command = [sys.executable, "-c", COMPARE, source, made, method, json.dumps(settings)]
+            in_memory = [publish.figure(float(subprocess.check_output(command))), "all"]
+        made.unlink()
+        target = f"{TARGETS[method]}{', missed' * (seconds > TARGETS[method] * copying)}"
+        times = map(publish.figure, (seconds, copying, seconds / copying))
+        target *= n_rows == TARGET_ROWS
+        yield [f"{n_rows:,}", method, publish.megabytes(peak), *times, target, *in_memory]
 
 
 def main():
     parser = publish.parser(__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, 50_000_000])
-    parser.add_argument("--methods", nargs="+", default=["smote", "adasyn"])
+    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, TARGET_ROWS])
+    parser.add_argument("--methods", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--memory", default="1GB")
-    parser.add_argument("--compare-up-to", type=int, default=50_000_000, metavar="ROWS")
     parser.add_argument("--folder", help="default: the temporary folder")
-    given = parser.parse_args()
+    given, rows = parser.parse_args(), []
     measure("-m", "fastimb", "warmup")
-    rows = []
     for n_rows in given.rows:
         with tempfile.TemporaryDirectory(dir=given.folder) as folder:
             write_table(source := Path(folder, "in.parquet"), n_rows)
-            for method in given.methods:
-                compares = n_rows <= given.compare_up_to
-                seconds, peak, copying = run_case(source, method, given.memory, compares)
-                times = map(publish.figure, (seconds, copying, seconds / copying))
-                same = "all" if compares else "not compared"
-                rows.append([f"{n_rows:,}", method, publish.megabytes(peak), *times, same])
+            for row in run_cases(source, n_rows, given.methods, given.memory):
+                print(*row, sep=" | ", file=sys.stderr)
+                rows.append(row)
     header = ["Rows", "Method", f"Peak of {given.memory}, MB", "Time, s", "Copy, s", "Copies"]
-    header += ["Same rows"]
+    header += ["Target", "In memory, s", "Same rows"]
     publish.publish_times("files", publish.table(header, rows), given.write)
 
 

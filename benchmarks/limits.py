@@ -117,8 +117,9 @@ def start_up():
 def main():
     measure.restart_with_plain_blas()
     write = publish.parser(__doc__).parse_args().write
-    for section in (growth, serial, shares, start_up):
+    for section in (growth, serial, start_up):
         publish.publish_times(section.__name__.replace("_", "-"), section(), write)
+    print(shares())
 
 
 if __name__ == "__main__":

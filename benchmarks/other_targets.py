@@ -114,7 +114,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder of sets; without it, the times")
     given = parser.parse_args()
     if given.data is None:
-        publish.publish("speed", f"{speed_table()}\n\n*{measure.processor()}.*", given.write)
+        publish.publish_times("speed", speed_table(), given.write)
     else:
         publish.publish("regression", regression_table(given.data), given.write, PAGE)
         publish.publish("multilabel", multilabel_table(given.data), given.write, PAGE)

@@ -42,7 +42,9 @@ def publish(section, text, write, page="performance.md"):
 
 
 def publish_times(section, text, write):
-    publish(section, f"{text}\n\n*{measure.processor()}.*", write)
+    """The page names its processor once, so only another one is named here."""
+    is_named = measure.processor() in (DOCS / "performance.md").read_text().partition("\n## ")[0]
+    publish(section, text if write and is_named else f"{text}\n\n*{measure.processor()}.*", write)
 
 
 def axes(width, height):

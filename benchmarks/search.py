@@ -94,7 +94,7 @@ def main():
     header = ["Rows", "fastimb, s", *PEERS]
     publish.publish_times("peers", publish.table(header, beside_peers), write)
     header = ["Rows", "auto, s", "tree, s", "brute, s", "auto / best"]
-    publish.publish_times("auto", publish.table(header, beside_own), write)
+    print(publish.table(header, beside_own))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ The table is that of `benchmarks.files`. Each engine first does a small job, so 
 have started and loaded their kernels. Every output is compared with the one made in memory.
 """
 
-import argparse
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -84,7 +83,7 @@ def case(run, moved, source, sampler):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = publish.parser(__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--methods", nargs="+", default=["smote", "adasyn"])
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
@@ -101,8 +100,8 @@ def main():
                         [method, name, *case(*engine, source, make_sampler(method, settings))]
                     )
     header = ["Method", "Engine", "Time, s", "Shuffled, MB", "Between workers, MB"]
-    print(publish.table(header, sorted(rows, key=lambda row: given.methods.index(row[0]))))
-    print(f"\n{measure.machine('pyspark', 'dask')}")
+    rows.sort(key=lambda row: given.methods.index(row[0]))
+    publish.publish_times("engines", publish.table(header, rows), given.write)
 
 
 if __name__ == "__main__":
