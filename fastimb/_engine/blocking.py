@@ -13,12 +13,6 @@ class Runner(Protocol):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """A pure function of values and handles, all of which can be pickled."""
 
-    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
-        """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
-
-        An engine that defers its calls needs only `map`. Otherwise `most` items may run at once.
-        """
-
     def share(self, value: Any) -> Handle:
         """A large value that many steps will read."""
 

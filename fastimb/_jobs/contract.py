@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -91,6 +91,12 @@ class Runner(blocking.Runner, Protocol):
     A handle is whatever the engine calls a value yet to be computed: a Dask `Delayed`, or a Spark
     RDD of one element. In one process it can be the value itself.
     """
+
+    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
+        """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
+
+        An engine that defers its calls needs only `map`. Otherwise `most` items may run at once.
+        """
 
     def load(self, source: Source, sizes: Sizes) -> Iterable[Handle]:
         """The source's rows in order, as plain tables that are kept."""

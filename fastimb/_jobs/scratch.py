@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+import pyarrow as pa
+
 from .._needs import Needs
 from .budget import Sizes
 from .contract import Source, Split
@@ -31,7 +33,9 @@ class ScratchRunner(Threads):
         return value
 
     def keep(self, tables: Iterable[Any]) -> list[Any]:
-        return [self._spool.put(_mapped(table)) for table in tables]
+        kept = list(map(self._spool.put, map(_mapped, tables)))  # none is held as the next is made
+        pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow keeps
+        return kept
 
     def fetch(self, handles: Iterable[Any]) -> Iterator[Any]:
         return map(_mapped, handles)

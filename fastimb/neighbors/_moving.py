@@ -11,8 +11,6 @@ from .._engine.threads import Workers, spans
 from ._atlas import Atlas
 from ._parcels import as_table, parcel_of
 
-_AT_ONCE = 2  # blocks, so that one is sorted while another is read or written
-
 
 class Part(NamedTuple):
     """Rows of one cell, in the pool's order. A crowded cell has several parts."""
@@ -43,12 +41,8 @@ def moved(
     last: dict[int, int] = {}  # by cell, the place of the part that is being filled
 
     def sorted_blocks(numbers: range) -> Iterator[Handle]:
-        tables = runner.each(
-            lambda number: call(_by_cell, *read(blocks[number]), atlas, threads), numbers, _AT_ONCE
-        )
-        for number, table in zip(numbers, tables, strict=True):
-            yield table
-            del table
+        for number in numbers:
+            yield call(_by_cell, *read(blocks[number]), atlas, threads)
             blocking.report(number + 1, len(blocks), "blocks")
 
     def move(numbers: range) -> None:
@@ -66,7 +60,7 @@ def moved(
         def joined(pieces: list[_Piece]) -> Handle:
             return call(_joined, *(call(_cut, tables[b], start, stop) for b, start, stop in pieces))
 
-        kept = runner.keep(runner.each(joined, added.values(), _AT_ONCE))
+        kept = runner.keep(map(joined, added.values()))
         for at, table in zip(added, kept, strict=True):
             parts[at].tables.append(table)
 
