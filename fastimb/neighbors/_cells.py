@@ -5,6 +5,7 @@ order of (distance, rank) is total, so the parts' lists merge to the lists of on
 """
 
 from collections.abc import Callable
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -38,17 +39,24 @@ def searched(
     visits: list[Visit], atlas: Handle, runs: list[Run], question: Question, blocking: Blocking
 ) -> list[Handle]:
     """Each run's lists of ranks. A part's index serves all the runs."""
-    call, slots = blocking.runner.call, blocking.runner.slots
+    runner, call = blocking.runner, blocking.runner.call
     queries = [call(_located, points, atlas, question.threads) for points, _, _ in runs]
     lists = [call(question.vacant_lists, count, within) for _, count, within in runs]
     # In one process a handle is the value itself, and no step is ever run again.
     is_here = isinstance(lists[0], NeighborLists)
     turns = (True,) if isinstance(atlas, Everywhere) else (True, False)
     for turn, is_home in enumerate(turns):
-        for number, (cell, parcel) in enumerate(visits):
-            if number % slots == 0:  # the steps that run side by side cannot wait for bounds
+        planned = visits
+        if blocking.batch and not is_here and turns[1:]:  # it meets few cells: send it to no others
+            lists = lists if is_home else list(map(runner.share, runner.fetch(lists)))
+            asks = zip(queries, lists, strict=True)
+            met = runner.fetch(call(_met, *run, atlas, is_home, question) for run in asks)
+            cells = set[int]().union(*met)
+            planned = [visit for visit in visits if visit[0] in cells]
+        for number, (cell, parcel) in enumerate(planned):
+            if number % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
                 known = list(zip(queries, lists, strict=True))
-            asked = [call(_asked, *run, atlas, cell, is_home, question) for run in known]
+            asked = [call(_asked, *run, atlas, is_home, question, cell) for run in known]
             if not is_here or any(asked):
                 found = call(_answered, parcel(), question, *asked)
                 lists = [
@@ -58,7 +66,7 @@ def searched(
                 del asked, found
                 if is_here and not any(question.unsettled(own).any() for own in lists):
                     return lists
-            blocking.report(turn * len(visits) + number + 1, len(turns) * len(visits), "cells")
+            blocking.report(turn * len(planned) + number + 1, len(turns) * len(planned), "cells")
     return lists
 
 
@@ -66,27 +74,44 @@ def _located(points: Points, atlas: Atlas, threads: int) -> _Queries:
     return _Queries(points, atlas.locate(points, Workers(threads)))
 
 
+def _asking(
+    queries: _Queries,
+    lists: NeighborLists,
+    atlas: Atlas,
+    is_home: bool,
+    question: Question,
+    cell: int,
+) -> np.ndarray:
+    homes = queries.located.homes
+    if question.farthest:  # no box rules a row out
+        asking = np.arange(len(homes) * is_home)
+    elif is_home:
+        asking = np.flatnonzero(homes == cell)
+    else:
+        asking = atlas.reaching(queries.located, cell, lists.distances[:, -1])
+        asking = asking[homes[asking] != cell]
+    return asking[lists.rows[asking, -1] == VACANT] if question.any_k else asking
+
+
+def _met(
+    queries: _Queries, lists: NeighborLists, atlas: Atlas, is_home: bool, question: Question
+) -> set[int]:
+    asking = partial(_asking, queries, lists, atlas, is_home, question)
+    return {cell for cell in range(atlas.n_cells) if len(asking(cell))}
+
+
 def _asked(
     queries: _Queries,
     lists: NeighborLists,
     atlas: Atlas,
-    cell: int,
     is_home: bool,
     question: Question,
+    cell: int,
 ) -> _Asked | None:
-    (points, located), bounds = queries, lists.distances[:, -1]
-    if question.farthest:  # no box rules a row out
-        asking = np.arange(len(points) * is_home)
-    elif is_home:
-        asking = np.flatnonzero(located.homes == cell)
-    else:
-        asking = atlas.reaching(located, cell, bounds)
-        asking = asking[located.homes[asking] != cell]
-    if question.any_k:
-        asking = asking[lists.rows[asking, -1] == VACANT]
-    if not len(asking):
+    if not len(asking := _asking(queries, lists, atlas, is_home, question, cell)):
         return None
-    return _Asked(asking, question.request(some_of(points, asking), bounds[asking]))
+    points, bounds = some_of(queries.points, asking), lists.distances[asking, -1]
+    return _Asked(asking, question.request(points, bounds))
 
 
 def _answered(
