@@ -70,7 +70,7 @@ class Sizes:
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
         lists = 16 * (self.k + 1) * (3 + 3 * (self.slots - 1))
-        sizes = share / (point + building) * 0.8, share / (point + lists + 120) * 1.2
+        sizes = share / (point + building) * 0.8, share / (2 * point + lists + 120) * 1.3
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
 
 

@@ -14,7 +14,8 @@ from ._inverted import TRAINING_ROWS_PER_LIST, k_means, probes_needed, sketched
 from ._recall import counted
 from ._sample import spread_out
 
-_FEWEST_CELLS = 64  # with fewer, even a few are a large share of the rows
+_WANTED_CELLS = 64  # with fewer, even a few are a large share of the rows
+_MOST_PER_BLOCK = 3  # with more, a visit costs more than its scan
 
 
 class Centres(NamedTuple):
@@ -42,7 +43,8 @@ class Centres(NamedTuple):
 
 
 def centres_of(sample: Points, n_cells: int, workers: Workers) -> Centres:
-    count = max(1, min(max(n_cells, _FEWEST_CELLS), len(sample) // TRAINING_ROWS_PER_LIST))
+    wanted = max(n_cells, min(_WANTED_CELLS, _MOST_PER_BLOCK * n_cells))
+    count = max(1, min(wanted, len(sample) // TRAINING_ROWS_PER_LIST))
     training = sample.only(spread_out(len(sample), 4 * TRAINING_ROWS_PER_LIST * count))
     return Centres(k_means(np.array(training.matrix()), count, workers))
 

@@ -22,7 +22,7 @@ from fastimb._formats import parts
 from fastimb._jobs.output import Output
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
-from fastimb.exceptions import ParameterError
+from fastimb.exceptions import ParameterError, ResamplingWarning
 from tests.batch.batch_cases import PLAUSIBLE, STREAMING, float_table, mixed_table, trips
 
 # Small enough that a search spans several blocks.
@@ -61,6 +61,17 @@ def test_neighbours_are_global_whatever_the_partitions(client, partitions):
     assert partitions == 1 or 0 in ddf.map_partitions(len).compute().tolist()
     made = resample(ddf, "label", STREAMING["adasyn"], task_memory=TASK_MEMORY)
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
+
+
+def test_batches_by_place_and_an_approximate_search(client, monkeypatch):
+    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (300, 300))
+    ddf = dd.from_pandas(float_table(1500, 0.3, 2).to_pandas(), 3)
+    assert_one_machines_rows(resample(ddf, "label", STREAMING["enn"]), ddf, STREAMING["enn"])
+    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (200, 150))
+    with pytest.warns(ResamplingWarning, match="rows depend on the memory"):
+        made = resample(ddf, "label", fastimb.SMOTE(algorithm="approximate", random_state=0))
+    exact = fastimb.resample(ddf.compute(), "label", STREAMING["smote"]).data
+    assert (made.compute() == exact).all(axis=1)[1500:].mean() > 0.9
 
 
 def test_no_rows_of_features_reach_the_client(client, monkeypatch):
