@@ -64,7 +64,11 @@ def cast_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     """Arrow refuses to cast a null struct with required fields, even to its own type."""
-    return cells if cells.type == kind else cells.cast(kind)
+    if cells.type == kind:
+        return cells
+    if "map<" in str(kind):  # pyarrow 25 aborts on keys with a bitmap of nulls, which a copy drops
+        cells = pa.chunked_array([pa.concat_arrays([chunk]) for chunk in cells.chunks], cells.type)
+    return cells.cast(kind)
 
 
 def unviewed_table(table: pa.Table) -> pa.Table:
