@@ -125,3 +125,6 @@ class ADASYN(SearchingSampler, BaseOverSampler):
     def held_bytes(self, work: Workload) -> float:
         survey = work.paged(work.id_bytes * work.n_rows) + 48 * work.n_growing
         return work.growth_bytes(list_length(self.n_neighbors)) + survey
+
+
+_Allotted = Allotted  # as pickles of 0.1.0 name it

@@ -103,6 +103,15 @@ def test_each_public_name_is_where_a_pickle_would_look():
             assert getattr(import_module(module), name).__name__ == name
 
 
+@pytest.mark.parametrize(
+    "name", ["_interpolation\nInterpolated", "_interpolation\n_Copies", "_adasyn\n_Allotted"]
+)
+def test_the_parts_that_a_pickled_result_holds_are_found(name):
+    assert issubclass(
+        pickle.loads(f"cfastimb.over_sampling.{name}\n.".encode()), fastimb.plans.Part
+    )
+
+
 if __name__ == "__main__":
     cases = {}
     for name, given in estimators():
