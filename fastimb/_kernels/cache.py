@@ -55,7 +55,8 @@ def _file_name(function: Callable[..., object], signature: str) -> str:
 def _build_digest() -> bytes:
     """Everything but the argument types that shapes a kernel's code, its callees included."""
     config, versions = numba.config, (numba.__version__, sys.version, sys.platform)
-    settings = (versions, config.CPU_NAME, config.BOUNDSCHECK, sorted(target_features()))
+    options = config.CPU_NAME, config.BOUNDSCHECK, int(config.OPT)
+    settings = (versions, *options, sorted(target_features()))
     digest = hashlib.sha256(repr(settings).encode())
     for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())

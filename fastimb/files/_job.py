@@ -3,7 +3,6 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -95,10 +94,6 @@ def preview(task: Task, origin: Origin) -> dict[str, Any]:
         survey = Survey(task, lambda: source, runner, Progress(), pager=Pager())
         found = report.of_survey(task, survey, given.described())
     return found | {"warnings": warnings}
-
-
-def listed(names: Iterable[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _input(task: Task, origin: Origin) -> Input:
