@@ -118,9 +118,17 @@ class BlockedPool(Pool):
                 return self._blocking.runner.call(some_of, points, places)
         return self.search.grouped_points(ids)
 
-    def _read(self, block: slice) -> tuple[Handle, np.ndarray]:
-        ranks = np.array(self.ids[block]) if self._ascends else np.arange(block.start, block.stop)
-        return self.search.grouped_points(self.ids[block]), ranks
+    def _read(self, block: slice) -> tuple[Handle, Handle]:
+        """Its points and ranks. Ids that lie close together are sent to a cluster as bits."""
+        ids, call = self.ids[block], self._blocking.runner.call
+        points = self.search.grouped_points(ids)
+        if not self._ascends:
+            return points, call(np.arange, block.start, block.stop)
+        if (span := int(ids[-1] - ids[0]) + 1) > 8 * ids.nbytes:
+            return points, np.array(ids)
+        is_held = np.zeros(span, bool)
+        is_held[ids - ids[0]] = True
+        return points, call(_ids_of, ids[0], np.packbits(is_held))
 
     def _search(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None
@@ -211,6 +219,10 @@ class BlockedPool(Pool):
 
 def even_spans(total: int, most: int) -> list[slice]:
     return list(spans(total, -(-total // -(-total // most)))) if total else []
+
+
+def _ids_of(first: np.integer, bits: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.unpackbits(bits).view(bool)).astype(first.dtype) + first
 
 
 def _ranks(table: Any) -> np.ndarray:

@@ -27,7 +27,7 @@ class _Piece(NamedTuple):
 
 
 def moved(
-    read: Callable[[slice], tuple[Handle, np.ndarray]],
+    read: Callable[[slice], tuple[Handle, Handle]],
     blocks: list[slice],
     atlas: Handle,
     n_cells: int,
