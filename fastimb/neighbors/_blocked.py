@@ -188,7 +188,10 @@ class BlockedPool(Pool):
         blocking, runner, count = self._blocking, self._blocking.runner, len(self.ids)
         probed = slice(None, None, 1 + len(queries) // PROBES)
         probes = self._points(np.array(queries[probed])), None if within is None else within[probed]
-        n_cells = int(np.ceil(count / (_FILL * blocking.pool_rows))) if self._blocks[1:] else 1
+        most = blocking.pool_rows
+        if queries is self.ids:  # each cell is to be a batch too
+            most = min(most, blocking.query_rows * runner.slots)
+        n_cells = int(np.ceil(count / (_FILL * most))) if self._blocks[1:] else 1
         setting = count, n_cells, question._replace(any_k=False), self.search.is_exact
         trial: Trial = next(runner.fetch([runner.call(tried, self._sample(), *probes, *setting)]))
         spare = blocking.room() / (trial.row_bytes * count) - 1
