@@ -27,7 +27,9 @@ from tests.batch.batch_cases import mixed_table
 from tests.cases import Case, assert_same
 
 PAGE = Path(__file__).parents[2] / "docs" / "writing-a-sampler.md"
-SOURCE = re.search(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[1]
+SOURCE = re.search(r"# Returning a plan.*?```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[
+    1
+]
 manual = sys.modules["manual"] = ModuleType("manual")
 exec(SOURCE, vars(manual))
 GeometricSMOTE = manual.GeometricSMOTE
