@@ -34,6 +34,7 @@ def main():
     options = [f"{suite}::test_workload[{name}]" for name in names] or [str(suite)]
     options += [f"--scale={QUICK_SCALE if given.quick else 1}", f"--seed={given.seed}"]
     options += [f"--data={given.data}"] if given.data else []
+    options += ["--dist=no", "--benchmark-only"]  # the tests' own --dist would turn timing off
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder) / "results.json"
         if status := pytest.main(
