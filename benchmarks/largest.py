@@ -1,7 +1,7 @@
 """Time, peak memory and scratch space of jobs on hundreds of millions of rows, with spot checks.
 
 The table is that of `benchmarks.files`, less its redundant columns and its noise. 400M rows need
-about 65 GB of disk. Each job writes lineage, by which its new rows are checked. It needs Linux.
+about 75 GB of disk. Each job writes lineage, by which its new rows are checked. It needs Linux.
 """
 
 import os

@@ -23,10 +23,11 @@ def of_survey(task: Task, survey: Survey, origin: dict[str, Any]) -> dict[str, A
     output = _sizes(survey, needs.counts)
     described["parameters"].pop("random_state", None)
     n_bytes = survey.bytes_of(needs.counts)
+    kept = survey.source.spooled_bytes + survey.bytes_of(survey.scratch_rows())
     return described | {
         "output": output | {"exact": needs.is_exact, "bytes": n_bytes},
         "memory": {"needed": survey.needed_bytes, "streams": needs.streams},
-        "scratch": {"needed": survey.source.spooled_bytes + survey.bytes_of(survey.scratch_rows())},
+        "scratch": {"needed": kept, "cells": survey.cell_bytes()},
     }
 
 

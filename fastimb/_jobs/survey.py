@@ -157,6 +157,14 @@ class Survey:
         enlarged = self.needs.streams and len(steps_of(self.sampler)) > 1
         return kept + self.needs.counts * (outputs + enlarged)
 
+    def cell_bytes(self) -> int:
+        """The scratch space that moving rows to cells can use: twice their points and ranks."""
+        searches = self.needs.streams and self.sampler is not None
+        if not (searches and (self.needs.k > 1 or self.sampler._needs_numbers())):
+            return 0
+        words = self.roles.n_numbers + len(self.roles.categories) + 2  # with a rank and a group
+        return 2 * 8 * words * int(self.scratch_rows().sum())
+
     def bytes_of(self, counts: np.ndarray) -> int:
         """Of so many rows of each class, unpacked. Text and lists are read to measure them."""
         return int(counts @ (self._class_bytes + self.added.row_bytes))

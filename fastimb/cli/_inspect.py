@@ -35,3 +35,5 @@ def run(arguments: argparse.Namespace) -> None:
         f"Scratch: about {format_size(found['scratch']['needed'])}, and the output's size for each "
         "of --shuffle, --partition-by and an object store"
     )
+    if cells := found["scratch"]["cells"]:
+        print(f"A search of more rows than fit is faster with up to {format_size(cells)} more")

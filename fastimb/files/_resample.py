@@ -191,7 +191,7 @@ def inspect(
     dict
         As the report, with class counts and column roles. `output` has the planned counts, whether
         they are `exact`, and the `bytes` of the rows unpacked; `memory` has the least budget,
-        and `scratch` the bytes `needed` there.
+        and `scratch` the bytes `needed` there, and the most that a search's `cells` add.
 
     Examples
     --------

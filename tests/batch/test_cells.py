@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fastimb
@@ -13,6 +14,7 @@ from fastimb._jobs import footprint, paging, spool
 from fastimb._jobs.budget import Sizes
 from fastimb._jobs.spool import Spool
 from fastimb.exceptions import ResamplingWarning
+from fastimb.files import inspect
 from fastimb.neighbors import _blocked, _cells, _moving, _trial
 from fastimb.neighbors._atlas import Everywhere, boxes_of
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
@@ -109,6 +111,20 @@ def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
     assert max(len(part.tables) for part in parts) == 4
     assert 0 < max(visits)[0] <= ROWS
+
+
+@pytest.mark.parametrize("name", ["adasyn", "enn"])
+def test_inspect_tells_the_room_that_cells_take(name, visits, monkeypatch):
+    table, kept, put = float_table(3000, 0.1, 3), [], Spool.put
+    pq.write_table(table, "in.parquet")
+    told = inspect("in.parquet", "label", STREAMING[name])["scratch"]
+    monkeypatch.setattr(Spool, "put", lambda s, table: kept.append(table.nbytes) or put(s, table))
+    monkeypatch.setattr(Spool, "free_bytes", lambda spool: told["cells"])
+    fastimb.resample_file("in.parquet", "out.parquet", "label", STREAMING[name])
+    assert visits
+    assert told["needed"] + told["cells"] / 2 < sum(kept) <= told["needed"] + told["cells"]
+    for unsearched in ("random-over", "random-under"):
+        assert inspect("in.parquet", "label", unsearched)["scratch"]["cells"] == 0
 
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
