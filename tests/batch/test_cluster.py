@@ -137,6 +137,14 @@ def test_the_command_gives_the_same_file_on_a_cluster(client, write, tmp_path):
     assert made[0].schema == made[1].schema
 
 
+def test_the_command_passes_on_no_advice_about_the_size_of_its_graph(client, tmp_path, capsys):
+    pq.write_table(float_table(), source := tmp_path / "in.parquet")
+    job = ["resample", str(source), str(tmp_path / "out.parquet"), "--target", "label", "--quiet"]
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1B"}):
+        assert main([*job, "--scheduler", client.scheduler.address]) == 0
+    assert "large graph" not in capsys.readouterr().err
+
+
 def test_workers_write_the_parts_of_a_folder(client, tmp_path, monkeypatch):
     table = mixed_table(600).append_column("at", pa.array(range(600), pa.timestamp("s")))
     feather.write_feather(table, source := tmp_path / "in.arrow")
