@@ -36,6 +36,7 @@ class Origin:
     columns: Sequence[str] = ()
     drop: Sequence[str] = ()
     where: Sequence[str] = ()
+    version: int | None = None
 
 
 class Input:
