@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
+from inspect import signature
+from pkgutil import resolve_name
 from typing import Any
 
 from .. import combine, over_sampling, under_sampling
+from ..base import is_sampler
 from ..exceptions import ParameterError
 
 METHODS = {
@@ -31,17 +34,20 @@ METHODS = {
     "smote-enn": "SMOTEENN",
     "smote-tomek": "SMOTETomek",
 }
-_REQUIRED = {"SMOTENC": {"categorical_features": "auto"}}
+_DEFAULTS = {"on_small_class": "shrink", "categorical_features": "auto"}
 
 
 def sampler_class(method: str) -> type:
     """A class's own name works too: case, hyphens and underscores do not matter."""
-    spellings = {
-        _bare(name): kind for pair in METHODS.items() for kind in pair[1:] for name in pair
-    }
+    if ":" in method:
+        return _users_class(method)
+    spellings = {_bare(name): pair[1] for pair in METHODS.items() for name in pair}
     if _bare(method) not in spellings:
         near = get_close_matches(method.lower(), METHODS) or METHODS
-        raise ParameterError(f"There is no method {method!r}. Try {', '.join(near)}.")
+        raise ParameterError(
+            f"There is no method {method!r}. Try {', '.join(near)}, or package.module:Class for "
+            "a sampler of your own."
+        )
     name = spellings[_bare(method)]
     homes = (over_sampling, under_sampling, combine)
     return next(getattr(home, name) for home in homes if hasattr(home, name))
@@ -50,14 +56,29 @@ def sampler_class(method: str) -> type:
 def make_sampler(method: str, parameters: Mapping[str, Any] | None = None) -> Any:
     """A class smaller than k is a notice here, unless `on_small_class` says otherwise."""
     kind = sampler_class(method)
-    sampler = kind(**_REQUIRED.get(kind.__name__, {}))
-    known = sampler.get_params(deep=False)
+    known = signature(kind).parameters
     given = {name.replace("-", "_"): value for name, value in (parameters or {}).items()}
     for name in given:
         if name not in known:
             raise ParameterError(f"{method} has no parameter {name!r}. It has {', '.join(known)}.")
-    lenient = {"on_small_class": "shrink"} if "on_small_class" in known else {}
-    return sampler.set_params(**lenient | given)
+    defaults = {name: value for name, value in _DEFAULTS.items() if name in known}
+    try:
+        return kind(**defaults | given)
+    except TypeError as error:  # a user's class may have a parameter with no default
+        raise ParameterError(f"Cannot make {method}: {error}.") from None
+
+
+def _users_class(method: str) -> type:
+    try:
+        kind = resolve_name(method)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ParameterError(
+            f"Cannot load {method}: {error}. Name a class as package.module:Class, and install "
+            "its package or put its folder on PYTHONPATH."
+        ) from None
+    if not (isinstance(kind, type) and is_sampler(kind) and hasattr(kind, "get_params")):
+        raise ParameterError(f"{method} is not a class with fit_resample and get_params.")
+    return kind
 
 
 def _bare(name: str) -> str:

@@ -22,7 +22,7 @@ _CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
 _SIGNALLED = 128
 
 
-class _Terminated(KeyboardInterrupt):
+class Terminated(KeyboardInterrupt):
     """SIGTERM, which unwinds a job just as Ctrl-C does."""
 
 
@@ -31,7 +31,7 @@ def exit_code(command: Callable[[], object]) -> int:
         with _unwinding_on_sigterm():
             command()
     except KeyboardInterrupt as stop:
-        cause = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
+        cause = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
         say("stopped", cause.name)
         return _SIGNALLED + cause
     except Exception as error:
@@ -46,7 +46,7 @@ def exit_code(command: Callable[[], object]) -> int:
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
     def terminate(number: int, frame: FrameType | None) -> None:
-        raise _Terminated
+        raise Terminated("The job was stopped by SIGTERM.")
 
     if threading.current_thread() is not threading.main_thread():
         yield

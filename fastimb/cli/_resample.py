@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     out.add_argument(
         "--format",
-        choices=["parquet", "csv", "tsv", "arrow", "arrows"],
+        choices=["parquet", "csv", "tsv", "arrow", "arrows", "delta"],
         help="default: by OUT's name; parquet for a folder, csv for standard output",
     )
     out.add_argument("--compression", metavar="NAME", help="such as zstd, gzip or none")
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     job.add_argument("--memory", metavar="SIZE", help="such as 1GB (default: half of the limit)")
     job.add_argument("--scratch", metavar="FOLDER", help="default: the temporary folder")
     job.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
-    job.add_argument("--report", metavar="FILE", help="write a JSON report")
+    job.add_argument("--report", metavar="FILE", help="write a JSON report; - prints it")
     job.add_argument("--realism", action="store_true", help="judge if new rows could be real")
     job.add_argument("--strict", action="store_true", help="fail at any notice, with no OUT")
     job.add_argument("--quiet", action="store_true", help="print only notices and errors")
@@ -58,6 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
     from .._formats.output import Destination
     from .._jobs.request import require_streaming, threads_of
     from ..files import _job
+    from ..files._report import Report
 
     import pyarrow  # isort: skip
 
@@ -76,19 +77,20 @@ def run(arguments: argparse.Namespace) -> None:
         verbose=not arguments.quiet,
     )
     flags = {name: getattr(arguments, name) for name in _TASK_FLAGS}
-    task, origin = replace(task_of(arguments), **flags), origin_of(arguments)
-    pyarrow.set_cpu_count(min(pyarrow.cpu_count(), threads_of(task.sampler)))
-    with notices_on_stderr():
+    with Report(setting.report, to, setting.scratch) as reported, notices_on_stderr():
+        task, origin = replace(task_of(arguments), **flags), origin_of(arguments)
+        pyarrow.set_cpu_count(min(pyarrow.cpu_count(), threads_of(task.sampler)))
         if arguments.scheduler is None:
-            report = _job.run(task, origin, to, setting)
+            done = _job.execute(task, origin, to, setting, reported)
         else:
             from ..dask._cluster import connected
 
             require_streaming(task.sampler)
             with connected(arguments.scheduler) as cluster:
-                report = _job.run(task, origin, to, setting, cluster)
+                done = _job.execute(task, origin, to, setting, reported, cluster)
+        report = reported.succeeded(done)
     if not arguments.quiet:
-        with redirect_stdout(sys.stderr if arguments.output == "-" else sys.stdout):
+        with redirect_stdout(sys.stderr if "-" in (to.path, setting.report) else sys.stdout):
             print_counts(report, "new" if task.only_new else "after")
             seed = "" if report["seed"] is None else f", seed {report['seed']}"
             print(f"\nWrote {report['output']['path']} ({report['method']}{seed})")

@@ -1,11 +1,9 @@
-"""A job whose source and sink are files, and its report."""
+"""A job whose source and sink are files."""
 
-import json
 import shutil
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
@@ -15,10 +13,9 @@ import numpy as np
 
 from .._engine.notices import collected
 from .._engine.progress import Progress
-from .._formats.atomic import check_destination, whole_file
 from .._formats.opening import Input, Origin
-from .._formats.output import Destination, StandardSink, sink_for
-from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
+from .._formats.output import Destination, sink_for
+from .._formats.places import STANDARD_STREAM, Place, StrPath
 from .._jobs import job, report
 from .._jobs.budget import format_size, parse_memory
 from .._jobs.contract import Runner, Source
@@ -26,7 +23,7 @@ from .._jobs.paging import Pager
 from .._jobs.request import configured, require_devices, threads_of
 from .._jobs.scratch import ScratchRunner
 from .._jobs.survey import Survey, Task
-from ..exceptions import ParameterError
+from ._report import Report
 
 _WRITING = ("format", "compression", "partition_by")
 
@@ -41,15 +38,30 @@ class Setting:
     verbose: bool = False
 
 
-def run(
-    task: Task, origin: Origin, to: Destination, setting: Setting, cluster: Runner | None = None
+def run(task: Task, origin: Origin, to: Destination, setting: Setting) -> dict[str, Any]:
+    """Do the job in this process, and return its report."""
+    with Report(setting.report, to, setting.scratch) as reported:
+        return reported.succeeded(execute(task, origin, to, setting, reported))
+
+
+def execute(
+    task: Task,
+    origin: Origin,
+    to: Destination,
+    setting: Setting,
+    reported: Report,
+    cluster: Runner | None = None,
 ) -> dict[str, Any]:
-    """Do the job, here or on a cluster, and return its report."""
-    started, clock = datetime.now(UTC), perf_counter()
-    budget, progress = parse_memory(setting.memory), Progress(setting.verbose)
+    """Do the job, here or on a cluster, and return the entries of its report."""
+
+    def check_paths(inputs: list[Place]) -> None:
+        reported.check_paths(inputs)
+        sink.check_paths(inputs)
+
+    clock, progress = perf_counter(), Progress(setting.verbose)
     sink, given = sink_for(to, setting.scratch, bool(cluster)), _input(task, origin)
-    reported = None if setting.report is None else locate(setting.report)
-    _check_paths(sink, reported, to.overwrite, given.places)
+    check_paths(given.places)
+    budget = parse_memory(setting.memory)
     if setting.scratch is not None and not Path(setting.scratch).is_dir():
         raise FileNotFoundError(f"The scratch folder {setting.scratch} does not exist.")
     sampler = configured(task.sampler, task.ratio, task.seed)[0]
@@ -67,7 +79,7 @@ def run(
         source = stack.enter_context(
             given.opened(setting.scratch, bool(cluster), threads_of(sampler))
         )
-        _check_paths(sink, reported, to.overwrite, given.files)
+        check_paths(given.files)
         return source
 
     with collected() as warnings, ExitStack() as stack:
@@ -77,15 +89,8 @@ def run(
     described = given.described()
     described["options"] |= {name: getattr(to, name) for name in _WRITING}
     done = report.of_outcome(task, outcome, described, str(sink.place or STANDARD_STREAM), budget)
-    done |= {
-        "warnings": warnings,
-        "started": started.isoformat(timespec="seconds"),
-        "seconds": progress.seconds | {"total": round(perf_counter() - clock, 3)},
-    }
-    if reported is not None:
-        with whole_file(reported, overwrite=True, scratch=setting.scratch) as file:
-            file.write(f"{json.dumps(done, indent=2)}\n".encode())
-    return done
+    seconds = progress.seconds | {"total": round(perf_counter() - clock, 3)}
+    return done | {"warnings": warnings, "seconds": seconds}
 
 
 def preview(task: Task, origin: Origin) -> dict[str, Any]:
@@ -101,19 +106,6 @@ def _input(task: Task, origin: Origin) -> Input:
     return Input(origin, task.target, task.carry, task.categorical, used)
 
 
-def _check_paths(
-    sink: StandardSink, reported: Place | None, overwrite: bool, inputs: list[Place]
-) -> None:
-    sink.check_paths(inputs)
-    if reported is not None:
-        if sink.place and sink.place.holds(reported):
-            raise ParameterError(
-                f"The report and the output cannot both be at {sink.place}. Put the one beside "
-                "the other."
-            )
-        check_destination(reported, overwrite or _is_report(reported), inputs)
-
-
 def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath | None) -> None:
     """Text is measured only if the rough size, which is that of the widest rows, does not fit."""
     free = shutil.disk_usage(folder := folder or tempfile.gettempdir()).free
@@ -123,12 +115,3 @@ def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath | None) -
             f"This job needs about {format_size(needed)} in the scratch folder {folder}, which has "
             f"{format_size(free)} free. Free some space, or name another with scratch=..."
         )
-
-
-def _is_report(place: Place) -> bool:
-    """An earlier night's report may be replaced without asking."""
-    opening = json.dumps(report.FORMAT, indent=2).partition(",")[0].encode()
-    if (status := place.status()) is None or status.is_folder or not status.size:
-        return False
-    with place.open() as file:
-        return file.read(len(opening)) == opening

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import csv
+from sklearn.base import BaseEstimator
 
 import fastimb
 from fastimb.cli import main
@@ -87,6 +89,10 @@ def test_inspect_plans_what_resample_does(capsys):
     [
         (["--target", "lable"], 2, "nearest names are 'label'"),
         (["--method", "smot"], 2, "Try smote"),
+        (["--method", "no.such:Sampler"], 2, "PYTHONPATH"),
+        (["--method", "fastimb:Smote"], 2, "no attribute 'Smote'"),
+        (["--method", "fastimb:resample"], 2, "not a class with fit_resample"),
+        (["--method", f"{__name__}:Every"], 2, "argument: 'step'"),
         (["--set", "k=3"], 2, "k_neighbors"),
         (["--set", "k_neighbors=0"], 2, "k_neighbors"),
         (["--ratio", "2"], 2, "ratio"),
@@ -107,6 +113,20 @@ def test_a_mistake_gets_a_code_and_a_line(options, code, words, folder, capsys):
     assert line.startswith("fastimb: error: ")
     assert words in line
     assert left_behind(folder) == ["in.parquet"]
+
+
+class Every(BaseEstimator):
+    def __init__(self, step):
+        self.step = step
+
+    def fit_resample(self, X, y):
+        self.sample_indices_ = np.arange(0, len(y), self.step)
+        return X[:: self.step], y[:: self.step]
+
+
+def test_a_users_own_sampler_runs_by_name():
+    assert main([*RESAMPLE, "--method", f"{__name__}:Every", "--set", "step=3"]) == 0
+    assert pq.read_table("out.parquet").equals(float_table()[::3])
 
 
 def test_a_missing_gpu_is_found_before_anything_is_read(folder, capsys, monkeypatch):
@@ -171,16 +191,22 @@ STALL_WHILE_WRITING = """
 @posix
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGTERM", 143), ("SIGINT", 130)])
 def test_a_signal_leaves_the_earlier_output_and_nothing_else(name, code, folder):
+    options = ["--overwrite", "--report", "run.json"]
+    assert main([*RESAMPLE, *options]) == 0
+    earlier = json.loads((folder / "run.json").read_text())
     (folder / "out.parquet").write_text("last night")
     hear_ctrl_c = "    import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with in_a_process(STALL_WHILE_WRITING + hear_ctrl_c, "--overwrite") as job:
+    with in_a_process(STALL_WHILE_WRITING + hear_ctrl_c, *options) as job:
         assert job.stdout.readline() == "writing\n"
         job.send_signal(getattr(signal, name))
         assert "Traceback" not in job.communicate(timeout=120)[1]
     assert job.returncode == code
     assert (folder / "out.parquet").read_text() == "last night"
     if name != "SIGKILL" or sys.platform == "linux":
-        assert left_behind(folder) == ["in.parquet", "out.parquet"]
+        assert left_behind(folder) == ["in.parquet", "out.parquet", "run.json"]
+    report = json.loads((folder / "run.json").read_text())
+    assert report["status"] == ("running" if name == "SIGKILL" else "failed")
+    assert report["previous"] == earlier
 
 
 @posix
