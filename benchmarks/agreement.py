@@ -30,7 +30,10 @@ def identical(ours, theirs):
 def agree_on_a_sample(workload, X, y):
     """Compare with imbalanced-learn given a naive search, which orders ties as fastimb does."""
     sizes = [_SAMPLE_PER_CLASS, *[_SAMPLE_PER_CLASS // 3] * _SAMPLED_RARE_CLASSES]
-    kept = np.sort(np.concatenate([np.flatnonzero(y == c)[:n] for c, n in enumerate(sizes)]))
+    kept = np.concatenate([np.flatnonzero(y == c)[:n] for c, n in enumerate(sizes)])
+    # The peer's condensing follows Hart's rule only where the majority's rows come first.
+    if workload.sampler != "CondensedNearestNeighbour":
+        kept.sort()
     X, y = X[kept], y[kept]
     if X.dtype.kind == "u":  # the peer's differences wrap around
         X = X.astype(np.float64)

@@ -266,17 +266,26 @@ def _wrong(X, y, store, rows, k):
     return mode(y[np.asarray(store)[ranked(squares(X[rows], X[store]), k)]]) != y[rows]
 
 
-def condensed(X, y, seed, k=1, n_seeds=1):
-    generator, L = RandomState(seed), list(_minority(y))
+def condensed(X, y, seed, k=1, n_seeds=1, spared=None):
+    """Hart's rule: pass over the rows, storing each that the store gets wrong, until none is."""
+    generator, store = RandomState(seed), {}
+    spared = [y[_minority(y)[0]]] if spared is None else spared
+    for label in np.unique(y):
+        C = np.flatnonzero(y == label)
+        store[label] = list(C if label in spared else C[generator.randint(len(C), size=n_seeds)])
 
-    def select(C):
-        kept = list(C[generator.randint(len(C), size=n_seeds)])
-        for position, row in enumerate(C):
-            if position not in kept and _wrong(X, y, L + kept, [row], k)[0]:
-                kept.append(row)
-        return kept
+    def is_wrong(row):
+        """Other classes vote as one, under their smallest label, and win ties in distance."""
+        others = [each for label in store if label != y[row] for each in store[label]]
+        votes = np.repeat([y[others].min(), y[row]], [len(others), len(store[y[row]])])
+        return mode(votes[ranked(squares(X[[row]], X[others + store[y[row]]]), k)])[0] != y[row]
 
-    return _shrunk(y, select)
+    size = 0
+    while size < (size := sum(map(len, store.values()))):
+        for row in np.argsort(y, kind="stable"):
+            if row not in store[y[row]] and is_wrong(row):
+                store[y[row]].append(row)
+    return np.concatenate(list(store.values()))
 
 
 def one_sided(X, y, seed, k=1, n_seeds=1):

@@ -9,7 +9,7 @@ from .._engine.parameters import NONE, whole
 from .._glossary import CLEANING, SAMPLING
 from .._sampler import NEIGHBORS
 from ..plans import Dataset, Plan, Search, SearchingSampler, with_parameters
-from ._condensing import condensed_rows
+from ._condensing import condensed
 from ._selection import by_class
 from ._tomek import tomek_links
 from ._voting import fitted_classifier, misclassified
@@ -21,7 +21,7 @@ n_neighbors : int or estimator, default=None
 n_seeds_S : int, default=1
     How many random rows of each class start the store.
 estimators_ : list of KNeighborsClassifier
-    Fitted on the store of each class that was cleaned.
+    For each class that was cleaned, one fitted on its stored rows and the minority.
 """
 
 
@@ -30,25 +30,26 @@ def condense(
 ) -> tuple[Plan, list[Any]]:
     """Keep random seeds, and the rows that a store of the minority and the seeds gets wrong.
 
-    If the store `grows`, each such row joins it at once. Each class's last classifier comes too.
+    If the store `grows`, each such row joins it at once. A classifier for each class comes too.
     """
-    classes, generator, classifiers = data.classes, check_random_state(seed), []
-    rivals = classes.members(minority := classes.first_minority())
+    classes, generator, kept = data.classes, check_random_state(seed), {}
+    rare = classes.members(minority := classes.first_minority())
     holder = f"The first store (class {classes.name(minority)} and n_seeds_S seeds)"
-    k = search.k_among(holder, len(rivals) + n_seeds, own=False)
+    k = search.k_among(holder, len(rare) + n_seeds, own=False)
+    for code in targets:
+        members = classes.members(code)
+        kept[code] = members[generator.randint(len(members), size=n_seeds)]
+    if grows:
+        kept = condensed(data, search, k, kept)
+    stores = {code: np.concatenate([rare, rows]) for code, rows in kept.items()}
 
-    def select(_code: int, members: np.ndarray) -> np.ndarray:
-        seeds = members[generator.randint(len(members), size=n_seeds)]
-        store = np.concatenate([rivals, seeds])
+    def select(code: int, members: np.ndarray) -> np.ndarray:
         if grows:
-            wrong = condensed_rows(data, search, k, rivals, seeds, members)
-            store = np.concatenate([store, wrong])
-        else:
-            rows = members[~np.isin(members, seeds)]
-            wrong = rows[misclassified(data, search, k, store, rows)]
-        classifiers.append(fitted_classifier(data, search, k, store))
-        return np.concatenate([seeds, wrong])
+            return kept[code]
+        rows = members[~np.isin(members, kept[code])]
+        return np.append(kept[code], rows[misclassified(data, search, k, stores[code], rows)])
 
+    classifiers = [fitted_classifier(data, search, k, store) for store in stores.values()]
     return by_class(classes, targets, select), classifiers
 
 
@@ -70,12 +71,11 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
 @documented(SAMPLING, CLEANING, _SEEDED)
 @with_parameters
 class CondensedNearestNeighbour(_SeededSampler):
-    """Keep the rows that a nearest-neighbour vote among the minority and the rows kept so far
-    would get wrong.
+    """Keep the rows that a nearest-neighbour vote among the rows kept so far would get wrong.
 
-    As in imbalanced-learn, and unlike the paper, each class is visited once. Also as there, a
-    seed drawn twice is kept twice, and a row is skipped if its position within its class equals
-    the row number of one that is stored.
+    With one neighbour, the kept rows classify every row of X rightly, unless equal rows carry
+    different labels. With more, a row is dropped only if its class outvotes all others together.
+    A seed drawn twice is kept twice, as in imbalanced-learn.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ class CondensedNearestNeighbour(_SeededSampler):
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> X_new, y_new = CondensedNearestNeighbour(random_state=0).fit_resample(X, y)
     >>> len(y), len(y_new)
-    (569, 264)
+    (569, 267)
     """
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:

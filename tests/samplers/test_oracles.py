@@ -57,6 +57,25 @@ def test_condensing_across_many_halves(k, flip):
     np.testing.assert_array_equal(sampler.sample_indices_, naive.condensed(X, y, SEED, k))
 
 
+@pytest.mark.parametrize("voter", [None, KNeighborsClassifier(1)], ids=["search", "supplied"])
+@pytest.mark.parametrize(
+    ("n_classes", "strategy", "spared"),
+    [(2, "auto", [1]), (2, "all", []), (4, "auto", [3]), (4, [1, 2], [0, 3])],
+)
+def test_condensed_rows_classify_every_row(n_classes, strategy, spared, voter):
+    generator = np.random.RandomState(0)
+    y = generator.permutation(np.repeat(range(n_classes), [90, 50, 35, 20][:n_classes]))
+    X = generator.normal(size=(len(y), 2)) + y[:, None]
+    sampler = fastimb.CondensedNearestNeighbour(
+        sampling_strategy=strategy, n_neighbors=voter, random_state=SEED
+    )
+    kept = sampler.fit_resample(X, y)
+    assert len(kept[1]) < len(y)
+    np.testing.assert_array_equal(KNeighborsClassifier(1).fit(*kept).predict(X), y)
+    expected = naive.condensed(X, y, SEED, spared=spared)
+    np.testing.assert_array_equal(sampler.sample_indices_, expected)
+
+
 @pytest.mark.parametrize("kind", [fastimb.CondensedNearestNeighbour, fastimb.OneSidedSelection])
 def test_a_supplied_classifier_votes_as_the_search_does(kind):
     X, y = np.random.RandomState(0).normal(size=(200, 3)), np.arange(200) % 5 // 4

@@ -18,7 +18,9 @@ from tests.cases import CASES, Case, assert_same, each
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 # Categories alone always tie, and so does a centre midway between two rows.
-TIE_FREE = each(lambda case: case.name != "SMOTEN" and case.parameters.get("voting") != "hard")
+# The peer's condensing departs from Hart's rule.
+APART = ("SMOTEN", "CondensedNearestNeighbour")
+TIE_FREE = each(lambda case: case.name not in APART and case.parameters.get("voting") != "hard")
 
 
 def assert_same_as_peer(case, X, y, settings=dict):
@@ -38,7 +40,7 @@ def test_default_strategy(case, dtype):
     assert_same_as_peer(case, *case.smooth(dtype))
 
 
-@each(lambda case: case.has("random_state") and case.name not in ("SMOTEN", "ClusterCentroids"))
+@each(lambda case: case.has("random_state") and case.name not in (*APART, "ClusterCentroids"))
 def test_a_generator_is_consumed_in_the_same_order(case):
     assert_same_as_peer(case, *case.smooth(), lambda: {"random_state": np.random.RandomState(3)})
 
@@ -63,6 +65,15 @@ def test_smoten_given_the_same_order_of_ties():
     X, y = case.smooth()
     theirs = case.make(peer_class("SMOTEN"), k_neighbors=naive.Neighbors(6))
     assert_same(case.make().fit_resample(X, y), theirs.fit_resample(X, y))
+
+
+@each(lambda case: case.name == "CondensedNearestNeighbour")
+def test_condensing_of_two_classes_with_the_majority_first(case):
+    """There a row's place in its class, by which the peer skips rows, is its number."""
+    X, y = case.smooth()
+    order = np.argsort(y == 1, kind="stable")
+    X, y = X[order], (y[order] == 1).astype(int)
+    assert_same_as_peer(case, X, y, lambda: {"random_state": np.random.RandomState(3)})
 
 
 def test_the_default_forest_of_instance_hardness():
