@@ -1,15 +1,18 @@
 """A digest of rows that does not depend on how they were cut into blocks."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._engine.threads import spans
 from .threads import Threads
 
 _BYTES_PER_THREAD = 1 << 19  # fewer are hashed sooner than a thread wakes
+_CELLS_AT_ONCE = 256  # as Python objects, which take many times their bytes
 
 
 class Digest:
@@ -60,10 +63,30 @@ def _plain(cells: pa.Array) -> pa.Array:
     if pa.types.is_boolean(cells.type):
         return cells.cast(pa.uint8())
     if cells.type.num_fields:
-        texts = [None if cell is None else repr(cell) for cell in cells.to_pylist()]
+        texts = (None if cell is None else repr(cell) for cell in _values(cells))
         return pa.array(texts, pa.large_binary())
     is_text = "string" in str(cells.type) or "binary" in str(cells.type)
     return cells.cast(pa.large_binary()) if is_text else cells
+
+
+def _values(cells: pa.Array) -> Iterator[Any]:
+    for span in spans(len(cells), _CELLS_AT_ONCE):
+        try:
+            yield from cells[span].to_pylist()
+        except (OverflowError, ValueError):
+            yield from map(_value, cells[span])
+
+
+def _value(cell: Any) -> Any:
+    """A time that Python cannot hold, such as one past the year 9999, is its stored number."""
+    try:
+        return cell.as_py()
+    except (OverflowError, ValueError):
+        if isinstance(cell, pa.StructScalar):
+            return list(map(_value, cell.values()))
+        if isinstance(cell, pa.ListScalar):
+            return list(map(_value, cell.values))
+        return _value(cell.value) if isinstance(cell.value, pa.Scalar) else cell.value
 
 
 def _bytes_of(cells: pa.Array) -> tuple[bytes, pa.Buffer]:

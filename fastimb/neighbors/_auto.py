@@ -30,12 +30,15 @@ _FEWEST_TREE_ROWS = 1024
 
 
 class AutoIndex:
-    """A pool, and whichever indexes its requests have been worth."""
+    """A pool, and whichever indexes its requests have been worth.
+
+    Threads may share it: each part is stored whole, and one that is built twice is the same.
+    """
 
     def __init__(self, pool: Points, device: str = "cpu") -> None:
         require_device(device)
         self.pool, self.device = pool, device
-        self._groups: list[Groups | None] = []  # looked for at most once
+        self._groups: list[Groups | None] = []  # empty until they are looked for
         self._indexes: dict[str, Index] = {}
         self._inverted: InvertedIndex | None = None
         self._exact_share = 1.0
@@ -63,7 +66,7 @@ class AutoIndex:
     ) -> tuple[NeighborLists, float]:
         pool, exact = self.pool, algorithm in _EXACT
         if not self._groups:
-            self._groups.append(find_groups(pool, workers))
+            self._groups = [find_groups(pool, workers)]
         (groups,) = self._groups
         twins = groups if request.queries is pool else find_groups(request.queries, workers)
         asked = (twins and collapse(request, twins)) or request

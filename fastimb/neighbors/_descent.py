@@ -5,9 +5,12 @@ if a forked child enters them after its parent did under GNU OpenMP.
 """
 
 import os
+import tempfile
 import threading
 import warnings
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 
 import numba
 import numpy as np
@@ -62,11 +65,27 @@ def rank_candidates(
     return lists
 
 
+@cache
+def _import_pynndescent() -> tempfile.TemporaryDirectory[str] | None:
+    """It needs a cache that can be written. A temporary one is returned, and so kept until exit."""
+    with suppress(RuntimeError):
+        import_module("pynndescent")
+        return None
+    folder, chosen = tempfile.TemporaryDirectory(prefix="fastimb-"), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder.name
+    try:
+        import_module("pynndescent")
+    finally:
+        numba.config.CACHE_DIR = chosen
+    return folder
+
+
 def _candidates(pool: Points, request: Request, threads: int) -> np.ndarray:
     """Positions in the pool, or -1."""
     space = choose_space(pool, None, rotate=False)  # centred and scaled, since it works in float32
     width = min(max(_NARROWEST_GRAPH, 2 * request.k), len(pool) - 1)
     with _turn, warnings.catch_warnings(action="ignore"):  # of short lists, which are repaired
+        _import_pynndescent()
         from pynndescent import NNDescent
 
         rows = np.ascontiguousarray(space.coordinates(pool, space.depth))

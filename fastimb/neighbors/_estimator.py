@@ -73,7 +73,7 @@ class NearestNeighbors(BaseEstimator):
 
     n_samples_fit_: int
     _index: AutoIndex | None = None
-    _indexed_as: tuple[str, str]
+    _indexed_as: tuple[str, str] | None = None
     device, metric = "cpu", "euclidean"  # for a pickle that has none
 
     def __init__(
@@ -120,9 +120,10 @@ class NearestNeighbors(BaseEstimator):
         if self._index is None or self._indexed_as != settings:
             self._index = AutoIndex(self._points(self._fit_X, workers), self.device)
             self._indexed_as = settings
-        queries = self._index.pool if own else self._points(self._like_fitted(X), workers)
+        index = self._index  # another thread may store its own meanwhile
+        queries = index.pool if own else self._points(self._like_fitted(X), workers)
         request = Request(queries, k + own)
-        lists, self.recall_ = self._index.search(request, self.algorithm, self.recall, workers)
+        lists, self.recall_ = index.search(request, self.algorithm, self.recall, workers)
         if own:
             lists = without_own(lists, queries.members)
         if not return_distance:

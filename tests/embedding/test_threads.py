@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastimb
 from fastimb._engine.serial import serially
+from fastimb.neighbors import NearestNeighbors, _auto
 
 SET_UP = """
     import numpy as np, fastimb
@@ -48,6 +51,23 @@ def test_a_forked_child_can_resample(run_python):
 def test_threads_can_call_at_once_from_the_start(run_python):
     done = run_python(SET_UP + TWO_THREADS, NUMBA_THREADING_LAYER="workqueue")
     assert (done.stdout, done.stderr) == ("", "")
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "tree", "approximate"])
+def test_threads_share_a_fitted_search_from_its_first_query(algorithm, monkeypatch):
+    X = np.random.default_rng(0).integers(0, 4, (20_000, 8)).astype(float)
+    queries, barrier, find_groups = X[:64] + 0.1, threading.Barrier(4), _auto.find_groups
+    expected = NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(queries)[1]
+
+    def all_at_once(points, workers):
+        barrier.wait(60)
+        return find_groups(points, workers)
+
+    search = NearestNeighbors(algorithm=algorithm).fit(X)
+    monkeypatch.setattr(_auto, "find_groups", all_at_once)
+    with ThreadPoolExecutor(4) as pool:
+        for _, rows in pool.map(search.kneighbors, [queries] * 4):
+            assert np.array_equal(rows, expected)
 
 
 @needs_fork
