@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from uuid import uuid4
 
@@ -58,6 +59,10 @@ def _build_digest() -> bytes:
     options = config.CPU_NAME, config.BOUNDSCHECK, int(config.OPT)
     settings = (versions, *options, sorted(target_features()))
     digest = hashlib.sha256(repr(settings).encode())
-    for path in sorted(Path(__file__).parent.glob("*.py")):
+    # The package may be in a zip file. With no source to tell releases apart, nothing is cached.
+    sources = [path for path in files(__package__).iterdir() if path.name.endswith(".py")]
+    if not sources:
+        raise FileNotFoundError("The kernels have no source files.")
+    for path in sorted(sources, key=str):
         digest.update(path.read_bytes())
     return digest.digest()

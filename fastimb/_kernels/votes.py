@@ -28,26 +28,3 @@ def find_winners(
                 count += 1
             tally[votes[slot]] = 0
         counts[row] = count
-
-
-@kernel
-def condense(
-    distances: np.ndarray,
-    limits: np.ndarray,
-    lacking: np.ndarray,
-    positions: np.ndarray,
-    ids: np.ndarray,
-    skipped: np.ndarray,
-    stored: np.ndarray,
-) -> None:
-    """Visit rows in turn, and store each that lacks stored rows nearer than its limit.
-
-    Storing a row marks its id in `skipped`, which is read by position.
-    """
-    for i in range(len(ids)):
-        stored[i] = lacking[i] > 0 and not skipped[positions[i]]
-        if stored[i]:
-            if ids[i] < len(skipped):
-                skipped[ids[i]] = True
-            for j in range(i + 1, len(ids)):
-                lacking[j] -= distances[i, j] < limits[j]

@@ -92,6 +92,38 @@ def test_an_edit_in_another_file_is_not_missed(package, run):
     assert run() == "4 6 9 0"
 
 
+def test_an_edit_is_not_missed_in_a_zipped_package(package, run_python, tmp_path):
+    def run():
+        archive = shutil.make_archive(tmp_path / "zipped", "zip", tmp_path, "fastimb")
+        variables = {"PYTHONPATH": archive, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        (tmp_path / "empty").mkdir(exist_ok=True)
+        done = run_python(SCRIPT.format(dtype="int64"), tmp_path / "empty", **variables)
+        return done.stdout.strip()
+
+    assert [run(), run()] == ["4 6 9 0", "4 6 9 1"]
+    with open(package / "_kernels" / "jit.py", "a") as source:
+        source.write("# a later release\n")
+    assert run() == "4 6 9 0"
+
+
+def test_pynndescent_is_given_a_cache_where_it_has_none(run_python, tmp_path):
+    """A stand-in with one cached function, since the library takes long to compile."""
+    source = "import numba\none = numba.njit(cache=True)(lambda: 1)"
+    (tmp_path / "pynndescent.py").write_text(source)
+    (blocked := tmp_path / "__pycache__").touch()
+    (temporary := tmp_path / "tmp").mkdir()
+    script = f"""
+    import sys
+    from fastimb.neighbors import _descent
+    sys.path.insert(0, {str(tmp_path)!r})
+    _descent._import_pynndescent()
+    assert sys.modules["pynndescent"].one() == 1
+    """
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
+    run_python(script, NUMBA_CACHE_DIR="", TMPDIR=str(temporary), **homes)
+    assert not list(temporary.iterdir())
+
+
 def test_processes_that_compile_different_types_at_once(run):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(run, ["int64", "int16"])) == ["4 6 9 0"] * 2
