@@ -1,5 +1,6 @@
 """Finding a data set's labels, if possible without loading its rows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ from torch.utils.data import ConcatDataset, Dataset, IterableDataset, Subset, Te
 
 from .._containers.labels import as_labels
 from .._engine.classes import encode_labels
-from .._engine.notices import warn
 from .._engine.threads import Workers
 from ..augment._tensors import is_tensor, untensored
 
@@ -63,23 +63,31 @@ def _own_labels(dataset: Any) -> Any:
     if hasattr(type(dataset), "get_labels"):
         return dataset.get_labels()
     stored = _stored_labels(dataset)
-    if not _reads_otherwise(type(dataset)) or len(stored) != len(dataset):
+    maps = getattr(dataset, "target_transform", None) is not None
+    if not (maps or _reads_otherwise(type(dataset))) or len(stored) != len(dataset):
         return stored
-    # Most such subclasses change only the features, which a few rows of each class will show.
+    # A few rows of each class show what becomes of the labels. Only if they belie it are all read.
     stored = label_vector(stored)
-    firsts = np.unique(encode_labels(stored, Workers(1)).codes, return_index=True)[1]
-    probes = np.union1d(firsts, np.linspace(0, len(stored) - 1, _PROBES, dtype=int))
+    codes = encode_labels(stored, Workers(1)).codes
+    firsts = np.unique(codes, return_index=True)[1]
+    probes = np.r_[firsts, np.linspace(0, len(stored) - 1, _PROBES, dtype=int)]
     with torch.random.fork_rng(devices=[]):  # a random transform must not move the sampler's seed
         try:
-            if np.array_equal(_read_labels(dataset, probes), stored[probes]):
-                return stored
-            return _read_labels(dataset, np.arange(len(stored)))
-        except (TypeError, ValueError):
-            warn(
-                f"The {type(dataset).__name__}'s own __getitem__ gives no pair of a row and a "
-                f"label, so its stored labels are balanced, which it may have changed. {_ADVICE}"
-            )
-            return stored
+            items = [dataset[row] for row in probes.tolist()]
+            read = _labels_in(items)
+            expected = read[codes] if maps else stored
+            # In anything but a pair, the second entry is the label only if it is the stored one.
+            is_pair = isinstance(items[0], tuple | list) and len(items[0]) == 2
+            if not (is_pair or np.array_equal(read, stored[probes])):
+                raise TypeError
+            if np.array_equal(read, expected[probes]):
+                return expected
+            return _labels_in(map(dataset.__getitem__, range(len(stored))))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The {type(dataset).__name__}'s {'target_transform' if maps else '__getitem__'} "
+                f"may change its stored labels, and its items are not (row, class). {_ADVICE}"
+            ) from error
 
 
 def _reads_otherwise(kind: type) -> bool:
@@ -88,13 +96,8 @@ def _reads_otherwise(kind: type) -> bool:
     return len({base.__module__.partition(".")[0] for base in readers}) > 1
 
 
-def _read_labels(dataset: Any, rows: np.ndarray) -> np.ndarray:
-    labels = []
-    for row in map(dataset.__getitem__, rows.tolist()):
-        if not isinstance(row, tuple | list) or len(row) != 2:
-            raise TypeError
-        labels.append(row[1])
-    return label_vector(labels)
+def _labels_in(items: Iterable[Any]) -> np.ndarray:
+    return label_vector([label for _, label, *_ in items])
 
 
 def _stored_labels(dataset: Any) -> Any:
@@ -108,11 +111,6 @@ def _stored_labels(dataset: Any) -> Any:
     if hasattr(dataset, "get_labels"):
         return dataset.get_labels()
     if getattr(dataset, "targets", None) is not None:
-        if getattr(dataset, "target_transform", None) is not None:
-            warn(
-                f"The {name}'s targets are balanced as they are before its target_transform. "
-                f"That is wrong if it merges classes. {_ADVICE}"
-            )
         return dataset.targets
     if isinstance(dataset, TensorDataset):
         if len(dataset.tensors) != 2:

@@ -25,7 +25,8 @@ class ImbalancedDatasetSampler(Sampler[int]):
     ----------
     dataset : Dataset
         Its labels are found if it has `get_labels()` or `targets`, is a `TensorDataset` of rows
-        and labels, or is a `Subset` or `ConcatDataset` of such, to any depth.
+        and labels, or is a `Subset` or `ConcatDataset` of such, to any depth. They are those that
+        a `target_transform` returns.
     labels : array-like, default=None
         One for each row of the data set, or one for each of `indices`.
     indices : array-like, default=None

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from fastimb.exceptions import ResamplingWarning
-
 torch = pytest.importorskip("torch")
 
 from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset  # noqa: E402
 
-from fastimb.torch import ImbalancedDatasetSampler  # noqa: E402
+from fastimb.torch import AugmentedDataset, ImbalancedDatasetSampler  # noqa: E402
 
 Y = np.random.default_rng(0).permutation(np.repeat([7, 2, 5], [90, 25, 5]))
 DATA = TensorDataset(torch.arange(len(Y)), torch.tensor(Y))
@@ -95,9 +93,32 @@ def test_indices_limit_the_rows_and_the_class_sizes(labels):
     assert draw(indices=indices, labels=labels) == indices[draw(Subset(DATA, indices))].tolist()
 
 
-def test_a_target_transform_is_pointed_out():
-    with pytest.warns(ResamplingWarning, match="target_transform"):
-        assert draw(Unread(targets=Y, target_transform=float)) == draw()
+class Transformed(Unread):
+    reads = 0
+
+    def __getitem__(self, index):
+        self.reads += 1
+        return "row", self.target_transform(self.targets[index])
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [lambda label: int(label == 5), lambda label: torch.eye(2)[int(label == 5)]],
+    ids=["merged", "one-hot"],
+)
+def test_labels_are_those_that_a_target_transform_returns(transform):
+    dataset, merged = Transformed(targets=Y, target_transform=transform), (Y == 5).astype(int)
+    assert draw(dataset) == draw(labels=merged)
+    assert dataset.reads < 40
+    assert draw(Subset(dataset, range(120))) == draw(labels=merged)
+    assert np.bincount(AugmentedDataset(dataset, str.upper).get_labels()).tolist() == [115, 115]
+
+
+def test_a_target_transform_that_gives_no_classes_is_refused():
+    smoothed = Transformed(targets=Y, target_transform=lambda label: torch.eye(8)[label] * 0.9)
+    with pytest.raises(ValueError, match=r"target_transform.*labels="):
+        draw(smoothed)
+    assert draw(smoothed, labels=Y) == draw()
 
 
 def test_each_pass_is_a_new_epoch_that_can_be_resumed():
@@ -194,5 +215,7 @@ def test_labels_are_those_that_a_subclass_returns(base):
     assert draw(jittered) == draw()
     assert jittered.reads < 40
     assert torch.equal(torch.get_rng_state(), state)
-    with pytest.warns(ResamplingWarning, match="own __getitem__.*labels="):
-        assert draw(rewritten(base, lambda row, label: {"x": row, "y": label})) == draw()
+    assert draw(rewritten(base, lambda row, label: (row, label, row))) == draw()
+    for change in (lambda row, label: {"x": row, "y": label}, lambda row, label: (row, row, label)):
+        with pytest.raises(ValueError, match=r"__getitem__.*labels="):
+            draw(rewritten(base, change))
