@@ -1,9 +1,11 @@
 from collections.abc import Mapping
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, get_tags
@@ -18,6 +20,7 @@ from .._engine.threads import Workers
 from .._glossary import UNDER_SAMPLING
 from .._sklearn_private import fit_as
 from ..pipeline import Pipeline
+from ..pipeline._steps import without_rows
 from ..under_sampling import RandomUnderSampler
 from ._glossary import ENSEMBLE
 
@@ -28,22 +31,61 @@ _RULES = {
 }
 
 
+class _Member(Pipeline):
+    """Learns nothing from a draw of fewer than `n_classes` classes, where a sampler would raise."""
+
+    def __init__(self, steps: list[tuple[str, Any]], n_classes: int) -> None:
+        super().__init__(steps)
+        self.n_classes = n_classes
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Pipeline:
+        if len(np.unique(y)) >= self.n_classes:
+            return super().fit(X, y)
+        # Its one column of probabilities adds to all classes alike in the out-of-bag score.
+        self.steps = [("idle", DummyClassifier().fit(X[:1], y[:1]))]
+        return self
+
+
 class _ResampledBagging(BaggingClassifier):
     """Bagging of pipelines: a sampler, then a classifier."""
 
     estimator: Any
     sampling_strategy: Any
     replacement: bool
+    estimators_: list[Pipeline]
+    estimators_features_: list[np.ndarray]
+    _seeds: np.ndarray
 
     def fit(self, X: Any, y: Any) -> Any:
         """Fit each member on its own draw of the rows, resampled."""
         check_parameters(self, _RULES)
         sampler = self._sampler()
-        _speak_codes(sampler, encode_labels(as_labels(y).values, Workers()).labels)
-        member = Pipeline([("sampler", sampler), ("classifier", clone(self._classifier()))])
-        fit_as(BaggingClassifier, self, member, X, y)
-        self.sampler_ = sampler
+        labels = encode_labels(as_labels(y).values, Workers()).labels
+        _speak_codes(sampler, labels)
+        steps = [("sampler", sampler), ("classifier", clone(self._classifier()))]
+        by_label = isinstance(getattr(sampler, "sampling_strategy", None), Mapping | list)
+        n_classes = max(len(labels), 2) if self.oob_score or by_label else 2
+        fit_as(BaggingClassifier, self, _Member(steps, n_classes), X, y)
+        self._replace_idle_members(n_classes)
+        self.estimator_, self.sampler_ = Pipeline(steps), sampler
         return self
+
+    def _replace_idle_members(self, n_classes: int) -> None:
+        """By the others in turn. Left in, each would vote for the majority whatever the row."""
+        members = [Pipeline(m.steps) if type(m) is _Member else m for m in self.estimators_]
+        learnt = [n for n, member in enumerate(members) if "idle" not in member.named_steps]
+        if not learnt:
+            raise ValueError(
+                f"No member drew rows of {n_classes} classes. Check that y has more than one "
+                "class, and raise max_samples."
+            )
+        spare = cycle(learnt)
+        order = [n if n in learnt else next(spare) for n in range(len(members))]
+        self.estimators_ = [members[n] for n in order]
+        self.estimators_features_ = [self.estimators_features_[n] for n in order]
+        # `estimators_samples_` is drawn again from the seeds. A warm start keeps only the new ones.
+        if len(self._seeds) == len(order):
+            self._seeds = self._seeds[order]
 
     def _sampler(self) -> Any:
         return RandomUnderSampler(
@@ -63,7 +105,9 @@ class _ResampledBagging(BaggingClassifier):
 class BalancedBaggingClassifier(_ResampledBagging):
     """Bagging in which each member resamples its draw of the rows before it learns.
 
-    It is a scikit-learn `BaggingClassifier`, with that class's methods and attributes.
+    It is a scikit-learn `BaggingClassifier`, with that class's methods and attributes. A member
+    whose draw holds one class only is replaced by one of the others. With `oob_score`, or sizes
+    given by label, so is a member whose draw lacks any class.
 
     Parameters
     ----------
@@ -153,6 +197,10 @@ class BalancedBaggingClassifier(_ResampledBagging):
         if self.sampling_strategy != "auto" and "sampling_strategy" in sampler.get_params():
             sampler.set_params(sampling_strategy=self.sampling_strategy)
         return sampler
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sampler that was given may have been fitted elsewhere."""
+        return super().__getstate__() | {"sampler": without_rows(self.sampler)}
 
 
 @documented(UNDER_SAMPLING, ENSEMBLE)

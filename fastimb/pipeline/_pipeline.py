@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
+from .._containers.indexing import count_rows
 from .._docs import documented
 from .._engine.parameters import FLAG
 from .._sampler import weighs
@@ -17,20 +18,25 @@ from ._per_row import key_of_weights, per_row_slots, weigh
 from ._routing import FITS, route
 from ._serving import servable
 from ._steps import (
+    cross_validates,
     fit_last,
     fit_sampler,
     fit_transformer,
     holds_sampler,
     is_skipped,
     problem_with,
+    refuse_folds_of_copies,
+    repeats_rows,
     resamples,
+    without_rows,
 )
-from ._validation import check_transform_input, transform_inputs, warn_of_raw_validation
+from ._validation import check_transform_input, is_validation_name, transform_inputs
 
 _PARAMETERS = """
 transform_input : list of str, default=None
     Fit parameters to pass through the earlier transformers, and never a sampler: "X_val", or the
-    "eval_set" of LightGBM and XGBoost, whose labels stay as they are.
+    "eval_set" of LightGBM and XGBoost, whose labels stay as they are. With None, such a set is
+    refused if a transformer comes before its step. [] says that it is transformed already.
 memory : str or joblib.Memory, default=None
     Where to cache the fitted transformers and samplers, and their output.
 verbose : bool, default=False
@@ -68,6 +74,9 @@ class Pipeline(stock.Pipeline):
     from, such as `FunctionSampler`, refuses these parameters.
 
     The weights of a `NegativeSampler` go to the model as `sample_weight`, times any that are given.
+
+    A step that cross-validates, such as `GridSearchCV`, is refused after a sampler that adds or
+    repeats rows: wrap the Pipeline in it instead. In a pickle, the samplers hold no training rows.
 
     Parameters
     ----------
@@ -109,7 +118,7 @@ class Pipeline(stock.Pipeline):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> "Pipeline":
         """Fit each step on what the steps before it make of X and y."""
-        if self._fits_as_stock():
+        if self._fits_as_stock(params):
             return super().fit(X, y, **params)
         self._fit_all("fit", X, y, params)
         return self
@@ -117,14 +126,14 @@ class Pipeline(stock.Pipeline):
     @available_if(_last_step_has("transform", "fit_transform", passthrough=True))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the transformed rows. Unlike those of `transform`, they are resampled."""
-        if self._fits_as_stock():
+        if self._fits_as_stock(params):
             return super().fit_transform(X, y, **params)
         return self._fit_all("fit_transform", X, y, params)[0]
 
     @available_if(_last_step_has("fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the last step's predictions for the resampled rows."""
-        if self._fits_as_stock():
+        if self._fits_as_stock(params):
             return super().fit_predict(X, y, **params)
         return self._fit_all("fit_predict", X, y, params)[0]
 
@@ -136,8 +145,8 @@ class Pipeline(stock.Pipeline):
     def for_serving(self) -> stock.Pipeline:
         """A copy of the fitted steps as scikit-learn's own `Pipeline`, without the samplers.
 
-        It predicts the same, holds none of the rows that samplers keep, loads where fastimb is not
-        installed, and converts with skl2onnx if its steps do. Any that needs fastimb is an error.
+        It predicts the same, loads where fastimb is not installed, and converts with skl2onnx if
+        its steps do. Any step that needs fastimb is an error.
 
         Examples
         --------
@@ -164,13 +173,19 @@ class Pipeline(stock.Pipeline):
         samplers = {name: step for name, step in self.steps if resamples(step)}
         return router.add(method_mapping=mapping, **samplers)
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if not self._has_samplers():
+            return state
+        return state | {"steps": [(name, without_rows(step)) for name, step in self.steps]}
+
     def _has_samplers(self) -> bool:
         return isinstance(self.steps, list | tuple) and holds_sampler(self)
 
-    def _fits_as_stock(self) -> bool:
-        """scikit-learn's `transform_input` needs routing, and cannot read an `eval_set`."""
-        is_listed = isinstance(self.steps, list | tuple)
-        return not (self._has_samplers() or (is_listed and self.transform_input))
+    def _fits_as_stock(self, params: dict[str, Any]) -> bool:
+        """scikit-learn's own fit lets a validation set skip the transformers."""
+        validates = self.transform_input or any(map(is_validation_name, params))
+        return not (self._has_samplers() or (isinstance(self.steps, list | tuple) and validates))
 
     def _without_samplers(self) -> stock.Pipeline:
         return stock.Pipeline(
@@ -183,7 +198,6 @@ class Pipeline(stock.Pipeline):
         self.steps: list[tuple[str, Any]] = list(self.steps)
         keywords = route(self, method, params)
         check_transform_input(self, keywords)
-        warn_of_raw_validation(self, keywords)
         weight_key = key_of_weights(self)
         memory = check_memory(self.memory)
         # As in scikit-learn, the steps given are fitted in place unless there is a cache.
@@ -194,14 +208,18 @@ class Pipeline(stock.Pipeline):
                 if resamples(step):
                     slots = per_row_slots(self, later, X, name, step)
                     per_row = [(key, holder[key]) for holder, key in slots]
+                    tuners = [pair for pair in self.steps[index:] if cross_validates(pair[1])]
+                    size = count_rows(X) if tuners else 0
                     step, X, y, followed = memory.cache(fit_sampler)(copy(step), X, y, own, per_row)
+                    if tuners and (repeats_rows(step) or count_rows(X) > size):
+                        refuse_folds_of_copies(step, *tuners[0])
                     for (holder, key), values in zip(slots, followed, strict=True):
                         holder[key] = values
                     if weight_key and weighs(step):
                         weigh(keywords[-1], weight_key, step.sample_weight_)
                 elif not is_skipped(step):
                     step, X = memory.cache(fit_transformer)(copy(step), X, y, own)
-                    transform_inputs(self, later, step)
+                    transform_inputs(self, later, name, step.transform)
             self.steps[index] = (name, step)
         with self._timed(len(self.steps) - 1):
             return fit_last(self.steps[-1][1], method, X, y, keywords[-1]), y

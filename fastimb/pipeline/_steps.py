@@ -1,13 +1,27 @@
 """The kinds of step, and how each is fitted."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from .._containers.indexing import rows_at
+from .._engine.targets import OVER
+from .._sampler import has_plan
 from ..base import is_sampler
 from ._routing import FITS, Keywords
+
+# The fitted attributes of a sampler that hold no value of X.
+_PICKLED = {
+    "n_features_in_",
+    "feature_names_in_",
+    "roles_",
+    "sampling_strategy_",
+    "sample_indices_",
+    "sample_weight_",
+    "recall_",
+}
 
 
 def is_skipped(step: Any) -> bool:
@@ -22,6 +36,42 @@ def holds_sampler(step: Any) -> bool:
     if isinstance(step, Pipeline):
         return any(holds_sampler(inner) for _, inner in step.steps)
     return is_sampler(step)
+
+
+def repeats_rows(sampler: Any) -> bool:
+    """Whether this fitted sampler may give copies of a row, or new rows near it."""
+    sampler = getattr(sampler, "sampler_", sampler)  # of a TableSampler
+    kind = getattr(sampler, "_sampling_type", None)
+    # Those that resolve no sizes of their own all add rows: SMOTEENN, SMOGN, MLSMOTE and the like.
+    adds = kind == OVER or (kind == "bypass" and has_plan(sampler))
+    return adds or getattr(sampler, "replacement", False)
+
+
+def cross_validates(step: Any) -> bool:
+    """Whether it has a `cv` parameter, at any depth, as searches, tuners and stacking do."""
+    parameters = step.get_params() if hasattr(step, "get_params") and not resamples(step) else {}
+    return any(
+        name.rpartition("__")[2] == "cv" and not isinstance(value, str)  # which is "prefit"
+        for name, value in parameters.items()
+    )
+
+
+def refuse_folds_of_copies(sampler: Any, name: str, step: Any) -> NoReturn:
+    raise ValueError(
+        f"Step {name!r} ({type(step).__name__}) cross-validates after {type(sampler).__name__}, "
+        "so it would be scored on copies of its training rows. Wrap the Pipeline in the estimator "
+        "that takes cv, as in GridSearchCV(make_pipeline(sampler, model), ...), or put a "
+        "transformer that takes cv before the sampler."
+    )
+
+
+def without_rows(step: Any) -> Any:
+    """A sampler without what it learnt of X, which no prediction needs; any other step as it is."""
+    if not (resamples(step) and hasattr(step, "get_params")):
+        return step
+    bare = clone(step)
+    vars(bare).update({name: value for name, value in vars(step).items() if name in _PICKLED})
+    return bare
 
 
 def problem_with(step: Any, is_last: bool) -> str | None:

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -143,3 +144,40 @@ def test_forest_is_the_same_on_any_number_of_threads():
 def test_mistakes_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB", "ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("sizes", "settings"),
+    [
+        ([197, 3], {}),
+        ([197, 3], {"estimator": LogisticRegression(), "max_features": 0.5, "oob_score": True}),
+        ([197, 3], {"sampler": SMOTE(on_small_class="shrink")}),
+        ([150, 47, 3], {"oob_score": True}),
+        ([150, 47, 3], {"sampling_strategy": {2: 1}}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")
+def test_a_bag_with_no_rare_row_gives_way_to_one_that_has_some(sizes, settings):
+    labels = np.repeat(range(len(sizes)), sizes)
+    rows = np.random.RandomState(0).normal(size=(200, 4)) + 20 * labels[:, None]
+    model = BalancedBaggingClassifier(n_estimators=20, max_samples=0.15, random_state=0, **settings)
+    np.testing.assert_array_equal(model.fit(rows, labels).predict(rows), labels)
+    assert len(model.estimators_) == 20
+    assert all(labels[drawn].max() == labels.max() for drawn in model.estimators_samples_)
+    assert len({drawn.tobytes() for drawn in model.estimators_samples_}) < 20
+
+
+def test_other_ensembles_and_warm_starts_need_only_one_rare_row():
+    labels = np.arange(len(X)) == 7
+    bagging = BalancedBaggingClassifier(max_samples=0.3, warm_start=True, random_state=0)
+    for model in [
+        bagging.fit(X, labels).set_params(n_estimators=12),
+        BalancedRandomForestClassifier(9, bootstrap=True, max_samples=1, random_state=0),
+        RUSBoostClassifier(n_estimators=1, random_state=0),
+        ensemble.EasyEnsembleClassifier(2, random_state=0),
+        ensemble.SelfPacedEnsembleClassifier(n_estimators=3, random_state=0),
+    ]:
+        assert model.fit(X, labels).predict_proba(X)[7, 1] > 0
+    with pytest.raises(ValueError, match="raise max_samples"):
+        BalancedBaggingClassifier(max_samples=1).fit(X, labels)
