@@ -24,6 +24,7 @@ from .._jobs.request import configured, require_devices, threads_of
 from .._jobs.scratch import ScratchRunner
 from .._jobs.survey import Survey, Task
 from ._report import Report
+from ._scratch import clear_abandoned, own_folder
 
 _WRITING = ("format", "compression", "partition_by")
 
@@ -58,39 +59,38 @@ def execute(
         reported.check_paths(inputs)
         sink.check_paths(inputs)
 
-    clock, progress = perf_counter(), Progress(setting.verbose)
-    sink, given = sink_for(to, setting.scratch, bool(cluster)), _input(task, origin)
-    check_paths(given.places)
-    budget = parse_memory(setting.memory)
-    if setting.scratch is not None and not Path(setting.scratch).is_dir():
-        raise FileNotFoundError(f"The scratch folder {setting.scratch} does not exist.")
-    sampler = configured(task.sampler, task.ratio, task.seed)[0]
-    if cluster is None:
-        require_devices(sampler)
-
     def admit(survey: Survey) -> None:
         if cluster is None:
             outputs = task.shuffle + bool(to.partition_by)
-            _require_scratch(
-                survey, survey.scratch_rows(outputs * (not task.only_new)), setting.scratch
-            )
+            _require_scratch(survey, survey.scratch_rows(outputs * (not task.only_new)), scratch)
 
     def open_source() -> Source:
-        source = stack.enter_context(
-            given.opened(setting.scratch, bool(cluster), threads_of(sampler))
-        )
+        source = stack.enter_context(given.opened(scratch, bool(cluster), threads_of(sampler)))
         check_paths(given.files)
         return source
 
+    clock, progress, given = perf_counter(), Progress(setting.verbose), _input(task, origin)
+    scratch = setting.scratch or tempfile.gettempdir()
+    if not Path(scratch).is_dir():
+        raise FileNotFoundError(f"The scratch folder {scratch} does not exist.")
+    clear_abandoned(scratch)
     with collected() as warnings, ExitStack() as stack:
-        runner = cluster or stack.enter_context(closing(ScratchRunner(setting.scratch)))
-        pager = None if cluster else stack.enter_context(closing(Pager(setting.scratch)))
+        # Only these jobs give their scratch files names. Others leave nothing, even if killed.
+        if cluster or given.shown == STANDARD_STREAM or "://" in str(to.path):
+            scratch = stack.enter_context(own_folder(scratch))
+        sink, budget = sink_for(to, scratch, bool(cluster)), parse_memory(setting.memory)
+        check_paths(given.places)
+        sampler = configured(task.sampler, task.ratio, task.seed)[0]
+        if cluster is None:
+            require_devices(sampler)
+        runner = cluster or stack.enter_context(closing(ScratchRunner(scratch)))
+        pager = None if cluster else stack.enter_context(closing(Pager(scratch)))
         outcome = job.run(task, open_source, sink, runner, budget, progress, admit, pager)
     described = given.described()
     described["options"] |= {name: getattr(to, name) for name in _WRITING}
     done = report.of_outcome(task, outcome, described, str(sink.place or STANDARD_STREAM), budget)
     seconds = progress.seconds | {"total": round(perf_counter() - clock, 3)}
-    return done | {"warnings": warnings, "seconds": seconds}
+    return done | {"warnings": list(dict.fromkeys(warnings)), "seconds": seconds}
 
 
 def preview(task: Task, origin: Origin) -> dict[str, Any]:
@@ -106,9 +106,9 @@ def _input(task: Task, origin: Origin) -> Input:
     return Input(origin, task.target, task.carry, task.categorical, used)
 
 
-def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath | None) -> None:
+def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath) -> None:
     """Text is measured only if the rough size, which is that of the widest rows, does not fit."""
-    free = shutil.disk_usage(folder := folder or tempfile.gettempdir()).free
+    free = shutil.disk_usage(folder).free
     rough = survey.source.row_bytes * rows.sum() + survey.paged_bytes
     if rough > free and (needed := survey.bytes_of(rows) + survey.paged_bytes) > free:
         raise OSError(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine.blocking import Blocking, Handle
+from .._engine.notices import warn
 from .._engine.points import Points
 from .._engine.threads import spans
 from .._kernels.ranking import VACANT, NeighborLists
@@ -195,7 +196,14 @@ class BlockedPool(Pool):
         setting = count, n_cells, question._replace(any_k=False), self.search.is_exact
         trial: Trial = next(runner.fetch([runner.call(tried, self._sample(), *probes, *setting)]))
         spare = blocking.room() / (trial.row_bytes * count) - 1
-        if not (forced or trial.pays) or spare * _MOST_ROUNDS < 1.5:
+        has_room = spare * _MOST_ROUNDS >= 1.5
+        if trial.pays and not has_room:
+            warn(
+                "The scratch folder has no room for a sorted copy of the rows, so the search takes "
+                "a time that grows with the square of their number. The output is the same. Free "
+                "some space, or name another folder with scratch=..."
+            )
+        if not (has_room and (forced or trial.pays)):
             return None
         atlas, rounds = trial.atlas, max(1, int(np.ceil(1.5 / spare)))
         cutting = runner.share(atlas), atlas.n_cells, rounds, question.threads

@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
 from .._containers import Source
+from .._containers.arrays import ArrayRows
 from .._docs import documented
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import NONE, having
@@ -32,23 +33,31 @@ from ..plans import (
 from ._categories import cells, fit_on_levels
 from ._smote import SMOTE
 
+_SHARES_PER_LEVEL = 25  # that take, with one copy, the memory that a budget allows for a level
+
 
 def smoten(
     data: Dataset,
     targets: dict[int, int],
     search: Search,
     seed: Seed,
-    columns: Iterable[Iterable[np.ndarray]],
+    levels_of: Callable[[int, np.ndarray | None], Iterable[np.ndarray]],
 ) -> Plan:
-    """`columns` gives each column's levels as codes, in runs of rows."""
-    # 1. Describe each level by the shares that the classes have of it.
+    """`levels_of(column, ids)` gives the levels of these rows, or of all, as runs of codes."""
+    # 1. Describe each level that a growing row holds by the shares that the classes have of it.
     growing = data.classes.members_of([code for code in targets if targets[code]])
-    codes, shares = np.empty((len(growing), data.rows.shape[1]), np.int32), list[np.ndarray]()
-    for column, blocks in enumerate(columns):
-        column_shares = _class_shares(blocks, data.classes, growing, codes[:, column])
-        codes[:, column] += sum(map(len, shares))
-        shares.append(column_shares)
-    profiles = np.concatenate(shares)
+    if not len(growing):
+        return Growth(data, targets, search).plan([])
+    codes, held = np.empty((len(growing), data.rows.shape[1]), np.int32), list[np.ndarray]()
+    for column in range(codes.shape[1]):
+        levels = np.concatenate([*levels_of(column, growing)])
+        is_held = np.bincount(levels) > 0
+        codes[:, column] = (is_held.cumsum(dtype=np.int32) - 1 + sum(map(len, held)))[levels]
+        held.append(np.flatnonzero(is_held))
+    _require_room(data, list(map(len, held)))
+    profiles = np.concatenate(
+        [_class_shares(levels_of(j, None), data.classes, levels) for j, levels in enumerate(held)]
+    )
     search = replace(
         search, points=lambda ids: profile_points(codes[np.searchsorted(growing, ids)], profiles)
     )
@@ -86,22 +95,33 @@ class _Elected(Part):
         return Recipe(self.members.take(picks), donors=donors)
 
 
-def _class_shares(
-    blocks: Iterable[np.ndarray], classes: Classes, ids: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """P(class | level), a level to a row. In the same pass, `out` gets the levels of `ids`."""
-    n_classes, start = len(classes.labels), 0
-    counts = np.zeros((0, n_classes), np.int64)
+def _require_room(data: Dataset, n_levels: list[int]) -> None:
+    """Shares are a table of levels by classes, which no job can size before it reads the rows."""
+    rows: Any = data.rows
+    if rows.blocking is None:
+        return
+    name, n_classes = rows.names[np.argmax(n_levels)], len(data.classes.labels)
+    try:
+        rows.require_room(sum(n_levels) * n_classes // _SHARES_PER_LEVEL, name)
+    except MemoryError:
+        raise MemoryError(
+            f"SMOTEN holds the shares of {n_classes:,} classes for each of {sum(n_levels):,} "
+            f"categories, which is too many for this budget. Column {name!r} has the most. If it "
+            f"is an id or free text, pass carry=[{name!r}]. Otherwise allow more memory."
+        ) from None
+
+
+def _class_shares(blocks: Iterable[np.ndarray], classes: Classes, held: np.ndarray) -> np.ndarray:
+    """P(class | level), with a row for each of the `held` levels."""
+    # The last row counts all other levels.
+    counts, start = np.zeros((len(held) + 1, len(classes.labels))), 0
+    row_of = np.full(held[-1] + 2, len(held))
+    row_of[held] = np.arange(len(held))
     for levels in blocks:
-        stop = start + len(levels)
-        low, high = ids.searchsorted(np.array([start, stop], ids.dtype))
-        out[low:high] = levels[ids[low:high] - start]
-        size = max(int(levels.max()) + 1, len(counts)) * n_classes
-        pairs = levels.astype(np.int64) * n_classes + classes.codes[start:stop]
-        earlier, counts = counts, np.bincount(pairs, minlength=size).reshape(-1, n_classes)
-        counts[: len(earlier)] += earlier
-        start = stop
-    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        first_cells = row_of.take(levels, mode="clip") * counts.shape[1]
+        np.add.at(counts.ravel(), first_cells + classes.codes[start : start + len(levels)], 1.0)
+        start += len(levels)
+    return counts[:-1] / counts[:-1].sum(axis=1, keepdims=True)
 
 
 @documented(SAMPLING, OVER_SAMPLING)
@@ -148,18 +168,19 @@ class SMOTEN(SMOTE):
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search, rows = self.make_search(data, "k_neighbors"), data.rows
         self.nn_k_ = search.estimator
-        columns: Iterable[Iterable[np.ndarray]] = map(rows.codes_in_blocks, range(rows.shape[1]))
-        if self.categorical_encoder is not None:
-            self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
-            encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
-            if encoded.shape != rows.shape:
-                raise ValueError("categorical_encoder must give one column for each column of X.")
-            columns = ([np.unique(values, return_inverse=True)[1]] for values in encoded.T)
-        return smoten(data, targets, search, self.random_state, columns)
+        if self.categorical_encoder is None:
+            return smoten(data, targets, search, self.random_state, rows.codes_in_blocks)
+        self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
+        encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
+        if encoded.shape != rows.shape:
+            raise ValueError("categorical_encoder must give one column for each column of X.")
+        return smoten(data, targets, search, self.random_state, ArrayRows(encoded).codes_in_blocks)
 
     def held_bytes(self, work: Workload) -> float:
         per_row = work.id_bytes + work.n_categories * (4 + 2 * work.id_bytes)
-        return work.growth_bytes() + work.n_growing * per_row
+        return work.growth_bytes() + work.n_growing * (
+            per_row + 12
+        )  # and one column, as it is read
 
     def _open(self, X: Any, y: Any) -> Source:
         if sparse.issparse(X):

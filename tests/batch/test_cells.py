@@ -94,14 +94,19 @@ def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
     assert 0 < max(visits)[0] <= ROWS
 
 
-@pytest.mark.parametrize("why", ["noise", "no room"])
-def test_no_row_is_moved_in_vain(why, visits, monkeypatch):
+def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
     monkeypatch.delattr(_moving, "_by_cell")
-    if why == "no room":
-        monkeypatch.setattr(Spool, "free_bytes", lambda spool: 34_000)
-    table = float_table(1500, 0.1, 40 if why == "noise" else 2)
-    assert_rows_of_memory(table, STREAMING["adasyn"])
+    assert not assert_rows_of_memory(float_table(1500, 0.1, 40), STREAMING["adasyn"])["warnings"]
     assert not visits
+
+
+@pytest.mark.parametrize("name", ["adasyn", "enn"])
+def test_a_job_with_no_room_for_cells_says_so_once(name, visits, monkeypatch):
+    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 34_000)
+    with pytest.warns(ResamplingWarning, match="scratch folder has no room"):
+        report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
+    assert len(report["warnings"]) == 1
+    assert not visits or name == "enn", "only its pool of the rare class fits"
 
 
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):

@@ -210,6 +210,25 @@ def test_a_signal_leaves_the_earlier_output_and_nothing_else(name, code, folder)
 
 
 @posix
+def test_a_job_clears_the_scratch_files_of_a_killed_one_and_of_no_other(folder):
+    command = [sys.executable, "-m", "fastimb", "resample", "-", "piped.parquet", *RESAMPLE[3:]]
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(fastimb.__path__[0])}
+    other = [*RESAMPLE, "--method", "random-over", "--scratch", "scratch", "--overwrite"]
+    (mine := folder / "scratch" / "fastimb-job-notes").mkdir()
+    with subprocess.Popen(
+        [*command, "--scratch", "scratch"], stdin=subprocess.PIPE, env=environment
+    ) as job:
+        job.stdin.write(bytes(1 << 22))  # more than a pipe holds, so the job has begun to copy it
+        job.stdin.flush()
+        held = left_behind(folder / "scratch")
+        assert main(other) == 0
+        job.kill()
+    assert left_behind(folder / "scratch") == held != [mine.name]
+    assert main(other) == 0
+    assert left_behind(folder / "scratch") == [mine.name]
+
+
+@posix
 @pytest.mark.parametrize(("limit", "words"), [(2000, "scratch folder"), (200_000, "out.parquet")])
 def test_a_full_disk_is_named_and_leaves_nothing(limit, words, folder):
     fill_up = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
