@@ -4,9 +4,9 @@ Cells are read as text first. A column that is nearly numbers or dates is an err
 it would be resampled as categories without a word.
 """
 
+from bisect import bisect_left
 from collections.abc import Collection
-from contextlib import suppress
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,33 +21,26 @@ from .spellings import (
     Spelling,
     all_match,
     cast,
+    date_formats,
+    fitting,
+    prints_back,
+    spellings,
 )
 
 CARRIED, CATEGORICAL, TARGET = "carried", "categorical", "target"  # these may hold any text
-_MISSING_NUMBERS = pa.array(["NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N"])
-_PROBE = 16
-_CODE = r"^[-+]?0[0-9xX]"
-_LONG_WHOLE = r"^[-+]?[0-9]{16,}$"
+_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "\\N"]
+_SAMPLE = 200  # distinct cells, by which a column looks like numbers or does not
+_MOST_LEVELS = 20
+_BAND = r"^[<>≤≥].*[0-9]|[0-9] ?(\+|or \pL+)$|^[0-9.]+ ?(\p{Pd}|to) ?[0-9.]+$|^'[0-9]+'$"
 _DIGITS = r"[0-9][0-9.,'\x{2019}_\pZ]*"
 _UNIT = r"(\pZ?[%\p{Sc}]|\pZ[\pL°/]{1,4})"
 _NUMBER = (
-    rf"^['=\x22(+\-\x{{2212}}<>\p{{Sc}}\pZ]*[.,]?{_DIGITS}([eE][-+]?[0-9]+)?{_UNIT}?[)\-\x22]?$"
+    rf"^['=\x22(+\-\x{{2212}}<>\p{{Sc}}\pZ]*[.,]?{_DIGITS}([eE][-+]?[0-9]+)?{_UNIT}?[)\-\x22']?$"
 )
 _DATE = (
     r"^([0-9]{1,4}[-/. ]+([0-9]{1,2}|\pL{3,9})|\pL{3,9}\.? [0-9]{1,2})[-/., ]+[0-9]{2,4}"
     r"([T ,]+[0-9]{1,2}:[0-9].*)?$"
 )
-_DATE_OR_NUMBER = f"{_NUMBER}|{_DATE}"
-_GROUPED_OR_SHORT = r"^-?([0-9]{1,3}|[1-9][0-9]{0,2}\.[0-9]{3})$"
-
-
-class Cell(NamedTuple):
-    row: int  # from 1, below the header
-    text: str
-    file: str = ""  # where there are several
-
-    def __str__(self) -> str:
-        return f"{self.text[:60]!r} in data row {self.row:,}{self.file and ' of '}{self.file}"
 
 
 class TextColumn:
@@ -57,200 +50,173 @@ class TextColumn:
     different values, the column is ambiguous.
     """
 
-    def __init__(
-        self, name: str, ways: dict[str, Spelling], doubts_points: bool, role: str | None
-    ) -> None:
-        self.name, self._role, self._ways, self._way = name, role, ways, ways[PLAIN]
-        if role == CATEGORICAL:  # 1.1 and 1.10 differ
-            self._ways = ways | {PLAIN: ways[PLAIN]._replace(kinds=(pa.int64(),))}
-        self.type = pa.string()
-        self.is_empty = True
-        self._alike = self._unlike = 0  # distinct cells that look like numbers or dates, or not
-        self._first: dict[str, Cell] = {}
-        self._doubts_points = doubts_points  # whether 1.234 might mean 1234
-        self._all_grouped = self._all_digits = True
+    def __init__(self, name: str, role: str | None, options: Any) -> None:
+        self.name, self._role, self._options, self.type = name, role, options, pa.string()
+        self.is_empty, self.holds_its_name, self.has_point_zero = True, False, False
+        self._sample, self._all_digits = pa.array([], pa.string()), True
+        self._ways: dict[str, Spelling] = {}
+        self._first: dict[str, str] = {}  # cells of note, each with its place
 
     def observe(self, cells: pa.Array, first_row: int, file: str) -> None:
         self.is_empty &= cells.null_count == len(cells)
-        present = _without_markers(trimmed(cells))
-        if present.null_count == len(cells):
+        present = self._present(cells)
+        if not len(filled := present.drop_null()):
             return
 
-        def note(what: str, pattern: str, matches: bool = True) -> None:
-            if what not in self._first:
-                at = pc.index(pc.match_substring_regex(present, pattern), matches).as_py()
-                if at >= 0:
-                    self._first[what] = Cell(first_row + at, present[at].as_py(), file)
+        def shown(at: int) -> str:
+            row = first_row + pc.indices_nonzero(present.is_valid())[at].as_py()
+            return f"{str(filled[at])[:60]!r} in data row {row:,}{file and ' of '}{file}"
 
-        before, filled = self._ways, present.drop_null()
-        self._ways = _fitting(filled, before)
-        if before and not self._ways:
-            at = max(_first_misfit(filled, way) for way in before.values())
-            at = pc.indices_nonzero(present.is_valid())[at].as_py()
-            self._first["misfit"] = Cell(first_row + at, present[at].as_py(), file)
-        if self._ways:
-            self._alike += len(filled)
-            note("any", "")
-        else:
-            distinct = pc.unique(filled)
-            alike = pc.match_substring_regex(distinct, _DATE_OR_NUMBER).true_count
-            self._alike, self._unlike = self._alike + alike, self._unlike + len(distinct) - alike
+        def note(what: str, pattern: str) -> None:
+            if what not in self._first:
+                at = pc.index(pc.match_substring_regex(filled, pattern), True).as_py()
+                self._first |= {what: shown(at)} if at >= 0 else {}
+
+        if not self._first:
+            date_format = None if self._role == TARGET else self._options.date_format
+            self._ways = spellings(self._options, date_format, bool(self._role), str(filled[0]))
+            self._first["any"] = shown(0)
+        if len(self._sample) < _SAMPLE:
+            distinct = pc.utf8_slice_codeunits(pc.unique(filled)[:_SAMPLE], 0, 60)
+            self._sample = pc.unique(pa.concat_arrays([self._sample, distinct]))
+        before, self._ways = self._ways, fitting(filled, self._ways)
+        if before and not self._ways:  # the search is slow, and wanted only for a message
+            self._misfit = filled, before, shown
+        if self._role and PLAIN in self._ways:
+            note("point zero", "[.,]0$")
+            note("whole", "^-?[0-9]+$")
+            if not prints_back(filled, self._ways[PLAIN]):
+                del self._ways[PLAIN]
+        self.holds_its_name |= self._role == TARGET and pc.index(filled, self.name).as_py() >= 0
         if self._ways.keys() & {PLAIN, POINT, COMMA}:
-            note("code", _CODE)
-            note("long", _LONG_WHOLE)
+            note("code", "^[-+]?0[0-9xX]")
+            note("long", "^[-+]?[0-9]{16,}$")
         elif self._all_digits and before:
             note("code", "^0[0-9]+$")
         self._all_digits = self._all_digits and all_match(filled, "^[-+]?[0-9]+$")
-        self._all_grouped = self._all_grouped and all_match(filled, _GROUPED_OR_SHORT)
         if not self._all_digits and self._ways.keys() >= {POINT, COMMA}:
             note("marked", "[.,]")
-        if self._all_grouped:
-            note("grouped", "[.]")
-            note("short", "[.]", matches=False)
+        if self._ways.keys() >= {PLAIN, COMMA}:
+            note("short", "^-?[0-9]{1,3}$")
 
     @property
     def decimal_marks(self) -> set[str]:
         """The one that this column proves the file to use, if any."""
         marks = self._ways.keys() & {POINT, COMMA}
-        return (
-            marks if len(marks) == 1 and self._ways[min(marks)].kinds[0] == pa.float64() else set()
-        )
+        return {m for m in marks if len(marks) == 1 and self._ways[m].kinds[0] == pa.float64()}
 
-    def settle(self, marks: Collection[str]) -> None:
-        """`marks` are the decimal marks of the whole file."""
-        first, ways = self._first, self._ways
-        name = next(iter(ways), "") if self._alike or self._unlike else PLAIN
-        if name == GIVEN:
-            self._way, self.type = ways[name], ways[name].kinds[0]
+    def settle(self, marks: Collection[str], doubts_points: bool) -> None:
+        """`marks` are the decimal marks of the whole file. If it `doubts_points`, 1.234 among
+        whole numbers might mean 1234."""
+        first, name = self._first, next(iter(self._ways), "")
+        if not first:
+            self._way, self.type = Spelling((pa.int64(),), lambda cells: cells), pa.int64()
             return
-        if "code" in first or (self._all_digits and not (name and ways[name].kinds[0] == "int64")):
+        is_whole = bool(name) and self._ways[name].kinds[0] == pa.int64()
+        if name != GIVEN and ("code" in first or (self._all_digits and not is_whole)):
             return  # leading zeros, or more digits than an integer holds
         if not name:
-            if self._alike >= self._unlike and self._role is None:
-                raise ValueError(self._misfit_message(first["misfit"]))
+            if self._role is None and self._looks_like_numbers():
+                raise ValueError(self._misfit_message())
             return
-        name = self._unambiguous(name, marks)
-        if ways[name].kinds[0] != pa.float64() or "long" not in first:
-            self._way, self.type = ways[name], ways[name].kinds[0]
-        elif self._role is None:
-            raise ValueError(
-                f"Column {self.name!r} mixes fractions with {first['long']}, whose last "
-                f"digits a float would lose. {self._as_text()}"
-            )
+        way = self._ways[self._unambiguous(name, marks, doubts_points)]
+        if way.kinds[0] == pa.float64():
+            if "long" in first and self._role is None:
+                raise ValueError(
+                    f"Column {self.name!r} mixes fractions with {first['long']}, whose last "
+                    f"digits a float would lose. {self._as_text()}"
+                )
+            if "long" in first or {"whole", "point zero"} <= first.keys() or self._are_names():
+                return
+            self.has_point_zero = self._role == CARRIED and "point zero" in first
+        self._way, self.type = way, way.kinds[0]
 
     def convert(self, cells: pa.Array) -> pa.Array:
         if self.type != pa.string():
-            return cast(self._way.rewrite(_without_markers(trimmed(cells))), self.type)
-        return cells if self._role == CARRIED else trimmed(cells)
+            return cast(self._way.rewrite(self._present(cells)), self.type)
+        return self._present(cells) if self._role == TARGET else cells
 
     def could_hold(self, text: str) -> bool:
         """Once it is settled. Where it holds integers, a fraction will do."""
-        cell, kinds = _without_markers(trimmed(pa.array([text]))), (self.type, pa.float64())
-        return self.type == pa.string() or bool(_kinds(cell, self._way._replace(kinds=kinds)))
+        if self.type == pa.string():
+            return True
+        way = self._way._replace(kinds=(self.type, pa.float64()))
+        return bool(fitting(self._present(pa.array([text])), {GIVEN: way}))
 
-    def _unambiguous(self, name: str, marks: Collection[str]) -> str:
+    def _present(self, cells: pa.Array) -> pa.Array:
+        """NA is missing among numbers and labels. Among other text it may be Namibia."""
+        bare = pc.utf8_trim_whitespace(cells)
+        missing = pa.array(_MISSING + ["?"] * (self._role == TARGET))
+        return nulled(cells if self._role in (TARGET, CATEGORICAL) else bare, bare, missing)
+
+    def _are_names(self) -> bool:
+        """Fractions that name categories, or a few classes. A target of many is a quantity."""
+        if self._role == TARGET and len(self._sample) <= _MOST_LEVELS:
+            return not all_match(self._sample, "^-?[0-9]+[.,]0$")
+        return self._role == CATEGORICAL
+
+    def _looks_like_numbers(self) -> bool:
+        """A few levels such as 1, 2 and 3+, or 8 GB and 16 GB, are categories."""
+        sample = self._sample
+        has_band = pc.match_substring_regex(sample, _BAND).true_count
+        if len(sample) <= _MOST_LEVELS and (has_band or all_match(sample, r"^[0-9.]+ \pL+$")):
+            return False
+        return 2 * pc.match_substring_regex(sample, f"{_NUMBER}|{_DATE}").true_count >= len(sample)
+
+    def _unambiguous(self, name: str, marks: Collection[str], doubts_points: bool) -> str:
         first, ways = self._first, self._ways
         if name == DAY_FIRST and MONTH_FIRST in ways:
             raise ValueError(
                 f"Column {self.name!r} holds {first['any']}, and none of its dates tells the day "
-                "from the month. Pass CsvOptions(date_format='%d/%m/%Y') or else "
-                f"CsvOptions(date_format='%m/%d/%Y'). {self._as_text()}"
+                f"from the month. {self._date_advice()} {self._as_text()}"
             )
-        if name == PLAIN:
-            if not (self._all_grouped and "grouped" in first) or self._role == TARGET:
-                return name
-            doubt = first["grouped"] if self._doubts_points and "short" in first else None
-        elif name == COMMA and POINT in marks:
+        if name == COMMA and POINT in marks:
             raise ValueError(
                 f"Column {self.name!r} holds {first['any']} and needs a decimal comma, but other "
                 f"columns have a decimal point. Write them alike. {self._as_text()}"
             )
-        else:
-            doubt = first.get("marked") if COMMA in ways and name == POINT else None
-            doubt = None if marks == {POINT} else doubt
-        if marks == {COMMA} and COMMA in ways and name in (PLAIN, POINT):
+        if "marked" not in first or not ways.keys() >= {POINT, COMMA}:
+            return name
+        if marks == {COMMA}:
             return COMMA
-        if doubt is not None:
+        if (doubts_points and "short" in first) if name == PLAIN else marks != {POINT}:
             raise ValueError(
-                f"Column {self.name!r} holds {doubt}, where the mark may stand before decimals or "
-                "between thousands. Pass CsvOptions(decimal='.') or else "
+                f"Column {self.name!r} holds {first['marked']}, where the mark may stand before "
+                "decimals or between thousands. Pass CsvOptions(decimal='.') or else "
                 "CsvOptions(decimal=',', thousands='.')"
             )
         return name
 
-    def _misfit_message(self, cell: Cell) -> str:
-        text = pa.array([cell.text])
-        if all_match(text, _DATE):
+    def _misfit_message(self) -> str:
+        cells, ways, shown = self._misfit
+        at = bisect_left(range(len(cells)), True, key=lambda i: not fitting(cells[: i + 1], ways))
+        if all_match(cells[at : at + 1], _DATE):
+            advice = self._date_advice()
+        elif all_match(cells[at : at + 1], _NUMBER):
             advice = (
-                "Write every date in one form, and name it, such as "
-                "CsvOptions(date_format='%d/%m/%y')."
-            )
-        elif all_match(text, _NUMBER):
-            advice = (
-                "Name its marks, such as CsvOptions(decimal=',') or CsvOptions(thousands=','), "
-                "or remove its unit or sign."
+                f"It starts with {self._first['any']}. Name its marks, such as "
+                "CsvOptions(decimal=',') or CsvOptions(thousands=','), or remove its unit or sign."
             )
         else:
             advice = (
-                f"If that means a missing value, pass CsvOptions(null=[{cell.text[:60]!r}]). "
+                f"If that means a missing value, pass CsvOptions(null=[{str(cells[at])[:60]!r}]). "
                 "If the row holds units, totals or a second header, delete it."
             )
         return (
-            f"Column {self.name!r} looks like numbers or dates, but holds {cell}. {advice} "
+            f"Column {self.name!r} looks like numbers or dates, but holds {shown(at)}. {advice} "
             f"{self._as_text()}"
         )
+
+    def _date_advice(self) -> str:
+        found = [f"CsvOptions(date_format={f!r})" for f in date_formats(self._sample.to_pylist())]
+        if not found:
+            return "Write every date in one form, and name it with CsvOptions(date_format=...)."
+        return f"If all have one form, pass {' or else '.join(found)}."
 
     def _as_text(self) -> str:
         return f"To read it as text, pass categorical=[{self.name!r}] or carry=[{self.name!r}]."
 
 
-def trimmed(cells: pa.Array) -> pa.Array:
-    """Without the spaces around each cell. A cell of spaces alone is null."""
-    cells = pc.utf8_trim_whitespace(cells)
-    return _nulled(cells, pc.equal(pc.binary_length(cells), 0))
-
-
-def _without_markers(cells: pa.Array) -> pa.Array:
-    """NA is missing among numbers. Among text it may be Namibia, so there it is kept."""
-    return _nulled(cells, pc.is_in(cells, _MISSING_NUMBERS))
-
-
-def _nulled(cells: pa.Array, mask: pa.Array) -> pa.Array:
+def nulled(cells: pa.Array, judged: pa.Array, missing: pa.Array) -> pa.Array:
+    mask = pc.is_in(judged, missing)
     return pc.if_else(mask, None, cells) if mask.true_count else cells
-
-
-def _fitting(cells: pa.Array, ways: dict[str, Spelling]) -> dict[str, Spelling]:
-    """Those that the cells fit, each with the types that are left to it."""
-    left: dict[str, Spelling] = {}
-    for name, way in ways.items():
-        if PLAIN in left and name not in (POINT, COMMA):
-            continue  # a number is no flag or date
-        if PLAIN in left and left[PLAIN].kinds[0] == pa.int64():
-            left[name] = way
-        elif _kinds(cells[:_PROBE], way) and (kinds := _kinds(cells, way)):  # many fail slowly
-            left[name] = way._replace(kinds=kinds)
-    return left
-
-
-def _kinds(cells: pa.Array, way: Spelling) -> tuple[pa.DataType, ...]:
-    try:
-        cells = way.rewrite(cells)
-    except ValueError:
-        return ()
-    kinds = []
-    for kind in way.kinds:
-        with suppress(ValueError):
-            cast(cells[:_PROBE], kind)
-            cast(cells, kind)
-            kinds.append(kind)
-    return tuple(kinds)
-
-
-def _first_misfit(cells: pa.Array, way: Spelling) -> int:
-    if not _kinds(cells[:1], way):
-        return 0
-    low, high = 1, len(cells)
-    while high - low > 1:
-        middle = min((low + high) // 2, 2 * low + _PROBE)
-        low, high = (middle, high) if _kinds(cells[:middle], way) else (low, middle)
-    return low

@@ -1,25 +1,23 @@
-"""Reading CSV twice: once to settle each column's type, and once for its values."""
+"""CSV files as one table. Their text is kept in scratch space until the types are settled."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
-from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._engine.notices import warn
 from .._engine.parameters import FLAG, NONE, Rule, check_parameters, whole
-from .._jobs.contract import Source
+from .._jobs.spool import Spilled, Spool
 from . import hive
-from .cells import CARRIED, CATEGORICAL, TARGET, Cell, TextColumn, trimmed
+from .cells import CARRIED, CATEGORICAL, TARGET, TextColumn
 from .listing import Listed
-from .records import CHUNK_BYTES, Chunk, CsvFile
+from .metadata import noted
+from .records import CsvFile, parser
 from .selection import Selection, require_distinct
-from .spellings import spellings
-from .union import Keys, conformed
+from .streams import Spooled
+from .union import conformed
 
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NO_HEADER = "If the file has no header, pass CsvOptions(header=False)."
@@ -56,7 +54,7 @@ class CsvOptions:
     Parameters
     ----------
     delimiter : str, default=None
-        None means whichever of comma, semicolon, tab and bar the header has most of.
+        None means the comma, semicolon, tab or bar that sets the target apart in the header.
     decimal : str, default=None
         The decimal mark. None means a point or a comma, whichever the numbers prove.
     thousands : str, default=None
@@ -109,136 +107,95 @@ class CsvOptions:
         unlike.check("The thousands mark", self.thousands)
 
 
-class _Chunks(NamedTuple):
-    """A split: whole records, which have yet to be parsed and given their types."""
+class CsvInput(Spooled):
+    held_bytes = 60 * 10**6  # DuckDB's code, and what its allocator keeps
 
-    chunks: Sequence[tuple[CsvFile, Keys, Chunk]]
-    columns: dict[str, TextColumn]
-    schema: pa.Schema
-
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        fields = list(self.schema if columns is None else map(self.schema.field, columns))
-        for file, keys, chunk in self.chunks:
-            texts = file.parsed(chunk)
-            stored = dict(zip(file.names, texts, strict=True))
-            stored |= {"": texts[min(file.unnamed)]} if file.unnamed else {}
-            names = (field.name for field in fields if field.name in stored)
-            typed = {name: self.columns[name].convert(stored[name]) for name in names}
-            yield conformed(typed, len(texts[0]), fields, keys, file.place)
-
-
-class CsvInput(Source):
-    """Opening it reads every cell, to count the rows and settle the types."""
-
-    reader_bytes = 16 * CHUNK_BYTES  # as text, parsed and converted
-
-    def __init__(self, files: Sequence[Listed], options: CsvOptions, selection: Selection) -> None:
-        self._target, self._keys = selection.target, hive.keys_of(files, pa.schema([]))
-        self._files = [CsvFile(file.place, options, selection.target) for file in files]
-        stored = list(dict.fromkeys(name for file in self._files for name in file.names))
-        keyed = [name for name in self._keys[0] if name not in stored]
+    def __init__(
+        self, parts: Sequence[Listed], options: CsvOptions, selection: Selection, spool: Spool
+    ) -> None:
+        target, keys = selection.target, hive.keys_of(parts, pa.schema([]))
+        files = [CsvFile(part.place, options, selection) for part in parts]
+        stored = list(dict.fromkeys(name for file in files for name in file.names))
+        keyed = [name for name in keys[0] if name not in stored]
         hint = f" {_NO_HEADER} If the header is lower down, pass CsvOptions(skip_rows=...)."
-        hint *= self._target not in stored + keyed
-        needed = set(selection.needed(stored + keyed, hint))
-        for file in self._files:
-            require_distinct((name for name in file.names if name), f" {_NO_HEADER}")
-            if self._target not in file.names + keyed:
-                raise ValueError(f"{file.place} has no column {self._target!r}, or no header.")
+        needed = set(selection.needed(stored + keyed, hint * (target not in stored + keyed)))
+        for file in files:
+            require_distinct(file.names, f" {_NO_HEADER}")
+            if target not in file.names + keyed:
+                raise ValueError(f"{file.place} has no column {target!r}, or no header.")
 
-        roles = dict.fromkeys(selection.categorical, CATEGORICAL) | {self._target: TARGET}
+        roles = dict.fromkeys(selection.categorical, CATEGORICAL) | {target: TARGET}
         roles |= dict.fromkeys(selection.carry, CARRIED)
-        doubts_points = self._files[0].delimiter != "," and options.decimal is None
-        self._columns = {}
-        for name in filter(needed.__contains__, stored):
-            date_format = None if name == self._target else options.date_format
-            ways = spellings(options.decimal, options.thousands, date_format, name in roles)
-            self._columns[name] = TextColumn(name, ways, doubts_points, roles.get(name))
-        self.n_rows, self.row_bytes, self._label_is_name = 0, 1.0, False
-        for file in self._files:
-            self._survey(file)
+        columns = {n: TextColumn(n, roles.get(n), options) for n in stored if n in needed}
+        with parser(spool._folder) as parse:
+            texts = [file.spooled(parse, spool) for file in files]
+        for file, blocks in zip(files, texts, strict=True):
+            _leave_out_units_and_totals(blocks, file, target, spool)
+            row, where = 1, str(file.place) * (len(files) > 1)
+            for block in map(Spilled.mapped, blocks):
+                for name in needed.intersection(file.names):
+                    columns[name].observe(block[name].combine_chunks(), row, where)
+                row += len(block)
         # A delimiter at the end of every line adds a column with no name and no cells.
-        self._columns = {name: c for name, c in self._columns.items() if name or not c.is_empty}
-        marks = set().union(*(column.decimal_marks for column in self._columns.values()))
-        for column in self._columns.values():
-            column.settle(marks)
-        if options.header is None:
-            self._require_header()
-        fields = [(name, column.type) for name, column in self._columns.items()]
-        fields += [(name, self._keys[0][name].type) for name in keyed if name in needed]
-        self.schema = pa.schema(fields)
-
-    def splits(self, n_bytes: int) -> Iterator[_Chunks]:
-        held = zip(self._files, self._keys, strict=True)
-        chunks = ((file, keys, chunk) for file, keys in held for chunk in file.chunks())
-        while some := list(islice(chunks, max(1, n_bytes // CHUNK_BYTES))):
-            yield _Chunks(some, self._columns, self.schema)
-
-    def _survey(self, file: CsvFile) -> None:
-        where, n_rows = str(file.place) * (len(self._files) > 1), 0
-        for chunk in file.chunks():
-            texts = file.parsed(chunk)
-            if not len(texts[0]):
-                continue
-            n_units = chunk.number == 0 and self._has_units(file, texts)
-            n_totals = chunk.is_last and self._has_totals(file, texts, n_rows)
-            file.trims[chunk.number] = slice(int(n_units), -1 if n_totals else None)
-            texts = [cells[file.trims[chunk.number]] for cells in texts]
-            for place, (name, cells) in enumerate(zip(file.names, texts, strict=True)):
-                if not name and cells.null_count < len(cells):
-                    file.unnamed.add(place)
-                if name in self._columns:
-                    self._columns[name].observe(cells, n_rows + n_units + 1, where)
-                if name == self._target and not self._label_is_name:
-                    self._label_is_name = pc.index(trimmed(cells), name).as_py() >= 0
-            n_rows += len(texts[0])
-            size = sum(max(cells.nbytes / max(len(cells), 1), 8) for cells in texts)
-            self.row_bytes = max(self.row_bytes, size)
-        self.n_rows += n_rows
-        if len(file.unnamed) > 1 and "" in self._columns:
+        unnamed = set().union(*(file.unnamed for file in files))
+        columns = {n: c for n, c in columns.items() if n not in unnamed or not c.is_empty}
+        marks = set().union(*(column.decimal_marks for column in columns.values()))
+        for column in columns.values():
+            column.settle(marks, doubts_points=files[0].delimiter != ",")
+        if options.header is None and _is_row(columns, target, unnamed):
+            shown = files[0].delimiter.join(files[0].names)[:60]
             raise ValueError(
-                f"Several columns of {file.place} have no name. Name them, or pass "
-                "CsvOptions(skip_rows=...) if the header is not the first line."
+                f"{files[0].place} seems to have no header: {shown!r} looks like a row of data. "
+                "Pass CsvOptions(header=False) and name the target by its place, such as column1; "
+                "or CsvOptions(header=True) if that is the header."
             )
+        fields = [(name, column.type) for name, column in columns.items()]
+        schema = pa.schema(fields + [(n, keys[0][n].type) for n in keyed if n in needed])
 
-    def _has_units(self, file: CsvFile, texts: list[pa.Array]) -> bool:
-        """A row with no label could not be resampled, so leaving it out loses nothing."""
-        first, second = ([cells[i].as_py() or "" for cells in texts] for i in (0, -1))
-        if not self._is_unlabelled(file, first) or re.search(r"\d", "".join(first)):
-            return False
-        if has_units := re.search(r"\d", "".join(second)) is not None:
-            shown = file.delimiter.join(first)[:60]
-            warn(
-                f"The row {shown!r} of {file.place} has no label and seems to hold units. "
-                "It is left out."
+        def tables() -> Iterator[pa.Table]:
+            for file, own, blocks in zip(files, keys, texts, strict=True):
+                while blocks:  # so that the text's scratch space is freed on the way
+                    block, names = blocks.pop(0).mapped(), columns.keys() & file.names
+                    typed = {n: columns[n].convert(block[n].combine_chunks()) for n in names}
+                    yield conformed(typed, len(block), schema, own, file.place)
+
+        pointed = [name for name, column in columns.items() if column.has_point_zero]
+        super().__init__(noted(schema, pointed=pointed) if pointed else schema, tables(), spool)
+
+
+def _leave_out_units_and_totals(
+    blocks: list[Spilled], file: CsvFile, target: str, spool: Spool
+) -> None:
+    """A row with no label could not be resampled, so leaving it out loses nothing."""
+    if not blocks:
+        return
+    top, bottom = blocks[0].mapped(), blocks[-1].mapped()
+    first, last = top[:1].to_pylist()[0], bottom[-1:].to_pylist()[0]
+    for name, text in last.items():
+        if _TOTALS.fullmatch(text or "") and bottom[name].to_pylist().count(text) == 1:
+            found = (
+                f"The last row of {file.place} has {text!r} in {name!r}, and seems to be totals."
             )
-        return has_units
+            if last.get(target, "in a folder's name"):
+                raise ValueError(
+                    f"{found} Delete it. If it is data, move it up or pass "
+                    f"CsvOptions(null=[{text!r}])."
+                )
+            warn(f"{found} It has no label, and is left out.")
+            blocks[-1] = spool.put(bottom[:-1])
+            break
+    units, later = (" ".join(filter(None, row.values())) for row in (first, last))
+    if first.get(target, "") is None and re.search(r"\d", later) and not re.search(r"\d", units):
+        warn(
+            f"The row {units[:60]!r} of {file.place} has no label and seems to hold units. "
+            "It is left out."
+        )
+        blocks[0] = spool.put(blocks[0].mapped()[1:])
 
-    def _has_totals(self, file: CsvFile, texts: list[pa.Array], n_earlier: int) -> bool:
-        last = [cells[-1].as_py() or "" for cells in texts]
-        for name, cells, text in zip(file.names, texts, last, strict=True):
-            if _TOTALS.fullmatch(text.strip()) and pc.equal(cells, text).true_count == 1:
-                cell = Cell(n_earlier + len(cells), text, str(file.place))
-                found = f"Column {name!r} holds {cell}, so the last row seems to be totals."
-                if not self._is_unlabelled(file, last):
-                    raise ValueError(
-                        f"{found} Delete it. If it is data, move it up or pass "
-                        f"CsvOptions(null=[{text!r}])."
-                    )
-                warn(f"{found} It has no label, and is left out.")
-                return True
-        return False
 
-    def _is_unlabelled(self, file: CsvFile, row: list[str]) -> bool:
-        return self._target in file.names and not row[file.names.index(self._target)].strip()
-
-    def _require_header(self) -> None:
-        names, target = [name for name in self._columns if name], self._columns.get(self._target)
-        is_label = self._label_is_name or (target is not None and target.type != pa.string())
-        is_counted = len(names) > 2 and names == list(map(str, range(len(names))))  # by pandas
-        if is_label and not is_counted and all(self._columns[n].could_hold(n) for n in names):
-            file = self._files[0]
-            raise ValueError(
-                f"{file.place} seems to have no header: {file.delimiter.join(file.names)[:60]!r} "
-                "looks like a row of data. Pass CsvOptions(header=False) and name the target by "
-                "its place, such as column1; or CsvOptions(header=True) if that is the header."
-            )
+def _is_row(columns: dict[str, TextColumn], target: str, unnamed: set[str]) -> bool:
+    """Whether each name could be a cell of its column, and the target's one of its labels."""
+    names, labels = [name for name in columns if name not in unnamed], columns.get(target)
+    is_label = labels is not None and (labels.holds_its_name or labels.type != pa.string())
+    is_counted = len(names) > 2 and names == list(map(str, range(len(names))))  # by pandas
+    return is_label and not is_counted and all(columns[name].could_hold(name) for name in names)

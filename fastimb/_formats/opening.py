@@ -139,7 +139,7 @@ class Input:
         source: Source
         if kind == kinds.CSV:
             parts = [file for file in files if file.status.size] or files[:1]
-            source = CsvInput(parts, self._origin.csv or CsvOptions(), self._selection)
+            source = CsvInput(parts, self._origin.csv or CsvOptions(), self._selection, spool)
         else:
             self._require_no_csv_options(kind)
             listing.require_outside_tables(places, is_one_file=self.files == places[:1])

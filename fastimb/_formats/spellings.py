@@ -4,13 +4,18 @@ A rewriting raises a ValueError at a cell that is not written in its way.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+Kinds = tuple[pa.DataType, ...]
 
 # Narrowest first. A column gets the first type that every cell fits.
 NUMBERS = (pa.int64(), pa.float64())
@@ -18,6 +23,7 @@ TIMES = (pa.date32(), *(pa.timestamp(u, zone) for zone in (None, "UTC") for u in
 PLAIN, POINT, COMMA, GIVEN = "plain", ".", ",", "given"
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
+_PROBE = 16  # cells that are tried first, since many fail slowly
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {"sept": "09"} | {
     spelled: f"{number:02}"
@@ -40,29 +46,69 @@ _DATES = {
 
 
 class Spelling(NamedTuple):
-    kinds: tuple[pa.DataType, ...]
+    kinds: Kinds
     rewrite: Callable[[pa.Array], pa.Array]
 
 
 def spellings(
-    decimal: str | None, thousands: str | None, date_format: str | None, are_strict: bool
+    options: Any, date_format: str | None, are_strict: bool, first: str
 ) -> dict[str, Spelling]:
-    """In order of preference. Strict ones are those that an option or ISO 8601 lays down."""
-    found = {}
+    """In order of preference. Strict ones are those that an option or ISO 8601 lays down.
+
+    If the column's `first` cell has a percent or currency sign, every cell must have that one.
+    """
+    found, decimal, thousands = {}, options.decimal, options.thousands
     if date_format:
         found[GIVEN] = Spelling(TIMES, partial(_formatted, pattern=date_format))
-    found[PLAIN] = Spelling(NUMBERS, partial(_marked, decimal=decimal or ".", mark=thousands))
+    groups = None if are_strict else thousands
+    found[PLAIN] = Spelling(NUMBERS, partial(_marked, decimal=decimal or ".", mark=groups))
     found["flag"] = Spelling((pa.bool_(),), _flags)
     found["ISO 8601"] = Spelling(TIMES, lambda cells: cells)
     if are_strict:
         return found
+    sign = next((c for c in first[:40] if c == "%" or unicodedata.category(c) == "Sc"), None)
     for mark in (POINT, COMMA):
         if mark == (decimal or ".") or not (decimal or thousands):
-            found[mark] = Spelling(NUMBERS, partial(_typeset, decimal=mark))
+            found[mark] = Spelling(NUMBERS, partial(_typeset, decimal=mark, sign=sign))
     found |= {name: Spelling(TIMES, partial(_dated, pattern=p)) for name, p in _DATES.items()}
     if order := re.match("[^Y]*?%([dm])", date_format or ""):  # it holds for the whole file
         del found[MONTH_FIRST if order[1] == "d" else DAY_FIRST]
     return found
+
+
+def fitting(cells: pa.Array, ways: dict[str, Spelling]) -> dict[str, Spelling]:
+    """Those that the cells fit, each with the types that are left to it."""
+    left: dict[str, Spelling] = {}
+    for name, way in ways.items():
+        if PLAIN in left and name not in (POINT, COMMA):
+            continue  # a number is no flag or date
+        if PLAIN in left and left[PLAIN].kinds[0] == pa.int64():
+            left[name] = way
+        elif (kinds := _kinds(cells[:_PROBE], way)) and (kinds := _kinds(cells, way, kinds)):
+            left[name] = way._replace(kinds=kinds)
+    return left
+
+
+def prints_back(cells: pa.Array, way: Spelling) -> bool:
+    """Whether each is as Arrow or Python prints its value, which +1 and 1.10 are not."""
+    numbers = way.rewrite(cells)
+    if way.kinds[0] == pa.int64():
+        return all_match(numbers, "^(0|-?[1-9][0-9]*)$")
+    others = numbers.filter(pc.not_equal(numbers.cast(pa.float64()).cast(pa.string()), numbers))
+    return all(repr(float(text)) == text for text in pc.unique(others).to_pylist())
+
+
+def date_formats(dates: list[str]) -> list[str]:
+    """The formats that fit all of these."""
+    found, orders = [], ("dmy", "mdy", "ymd", "dby", "bdy", "dmY", "mdY")
+    between = re.split(r"[0-9]+|[^\W\d]{2,}", dates[0])
+    for order, clock in product(orders, ("HMS", "IMSp", "IMp")):
+        codes = ["", *(f"%{code}" for code in order + clock)]
+        pattern = "".join(code + text for code, text in zip(codes, between, strict=False))
+        with suppress(ValueError):
+            if ("%I" in pattern) == ("%p" in pattern) and _formatted(pa.array(dates), pattern):
+                found.append(pattern)
+    return list(dict.fromkeys(found))
 
 
 def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -71,6 +117,19 @@ def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def all_match(cells: pa.Array, pattern: str) -> bool:
     return not pc.match_substring_regex(cells, pattern).false_count
+
+
+def _kinds(cells: pa.Array, way: Spelling, among: Kinds = ()) -> Kinds:
+    try:
+        cells = way.rewrite(cells)
+    except ValueError:
+        return ()
+    kinds = []
+    for kind in among or way.kinds:
+        with suppress(ValueError):
+            cast(cells, kind)
+            kinds.append(kind)
+    return tuple(kinds)
 
 
 def _flags(cells: pa.Array) -> pa.Array:
@@ -90,8 +149,13 @@ def _marked(cells: pa.Array, decimal: str, mark: str | None, lead: str = "[0-9]{
     return cells
 
 
-def _typeset(cells: pa.Array, decimal: str) -> pa.Array:
-    """As in a report: groups of digits, full-width digits, and -5 as (5) or 5-."""
+def _typeset(cells: pa.Array, decimal: str, sign: str | None) -> pa.Array:
+    """As in a report: a sign such as $, groups of digits, full-width digits, and (5) for -5."""
+    if sign:
+        pattern = rf"^([-+(\x{{2212}}]?)[{sign}]\pZ*|\pZ*[{sign}](\)?)$"
+        if not all_match(cells, pattern):
+            raise ValueError("the signs differ")
+        cells = pc.replace_substring_regex(cells, pattern, r"\1\2")
     if not all_match(cells, r"^[-+]?[0-9.,]+$"):
         if not all_match(cells, r"^[^²³¹\x{2070}-\x{209f}]*$"):  # or 10² would become 102
             raise ValueError("an exponent is no digit")

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from .._engine.notices import warn
 from .._engine.parameters import NONE, one_of
 from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
@@ -27,7 +26,15 @@ _CODECS = {  # the first is the default
     "arrow": ("none", "zstd", "lz4"),
     "arrows": ("none", "zstd", "lz4"),
 }
-_FORMULA = r"^([=@\t\r]|[-+].*[\pL(|])"
+# A spreadsheet starts a formula at =, +, - or @. So do faces, lists, telephone numbers and handles,
+# which are let through unless they hold a call, a link to a program, a cell's address or a sum.
+_ADDRESS = r"\$?[A-Za-z]{1,3}\$?[0-9]+\b"
+_CALL = rf"\pL[\pL0-9._]*(\(|\s+\(\s*(\x22|{_ADDRESS}))"
+_FORMULA = (
+    rf"(?s)^\s*(=[-+=@(\s]*[\pL\pN\x22'$\[{{._\\]|[-+@].*({_CALL}|\w\||\|\s*'|!{_ADDRESS})"
+    rf"|[-+][-+(\s]*({_ADDRESS}\s*($|[-+*/^&:)])|[0-9.]+\s*[+*^&]))"
+)
+_ESCAPED = rf"{_FORMULA}|^([=@\t\r]|[-+].*[\pL(|])"  # on request, all that may start one
 
 
 class Writer(Protocol):
@@ -92,6 +99,8 @@ class Format:
     def check(self, schema: pa.Schema) -> None:
         """Refuse by name a column that would not come back as it is."""
         annotated = notes(schema).get("annotations", {})
+        if self.is_text:
+            self.guarded(pa.array(schema.names), "The header")
         for field in schema:
             kind, advice = plain_type(field.type), "Write Parquet."
             if self.name == "parquet":
@@ -108,13 +117,26 @@ class Format:
                     f"To leave it out, pass drop=[{field.name!r}]."
                 )
 
+    def guarded(self, cells: pa.Array, holder: str) -> pa.Array:
+        """Text is data, so it is changed for a spreadsheet's sake only on request."""
+        if self.escapes:
+            marked = pc.utf8_replace_slice(cells, 0, 0, "'")
+            return pc.if_else(pc.match_substring_regex(cells, _ESCAPED), marked, cells)
+        if (at := pc.index(pc.match_substring_regex(cells, _FORMULA), True).as_py()) >= 0:
+            raise ValueError(
+                f"{holder} holds {str(cells[at])[:60]!r}, which a spreadsheet would run as a "
+                "formula. Pass escape_formulas=True to put an apostrophe before such text, or "
+                "write Parquet to keep it as it is."
+            )
+        return cells
+
 
 class _CsvWriter:
     """Each block is compressed apart. Readers take such streams, end to end, for one."""
 
     def __init__(self, schema: pa.Schema, form: Format) -> None:
-        self._form, self._warned = form, list[str]()
-        self._names = self._guarded(pa.chunked_array([schema.names]), "The header").to_pylist()
+        self._form, self._pointed = form, notes(schema).get("pointed", [])
+        self._names = form.guarded(pa.array(schema.names), "The header").to_pylist()
         self._header = self.encode(schema.empty_table(), is_header=True)
 
     def encode(self, block: pa.Table, is_header: bool = False) -> pa.Buffer:
@@ -122,7 +144,9 @@ class _CsvWriter:
         for name, column in zip(block.column_names, block.columns, strict=True):
             kind = plain_type(column.type)
             if "string" in str(kind):
-                column = self._guarded(column.cast(pa.large_string()), f"Column {name!r}")
+                column = self._form.guarded(column.cast(pa.large_string()), f"Column {name!r}")
+            elif name in self._pointed:  # a carried 250.0, which Arrow would print as 250
+                column = pa.array([x if x is None else repr(x) for x in column.to_pylist()], "str")
             columns.append(column.cast(pa.float32()) if kind == pa.float16() else column)
         options = csv.WriteOptions(
             include_header=is_header, delimiter="\t" if self._form.name == "tsv" else ","
@@ -136,19 +160,6 @@ class _CsvWriter:
         file.write(self._header)
         for piece in pieces:
             file.write(piece)
-
-    def _guarded(self, cells: pa.ChunkedArray, holder: str) -> pa.ChunkedArray:
-        """Text is data, so it is changed for a spreadsheet's sake only on request."""
-        if self._form.escapes:
-            return pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
-        if not self._warned and pc.any(pc.match_substring_regex(cells, _FORMULA)).as_py():
-            self._warned.append(holder)
-            if self._warned[0] is holder:  # of the threads that got this far, one speaks
-                warn(
-                    f"{holder} holds text that a spreadsheet would run as a formula. It is "
-                    "written unchanged; escape_formulas=True puts an apostrophe before such text."
-                )
-        return cells
 
 
 class _ArrowWriter:
