@@ -1,70 +1,216 @@
-"""A Delta table's current files. `deltalake` reads the log; its own scan keeps no order of rows."""
+"""Delta tables. deltalake reads and commits the log, and the files are read and written here.
 
-from collections.abc import Iterable
+Its scan and its writer keep no order of rows, and its writer holds a row group of each partition.
+"""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from posixpath import dirname
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import PyFileSystem
 
 from .._extras import require
+from .._jobs.contract import is_nominal
+from .._jobs.plain import children_of, plain_type, retyped, with_children
+from ..exceptions import ParameterError
+from . import hive, metadata
+from .atomic import files_in, move
+from .listing import DELTA, table_kind
 from .parquet import DataFile, ParquetInput
 from .places import Place, locate
-from .renaming import Names, Path, bare, children_of
 from .selection import Selection
 
-_FEATURES = {
-    "columnMapping",
-    "deletionVectors",
-    "timestampNtz",
-    "typeWidening",
-    "v2Checkpoint",
-    "vacuumProtocolCheck",
-}
+_READ = "columnMapping|deletionVectors|timestampNtz|typeWidening|v2Checkpoint|vacuum|variant"
+_RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
+_WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
+_WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
 
 
-def open_delta(folder: Place, address: str, selection: Selection) -> tuple[ParquetInput, int]:
-    """The table, and its version."""
-    deltalake = require("deltalake", "delta", f"The Delta table {folder}")
-    try:
-        table = deltalake.DeltaTable(address)
+@dataclass(frozen=True, kw_only=True)
+class _MappedFile(DataFile):
+    """Of a table that can rename its columns."""
+
+    logged: pa.StructType
+    by_id: bool
+
+    def names(self, stored: pa.Schema) -> list[str]:
+        return [field.name for field in self._renamed(pa.struct(stored), self.logged)]
+
+    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
+        fields = self._renamed(pa.struct(batch.schema), self.logged)
+        return {f.name: cells.view(f.type) for f, cells in zip(fields, batch.columns, strict=True)}
+
+    def _renamed(self, stored: pa.DataType, logged: pa.DataType) -> pa.DataType:
+        """A field that the table has dropped gets a name that matches nothing."""
+        fields, twins = children_of(stored), children_of(logged)
+        if pa.types.is_struct(stored):
+            key = b"delta.columnMapping." + (b"id" if self.by_id else b"physicalName")
+            known = {twin.metadata[key]: twin for twin in twins}
+            keys = (
+                f.metadata[b"PARQUET:field_id"] if self.by_id else f.name.encode() for f in fields
+            )
+            twins = [known.get(key, pa.field(b"\0" + key, pa.struct([]))) for key in keys]
+            fields = [field.with_name(twin.name) for field, twin in zip(fields, twins, strict=True)]
+        pairs = zip(fields, twins, strict=False)
+        return with_children(stored, [f.with_type(self._renamed(f.type, t.type)) for f, t in pairs])
+
+
+def place_of(table: Any) -> Place:
+    """Of a `DeltaTable`, with its credentials."""
+    if table.table_uri.startswith("file:"):
+        return locate(table.table_uri)
+    from deltalake.fs import DeltaStorageHandler
+
+    store = PyFileSystem(DeltaStorageHandler(table.table_uri, table._storage_options))
+    return Place("", table.table_uri, store)
+
+
+def open_delta(
+    given: Any, place: Place, version: int | None, selection: Selection, budget: int | None
+) -> tuple[ParquetInput, int]:
+    """`given` is a `DeltaTable`, or the path as it was typed. The version read is returned too."""
+    with _library(place, "read") as deltalake:
+        if not isinstance(table := given, deltalake.DeltaTable):
+            table = deltalake.DeltaTable(address(given), version, _options())
+        elif version is not None:
+            table = deltalake.DeltaTable(table.table_uri, version, table._storage_options)
+        features, logged = table.protocol().reader_features or [], table.schema().to_json()
+        unread = [feature for feature in features if not re.match(_READ, feature)]
+        if unread := unread + re.findall('[tT]ype":"(variant)"', logged):
+            raise OSError(f"it uses {unread[0]}, which is not read. Export it as Parquet.")
         schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions())
-        features = set(table.protocol().reader_features or ())
         deleted = {}
-        for batch in pa.RecordBatchReader.from_stream(table.deletion_vectors()):
-            for uri, keeps in zip(batch["filepath"], batch["selection_vector"], strict=True):
-                name = unquote(uri.as_py()).rpartition("/")[2]
-                deleted[name] = np.flatnonzero(~keeps.values.to_numpy(zero_copy_only=False))
-    except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"Cannot read the Delta table {folder}: {error}") from None
-    is_unused = all("variant" in feature for feature in features - _FEATURES)
-    if not is_unused or '"variant"' in table.schema().to_json():
-        raise ValueError(
-            f"The Delta table {folder} uses {', '.join(sorted(features - _FEATURES))}, which is "
-            "not read. Export it as Parquet."
-        )
+        for batch in table.deletion_vectors() if "deletionVectors" in features else ():
+            for uri, keeps in zip(*pa.record_batch(batch).columns, strict=True):
+                path = unquote(uri.as_py()).removeprefix(unquote(table.table_uri)).lstrip("/")
+                deleted[path] = np.flatnonzero(~keeps.values.to_numpy(zero_copy_only=False))
     mode = table.metadata().configuration.get("delta.columnMapping.mode", "none")
-    names = None if mode == "none" else _names(((f.name, f) for f in schema), mode, ())
-    partitioned = table.metadata().partition_columns
-    files = []
+    mapping = {"logged": pa.struct(schema), "by_id": mode == "id"}
+    files, by = [], table.metadata().partition_columns
     # The log's order changes with each checkpoint, and a seed's rows must not.
     paths = [unquote(path) for path in actions["path"].to_pylist()]
     written = zip(map(dirname, paths), actions["modification_time"].to_pylist(), paths, count())
     for _, _, path, row in sorted(written):
-        place = locate(path) if "://" in path else folder / path
-        keys = {name: actions["partition"][row][name] for name in partitioned}
+        keys = {name: actions["partition"][row][name] for name in by}
+        found = locate(path) if "://" in path else place / path, keys, deleted.pop(path, None)
         if selection.admits(keys):
-            files.append(DataFile(place, keys, deleted.get(place.name), names))
-    return ParquetInput(files, selection, pa.schema(map(bare, schema))), table.version()
+            files.append(DataFile(*found) if mode == "none" else _MappedFile(*found, **mapping))
+    if deleted:
+        raise ValueError(f"{place} deletes rows of {min(deleted)}, which is none of its files.")
+    schema = metadata.noted(pa.schema(map(_bare, schema)), partitions=by)
+    source = ParquetInput(files, selection, schema, budget)
+    columns = json.loads(logged)["fields"]
+    source.category_columns = [c["name"] for c in columns if is_nominal(c["metadata"])]
+    return source, table.version()
 
 
-def _names(fields: Iterable[tuple[str, pa.Field]], mode: str, above: Path) -> Names:
-    names: Names = {}
-    for step, field in fields:
-        entries = field.metadata or {}
-        path = (*above, entries.get(b"delta.columnMapping.physicalName", step.encode()).decode())
-        number = entries.get(b"delta.columnMapping.id")
-        names[int(number) if mode == "id" and number else path] = field.name
-        names |= _names(children_of(field.type), mode, path)
-    return names
+class DeltaOutput:
+    """The next version of a table. One that exists keeps its columns, types and partitions."""
+
+    def __init__(self, given: Any, schema: pa.Schema, by: list[str]) -> None:
+        self._address, self._place = address(given), locate(given)
+        with _library(self._place, "write") as deltalake:
+            self.schema = pa.schema(_held(deltalake, f) for f in metadata.with_instants(schema))
+            self._table = None
+            if table_kind(self._place) == DELTA:
+                self._table = deltalake.DeltaTable(self._address, storage_options=_options())
+        if self._table is None:
+            inherited = metadata.notes(schema).get("partitions", [])
+            self.by = by or [name for name in inherited if name in schema.names]
+            return
+        own, settings = self._table.schema(), self._table.metadata()
+        if rule := re.search(_RULES, f"{own.to_json()} {settings.configuration}"):
+            raise ValueError(f"{self._place} has {rule[0]}, which is not kept. Write a new table.")
+        made, self.schema = self.schema, pa.schema(map(_bare, pa.schema(own.to_arrow())))
+        self.by = settings.partition_columns
+        has, wants = ({f"{f.name}: {f.type}" for f in each} for each in (self.schema, made))
+        if has != wants or by not in ([], self.by):
+            raise ValueError(
+                f"{self._place} keeps its columns and partitions. It has "
+                f"{sorted(has - wants) or self.by}, and the output {sorted(wants - has) or by}. "
+                "Make them agree, or write a new table."
+            )
+
+    def commit(self, root: Path) -> None:
+        """Add the parts in this folder. No reader sees them, or misses the old, until the end."""
+        with _library(self._place, "write") as deltalake:
+            from deltalake.transaction import AddAction, create_table_with_add_actions
+
+            added, now = [], time.time_ns() // 10**6
+            for name in files_in(locate(root)):
+                if n_rows := pq.read_metadata(root / name).num_rows:
+                    keys, size = hive.texts_in(name.split("/")[:-1]), (root / name).stat().st_size
+                    stats = json.dumps({"numRecords": n_rows})
+                    added.append(AddAction(name, size, keys, now, True, stats))
+            move(root, [action.path for action in added], self._place)
+            if self._table is None:
+                schema, options = deltalake.Schema.from_arrow(self.schema), _options()
+                create_table_with_add_actions(
+                    self._address, schema, added, partition_by=self.by, storage_options=options
+                )
+            else:
+                self._table.create_write_transaction(
+                    added, "overwrite", self._table.schema(), self.by
+                )
+
+
+def address(given: Any) -> str:
+    place = locate(given)
+    if place.store and str(given) != place.shown:
+        raise ParameterError(
+            f"deltalake takes no credentials or options in the URI of {place}. Set them in the "
+            "environment."
+        )
+    return place.address
+
+
+def _options() -> dict[str, str]:
+    """pyarrow takes an http endpoint at its word, and deltalake must be told to."""
+    is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+    return {"allow_http": "true"} if is_plain else {}
+
+
+@contextmanager
+def _library(place: Place, verb: str) -> Iterator[Any]:
+    deltalake = require("deltalake", "delta", f"The Delta table {place}")
+    try:
+        yield deltalake
+    except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
+        failure = ValueError if verb == "read" else OSError
+        raise failure(f"Cannot {verb} the Delta table {place}: {error}") from None
+
+
+def _held(deltalake: Any, field: pa.Field) -> pa.Field:
+    """In the nearest type of Delta's that holds its values."""
+
+    def nearest(kind: pa.DataType) -> pa.DataType | None:
+        if pa.types.is_timestamp(kind):
+            return pa.timestamp("us", kind.tz and "UTC")
+        return _WIDER.get(kind)
+
+    asked = pa.schema([field.with_type(retyped(plain_type(field.type), nearest))])
+    try:
+        return _bare(pa.schema(deltalake.Schema.from_arrow(asked).to_arrow()).field(0))
+    except Exception:  # it raises no narrower class
+        raise ValueError(
+            f"Column {field.name!r} is {field.type}, which a Delta table cannot hold. Write "
+            f"Parquet, or pass drop=[{field.name!r}]."
+        ) from None
+
+
+def _bare(field: pa.Field) -> pa.Field:
+    """Without the ids and stored names, which mean nothing outside the table."""
+    children = list(map(_bare, children_of(field.type)))
+    return pa.field(field.name, with_children(field.type, children), field.nullable)

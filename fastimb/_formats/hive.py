@@ -1,29 +1,42 @@
-"""Columns whose values are in the names of folders, such as day=2024-01-31."""
+"""Columns whose values are in the names of folders, such as day=2024-01-31.
+
+pyarrow.dataset decodes them. It would read 007 as 7, and it escapes letters outside ASCII in a way
+that Spark misreads, so the types and the names that are written are decided here.
+"""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 
+from .._jobs.plain import plain_type
 from .listing import Listed
 from .metadata import is_from_spark, partition_types
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
-_WHOLE = "0|-?[1-9][0-9]{0,17}"  # 007 is a code, and stays text
+_WHOLE = "0|-?[1-9][0-9]{0,17}"
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _MOMENT = rf"{_DAY} [0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]+)?"
 _TYPES = [(pa.int64(), _WHOLE), (pa.date32(), _DAY), (pa.timestamp("us"), _MOMENT)]
 _SPARK_TYPES = [(pa.int32(), _WHOLE), *_TYPES, (pa.float64(), r"-?[0-9]+\.[0-9]+(E-?[0-9]+)?")]
 
 
+def texts_in(folders: Sequence[str]) -> dict[str, str | None]:
+    names = dict.fromkeys(unquote(name.partition("=")[0]) for name in folders if "=" in name)
+    levels = ds.HivePartitioning(pa.schema((name, pa.string()) for name in names))
+    found = ds.get_partition_keys(levels.parse("/".join([*folders, ""])))
+    return {name: found[name] for name in names}
+
+
 def keys_of(files: Sequence[Listed], first: pa.Schema) -> list[dict[str, pa.Scalar]]:
     """Each file's, with the types that the program which wrote the `first` would read."""
-    levels = ([folder.partition("=") for folder in file.folders] for file in files)
-    found = [{unquote(key): unquote(value) for key, eq, value in each if eq} for each in levels]
+    found = [texts_in(file.folders) for file in files]
     for keys, file in zip(found, files, strict=True):
         if list(keys) != list(found[0]):
             raise ValueError(
@@ -31,30 +44,37 @@ def keys_of(files: Sequence[Listed], first: pa.Schema) -> list[dict[str, pa.Scal
             )
     columns, recorded = {}, partition_types(first)
     for name in found[0]:
-        cells = [None if keys[name] == _NULL else keys[name] for keys in found]
         kinds = _SPARK_TYPES if is_from_spark(first) else _TYPES
-        columns[name] = _typed(cells, [(recorded[name], "(?s).*")] if name in recorded else kinds)
+        kinds = [(recorded[name], "(?s).*")] if name in recorded else kinds
+        columns[name] = _typed([keys[name] for keys in found], kinds)
     return [{name: values[i] for name, values in columns.items()} for i in range(len(files))]
 
 
 def require_key(field: pa.Field) -> None:
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    tests = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_date32)
-    if not (any(test(kind) for test in tests) or (not kind.num_fields and "string" in str(kind))):
+    if not re.match(r"u?int\d|bool|date32|timestamp|(large_)?string", str(plain_type(field.type))):
         raise ValueError(
             f"Column {field.name!r} is {field.type}, but folders are named only after text, "
-            "integers, flags and dates. Partition by another column."
+            "integers, flags, dates and times. Partition by another column."
+        )
+    if not re.fullmatch(r"[^_./\\=%?\0][^/\\=%?\0]*", field.name):
+        raise ValueError(
+            f"Other readers would skip or misread folders named after column {field.name!r}. "
+            "Partition by one that does not start with _ or a dot, or hold /, \\, =, % or ?."
         )
 
 
 def folder_name(column: str, value: Any) -> str:
-    """One name, whatever the value holds."""
+    """One name, whatever the value holds. DuckDB and polars do not decode the column's part."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    name = f"{quote(column, safe='')}={_NULL if value is None else quote(text, safe='')}"
-    if value == _NULL or len(name) > _LONGEST_NAME:
+    if isinstance(value, datetime) and value.tzinfo:
+        text = value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    escaped = "".join(quote(letter, safe="") if letter.isascii() else letter for letter in text)
+    name = f"{column}={_NULL if value is None else escaped}"
+    if text in ("", _NULL) or len(name.encode()) > _LONGEST_NAME:
+        fault = "Spark cannot tell from null in" if text in ("", _NULL) else "is too long for"
         raise ValueError(
-            f"Column {column!r} holds {text[:60]!r}, which "
-            f"{'means null in' if value == _NULL else 'is too long for'} a folder's name."
+            f"Column {column!r} holds {text[:60]!r}, which {fault} a folder's name. Replace that "
+            "value, or partition by another column."
         )
     return name
 

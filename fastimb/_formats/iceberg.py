@@ -1,113 +1,119 @@
-"""An Iceberg table's current files. `pyiceberg` reads the manifests; its scan holds whole files."""
+"""Iceberg tables. pyiceberg lists the files and maps their columns; its scan holds whole files."""
 
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem, LocalFileSystem
+from pyarrow.fs import LocalFileSystem
+from pyiceberg.exceptions import ValidationError
+from pyiceberg.io import pyarrow as arrow
+from pyiceberg.schema import Schema, visit_with_partner
+from pyiceberg.serializers import FromInputFile
+from pyiceberg.table import DataScan
+from pyiceberg.table.name_mapping import NameMapping
 
-from .._extras import require
 from .listing import is_iceberg_metadata
 from .parquet import DataFile, ParquetInput
 from .places import Place, locate
-from .renaming import Names, Path, bare
 from .selection import Selection
 
 
-def open_iceberg(given: Place, selection: Selection) -> tuple[ParquetInput, int | None]:
+class _Projection(arrow.ArrowProjectionVisitor):
+    """pyiceberg turns a null list or map of structs into an empty one."""
+
+    def list(self, kind: Any, cells: Any, *children: Any) -> Any:
+        return cells and pc.if_else(cells.is_valid(), super().list(kind, cells, *children), None)
+
+    def map(self, kind: Any, cells: Any, *children: Any) -> Any:
+        return cells and pc.if_else(cells.is_valid(), super().map(kind, cells, *children), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _IcebergFile(DataFile):
+    schema: Schema
+    mapping: NameMapping | None  # for files that were added as they were, and have no field ids
+
+    def names(self, stored: pa.Schema) -> list[str | None]:
+        return [self.schema.find_column_name(f.field_id) for f in self._numbered(stored).fields]
+
+    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
+        stored, names = self._numbered(batch.schema), set(wanted) - self.keys.keys()
+        asked = Schema(*(field for field in self.schema.fields if field.name in names))
+        projection = _Projection(stored, allow_timestamp_tz_mismatch=True)
+        rows: Any = visit_with_partner(asked, batch, projection, arrow.ArrowAccessor(stored))
+        return dict(zip(rows.type.names, rows.flatten(), strict=True))
+
+    def _numbered(self, stored: pa.Schema) -> Schema:
+        return arrow.pyarrow_to_schema(stored, self.mapping, format_version=3)
+
+
+def open_iceberg(
+    given: Place, snapshot: int | None, selection: Selection, budget: int | None
+) -> tuple[ParquetInput, int | None]:
     """The table in a folder, or the one that a metadata file describes; and its snapshot's id."""
-    require("pyiceberg", "iceberg", f"The Iceberg table {given}")
-    from pyiceberg.exceptions import ValidationError
-    from pyiceberg.io.pyarrow import PyArrowFileIO
-    from pyiceberg.serializers import FromInputFile
-    from pyiceberg.table import DataScan
 
     def place_of(location: str) -> Place:
-        if location.startswith("file:") or "://" not in location:
+        if location.startswith("file:") or "://" not in location or given.store is None:
             return locate(re.sub("^file:(//)?", "", location))
-        if given.store is None:
-            return locate(location)
-        return Place(PyArrowFileIO.parse_location(location)[2], location, given.store)
+        return Place(io.parse_location(location)[2], location, given.store)
 
-    def store_of(scheme: str, host: str | None = None) -> FileSystem:
-        return place_of(f"{scheme}://{host}/").store or LocalFileSystem()
-
-    io = PyArrowFileIO()
-    io.fs_by_scheme = store_of  # so that one set of credentials serves for the whole job
+    io: Any = arrow.PyArrowFileIO()  # with the job's own credentials
+    io.fs_by_scheme = lambda scheme, host: (
+        place_of(f"{scheme}://{host}/").store or LocalFileSystem()
+    )
     try:
-        current = given if is_iceberg_metadata(given.name) else _current(given / "metadata")
-        table = FromInputFile.table_metadata(
-            io.new_input(current.shown if current.store else current.path)
-        )
-        schema = pa.schema(map(bare, table.schema().as_arrow()))
-        names: Names = {n: table.schema().find_field(n).name for n in table.schema().field_ids}
-        names |= _mapped(table.name_mapping() or (), names, ())
-        files = []
-        for task in sorted(DataScan(table, io).plan_files(), key=lambda task: task.file.file_path):
+        table = _described(given, io) if is_iceberg_metadata(given.name) else _current(given, io)
+        if snapshot is not None and table.snapshot_by_id(snapshot) is None:
+            raise ValueError(f"it has no snapshot {snapshot}.")
+        scan, files = DataScan(table, io, snapshot_id=snapshot), []
+        layout: dict[str, Any] = {"schema": scan.projection(), "mapping": table.name_mapping()}
+        schema = arrow.schema_to_pyarrow(layout["schema"], include_field_ids=False)
+        for task in sorted(scan.plan_files(), key=lambda task: task.file.file_path):
             for file in (task.file, *task.delete_files):
                 if file.file_format.name != "PARQUET":
                     raise ValueError(f"it has {file.file_format.name} files, which are not read.")
-            known, defaults = _keys(table, task.file, schema)
-            if selection.admits(known):
-                deletes = [place_of(file.file_path) for file in task.delete_files]
-                deleted = _positions(deletes, task.file.file_path) if deletes else None
-                place = place_of(task.file.file_path)
-                files.append(DataFile(place, defaults | known, deleted, names))
+            keys, location = {}, task.file.file_path
+            for at, field in enumerate(table.specs()[task.file.spec_id].fields):
+                name = layout["schema"].find_column_name(field.source_id)
+                if str(field.transform) == "identity" and name in schema.names:
+                    value = task.file.partition[at]
+                    keys[name] = pa.scalar(getattr(value, "bytes", value), schema.field(name).type)
+            if selection.admits(keys):
+                deletes = [_positions(place_of(f.file_path), location) for f in task.delete_files]
+                deleted = np.unique(np.concatenate(deletes)) if deletes else None
+                files.append(_IcebergFile(place_of(location), keys, deleted, **layout))
     except (OSError, ValueError, ValidationError, NotImplementedError) as error:
         raise ValueError(f"Cannot read the Iceberg table {given}: {error}") from None
-    return ParquetInput(files, selection, schema), table.current_snapshot_id
+    return ParquetInput(files, selection, schema, budget), snapshot or table.current_snapshot_id
 
 
-def _current(folder: Place) -> Place:
+def _described(file: Place, io: Any) -> Any:
+    return FromInputFile.table_metadata(io.new_input(file.address))
+
+
+def _current(table: Place, io: Any) -> Any:
     """Only a catalog knows for certain, so any doubt is refused."""
-    children, by_version = folder.children(), dict[int, list[str]]()
-    names = list(filter(is_iceberg_metadata, children))
-    for name in names:
+    folder, by_version = table / "metadata", dict[int, list[str]]()
+    for name in filter(is_iceberg_metadata, dict(folder.children())):
         number = re.match("v?([0-9]+)[-.]", name)
         by_version.setdefault(int(number[1]) if number else -1, []).append(name)
-    # A second first version is a table that was dropped and made again.
-    rivals = max(by_version[max(by_version)], by_version[min(by_version)], key=len)
-    if len(rivals) > 1:
-        raise ValueError(
-            f"{rivals[0]} and {rivals[1]} claim one version. Name the metadata file that the "
-            "catalog points to, instead of the folder."
-        )
-    return folder / by_version[max(by_version)][0]
+    newest, *rivals = by_version[max(by_version)]
+    found = _described(folder / newest, io)
+    # A table that was dropped and made again counts its versions anew.
+    doubtful = (names for n, names in by_version.items() if names[1:] or n == min(by_version))
+    for name in (name for names in doubtful for name in names):
+        if name in rivals or _described(folder / name, io).table_uuid != found.table_uuid:
+            raise ValueError(
+                f"{newest} and {name} claim one version, or are of two tables. Name the metadata "
+                "file that the catalog points to, instead of the folder."
+            )
+    return found
 
 
-def _mapped(mapping: Iterable[Any], by_number: Names, above: Path) -> Names:
-    """For files that were added to the table as they were, and have no field ids."""
-    names: Names = {}
-    for field in mapping:
-        for stored in field.names if field.field_id in by_number else ():
-            names[(*above, stored)] = by_number[field.field_id]
-            names |= _mapped(field.fields, by_number, (*above, stored))
-    return names
-
-
-def _keys(table: Any, file: Any, schema: pa.Schema) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The values that a file's partition fixes, and those of columns that are newer than it."""
-    columns = {field.field_id: field for field in table.schema().fields}
-
-    def scalar(column: Any, value: Any) -> pa.Scalar:
-        return pa.scalar(getattr(value, "bytes", value), schema.field(column.name).type)
-
-    known = {
-        columns[field.source_id].name: scalar(columns[field.source_id], file.partition[i])
-        for i, field in enumerate(table.specs()[file.spec_id].fields)
-        if str(field.transform) == "identity" and field.source_id in columns
-    }
-    newer = (column for column in columns.values() if column.initial_default is not None)
-    return known, {column.name: scalar(column, column.initial_default) for column in newer}
-
-
-def _positions(deletes: list[Place], location: str) -> np.ndarray:
-    found = []
-    for place in deletes:
-        with place.open() as file:
-            rows = pq.read_table(file, columns=["pos"], filters=[("file_path", "=", location)])
-            found.append(rows["pos"].to_numpy())
-    return np.unique(np.concatenate(found))
+def _positions(deletes: Place, location: str) -> pa.ChunkedArray:
+    with deletes.open() as file:
+        return pq.read_table(file, columns=["pos"], filters=[("file_path", "=", location)])[0]

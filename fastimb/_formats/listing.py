@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile
 from typing import NamedTuple
 
-from .._engine.notices import warn
 from .places import Place, Status
 
 UNFINISHED = "_UNFINISHED"  # marks a folder while a job uploads it
 DELTA, ICEBERG = "Delta", "Iceberg"
 _LOGS = {"_delta_log": DELTA, ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
+_LOGS[UNFINISHED] = UNFINISHED
 _WILD = re.compile(r"[*?\[]")
 
 
@@ -38,9 +38,8 @@ def files_of(places: Sequence[Place]) -> list[Listed]:
             raise ValueError(f"{place} {'matches' if pattern else 'holds'} no files of data.")
         found += sorted(files, key=_natural)
         bases.append(base if status.is_folder else base.parent)
-    _warn_of_repeats(found)
     shared = len(posixpath.commonprefix([base.path.rstrip("/").split("/") for base in bases]))
-    return [file._replace(folders=(*file.place.path.split("/")[shared:-1],)) for file in found]
+    return [f._replace(folders=(*f.place.path.split("/")[shared:-1],)) for f in _once(found)]
 
 
 def table_kind(folder: Place, names: Collection[str] | None = None) -> str | None:
@@ -53,8 +52,8 @@ def table_kind(folder: Place, names: Collection[str] | None = None) -> str | Non
         for log, kind in _LOGS.items():
             if has(log):
                 return kind
-        if has("metadata") and any(map(is_iceberg_metadata, (folder / "metadata").children())):
-            return ICEBERG
+        files = (folder / "metadata").children() if has("metadata") else ()
+        return ICEBERG if any(is_iceberg_metadata(name) for name, _ in files) else None
     return None
 
 
@@ -62,31 +61,25 @@ def is_iceberg_metadata(name: str) -> bool:
     return name.endswith((".metadata.json", ".metadata.json.gz"))
 
 
-def require_outside_tables(places: Sequence[Place], is_one_file: bool) -> None:
+def tables_above(places: Sequence[Place]) -> Iterator[tuple[Place, str, Place]]:
+    """A place, and the kind and folder of a table that holds it."""
     seen: set[Place] = set()
     for place in places:
         folder = place.resolved()
         while (folder := folder.parent) not in seen:
             seen.add(folder)
             if kind := table_kind(folder):
-                if not is_one_file:
-                    raise ValueError(_inside(place, kind, folder))
-                warn(_inside(place, kind, folder))
-            with suppress(OSError):
-                if (folder / UNFINISHED).status():
-                    raise ValueError(_unfinished(folder))
+                yield place, kind, folder
 
 
-def _inside(place: Place, kind: str, table: Place) -> str:
+def inside(place: Place, kind: str, table: Place) -> ValueError:
+    if kind == UNFINISHED:
+        return ValueError(f"{table} is unfinished: its job is still running, or has failed.")
     advice = f"Name the table alone, {table}, and choose rows with where=..."
-    return (
+    return ValueError(
         f"{place} has files of a {kind} table, and only the table's log says which of their rows "
         f"are deleted. {advice if kind in (DELTA, ICEBERG) else 'Export the table as Parquet.'}"
     )
-
-
-def _unfinished(folder: Place) -> str:
-    return f"{folder} is unfinished: the job that writes it is still running, or has failed."
 
 
 def _walk(folder: Place, pattern: Sequence[str], above: tuple[str, ...]) -> Iterator[Listed]:
@@ -95,12 +88,10 @@ def _walk(folder: Place, pattern: Sequence[str], above: tuple[str, ...]) -> Iter
         raise ValueError(f"{folder} is a link to a folder that holds it. Remove the link.")
     with _listing(folder):
         children = folder.children()
-    if kind := table_kind(folder, children):
-        raise ValueError(_inside(folder, kind, folder))
-    if UNFINISHED in children:
-        raise ValueError(_unfinished(folder))
+    if kind := table_kind(folder, dict(children)):
+        raise inside(folder, kind, folder)
     steps = list(dropwhile("**".__eq__, pattern))
-    for name, status in children.items():
+    for name, status in children:
         if (name[0] in "._" and "=" not in name) or name.endswith("_$folder$"):
             continue
         place, matches = folder / name, not steps or fnmatchcase(name, steps[0])
@@ -125,14 +116,15 @@ def _listing(place: Place) -> Iterator[None]:
 def _natural(file: Listed) -> tuple[list[list[str | int]], str]:
     """part-10 follows part-9."""
     pieces = (re.split("([0-9]+)", name) for name in file.place.path.split("/"))
-    return [[int(s) if i % 2 else s for i, s in enumerate(name)] for name in pieces], str(
-        file.place
-    )
+    numbered = [[int(s) if i % 2 else s for i, s in enumerate(name)] for name in pieces]
+    return numbered, file.place.path
 
 
-def _warn_of_repeats(files: list[Listed]) -> None:
+def _once(files: list[Listed]) -> list[Listed]:
+    """A path counts once. A link may stand for a copy or for the file itself, so it is refused."""
     first: dict[str, Listed] = {}
     for file in files:
-        if (earlier := first.setdefault(file.place.resolved().path, file)) is not file:
-            warn(f"{earlier.place} and {file.place} are one file, whose rows are read twice.")
-            return
+        earlier = first.setdefault(file.place.address, file).place
+        if posixpath.normpath(earlier.path) != posixpath.normpath(file.place.path):
+            raise ValueError(f"{earlier} and {file.place} are one file. Name only one of them.")
+    return list(first.values())

@@ -7,7 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
-_PANDAS, _GEO = b"pandas", b"geo"
+from .._jobs.contract import is_nominal
+from .._jobs.plain import plain_type, retyped
+
+_ARROW, _PANDAS, _GEO = b"ARROW:schema", b"pandas", b"geo"
 _SPARK = b"org.apache.spark.sql.parquet.row.metadata"
 _PARTITIONS = b"fastimb.partitions"  # the types of the columns that are left to folders' names
 _NOTES = b"fastimb.notes"  # from a reader to a writer, and never written
@@ -20,7 +23,7 @@ _SPARK_TYPES = {
     pa.float64(): "double",
     pa.string(): "string",
     pa.date32(): "date",
-    pa.timestamp("us"): "timestamp",
+    pa.timestamp("us"): "timestamp_ntz",
 }
 
 
@@ -54,7 +57,7 @@ def inherited(schema: pa.Schema, parts: Sequence[pa.Schema]) -> pa.Schema:
 def refreshed(schema: pa.Schema, partition_by: Sequence[str] = ()) -> pa.Schema:
     """The schema of a file to write. An entry that cannot be made true of it is left out."""
     entries = dict(schema.metadata or {})
-    keys = pa.schema((name, _value_type(schema.field(name).type)) for name in partition_by)
+    keys = pa.schema((name, plain_type(schema.field(name).type)) for name in partition_by)
     stored = pa.schema(field for field in schema if field.name not in partition_by)
     described = notes(schema).get("described", [])
     if described != [[field.name, str(field.type)] for field in stored]:
@@ -84,15 +87,30 @@ def without_notes(schema: pa.Schema) -> pa.Schema:
     return schema.with_metadata(entries) if entries else schema.remove_metadata()
 
 
+def with_instants(schema: pa.Schema) -> pa.Schema:
+    """Spark reads INT96 as UTC, so a time that leaves that form needs the zone."""
+    zoned = {pa.timestamp(unit): pa.timestamp(unit, "UTC") for unit in ("us", "ns")}
+    for name in set(notes(schema).get("int96", ())) & set(schema.names):
+        field = schema.field(at := schema.get_field_index(name))
+        schema = schema.set(at, field.with_type(retyped(field.type, zoned.get)))
+    return schema
+
+
 def index_columns(schema: pa.Schema) -> list[str]:
     """What pandas saved of a frame's index."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return [name for name in index if name in schema.names]
 
 
-def pandas_categories(schema: pa.Schema) -> list[str]:
-    columns = _columns(schema, _PANDAS).items()
-    return [name for name, column in columns if column.get("pandas_type") == "categorical"]
+def categories(schema: pa.Schema, footer: dict[bytes, bytes]) -> list[str]:
+    """As Arrow, pandas or Spark ML marked them. pyarrow reads only text back as a dictionary."""
+    written = _decoded(footer[_ARROW]) if _ARROW in footer else []
+    marked = (_columns(schema, _SPARK) | _columns(schema, _PANDAS)).items()
+    return [field.name for field in written if pa.types.is_dictionary(field.type)] + [
+        name
+        for name, column in marked
+        if column.get("pandas_type") == "categorical" or is_nominal(column.get("metadata") or {})
+    ]
 
 
 def is_from_spark(schema: pa.Schema) -> bool:
@@ -101,10 +119,10 @@ def is_from_spark(schema: pa.Schema) -> bool:
 
 def partition_types(schema: pa.Schema) -> dict[str, pa.DataType]:
     entry = (schema.metadata or {}).get(_PARTITIONS)
-    return {field.name: field.type for field in (decoded_schema(entry) if entry else ())}
+    return {field.name: field.type for field in (_decoded(entry) if entry else ())}
 
 
-def decoded_schema(entry: bytes) -> pa.Schema:
+def _decoded(entry: bytes) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(entry)))
 
 
@@ -116,7 +134,3 @@ def _columns(schema: pa.Schema, key: bytes) -> dict[str, Any]:
 def _spark_field(field: pa.Field) -> dict[str, Any]:
     kind = _SPARK_TYPES.get(field.type)
     return {"name": field.name, "type": kind, "nullable": True, "metadata": {}}
-
-
-def _value_type(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind

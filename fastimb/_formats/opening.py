@@ -12,16 +12,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._jobs.contract import Source
+from .._engine.parameters import NONE, whole
+from .._extras import require
+from .._jobs.contract import Source, unchanging
 from .._jobs.spool import Spool
 from ..exceptions import ParameterError
-from . import conditions, kinds, listing, metadata
+from . import delta, kinds, listing, metadata
 from .csv import CsvInput, CsvOptions
-from .delta import open_delta
-from .iceberg import open_iceberg
 from .parquet import ParquetInput, open_parquet
 from .places import STANDARD_STREAM, Place, StrPath, locate
-from .selection import Filtered, Selection
+from .selection import Filtered, Selection, parse
 from .streams import Spooled, open_batches, open_stream
 
 _STAGED_BLOCK_BYTES = 1 << 24
@@ -50,7 +50,8 @@ class Input:
         categorical: Sequence[str],
         used: Sequence[str] = (),
     ) -> None:
-        where = [condition for text in origin.where for condition in conditions.parse(text)]
+        (NONE | whole(0)).check("version", origin.version)
+        where = [condition for text in origin.where for condition in parse(text)]
         self._selection = Selection(
             target, carry, categorical, origin.columns, origin.drop, where, used
         )
@@ -62,6 +63,8 @@ class Input:
         if self._is_piped and len(self._given) > 1:
             raise ParameterError("Standard input cannot be read together with other paths.")
         self.places = [] if self._is_piped else list(map(locate, self._given))
+        if hasattr(source, "table_uri"):  # a DeltaTable
+            self._given, self.places = [source], [delta.place_of(source)]
         self.shown = ", ".join(map(str, self.places)) or f"<{type(source).__name__}>"
         self.shown = STANDARD_STREAM if self._is_piped else self.shown
         self.files: list[Place] = []
@@ -69,7 +72,11 @@ class Input:
 
     @contextmanager
     def opened(
-        self, scratch: StrPath | None = None, travels: bool = False, threads: int = 1
+        self,
+        scratch: StrPath | None = None,
+        travels: bool = False,
+        threads: int = 1,
+        budget: int | None = None,
     ) -> Iterator[Source]:
         """If it `travels`, its splits can be read on any machine that sees the same paths."""
         with ExitStack() as stack:
@@ -79,7 +86,11 @@ class Input:
                 source: Source = open_stream(self._origin.source, self._selection, spool)
             else:
                 places = [_piped(stack, scratch)] if self._is_piped else self.places
-                source = self._open_lake(places) or self._open_files(places, spool)
+                source = self._open_lake(places, budget) or self._open_files(places, spool, budget)
+            if self._origin.version is not None and not self._version:
+                raise ParameterError(
+                    f"{self.shown} is no Delta or Iceberg table, so it has no version."
+                )
             if isinstance(source, ParquetInput) and not travels:
                 source.rereads = not any(place.store for place in source.places)
                 source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit
@@ -89,11 +100,8 @@ class Input:
                 passing = " that pass the filter" * bool(self._selection.where)
                 raise ValueError(f"{self.shown} has no rows{passing}.")
             if travels and not source.travels:
-                read, source = (
-                    source,
-                    Spooled(source.schema, source.blocks(_STAGED_BLOCK_BYTES), spool),
-                )
-                read.require_unchanged()
+                with unchanging(source):
+                    source = Spooled(source.schema, source.blocks(_STAGED_BLOCK_BYTES), spool)
             source.index_columns = metadata.index_columns(source.schema)
             yield source
 
@@ -105,32 +113,31 @@ class Input:
             "options": {"csv": vars(origin.csv) if origin.csv else None, **options},
         }
 
-    def _open_lake(self, places: list[Place]) -> Source | None:
+    def _open_lake(self, places: list[Place], budget: int | None) -> Source | None:
         place, *others = places
         is_iceberg = listing.is_iceberg_metadata(place.name)
         kind = listing.ICEBERG if is_iceberg else listing.table_kind(place)
         if others or kind not in (listing.DELTA, listing.ICEBERG):
             return None
         self._require_no_csv_options(f"a {kind} table")
-        if kind == listing.ICEBERG:
-            source, self._version["version"] = open_iceberg(place, self._selection)
-        elif place.store and str(self._given[0]) != place.shown:
-            raise ParameterError(
-                f"deltalake takes no credentials or options in the URI of {place}. Set them in "
-                "the environment."
-            )
+        asked = place, self._origin.version, self._selection, budget
+        if kind == listing.DELTA:
+            source, self._version["version"] = delta.open_delta(self._given[0], *asked)
         else:
-            address = place.shown if place.store else place.path
-            source, self._version["version"] = open_delta(place, address, self._selection)
+            require("pyiceberg", "iceberg", f"The Iceberg table {place}")
+            from .iceberg import open_iceberg
+
+            source, self._version["version"] = open_iceberg(*asked)
         self.files = source.places
         return source
 
-    def _open_files(self, places: list[Place], spool: Spool) -> Source:
+    def _open_files(self, places: list[Place], spool: Spool, budget: int | None) -> Source:
         files = listing.files_of(places)
         self.files = [file.place for file in files]
         # Engines write an empty part for an empty partition.
-        found = {kinds.kind_of(file.place): file.place for file in files if file.status.size}
-        kind, *others = found or [kinds.kind_of(files[0].place)]
+        files = [file for file in files if file.status.size] or files[:1]
+        found = {kinds.kind_of(file.place): file.place for file in files}
+        kind, *others = found
         if others:
             raise ValueError(
                 f"{found[kind]} is {kind}, but {found[others[0]]} is read as {others[0]}. Choose "
@@ -138,13 +145,13 @@ class Input:
             )
         source: Source
         if kind == kinds.CSV:
-            parts = [file for file in files if file.status.size] or files[:1]
-            source = CsvInput(parts, self._origin.csv or CsvOptions(), self._selection, spool)
+            source = CsvInput(files, self._origin.csv or CsvOptions(), self._selection, spool)
         else:
             self._require_no_csv_options(kind)
-            listing.require_outside_tables(places, is_one_file=self.files == places[:1])
+            for table in listing.tables_above(places):
+                raise listing.inside(*table)
             if kind == kinds.PARQUET:
-                source = open_parquet(files, self._selection)
+                source = open_parquet(files, self._selection, budget)
                 read = set(source.places)
                 files = [file for file in files if file.place in read]
             else:

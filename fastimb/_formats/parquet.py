@@ -1,33 +1,44 @@
-"""Reading Parquet files as one table."""
+"""Reading Parquet files as one table.
 
+pyarrow.dataset says which row groups a filter rules out. Its scanner reads a whole file ahead of a
+slow caller whatever its options, so the rows come from `ParquetFile`.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
 from .._jobs.plain import plain_table, unviewed_table
 from .._jobs.threads import Threads
-from .._jobs.widths import varies_in_width
-from . import hive, int96, metadata
-from .annotations import Annotations, annotations_of
+from .._jobs.widths import fixed_bytes, varies_in_width
+from . import hive, metadata
 from .listing import Listed
 from .places import Place
-from .renaming import Names, renamed
 from .selection import Selection
+from .thrift import Annotations, annotations_of
 from .union import Keys, conformed, union
 
 _BUFFER_BYTES = 1 << 18  # without a buffer, a whole row group is read at once
 _PAGE_BYTES = 7 << 19  # a column's buffer, dictionary and page, packed and not
 _FOOTER_GROWTH = 12  # once it is parsed
-_PROBE_ROWS = 256
+_PROBE_ROWS, _PROBE_COLUMNS = 256, 8
 _UNEVEN_ROWS = 1024  # decoded at once where a footer cannot say how wide each row is
 _RUN_COPIES = 4  # of such rows: a page, packed and not, and a batch as it grows
 _REQUESTS_AT_ONCE = 4  # to an object store
+_MOST_MICROSECONDS = 2**63 // 1000  # that can be counted in nanoseconds
+_SPARK_CALENDAR = b"org.apache.spark.legacy"  # starts the keys that mark its Julian dates
 
 
 @dataclass(frozen=True)
@@ -35,18 +46,29 @@ class DataFile:
     place: Place
     keys: Keys
     deleted: np.ndarray | None = None  # ascending positions
-    names: Names | None = None  # where the table's are not those in the file
     int96_unit: str = "us"
 
+    def names(self, stored: pa.Schema) -> Sequence[str | None]:
+        """What the table now calls each of the file's columns."""
+        return stored.names
+
+    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
+        """By the table's names."""
+        return dict(zip(batch.schema.names, batch.columns, strict=True))
+
     @contextmanager
-    def opened(self, footer: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
+    def opened(
+        self, footer: pq.FileMetaData | None = None, budget: int | None = None
+    ) -> Iterator[pq.ParquetFile]:
         options = {"coerce_int96_timestamp_unit": self.int96_unit, "buffer_size": _BUFFER_BYTES}
         try:
-            with (
-                self.place.open() as source,
-                pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options) as file,
-            ):
-                yield file
+            with self.place.open() as source:
+                if budget and _FOOTER_GROWTH * source.size() > max(budget - LIBRARY_BYTES, 1 << 24):
+                    tail = source.read_at(8, source.size() - 8)
+                    size = int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
+                    reason = f" to read the footer of {self.place}"
+                    require_budget(budget, LIBRARY_BYTES + _FOOTER_GROWTH * size, reason)
+                yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
         except FileNotFoundError:
             raise ValueError(
                 f"{self.place} is gone, or a worker cannot see it. A cluster's workers need the "
@@ -58,11 +80,11 @@ class DataFile:
 
 @dataclass(frozen=True)
 class Fragment:
-    """Consecutive row groups of one file. It is small, so it can be sent to another machine."""
+    """Row groups of one file. It is small, so it can be sent to another machine."""
 
     file: DataFile
     groups: list[int]
-    rows: range  # of the file
+    start: int  # the position of its first row
     schema: pa.Schema
     footer: pq.FileMetaData | None  # parsed once for a file's fragments, and never sent
     use_threads: bool
@@ -71,21 +93,20 @@ class Fragment:
         return vars(self) | {"footer": None}
 
     def blocks(self, n_bytes: int, n_rows: int, columns: list[str] | None) -> Iterator[pa.Table]:
-        fields = list(self.schema if columns is None else map(self.schema.field, columns))
+        file, start, wanted = self.file, self.start, columns or self.schema.names
+        fields = list(map(self.schema.field, wanted))
         # A dictionary stays packed here, and would be repeated in each small batch.
         kinds = (field.type for field in fields if not pa.types.is_dictionary(field.type))
         step = min(n_rows, _UNEVEN_ROWS) if any(map(varies_in_width, kinds)) else n_rows
-        file, start, wanted = self.file, self.rows.start, {field.name for field in fields}
         with file.opened(self.footer) as opened:
-            current = {field.name: renamed(field, file.names) for field in opened.schema_arrow}
-            paths = enumerate(opened.reader.column_paths)
-            leaves = [i for i, path in paths if current[path[0]].name in wanted] or [0]
+            schema, paths = opened.schema_arrow, enumerate(opened.reader.column_paths)
+            stored = dict(zip(file.names(schema), schema.names, strict=True))
+            read = set(map(stored.get, wanted))
+            leaves = [i for i, path in paths if path[0] in read] or [0]
             batches = opened.reader.iter_batches(step, self.groups, leaves, self.use_threads)
             for batch in _gathered(batches, n_bytes, n_rows):
-                stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-                if file.names is not None:
-                    stored = {current[n].name: c.view(current[n].type) for n, c in stored.items()}
-                block = conformed(stored, len(batch), fields, file.keys, file.place)
+                cells = file.columns(batch, wanted)
+                block = conformed(cells, len(batch), fields, file.keys, file.place)
                 if file.deleted is not None:
                     low, high = file.deleted.searchsorted([start, start + len(block)])
                     is_live = np.ones(len(block), bool)
@@ -109,10 +130,11 @@ class Fragments(NamedTuple):
 class _Measured(NamedTuple):
     file: DataFile
     schema: pa.Schema
-    groups: dict[int, range]  # the rows of each group in which the filter may pass some
+    groups: dict[int, int]  # the number of rows of each group in which the filter may pass some
     row_bytes: float
     reader_bytes: int
     int96: list[str]
+    calendar: frozenset[bytes]
     categories: list[str]
     annotations: Annotations
 
@@ -124,9 +146,13 @@ class ParquetInput(Source):
     use_threads = False  # Arrow's, to decode a row group's columns side by side
 
     def __init__(
-        self, files: Sequence[DataFile], selection: Selection, schema: pa.Schema | None = None
+        self,
+        files: Sequence[DataFile],
+        selection: Selection,
+        schema: pa.Schema | None = None,
+        budget: int | None = None,
     ) -> None:
-        self._selection = selection
+        self._selection, self._budget = selection, budget
         parts = self._measure_all(files)
         if schema is None:
             if (unit := _int96_unit(parts, selection)) != files[0].int96_unit:
@@ -135,37 +161,37 @@ class ParquetInput(Source):
             stamped = sorted({name for part in parts for name in part.int96})
             schema = metadata.noted(schema, int96=stamped, annotations=_agreed(parts, schema))
         else:
-            schema = pa.schema(map(schema.field, selection.needed(schema.names)))
-        self.places = [file.place for file in files]
-        self.schema, self._parts = schema, [part._replace(schema=None) for part in parts]
-        self.n_rows = sum(_n_live(p.file, rows) for p in parts for rows in p.groups.values())
+            schema = pa.schema(map(schema.field, selection.needed(schema.names)), schema.metadata)
+        self.schema, self.places, self._parts = schema, [file.place for file in files], parts
+        self.held_bytes = sum(file.deleted.nbytes for file in files if file.deleted is not None)
+        self.n_rows = sum(sum(part.groups.values()) for part in parts)
+        self.n_rows -= sum(len(file.deleted) for file in files if file.deleted is not None)
         keys = sum(len(str(key)) + 8 for key in files[0].keys.values()) if files else 0
         self.row_bytes = max((part.row_bytes for part in parts), default=1.0) + keys
         self.reader_bytes = max((part.reader_bytes for part in parts), default=0)
-        self.held_bytes = sum(file.deleted.nbytes for file in files if file.deleted is not None)
         self.category_columns = list({name for part in parts for name in part.categories})
+        if len({part.calendar for part in parts}) > 1:
+            self._require_modern_dates()
 
     def splits(self, n_bytes: int) -> Iterator[Fragments]:
         """Runs of whole row groups."""
-        fragments, held = [], 0.0
+        fragments, held = list[Fragment](), 0.0
         for part in self._parts:
-            run, footer, groups = [], None, part.groups
-            if len(groups) > 1 and sum(map(len, groups.values())) * self.row_bytes > n_bytes:
+            run, footer, start = list[int](), None, 0
+            if len(part.groups) > 1 and sum(part.groups.values()) * self.row_bytes > n_bytes:
                 with part.file.opened() as file:
                     footer = file.metadata
-            for group, rows in groups.items():
-                run.append(group)
-                held += len(rows) * self.row_bytes
-                if held >= n_bytes or group + 1 not in groups:
-                    span = range(groups[run[0]].start, rows.stop)
+            for group, n_rows in part.groups.items():
+                if not run:
                     fragments.append(
-                        Fragment(part.file, run, span, self.schema, footer, self.use_threads)
+                        Fragment(part.file, run, start, self.schema, footer, self.use_threads)
                     )
-                    run = []
+                run.append(group)
+                held, start = held + n_rows * self.row_bytes, start + n_rows
                 if held >= n_bytes:
                     yield Fragments(fragments, self.row_bytes)
-                    fragments, held = [], 0.0
-        if held:
+                    fragments, run, held = [], [], 0.0
+        if fragments:
             yield Fragments(fragments, self.row_bytes)
 
     def _measure_all(self, files: Sequence[DataFile]) -> list[_Measured]:
@@ -178,43 +204,71 @@ class ParquetInput(Source):
         return parts
 
     def _measure(self, data: DataFile) -> _Measured:
-        with data.opened() as file:
-            footer, schema, groups, start = file.metadata, file.schema_arrow, {}, 0
-            row_bytes, page_bytes, compared = 1.0, 0, _compared_leaves(file, data, self._selection)
-            leaves = range(footer.num_columns)
-            texts = [i for i in leaves if file.schema.column(i).physical_type == "BYTE_ARRAY"]
-            for number in range(file.num_row_groups):
-                group = footer.row_group(number)
-                rows = range(start, start := start + group.num_rows)
-                if rows and not any(_excludes(group, *each) for each in compared):
-                    groups[number] = rows
+        with data.opened(budget=self._budget) as file:
+            footer, schema, paths = file.metadata, file.schema_arrow, file.reader.column_paths
+            physical = [file.schema.column(leaf).physical_type for leaf in range(len(paths))]
+            texts = [leaf for leaf, kind in enumerate(physical) if kind == "BYTE_ARRAY"]
+            groups, row_bytes, page_bytes = {}, 1.0, 0
+            for number in self._passing(data, file):
+                if (group := footer.row_group(number)).num_rows:
+                    groups[number] = group.num_rows
                 pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
-                runs = sum(_run_bytes(group.column(leaf), len(rows)) for leaf in texts)
+                runs = sum(_run_bytes(group.column(leaf), group.num_rows) for leaf in texts)
                 page_bytes = max(page_bytes, pages + _RUN_COPIES * runs)
                 if group.num_rows >= _PROBE_ROWS:
                     row_bytes = max(row_bytes, group.total_byte_size / group.num_rows)
-            # Stored sizes hide what dictionary encoding saved.
-            for batch in (
-                file.iter_batches(_PROBE_ROWS, groups, use_threads=False) if groups else ()
-            ):
-                unpacked = plain_table(pa.Table.from_batches([batch])).nbytes
-                row_bytes = max(row_bytes, unpacked / len(batch))
-                break
-            reader_bytes = page_bytes + _FOOTER_GROWTH * footer.serialized_size
-            is_odd = any(map(_may_be_annotated, schema.types))
-            annotations = {n: a for n, a in annotations_of(footer).items() if a} if is_odd else {}
-            found = int96.int96_columns(file), _categories(file), annotations
-            return _Measured(data, schema, groups, row_bytes, reader_bytes, *found)
+            entries, is_odd = footer.metadata or {}, any(map(_may_be_annotated, schema.types))
+            stamped = (paths[leaf][0] for leaf, kind in enumerate(physical) if kind == "INT96")
+            return _Measured(
+                data,
+                schema,
+                groups,
+                max(row_bytes, _probed_bytes(file, list(groups))),
+                page_bytes + _FOOTER_GROWTH * footer.serialized_size,
+                list(dict.fromkeys(stamped)),
+                frozenset(key for key in entries if key.startswith(_SPARK_CALENDAR)),
+                metadata.categories(schema, entries),
+                annotations_of(footer) if is_odd else {},
+            )
+
+    def _passing(self, data: DataFile, file: pq.ParquetFile) -> Sequence[int]:
+        """The row groups in which a row may pass. Where some are deleted, all must be counted."""
+        stored, tests = dict(zip(data.names(file.schema_arrow), file.schema_arrow, strict=True)), []
+        for condition in self._selection.where if data.deleted is None else ():
+            field = stored.get(condition.column)
+            # Statistics miss NaN. A value rounds otherwise if float32 is part of a float64 column.
+            if field and condition.words and field.type not in (pa.float16(), pa.float32()):
+                with suppress(ValueError):  # then the rows themselves decide
+                    tests.append(condition._replace(column=field.name).expression(field.type))
+        if not tests:
+            return range(file.num_row_groups)
+        with data.place.open() as source:
+            fragment = ds.ParquetFileFormat().make_fragment(source).subset(reduce(and_, tests))
+            return [group.id for group in fragment.row_groups]
+
+    def _require_modern_dates(self) -> None:
+        """Spark's two calendars agree from 1900 on, and one output can name only one of them."""
+        names = [field.name for field in self.schema if re.search("date|time", str(field.type))]
+        for block in self.blocks(1 << 24, names) if names else ():
+            for name in names:
+                for times in _times(block[name].combine_chunks()):
+                    if pc.any(pc.less(pc.year(times), 1900)).as_py():
+                        raise ValueError(
+                            f"Column {name!r} has dates before 1900, and Spark wrote only some of "
+                            "the files in its legacy calendar. Rewrite them alike, or pass "
+                            f"drop=[{name!r}]."
+                        )
 
 
-def open_parquet(files: Sequence[Listed], selection: Selection) -> ParquetInput:
+def open_parquet(files: Sequence[Listed], selection: Selection, budget: int | None) -> ParquetInput:
     """The files of partitions that the filter rules out are not opened, apart from the first."""
-    with DataFile(files[0].place, {}).opened() as file:
+    with DataFile(files[0].place, {}).opened(budget=budget) as file:
         first = file.schema_arrow
+    del file  # and its footer, which may be large
     data = [DataFile(f.place, k) for f, k in zip(files, hive.keys_of(files, first), strict=True)]
     unstored = [name for name in data[0].keys if first.get_field_index(name) < 0]
     admitted = [f for f in data if selection.admits({name: f.keys[name] for name in unstored})]
-    return ParquetInput(admitted or data[:1], selection)
+    return ParquetInput(admitted or data[:1], selection, budget=budget)
 
 
 def _gathered(
@@ -233,6 +287,17 @@ def _gathered(
         yield pa.concat_batches(held)
 
 
+def _probed_bytes(file: pq.ParquetFile, groups: list[int]) -> float:
+    """Of a row, since stored sizes hide what a dictionary saved. Each column read holds pages."""
+    names = [field.name for field in file.schema_arrow if varies_in_width(field.type)]
+    total = fixed_bytes(file.schema_arrow)
+    for at in range(0, len(names) if groups else 0, _PROBE_COLUMNS):
+        some = names[at : at + _PROBE_COLUMNS]
+        batch = next(file.iter_batches(_PROBE_ROWS, groups, some, use_threads=False))
+        total += plain_table(pa.Table.from_batches([batch])).nbytes / len(batch)
+    return total
+
+
 def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
     """Of rows that are decoded at once, if a mostly null column has its texts all together."""
     found, size = chunk.statistics, chunk.total_uncompressed_size
@@ -240,46 +305,9 @@ def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
     return size * min(count, _UNEVEN_ROWS) // count if 0 < 2 * count < n_rows else 0
 
 
-def _n_live(file: DataFile, rows: range) -> int:
-    if file.deleted is None:
-        return len(rows)
-    return len(rows) - int(np.diff(file.deleted.searchsorted([rows.start, rows.stop]))[0])
-
-
-def _compared_leaves(file: pq.ParquetFile, data: DataFile, selection: Selection) -> list[Any]:
-    """Each condition whose column has statistics that Python holds exactly."""
-    if not selection.where:
-        return []
-    schema, paths = file.schema_arrow, enumerate(file.reader.column_paths)
-    leaves = ((i, renamed(schema.field(path[0]), data.names)) for i, path in paths if not path[1:])
-    return [
-        (i, condition, field.type)
-        for i, field in leaves
-        for condition in selection.where
-        if condition.column == field.name and getattr(field.type, "unit", "") != "ns"
-    ]
-
-
-def _excludes(group: pq.RowGroupMetaData, leaf: int, condition: Any, kind: pa.DataType) -> bool:
-    found = group.column(leaf).statistics
-    # A float32 file may be part of a float64 column, where the value rounds otherwise.
-    if found is not None and found.has_min_max and kind not in (pa.float16(), pa.float32()):
-        with suppress(ValueError, TypeError, OverflowError):  # then the rows themselves decide
-            return condition.excludes(found.min, found.max, kind)
-    return False
-
-
 def _may_be_annotated(kind: pa.DataType) -> bool:
     is_extension = isinstance(kind, pa.BaseExtensionType)
     return bool(kind.num_fields) or is_extension or "binary" in str(kind) or pa.types.is_time(kind)
-
-
-def _categories(file: pq.ParquetFile) -> list[str]:
-    """pyarrow reads a dictionary back as one only if it holds text."""
-    entry = (file.metadata.metadata or {}).get(b"ARROW:schema")
-    written = metadata.decoded_schema(entry) if entry else []
-    coded = [field.name for field in written if pa.types.is_dictionary(field.type)]
-    return coded + metadata.pandas_categories(file.schema_arrow)
 
 
 def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
@@ -298,16 +326,37 @@ def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
 
 
 def _int96_unit(parts: list[_Measured], selection: Selection) -> str:
-    """Microseconds, unless that would lose digits."""
+    """Microseconds, unless that would lose digits. No unit of 64 bits holds every INT96."""
     needing: dict[str, str] = {}
     for part in parts:
-        names = selection.kept(part.int96)
-        if names and not metadata.is_from_spark(part.schema):  # it counts microseconds itself
-            with part.file.opened() as micro, replace(part.file, int96_unit="ns").opened() as nano:
-                needing |= {u: name for name in names for u in int96.demands(micro, nano, name)}
+        if not metadata.is_from_spark(part.schema):  # it counts microseconds itself
+            for name in selection.kept(part.int96):
+                units = (_ticks(replace(part.file, int96_unit=unit), name) for unit in ("us", "ns"))
+                for coarse, fine in zip(*units, strict=True):
+                    if (fine != coarse * 1000).any():  # where they overflow, both do so alike
+                        needing["ns"] = name
+                    if (np.abs(coarse) > _MOST_MICROSECONDS).any():
+                        needing["us"] = name
     if len(needing) > 1:
         raise ValueError(
             f"Column {needing['ns']!r} holds nanoseconds, and column {needing['us']!r} a date "
             "outside 1677 to 2262. No timestamp holds both. Round the one or bound the other."
         )
     return next(iter(needing), "us")
+
+
+def _ticks(data: DataFile, name: str) -> Iterator[np.ndarray]:
+    with data.opened() as file:
+        for batch in file.iter_batches(columns=[name], use_threads=False):
+            for times in _times(batch[name]):
+                if pa.types.is_timestamp(times.type):
+                    yield times.cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def _times(cells: pa.Array) -> Iterator[pa.Array]:
+    """The dates and timestamps in a column, at any depth."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        yield cells
+    elif cells.type.num_fields:
+        for child in cells.flatten() if pa.types.is_struct(cells.type) else [cells.values]:
+            yield from _times(child)

@@ -10,10 +10,9 @@ from typing import Any, BinaryIO, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._jobs.plain import unviewed_table
+from .._jobs.plain import cast_table, unviewed_table
 from . import thrift
-from .annotations import SCHEMA, annotate
-from .metadata import notes, without_notes
+from .metadata import notes, with_instants, without_notes
 
 _MAGIC = b"PAR1"
 _COLUMNS_PER_THREAD = 50  # past this, moving their offsets costs more than the threads save
@@ -31,25 +30,25 @@ class Piece(NamedTuple):
 
 class ParquetWriter:
     def __init__(self, schema: pa.Schema, codec: str, at_once: int) -> None:
-        noted, self._schema = notes(schema), without_notes(schema)
+        noted = notes(schema)
+        stamped = {field.name for field in schema if "timestamp[" in str(field.type)}
+        is_int96 = stamped <= set(noted.get("int96", ()))  # pyarrow writes all times so, or none
+        self._schema = without_notes(schema if is_int96 else with_instants(schema))
         # pyarrow cannot write every nested view, and the pages are the same without them.
         self._unviewed = unviewed_table(self._schema.empty_table()).schema
         self._annotations = noted.get("annotations", {})
         # Trying a dictionary on floats takes most of a writer's time, and rarely pays.
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        stamped = {field.name for field in schema if "timestamp[" in str(field.type)}
-        self._options = {
-            "compression": codec,
-            "use_dictionary": repeating,
-            "use_deprecated_int96_timestamps": stamped <= set(noted.get("int96", ())),
-        }
+        self._options: dict[str, Any] = {"compression": codec, "use_dictionary": repeating}
+        self._options["use_deprecated_int96_timestamps"] = is_int96
         is_worth_it = at_once > 1 and len(schema) <= _COLUMNS_PER_THREAD * at_once
         self._joins = is_worth_it or self._annotations or self._unviewed != self._schema
 
     def encode(self, block: pa.Table) -> Piece | pa.Table:
+        block = cast_table(block, self._unviewed)
         if not self._joins:
             return block
-        pages, footer = self._file(unviewed_table(block))
+        pages, footer = self._file(block)
         opened = thrift.read(footer, {_GROUPS: {_CHUNKS: {_CHUNK_METADATA: {}}}})[0]
         return Piece(len(block), pages, opened[_GROUPS][1])
 
@@ -65,8 +64,8 @@ class ParquetWriter:
             file.write(piece.pages)
             groups += (_moved(group, shift) for group in piece.groups)
             n_rows, shift = n_rows + piece.n_rows, shift + len(piece.pages)
-        footer = thrift.read(self._file(None)[1], {SCHEMA: {}})[0]
-        annotate(footer, self._annotations)
+        footer = thrift.read(self._file(None)[1], {thrift.SCHEMA: {}})[0]
+        thrift.annotate(footer, self._annotations)
         footer |= {_N_ROWS: (thrift.I64, thrift.number(n_rows)), _GROUPS: (thrift.LIST, groups)}
         size = file.write(thrift.written(footer))
         file.write(size.to_bytes(4, "little") + _MAGIC)

@@ -9,8 +9,7 @@ from .._jobs.digest import Digest, digest_text
 from .._jobs.output import Output
 from .._jobs.plain import cast_table, plain_table
 from .._jobs.threads import Threads
-from .atomic import whole_file
-from .folders import PART_BYTES, part_names, shared_folder
+from .atomic import PART_BYTES, part_names, shared_folder, whole_file
 from .metadata import refreshed
 from .parquet import DataFile, ParquetInput
 from .places import Place
@@ -26,7 +25,7 @@ def write_parts(output: Output, place: Place, form: Format, overwrite: bool) -> 
     step = max(1, PART_BYTES // (2 * output.block_bytes))
     groups = [made[start : start + step] for start in range(0, len(made), step)]
     name, schema = part_names(form.suffix), runner.share(refreshed(output.schema))
-    with shared_folder(place, overwrite, list(map(name, range(len(groups))))) as root:
+    with shared_folder(place, overwrite) as root:
         parts, done = [root / name(number) for number in range(len(groups))], 0
         for n_rows in runner.fetch(
             runner.call(_write, part, form, schema, *(block for _, block in blocks))

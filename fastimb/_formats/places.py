@@ -18,8 +18,8 @@ from ..exceptions import ParameterError
 StrPath = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
-_URI = re.compile(r"([a-zA-Z][\w+.-]+)://([^/?]*)([^?]*)(\?.*)?", re.DOTALL)
-_HADOOP_SCHEMES = {"s3a": "s3", "s3n": "s3"}
+_URI = re.compile(r"([a-zA-Z][\w+.-]+)://([^/?]*)(.*?)(\?\w+=.*)?", re.DOTALL)  # ? may be a glob's
+_HADOOP_SCHEME = re.compile("^s3[an]:")
 
 
 class Status(NamedTuple):
@@ -53,6 +53,11 @@ class Place:
         shown = posixpath.dirname(self.shown.rstrip("/")) if self.store else path
         return Place(path, shown, self.store) if path else self
 
+    @property
+    def address(self) -> str:
+        """The same however the place was reached."""
+        return _HADOOP_SCHEME.sub("s3:", self.shown) if self.store else self.resolved().path
+
     def resolved(self) -> "Place":
         """Where links lead."""
         if self.store:
@@ -61,8 +66,7 @@ class Place:
 
     def holds(self, other: "Place") -> bool:
         """Whether it is the other place, or a folder above it."""
-        mine, theirs = (posixpath.join(each.resolved().path, "") for each in (self, other))
-        return type(self.store) is type(other.store) and theirs.startswith(mine)
+        return posixpath.join(other.address, "").startswith(posixpath.join(self.address, ""))
 
     def open(self) -> pa.NativeFile:
         return self.store.open_input_file(self.path) if self.store else pa.OSFile(self.path)
@@ -77,11 +81,12 @@ class Place:
             return None
         return Status(stat.S_ISDIR(found.st_mode), found.st_size, found.st_mtime_ns)
 
-    def children(self) -> dict[str, Status | None]:
+    def children(self) -> list[tuple[str, Status | None]]:
+        """In a store, a file and a folder may have one name."""
         if self.store:
             found = self.store.get_file_info(FileSelector(self.path))
-            return {info.base_name: _status(info) for info in found}
-        return {name: (self / name).status() for name in os.listdir(self.path)}
+            return [(info.base_name, _status(info)) for info in found]
+        return [(name, (self / name).status()) for name in os.listdir(self.path)]
 
 
 def locate(given: StrPath | Place) -> Place:
@@ -95,14 +100,14 @@ def locate(given: StrPath | Place) -> Place:
     if scheme == "file":
         return locate(url2pathname(path))
     try:
-        store, root = FileSystem.from_uri(f"{_HADOOP_SCHEMES.get(scheme, scheme)}://{host}/{query}")
+        store, root = FileSystem.from_uri(_HADOOP_SCHEME.sub("s3:", f"{scheme}://{host}/{query}"))
     except (ValueError, OSError, ImportError) as error:
         # The library quotes what it was given, which may be any part of a secret.
         reason = "Check its form, and percent-encode its credentials" if ":" in host else error
         raise ParameterError(
             redacted(f"Cannot use {text}. {reason}. For a scheme of fsspec's, put fsspec+ first.")
         ) from None
-    shown = redacted(text.partition("?")[0])
+    shown = redacted(f"{scheme}://{host}") + path
     return Place(posixpath.join(root, path.strip("/")).rstrip("/"), shown, store)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -45,6 +46,7 @@ def open_stream(table: Any, selection: Selection, spool: Spool) -> Spooled:
     elif hasattr(table, "scanner"):  # a pyarrow Dataset
         ahead = {"batch_readahead": 1, "fragment_readahead": 1, "batch_size": _BATCH_ROWS}
         table = table.scanner(selection.needed(table.schema.names), **ahead).to_reader()
+        selection = replace(selection, drop=())
     elif hasattr(table, "projected_schema"):  # its Scanner
         table = table.to_reader()
     if not hasattr(table, "__arrow_c_stream__"):

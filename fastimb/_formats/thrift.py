@@ -1,15 +1,26 @@
 """Thrift's compact protocol, as far as editing a Parquet footer needs it.
 
-pyarrow can neither move a row group within a file nor write some annotations that it reads.
+pyarrow can neither move a row group within a file nor write some annotations that it reads, such
+as INTERVAL and VARIANT. Those are noted when a file is read, and put back into the footer that is
+written. The numbers below are ids in `parquet.thrift`.
 """
 
+from collections.abc import Iterator
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 I32, I64, LIST, STRUCT = 5, 6, 9, 12
 _TRUE, _FALSE, _BYTE, _I16, _DOUBLE, _BINARY = 1, 2, 3, 4, 7, 8
+SCHEMA = 2  # of FileMetaData
+_NAME, _N_CHILDREN, _CONVERTED, _LOGICAL = 4, 5, 6, 10  # of SchemaElement
+_LOST_CONVERTED = {4, 7, 8, 20, 21}  # ENUM, TIME twice, BSON, INTERVAL
+_LOST_LOGICAL = {4, 7, 13, 16, 17, 18}  # ENUM, TIME, BSON, VARIANT, GEOMETRY, GEOGRAPHY
 
 Struct = dict[int, tuple[int, Any]]  # by field id, the kind and the value
 Shape = dict[int, "Shape"]  # the fields to open: structs, or lists of them. The rest stay bytes
+Annotations = dict[str, dict[str, str]]  # by column and by place within it, a struct in hexadecimal
 
 
 def read(data: bytes, shape: Shape, at: int = 0, last: int = -1) -> tuple[Struct, int]:
@@ -61,8 +72,38 @@ def number_in(value: bytes) -> int:
     return _varint(value, 0)[0] >> 1
 
 
-def text_in(value: bytes) -> str:
-    return value[_varint(value, 0)[1] :].decode()
+def annotations_of(footer: pq.FileMetaData) -> Annotations:
+    footer.write_metadata_file(stream := pa.BufferOutputStream())
+    opened = read(stream.getvalue().to_pybytes(), {SCHEMA: {_LOGICAL: {}}}, 4, SCHEMA)[0]
+    found: Annotations = {}
+    for column, place, element in _elements(opened):
+        converted, logical = element.get(_CONVERTED), element.get(_LOGICAL)
+        if (converted and number_in(converted[1]) in _LOST_CONVERTED) or (
+            logical and logical[1].keys() & _LOST_LOGICAL
+        ):
+            kept = {field: element[field] for field in element.keys() & {_CONVERTED, _LOGICAL}}
+            found.setdefault(column, {})[place] = written(kept).hex()
+    return found
+
+
+def annotate(footer: Struct, annotations: Annotations) -> None:
+    for column, place, element in _elements(footer):
+        if (noted := annotations.get(column, {}).get(place)) is not None:
+            element.pop(_CONVERTED, None)
+            element.pop(_LOGICAL, None)
+            element.update(read(bytes.fromhex(noted), {})[0])
+
+
+def _elements(footer: Struct) -> Iterator[tuple[str, str, Struct]]:
+    """Writers differ in the groups that they wrap a list in, so places count leaves."""
+    column, pending, n_leaves = "", 0, 0
+    for element in footer[SCHEMA][1][1:]:
+        name = element[_NAME][1][_varint(element[_NAME][1], 0)[1] :].decode()
+        if not pending:
+            column, pending, n_leaves = name, 1, 0
+        n_children = number_in(element.get(_N_CHILDREN, (0, b"\0"))[1])
+        yield column, f"{n_leaves} {name}" if n_children else str(n_leaves), element
+        pending, n_leaves = pending + n_children - 1, n_leaves + (not n_children)
 
 
 def _end(data: bytes, at: int, kind: int) -> int:

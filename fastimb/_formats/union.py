@@ -28,6 +28,14 @@ def union(schemas: Mapping[Place, pa.Schema], keys: Keys, selection: Selection) 
             common = pa.unify_schemas([common, own], promote_options="permissive")
         except pa.ArrowException as error:
             raise ValueError(f"The types in {place} differ from {first}'s: {error}") from None
+    for place, schema in distinct.items():
+        for name in needed.intersection(schema.names):
+            own, unified = (str(each.field(name).type) for each in (schema, common))
+            if own.count("decimal") > unified.count("decimal"):
+                raise ValueError(
+                    f"Column {name!r} is {own} in {place}, and would be rounded to the floats of "
+                    f"other files. Rewrite them alike, or pass drop=[{name!r}]."
+                )
     everywhere = needed.intersection(*(schema.names for schema in distinct.values()))
     fields = [field if field.name in everywhere else field.with_nullable(True) for field in common]
     fields += [pa.field(name, keys[name].type) for name in keys if name in needed - stored.keys()]

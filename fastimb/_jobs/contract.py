@@ -66,6 +66,11 @@ class Source(ABC):
             yield from split.blocks(n_bytes, columns)
 
 
+def is_nominal(marks: dict[str, Any]) -> bool:
+    """Whether Spark ML marked a column as codes, given the column's metadata."""
+    return marks.get("ml_attr", {}).get("type") in ("nominal", "binary")
+
+
 @contextmanager
 def unchanging(source: Source) -> Iterator[None]:
     """Around a pass over a source. That it changed explains any other error, too."""

@@ -1,11 +1,13 @@
 """Blocks that share nothing: no dictionary, and no view into another block's text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .widths import slices
+
+Change = Callable[[pa.DataType], pa.DataType | None]
 
 _UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _ROOMY = _UNVIEWED | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
@@ -24,22 +26,26 @@ def with_children(kind: pa.DataType, children: list[pa.Field]) -> pa.DataType:
     return pa.list_(*children) if pa.types.is_list(kind) else kind
 
 
-def retyped(kind: pa.DataType, types: Mapping[pa.DataType, pa.DataType]) -> pa.DataType:
-    """With these types replaced, at any depth."""
+def children_of(kind: pa.DataType) -> list[pa.Field]:
+    holder = kind.field(0).type if pa.types.is_map(kind) else kind
+    return list(map(holder.field, range(holder.num_fields)))
+
+
+def retyped(kind: pa.DataType, change: Change) -> pa.DataType:
+    """With types replaced at any depth. Those that `change` maps to None stay."""
     if isinstance(kind, pa.BaseExtensionType):
-        stored = retyped(kind.storage_type, types)
+        stored = retyped(kind.storage_type, change)
         return kind if stored == kind.storage_type else stored
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, retyped(kind.value_type, _UNVIEWED), kind.ordered)
+        return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
     if not kind.num_fields:
-        return types.get(kind, kind)
-    holder = kind.field(0).type if pa.types.is_map(kind) else kind
-    children = map(holder.field, range(holder.num_fields))
-    return with_children(kind, [child.with_type(retyped(child.type, types)) for child in children])
+        return change(kind) or kind
+    children = (child.with_type(retyped(child.type, change)) for child in children_of(kind))
+    return with_children(kind, list(children))
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    return retyped(kind.value_type if pa.types.is_dictionary(kind) else kind, _UNVIEWED)
+    return retyped(kind.value_type if pa.types.is_dictionary(kind) else kind, _UNVIEWED.get)
 
 
 def require_movable(schema: pa.Schema) -> None:
@@ -55,7 +61,7 @@ def require_movable(schema: pa.Schema) -> None:
 
 
 def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return _cast(_cast(column, retyped(column.type, _UNVIEWED)), plain_type(column.type))
+    return _cast(_cast(column, retyped(column.type, _UNVIEWED.get)), plain_type(column.type))
 
 
 def cast_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -73,16 +79,16 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 
 def unviewed_table(table: pa.Table) -> pa.Table:
     """Arrow can neither take nor filter a view."""
-    return _retyped_table(table, _UNVIEWED)
+    return retyped_table(table, _UNVIEWED.get)
 
 
 def roomy_table(table: pa.Table) -> pa.Table:
     """One array of ordinary text holds 2 GiB at most."""
-    return _retyped_table(table, _ROOMY)
+    return retyped_table(table, _ROOMY.get)
 
 
-def _retyped_table(table: pa.Table, types: Mapping[pa.DataType, pa.DataType]) -> pa.Table:
-    schema = pa.schema(field.with_type(retyped(field.type, types)) for field in table.schema)
+def retyped_table(table: pa.Table, change: Change) -> pa.Table:
+    schema = pa.schema(field.with_type(retyped(field.type, change)) for field in table.schema)
     return table if schema == table.schema else cast_table(table, schema)
 
 

@@ -16,6 +16,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
+from .._jobs.plain import retyped_table
 from ._private import materialize, unpickled
 from ._runner import SparkRunner
 from ._tasks import Kept, Record
@@ -115,4 +116,9 @@ def _block(
     if [piece for piece, _ in found] != groups[number]:
         raise RuntimeError(_CHANGED)
     table = pa.concat_tables(pa.ipc.open_stream(stream).read_all() for _, stream in found)
-    yield 0, (keys[number], pickle.dumps(table.combine_chunks(), 5))
+    yield 0, (keys[number], pickle.dumps(retyped_table(table, _in_utc).combine_chunks(), 5))
+
+
+def _in_utc(kind: pa.DataType) -> pa.DataType:
+    """The session's zone may be one that only Java knows, such as GMT+8."""
+    return pa.timestamp(kind.unit, "UTC") if getattr(kind, "tz", None) else kind

@@ -2,8 +2,14 @@
 
 from collections.abc import Sequence
 
-from pyspark import RDD
 from pyspark.sql import DataFrame
+
+try:
+    from pyspark import RDD
+except ImportError:
+    raise ImportError(
+        "fastimb.spark needs RDDs, which the package pyspark-client lacks. Install pyspark instead."
+    ) from None
 
 
 def gathered(groups: Sequence[Sequence[tuple[RDD, Sequence[int]]]]) -> RDD:

@@ -21,7 +21,6 @@ from pyroaring import BitMap64
 import fastimb
 from fastimb._formats.opening import read_table
 from fastimb.cli import main
-from fastimb.exceptions import ResamplingWarning
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -158,11 +157,11 @@ def test_a_tables_files_are_never_read_without_its_log(iceberg, monkeypatch, cap
         "lake/delta/day=2024-01-01",
         "lake/delta/*/*.parquet",
         "shop/orders/data",
+        next(Path("shop/orders/data").iterdir()),
+        next(Path("lake/delta").rglob("*.parquet")),
     ):
         with pytest.raises(ValueError, match=r"(Delta|Iceberg) table, and only the table's log"):
             read_table(source, "label")
-    with pytest.warns(ResamplingWarning, match="Iceberg table"):
-        read_table(next(Path("shop/orders/data").iterdir()), "label")
     for module, extra, source in [
         ("deltalake", "delta", "lake/delta"),
         ("pyiceberg", "iceberg", "shop/orders"),

@@ -15,11 +15,10 @@ import pytest
 from pyarrow import csv, feather, orc
 
 import fastimb
-from fastimb._formats.conditions import parse
 from fastimb._formats.opening import read_table
 from fastimb._formats.parquet import DataFile, ParquetInput
 from fastimb._formats.places import locate
-from fastimb._formats.selection import Selection
+from fastimb._formats.selection import Selection, parse
 from fastimb.cli import main
 from fastimb.exceptions import ParameterError
 from tests.batch.batch_cases import float_table

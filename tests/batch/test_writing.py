@@ -95,7 +95,7 @@ def test_what_cannot_be_written_is_refused_first(name, options, words):
 
 
 def test_a_partitions_value_stays_a_name_and_keeps_its_type(duck):
-    towns = ["../x", "..", "a/b=c", "%41", "Köln 1", None, "", "_x", "A", "a"] * 30
+    towns = ["../x", "..", "a/b=c", "%41", "Köln 1", None, " ", "_x", "A", "a"] * 30
     more = {"town": towns, "code": ["1"] * 300, "day": [dt.date(2024, 1, 31)] * 300}
     table = pa.table(TABLE.to_pydict() | more)
     os.mkdir("jail")
@@ -108,7 +108,9 @@ def test_a_partitions_value_stays_a_name_and_keeps_its_type(duck):
     assert pa.table(duck.sql(f"from '{folder}' order by x0"))["town"].equals(expected["town"])
     assert pq.read_table("jail/out", partitioning="hive").num_rows == len(expected)
     with pytest.raises(ValueError, match="too long for a folder's name"):
-        resample("jail/other", TABLE.append_column("note", [["é" * 60] * 300]), partition_by="note")
+        resample(
+            "jail/other", TABLE.append_column("note", [["é" * 130] * 300]), partition_by="note"
+        )
     assert os.listdir("jail") == ["out"]
 
 
@@ -128,7 +130,7 @@ def test_only_an_earlier_output_is_replaced():
         resample("out", "out/label=0", overwrite=True)
     resample("out", overwrite=True)
     assert len(tree()) == 3
-    Path("out/_SUCCESS").write_text("")  # as Spark leaves it
+    next(Path("out").glob("part-*")).rename("out/part-00000-1f0c2b7e-9c1d-c000.snappy.parquet")
     with pytest.raises(FileExistsError, match="no part of an earlier output"):
         resample("out", overwrite=True)
 
