@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -56,9 +56,10 @@ class FileSink:
     def check(self, schema: pa.Schema) -> None:
         self._form.check(schema)
 
-    def check_size(self, n_bytes: float) -> None:
-        """Given about how large the output is, unpacked."""
-        if self.place and self.place.address.startswith("s3:") and n_bytes > _LARGEST_S3_OBJECT:
+    def check_size(self, measure: Callable[[], int]) -> None:
+        """Given how to find the output's size, unpacked."""
+        is_capped = self.place and self.place.address.startswith("s3:")
+        if is_capped and (n_bytes := measure()) > _LARGEST_S3_OBJECT:
             raise OSError(
                 f"The output may take {format_size(n_bytes)}, and one S3 object can have only "
                 f"{format_size(_LARGEST_S3_OBJECT)}. For a folder of parts, end its name with /."
@@ -85,7 +86,7 @@ class FolderSink(FileSink):
         _check_keys(schema, self._to.partition_by)
         super().check(schema)
 
-    def check_size(self, n_bytes: float) -> None:
+    def check_size(self, measure: Callable[[], int]) -> None:
         """Parts are small."""
 
     def write(self, output: Output) -> None:

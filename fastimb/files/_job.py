@@ -60,12 +60,15 @@ def execute(
         sink.check_paths(inputs)
 
     def admit(survey: Survey) -> None:
+        written = survey.needs.counts - survey.classes.counts * task.only_new
+        sink.check_size(lambda: survey.bytes_of(written))
         if cluster is None:
             outputs = task.shuffle + bool(to.partition_by)
             _require_scratch(survey, survey.scratch_rows(outputs * (not task.only_new)), scratch)
 
     def open_source() -> Source:
-        source = stack.enter_context(given.opened(scratch, bool(cluster), threads_of(sampler)))
+        opening = given.opened(scratch, bool(cluster), threads_of(sampler), budget)
+        source = stack.enter_context(opening)
         check_paths(given.files)
         return source
 

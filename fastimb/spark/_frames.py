@@ -9,7 +9,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from .._engine.blocking import Handle
-from .._jobs.contract import Held, Source, is_nominal
+from .._jobs.contract import Held, Source
 from .._jobs.output import Output
 from ._pinning import pin
 from ._runner import SparkRunner
@@ -19,16 +19,11 @@ from ._vectors import as_vectors
 _STREAM_BYTES = 1 << 19
 
 
-def nominal_columns(df: DataFrame) -> list[str]:
-    """Those that Spark ML marked as codes, as `StringIndexer` does."""
-    return [field.name for field in df.schema if is_nominal(field.metadata)]
-
-
 class FrameSource(Source):
     def __init__(self, df: DataFrame, runner: SparkRunner, block_bytes: int) -> None:
         self._runner = runner
         self.pinned, self.n_rows, n_bytes = pin(df, runner, block_bytes)
-        self.row_bytes, self.category_columns = n_bytes / self.n_rows, nominal_columns(df)
+        self.row_bytes = n_bytes / self.n_rows
         (self.schema,) = runner.fetch([runner.call(attrgetter("schema"), self.pinned[0])])
 
     def splits(self, n_bytes: int) -> Iterable[Handle]:

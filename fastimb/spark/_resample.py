@@ -8,6 +8,7 @@ from .._docs import documented
 from .._engine.progress import Progress
 from .._jobs import job
 from .._jobs.budget import Sizes, parse_memory
+from .._jobs.contract import is_nominal
 from .._jobs.request import configured, require_streaming
 from .._jobs.survey import Task
 from .._sampler import weighs
@@ -84,6 +85,8 @@ def resample(
     converted = [name for name in vector_columns(df) if name not in carry]
     # Whatever the schema can show to be wrong is refused before anything is computed.
     example = as_lists(df, converted).limit(0).toArrow()
+    nominal = [field.name for field in df.schema if is_nominal(field.metadata)]
+    categorical = [*listed(categorical), *(n for n in nominal if n not in (target, *carry))]
     named = (carry, categorical, together, within, [*listed(vectors), *converted])
     roles = assign_roles(example, target, sampler, *named)
     Added(weighs(sampler), lineage).require_free(df.columns)

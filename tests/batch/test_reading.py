@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from fastimb._formats.opening import read_table
-from fastimb.exceptions import ResamplingWarning
 
 TABLE = pa.table(
     {
@@ -62,8 +61,7 @@ def test_paths_and_globs_keep_their_partitions(days):
     assert days("in/**/*.parquet") == days("in/*/part.*") == [1, 2]
     with pytest.raises(ValueError, match="matches no files"):
         days("in/*.parquet")
-    with pytest.warns(ResamplingWarning, match="read twice"):
-        days(["in", "in/day=1"])
+    assert days(["in/day=2", "in", "./in/day=1/"]) == [2, 1], "no file is read twice"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs links")

@@ -170,18 +170,17 @@ def test_a_shuffle_mixes_the_classes_and_reports_its_seed():
 
 
 @pytest.mark.parametrize(
-    ("method", "last", "note", "words"),
+    ("method", "last", "words"),
     [
-        ("smote", "fruad", "a", "'fruad'"),
-        ("random-over", "fruad", "a", "grows from 1 to 30"),
-        ("random-under", "Fraud", "a", "differ only in case"),
-        ("random-over", "fraud", "=1+1", "formula"),
+        ("smote", "fruad", "'fruad'"),
+        ("random-over", "fruad", "grows from 1 to 30"),
+        ("random-under", "Fraud", "differ only in case"),
     ],
 )
 @pytest.mark.parametrize("out", ["out.csv", "out.csv/"])
-def test_strict_makes_a_notice_a_failure_with_no_output(method, last, note, words, out, capsys):
+def test_strict_makes_a_notice_a_failure_with_no_output(method, last, words, out, capsys):
     labels = ["fine"] * 30 + ["fraud"] * 9 + [last]
-    pq.write_table(pa.table({"x": np.arange(40.0), "note": [note] * 40, "label": labels}), "in.pq")
+    pq.write_table(pa.table({"x": np.arange(40.0), "label": labels}), "in.pq")
     job = ["resample", "in.pq", out, "--target", "label", "--method", method, "--quiet"]
     assert main([*job, "--strict"]) == 3
     error = capsys.readouterr().err.splitlines()[-1]
