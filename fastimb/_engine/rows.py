@@ -155,7 +155,8 @@ class Dataset:
     workers: Workers
     recalls: list[float] = field(default_factory=list)  # of every search so far
     groups: Groups | None = None
-    ties: list[tuple[int, int]] | None = None  # if set, by search: lists that all tie, and lists
+    ties: list[tuple[int, int]] | None = None  # if set, by search: lists of hubs, and lists
+    is_scaled: bool = False  # a table at the default scale, which owes imbalanced-learn no rows
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -19,7 +19,7 @@ from ..tables._realism import Realism, realism_of
 from ..tables._resample import resampled
 from .budget import Sizes
 from .contract import Runner, Sink, Source, unchanging
-from .labels import block_labels, require_same
+from .labels import block_labels, require_same, respelled
 from .output import Output
 from .paging import Pager
 from .plain import cast_table, evened, roomy_table
@@ -33,6 +33,7 @@ class _Made(NamedTuple):
     counts: np.ndarray  # of rows, by class
     blocks: Iterator[tuple[int, Handle]]  # plain ones
     judge: Callable[[], Realism]
+    found: list[str]
 
 
 class Outcome(NamedTuple):
@@ -40,6 +41,7 @@ class Outcome(NamedTuple):
     counts: np.ndarray  # of the output, by class
     output: Output
     realism: Realism | None
+    found: list[str]  # about the columns
 
 
 def run(
@@ -71,7 +73,7 @@ def run(
         admit(survey)
         check()
         make = _streamed if survey.needs.streams else _in_memory
-        counts, blocks, judge = make(task, survey, runner, sizes, progress)
+        counts, blocks, judge, found = make(task, survey, runner, sizes, progress)
         realism = None
         if task.realism:
             with progress.stage("judge"):
@@ -91,7 +93,7 @@ def run(
         )
         with progress.stage("write"):
             sink.write(output)
-    return Outcome(survey, counts, output, realism)
+    return Outcome(survey, counts, output, realism, found)
 
 
 def _require_none(notices: list[str]) -> None:
@@ -117,7 +119,7 @@ def _streamed(
         else:
             blocks_of = sizes.at_once(width), sizes.stored_bytes(width)
             store = Sieve(runner, source, roles.target, classes, survey.sieved, *blocks_of, report)
-        encoding = Encoding(store, roles, task.scale, sizes)
+        encoding = Encoding(store, roles, sizes)
         if survey.sieved is not None and survey.sampler._needs_numbers():
             encoding()  # in the pass that keeps the rows
         rows = StoredRows(store, roles, encoding, sizes, progress)
@@ -127,7 +129,9 @@ def _streamed(
         if task.only_new:
             plan = Plan(part for part in plan.parts if part.is_new)
         blocks = rows.blocks(plan, source.schema.names, survey.added)
-        return _Made(plan.counts(classes), blocks, judge)
+        if spellings := survey.spellings:
+            blocks = ((n, runner.call(respelled, b, roles.target, spellings)) for n, b in blocks)
+        return _Made(plan.counts(classes), blocks, judge, encoding.found)
 
 
 def _in_memory(
@@ -144,10 +148,11 @@ def _in_memory(
         labels = (block_labels(block, roles.target) for block in blocks if len(block))
         require_same(labels, survey.classes)
     with progress.stage("plan"):
-        result = resampled(open_table(table), roles, survey.unadapted, task.scale, task.lineage)
+        result = resampled(open_table(table), roles, survey.unadapted, task.lineage)
     data, counts = result.data, np.array(list(result.counts_after.values()))
     if task.only_new:
         data = data.filter(result.lineage["synthetic"])
-        made = Counter(data[roles.target].to_pylist())
-        counts = np.array([made[label] for label in result.counts_after])
-    return _Made(counts, ((len(b), b) for b in evened([data], n_bytes)), result.realism)
+        new = Counter(data[roles.target].to_pylist())
+        counts = np.array([new[label] for label in result.counts_after])
+    made = ((len(block), block) for block in evened([data], n_bytes))
+    return _Made(counts, made, result.realism, result.found)

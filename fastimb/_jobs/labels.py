@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from .._containers.labels import as_labels
 from .._engine.classes import Classes
 from .._engine.threads import Workers
+from ..tables._labels import respellings
 from .plain import plain_column
 
 MOST_CLASSES = 10_000
@@ -40,7 +41,18 @@ def codes_of(distinct: pa.Array, classes: Classes) -> np.ndarray:
     """-1 for a label of no class."""
     labels = as_labels(distinct).encode(Workers(1)) if len(distinct) else None
     found = [] if labels is None else labels.labels[labels.codes].tolist()
-    return np.array([classes.code_of.get(label, -1) for label in found], np.int16)
+    code_of = classes.code_of
+    if not code_of.keys() >= set(found):  # some may be other Unicode forms of a class's label
+        spellings = respellings({*code_of, *found}).items()
+        code_of = code_of | {form: code_of.get(chosen, -1) for form, chosen in spellings}
+    return np.array([code_of.get(label, -1) for label in found], np.int16)
+
+
+def respelled(block: pa.Table, target: str, spellings: dict[str, str]) -> pa.Table:
+    labels = block[target]
+    forms, chosen = (pa.array(list(some), labels.type) for some in (spellings, spellings.values()))
+    labels = pc.coalesce(chosen.take(pc.index_in(labels, forms)), labels)
+    return block.set_column(block.schema.get_field_index(target), target, labels)
 
 
 def has_codes(block: BlockLabels, classes: Classes, start: int) -> bool:
@@ -66,8 +78,8 @@ def changed() -> ValueError:
 
 def classes_of(
     blocks: Iterable[BlockLabels], target: str, zeros: Callable[..., np.ndarray]
-) -> Classes:
-    """As `fastimb.resample` encodes the whole column, in two bytes a row or so."""
+) -> tuple[Classes, dict[str, str]]:
+    """As `fastimb.resample` encodes the column, in two bytes a row or so; and its `respellings`."""
     held: list[BlockLabels] = []
     distinct, count, n_missing, first_missing = None, 0, 0, 0
     for block in blocks:
@@ -92,11 +104,14 @@ def classes_of(
         )
     if distinct is None:
         raise ValueError("The table has no rows.")
-    known = as_labels(distinct).encode(Workers(1))
+    labels = pa.table({target: distinct})
+    if spellings := respellings(as_labels(distinct).encode(Workers(1)).labels):
+        labels = respelled(labels, target, spellings)
+    known = as_labels(labels).encode(Workers(1))
     codes, stop = zeros(count, known.codes.dtype), count
     while held:
         block = held.pop()
         code_of = known.codes[pc.index_in(block.distinct, distinct).to_numpy()]
         codes[stop - len(block.places) : stop] = code_of[block.places]
         stop -= len(block.places)
-    return replace(known.recoded(codes), zeros=zeros)
+    return replace(known.recoded(codes), zeros=zeros), spellings

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..tables._roles import listed
 from .job import Outcome
 from .survey import Survey, Task
 
@@ -25,6 +26,7 @@ def of_survey(task: Task, survey: Survey, origin: dict[str, Any]) -> dict[str, A
     n_bytes = survey.bytes_of(needs.counts)
     kept = survey.source.spooled_bytes + survey.bytes_of(survey.scratch_rows())
     return described | {
+        "found": survey.found(),
         "output": output | {"exact": needs.is_exact, "bytes": n_bytes},
         "memory": {"needed": survey.needed_bytes, "streams": needs.streams},
         "scratch": {"needed": kept, "cells": survey.cell_bytes()},
@@ -34,9 +36,10 @@ def of_survey(task: Task, survey: Survey, origin: dict[str, Any]) -> dict[str, A
 def of_outcome(
     task: Task, outcome: Outcome, origin: dict[str, Any], destination: str, budget: int
 ) -> dict[str, Any]:
-    survey, counts, output, realism = outcome
+    survey, counts, output, realism, found = outcome
     memory = {"budget": budget, "needed": survey.needed_bytes, "streams": survey.needs.streams}
     return _described(task, survey, origin) | {
+        "found": found,
         "seed": survey.seed,
         "output": {"path": destination, **_sizes(survey, counts), "digest": str(output.digest)},
         "memory": memory,
@@ -46,8 +49,14 @@ def of_outcome(
 
 def _described(task: Task, survey: Survey, origin: dict[str, Any]) -> dict[str, Any]:
     versions = {"fastimb": __version__, "python": platform.python_version()}
-    options = {"scale": task.scale} | {name: bool(getattr(task, name)) for name in _FLAGS}
-    options |= {key: given for key in ("together", "within") if (given := getattr(task, key))}
+    keywords = task.keywords
+    options: dict[str, Any] = {"scale": keywords.scale} | {
+        name: bool(getattr(task, name)) for name in _FLAGS
+    }
+    options |= {key: given for key in ("within", "numbers") if (given := getattr(keywords, key))}
+    options |= (
+        {} if keywords.together is None else {"together": list(map(listed, keywords.together))}
+    )
     return {
         **FORMAT,
         "versions": versions | {name: version(name) for name in _LIBRARIES},

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ def configured(
     if ratio is not None:
         if getattr(steps_of(sampler)[0], "_sampling_type", None) not in (OVER, UNDER):
             raise ParameterError(f"{type(sampler).__name__} aims at no size, so it takes no ratio.")
+        ratio = ratio if isinstance(ratio, Bound) else float(ratio)
         sampler.set_params(**{_strategy_key(sampler): ratio})
     seeds = {
         key: value
@@ -90,17 +92,8 @@ def require_new_rows(sampler: Any) -> None:
         )
 
 
-def warn_of_strays(sampler: Any, classes: Classes, after: np.ndarray) -> None:
-    """A mistyped label is a class. A method that needs neighbours tells of a small one itself."""
-    spelled: dict[str, int] = {}
-    for code, label in enumerate(classes.labels.tolist()):
-        first = spelled.setdefault(str(label).strip().casefold(), code)
-        if first != code:
-            warn(
-                f"The labels {classes.name(first)} and {classes.name(code)} differ only in case or "
-                "spaces, and count as two classes."
-            )
-            break
+def warn_of_growth(sampler: Any, classes: Classes, after: np.ndarray) -> None:
+    """A method that needs neighbours tells of a small class itself."""
     tiny = np.flatnonzero(
         (classes.counts <= _MOST_STRAYS) & (after > _LEAST_GROWTH * classes.counts)
     )
@@ -112,7 +105,7 @@ def warn_of_strays(sampler: Any, classes: Classes, after: np.ndarray) -> None:
 
 
 def fitted_to(sampler: Any, classes: Classes) -> Any:
-    """Name classes by their labels, and excuse a ratio already met. None if nothing is left."""
+    """Name classes by their labels, and fit a ratio to them. None if it leaves nothing to do."""
     require_two_classes(classes)
     label_of = {str(label): label for label in classes.labels.tolist()}
     label_of |= {text.lower(): label for text, label in label_of.items() if type(label) is bool}
@@ -128,13 +121,18 @@ def fitted_to(sampler: Any, classes: Classes) -> Any:
                 sampler.set_params(**{key: list(map(label, value))})
 
     first, *others = steps_of(sampler)
-    if getattr(first, "_sampling_type", None) in (OVER, UNDER):
+    if (kind := getattr(first, "_sampling_type", None)) in (OVER, UNDER):
+        ratio = first.sampling_strategy
+        if isinstance(ratio, float) and 0 < ratio <= 1 and len(classes.counts) > 2:
+            most = int(int(classes.counts.min()) / Fraction(str(ratio)))
+            bound = Bound(ratio if kind == OVER else most, kind)
+            return sampler.set_params(**{_strategy_key(sampler): bound})
         try:
-            resolve_targets(first.sampling_strategy, first._sampling_type, classes)
+            resolve_targets(ratio, kind, classes)
         except RatioMet:
             least, most = sorted(classes.counts.tolist())
             warn(
-                f"The ratio {first.sampling_strategy} is already met: the classes have {least:,} "
+                f"The ratio {ratio} is already met: the classes have {least:,} "
                 f"and {most:,} rows. The rows are {'only cleaned' if others else 'unchanged'}."
             )
             return sampler.set_params(**{_strategy_key(sampler): {}}) if others else None

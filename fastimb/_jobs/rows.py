@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from ..tables._fitting import fit_rows
 from ..tables._lineage import Added
 from ..tables._roles import Roles
 from ..tables._rows import EncodedRows, TableRows
-from ..tables._statistics import Statistics
 from .budget import Sizes
 from .making import Maker
 from .sieve import Sieve
@@ -32,24 +30,20 @@ _LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, b
 class Encoding:
     """A table's encoder, from one pass over it that is made only if a method reads values."""
 
-    def __init__(self, store: Store | Sieve, roles: Roles, scale: str | None, sizes: Sizes) -> None:
-        self._store, self._roles, self._scale, self._sizes = store, roles, scale, sizes
+    def __init__(self, store: Store | Sieve, roles: Roles, sizes: Sizes) -> None:
+        self._store, self._roles, self._sizes = store, roles, sizes
+        self._encoder: Encoder | None = None
         self.shared: Handle = None
 
     def __call__(self) -> Encoder:
+        if self._encoder is None:
+            self._encoder = encoder_of(self._roles, self._store.each_block, self.require_room)
+            self.shared = self._store.runner.share(self._encoder)
         return self._encoder
 
-    @cached_property
-    def _encoder(self) -> Encoder:
-        described = self._store.each_block(_described, self._roles)
-        statistics = next(described)
-        for following in described:
-            counts = {name: len(held) for name, held in statistics.merge(following).levels.items()}
-            if counts:
-                self.require_room(sum(counts.values()), max(counts, key=counts.__getitem__))
-        encoder = encoder_of(statistics, self._scale, self._store.each_block)
-        self.shared = self._store.runner.share(encoder)
-        return encoder
+    @property
+    def found(self) -> list[str]:
+        return [*self._roles.found, *(self._encoder.constraints.found if self._encoder else ())]
 
     def require_room(self, count: int, name: Any) -> None:
         if count * _LEVEL_BYTES > self._sizes.level_bytes:
@@ -147,10 +141,6 @@ def fit_stored(sampler: Any, rows: StoredRows, classes: Classes) -> Plan:
     if sampler is None:
         return Plan([Everything(len(rows))])
     return fit_rows(sampler, rows, classes, sampler._workers())
-
-
-def _described(block: pa.Table, first_row: int, roles: Roles) -> Statistics:
-    return Statistics.of(block, roles, first_row)
 
 
 def _derived(table: pa.Table, encoder: Encoder, function: Callable[..., Any], *more: Any) -> Any:

@@ -1,8 +1,9 @@
 """All that is known of a job before work starts: roles, classes, and the memory that it needs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,18 @@ from .._engine.progress import Progress
 from .._engine.targets import Bound
 from .._needs import Needs, approximates, needs_of, steps_of, why_in_memory
 from .._sampler import weighs
-from ..tables._blocks import as_block
-from ..tables._encoder import SCALE
+from ..tables._blocks import Block, as_block
+from ..tables._constraints import Observed
+from ..tables._labels import refuse_strays
 from ..tables._lineage import Added
-from ..tables._roles import Roles, adapted, assign_roles
-from ..tables._vectors import width_of
+from ..tables._roles import HEAD_ROWS, Keywords, Roles, adapted, assign_roles, with_findings
 from .budget import LIBRARY_BYTES, footer_bytes, require_budget, smallest_working
 from .contract import Runner, Source, Split
 from .footprint import Footprint, best_of, footprints
 from .labels import BlockLabels, block_labels, classes_of, codes_of
 from .paging import MAPPED_BYTES, Pager
-from .plain import Dictionaries, require_movable
-from .request import configured, fitted_to, require_new_rows, threads_of, warn_of_strays
+from .plain import Dictionaries, plain_table, require_movable
+from .request import configured, fitted_to, require_new_rows, threads_of, warn_of_growth
 from .widths import fixed_bytes, varies_in_width, varying_bytes
 
 _LABEL_BLOCK_BYTES = 1 << 23  # of whole rows, of which only the labels are read
@@ -41,12 +42,7 @@ class Task:
     sampler: Any = None
     ratio: float | Bound | None = None
     seed: int | None = None
-    carry: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    together: Sequence[Sequence[str]] = ()
-    within: Sequence[str] = ()
-    vectors: Sequence[str] = ()
-    scale: str | None = "standard"
+    keywords: Keywords = field(default_factory=Keywords)
     lineage: bool = False
     realism: bool = False
     only_new: bool = False
@@ -57,7 +53,7 @@ class Task:
 
 
 class Survey:
-    """It reads only the labels and the dictionaries. `budget` bounds the survey itself."""
+    """It reads the labels, the dictionaries, and what may be ids or vectors, within `budget`."""
 
     def __init__(
         self,
@@ -68,14 +64,13 @@ class Survey:
         budget: int | None = None,
         pager: Pager | None = None,
     ) -> None:
-        SCALE.check("scale", task.scale)
         self.asked, self.seed = configured(task.sampler, task.ratio, task.seed, task.shuffle)
         if task.only_new:
             require_new_rows(self.asked)
         self.threads = threads_of(self.asked)
         self.source = source = open_source()
         require_movable(source.schema)
-        self.roles = task.roles or _roles_of(source, task, self.asked)
+        self.roles = roles = task.roles or _roles_of(source, task, self.asked)
         self.added = Added(weighs(self.asked), task.lineage)
         self.added.require_free(source.schema.names)
         most = self.threads
@@ -89,12 +84,13 @@ class Survey:
             free = budget - LIBRARY_BYTES - counting
             most = max(1, min(most, free // (source.reader_bytes + _LABEL_SPLIT_BYTES)))
 
-        if self.roles.vectors:
-            self.roles = replace(self.roles, coordinates=_coordinates(source, runner, self.roles))
         self._runner, self._at_once = runner, most
         self.dictionaries = Dictionaries(source.schema)
         self.zeros = pager.zeros if pager else np.zeros
-        self.classes = classes_of(self._labels(progress), self.roles.target, self.zeros)
+        self._split_rows: list[int] = []
+        self.classes, self.spellings = classes_of(self._labels(progress), roles.target, self.zeros)
+        refuse_strays(self.asked, self.classes)
+        self.roles = with_findings(roles, self.asked, source.n_rows, self._head(), self._each_block)
         self.schema = self.dictionaries.widened(source.schema)
         if any(self.added):
             self.schema = self.added.to(self.schema.empty_table()).schema
@@ -115,7 +111,7 @@ class Survey:
         self.needs, self.sieved = self._way.needs, self._way.sieved
         self.paged_bytes = self._way.paged_bytes
         if task.unattended:
-            warn_of_strays(self.sampler, self.classes, self.needs.counts)
+            warn_of_growth(self.sampler, self.classes, self.needs.counts)
         if pager and budget is not None:
             pager.allow(self._way.allowance)  # the codes have the first claim on it
             self.classes = replace(self.classes, codes=self.classes.joined([self.classes.codes]))
@@ -165,6 +161,16 @@ class Survey:
         words = self.roles.n_numbers + len(self.roles.categories) + 2  # with a rank and a group
         return 2 * 8 * words * int(self.scratch_rows().sum())
 
+    def found(self) -> list[str]:
+        """All that the job would find about the columns, for which this reads the whole table."""
+        roles = self.roles
+        if names := list(
+            {*roles.candidates.texts, *roles.candidates.bounded, *roles.candidates.ruled}
+        ):
+            observed = reduce(Observed.merge, self._each_block(names, Observed.of, roles))
+            return [*roles.found, *observed.constraints().found]
+        return list(roles.found)
+
     def bytes_of(self, counts: np.ndarray) -> int:
         """Of so many rows of each class, unpacked. Text and lists are read to measure them."""
         return int(counts @ (self._class_bytes + self.added.row_bytes))
@@ -183,37 +189,54 @@ class Survey:
         step = partial(runner.call, function)
         return runner.fetch(runner.each(lambda split: step(split, *more), splits, self._at_once))
 
+    def _each_block(self, names: list[str], *step: Any) -> Iterator[Any]:
+        runner, starts = self._runner, accumulate(self._split_rows, initial=0)
+        splits = zip(self.source.splits(_LABEL_SPLIT_BYTES), starts, strict=False)
+        found = runner.each(
+            lambda at: runner.call(_mapped, *at, names, *step), splits, self._at_once
+        )
+        return chain.from_iterable(runner.fetch(found))
+
+    def _head(self) -> Block:
+        if not (names := self.roles.candidates.ids):
+            return {}
+        splits = zip(self.source.splits(_LABEL_SPLIT_BYTES), self._split_rows, strict=False)
+        first = next(split for split, n_rows in splits if n_rows)
+        return as_block(*self._runner.fetch([self._runner.call(_first_rows, first, names)]))
+
     def _labels(self, progress: Progress) -> Iterator[BlockLabels]:
         source, done = self.source, 0
         coded = pa.schema(map(source.schema.field, self.dictionaries.names))
         for blocks, dictionaries in self._each_split(_labels_of, self.roles.target, coded):
             self.dictionaries.merge(dictionaries)
             yield from blocks
-            progress.reach(done := done + sum(len(b.places) for b in blocks), source.n_rows)
+            self._split_rows.append(sum(len(block.places) for block in blocks))
+            progress.reach(done := done + self._split_rows[-1], source.n_rows)
 
 
 def _roles_of(source: Source, task: Task, sampler: Any) -> Roles:
-    index = [name for name in source.index_columns if name not in (task.target, *task.categorical)]
-    categorical = [*task.categorical, *source.declared(task.target, *task.carry)]
-    empty = source.schema.empty_table()
-    named = (categorical, task.together, task.within, task.vectors)
-    return assign_roles(empty, task.target, sampler, [*task.carry, *index], *named)
+    """What the file's writer declared counts, unless the caller says otherwise."""
+    given = task.keywords
+    settled = [task.target, *given.carry, *given.numbers]
+    index = [name for name in source.index_columns if name not in (*settled, *given.categorical)]
+    categorical = [*given.categorical, *source.declared(*settled)]
+    keywords = replace(given, carry=[*given.carry, *index], categorical=categorical)
+    return assign_roles(source.schema.empty_table(), task.target, sampler, keywords)
 
 
-def _coordinates(source: Source, runner: Runner, roles: Roles) -> int:
-    """From the first vector of each column, which a schema does not always tell."""
-    widths = dict.fromkeys(roles.vectors, 0)
-    for split in source.splits(_LABEL_SPLIT_BYTES):
-        for name in [name for name, width in widths.items() if not width]:
-            (widths[name],) = runner.fetch([runner.call(_first_width, split, name)])
-        if all(widths.values()):
-            break
-    return sum(widths.values())
+def _first_rows(split: Split, names: list[str]) -> pa.Table:
+    block = next(filter(len, split.blocks(_LABEL_BLOCK_BYTES, names)))
+    return block.take(np.arange(min(len(block), HEAD_ROWS)))
 
 
-def _first_width(split: Split, name: str) -> int:
-    widths = (width_of(as_block(block)[name]) for block in split.blocks(_LABEL_BLOCK_BYTES, [name]))
-    return next(filter(None, widths), 0)
+def _mapped(
+    split: Split, first_row: int, names: list[str], function: Callable[..., Any], *more: Any
+) -> list[Any]:
+    found = []
+    for block in filter(len, split.blocks(_LABEL_BLOCK_BYTES, names)):
+        found.append(function(plain_table(block), first_row, *more))
+        first_row += len(block)
+    return found
 
 
 def _bytes_by_label(split: Split, target: str, names: list[str]) -> list[tuple[pa.Array, Any]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .._formats.opening import Origin
     from .._jobs.survey import Task
+    from ..tables._roles import Keywords
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -32,15 +33,19 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     )
     roles.add_argument(
         "--together",
-        nargs="+",
+        nargs="*",
         action="append",
         default=[],
         metavar="COL",
-        help="a new row takes these columns from one parent; repeat it for each group",
+        help="a new row takes these columns from one parent; repeat it for each group, or name "
+        "none to stop such columns from being found",
     )
     roles.add_argument("--within", **listed, metavar="COL", help="neighbours share these values")
     roles.add_argument(
         "--vectors", **listed, metavar="COL", help="search and interpolate these lists of numbers"
+    )
+    roles.add_argument(
+        "--numbers", **listed, metavar="COL", help="interpolate these, whatever is found about them"
     )
     read = parser.add_argument_group("what is read")
     read.add_argument(
@@ -53,6 +58,9 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FILTER",
         help="read only rows that pass, such as 'day >= 2024-01-01 and town in (Oslo, Lima)'",
+    )
+    read.add_argument(
+        "--table-version", type=int, metavar="N", help="a Delta version or an Iceberg snapshot"
     )
     csv = parser.add_argument_group("reading CSV")
     csv.add_argument("--delimiter", metavar="C", help="default: the header's , ; | or \\t")
@@ -117,14 +125,16 @@ def task_of(arguments: argparse.Namespace) -> "Task":
         sampler=make_sampler(arguments.method, dict(arguments.set) | device),
         ratio=ratio if arguments.at_most is None else at_most(arguments.at_most),
         seed=arguments.seed,
-        carry=arguments.carry,
-        categorical=arguments.categorical,
-        together=arguments.together,
-        within=arguments.within,
-        vectors=arguments.vectors,
-        scale=None if arguments.scale == "none" else arguments.scale,
+        keywords=keywords_of(arguments, None if arguments.scale == "none" else arguments.scale),
         lineage=arguments.lineage,
     )
+
+
+def keywords_of(arguments: argparse.Namespace, scale: str | None = "standard") -> "Keywords":
+    from ..tables._roles import Keywords
+
+    named = arguments.carry, arguments.categorical, arguments.together or None, arguments.within
+    return Keywords(*named, arguments.vectors, arguments.numbers, scale)
 
 
 def origin_of(arguments: argparse.Namespace) -> "Origin":
@@ -140,7 +150,8 @@ def origin_of(arguments: argparse.Namespace) -> "Origin":
         header=arguments.header,
         date_format=arguments.date_format,
     )
-    return Origin(arguments.input, csv, arguments.columns, arguments.drop, arguments.where)
+    chosen = arguments.columns, arguments.drop, arguments.where, arguments.table_version
+    return Origin(arguments.input, csv, *chosen)
 
 
 def size(text: str) -> int | float:

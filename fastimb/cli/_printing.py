@@ -21,10 +21,14 @@ def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:
 
 
 def print_counts(report: dict[str, Any], heading: str) -> None:
+    """And what was found about the columns."""
     before, after = report["input"], report["output"]
     rows = [(report["target"], "before", heading)]
     rows += [(key, f"{n:,}", f"{after['counts'][key]:,}") for key, n in before["counts"].items()]
     print_table([*rows, ("(all)", f"{before['rows']:,}", f"{after['rows']:,}")], "<>>")
+    if report["found"]:
+        print()
+        print_table([("Found:", text) for text in report["found"]], "<<")
 
 
 def say(kind: str, message: object) -> None:

@@ -9,18 +9,15 @@ import pyarrow as pa
 from .._containers.frames._pandas import pandas_column
 from .._containers.frames.column import Kind, ascending
 from .._jobs.plain import plain_column
-from ..tables._roles import CARRY, Roles
-from ..tables._vectors import list_lengths
-
-_GLANCE = 64  # rows
+from ..tables._roles import CARRY, TARGET, VECTOR, Roles
+from ..tables._vectors import list_shapes, vector_width
 
 
 class Partition(NamedTuple):
     n_rows: int
     dtypes: dict[Any, Any]
-    opaque: set[Any]  # the columns of Python objects that have no distance
-    list_lengths: dict[Any, set[int]]  # in the first rows of each of those
-    row_types: dict[Any, type]  # of the first value of each
+    # By column of Python objects that have no distance, its `list_shapes` and its first type.
+    opaque: dict[Any, tuple[set[tuple[int, bool]], type]]
 
 
 class Codec:
@@ -66,6 +63,10 @@ class _Ranks(Codec):
 class _Pickles(Codec):
     """Objects that are only copied. Arrow would make lists of tuples, and give dicts more keys."""
 
+    def __init__(self, dtype: Any, is_opaque: bool) -> None:
+        super().__init__(dtype)
+        self._is_opaque = is_opaque
+
     def encode(self, series: pd.Series) -> pa.ChunkedArray:
         return pa.chunked_array([pa.array(map(pickle.dumps, series), pa.large_binary())])
 
@@ -73,7 +74,7 @@ class _Pickles(Codec):
         return pd.Series(list(map(pickle.loads, cells.to_pylist())), dtype=object)
 
     def seen_as(self, stored: pa.DataType) -> Any:
-        return pd.ArrowDtype(pa.list_(stored))
+        return pd.ArrowDtype(pa.list_(stored) if self._is_opaque else stored)
 
 
 class _Vectors(Codec):
@@ -96,27 +97,29 @@ def described(frame: pd.DataFrame, names: pd.Index) -> Partition:
             f"Only one of a partition and the frame's meta has the column {odd.pop()!r}. "
             "Correct the meta."
         )
-    objects = (name for name, dtype in frame.dtypes.items() if dtype == "O")
-    opaque = {name for name in objects if pandas_column(frame[name]).kind is Kind.OTHER}
-    firsts = {name: frame[name].dropna().head(_GLANCE) for name in opaque}
-    lengths = {name: list_lengths(pandas_column(values)) for name, values in firsts.items()}
-    types = {name: type(values.iloc[0]) for name, values in firsts.items()}
-    return Partition(len(frame), dict(frame.dtypes.reindex(names)), opaque, lengths, types)
+    objects = {name: pandas_column(cells) for name, cells in frame.items() if cells.dtype == "O"}
+    opaque = {
+        name: (list_shapes(column), type(frame[name].dropna().iloc[0]))
+        for name, column in objects.items()
+        if column.kind is Kind.OTHER
+    }
+    return Partition(len(frame), dict(frame.dtypes.reindex(names)), opaque)
 
 
 def codecs_of(partitions: list[Partition], roles: Roles) -> dict[Any, Codec]:
-    row_types = {name: kind for each in partitions[::-1] for name, kind in each.row_types.items()}
-    copied = (set(roles.named(CARRY)) - set(roles.within)).union(
-        *(partition.opaque for partition in partitions)
-    )
-    codecs = {}
-    for name in partitions[0].dtypes:
+    codecs: dict[Any, Codec] = {}
+    for name, role in roles.by_name.items():
         dtype = _joint_type(name, [partition.dtypes[name] for partition in partitions])
-        kind = _Pickles if dtype == "O" and name in copied else Codec
-        kind = _Ranks if isinstance(dtype, pd.CategoricalDtype) else kind
-        codecs[name] = Codec(dtype) if name == roles.target else kind(dtype)
-        if dtype == "O" and name in roles.vectors:
-            codecs[name] = _Vectors(dtype, row_types.get(name, list))
+        opaque = [partition.opaque[name] for partition in partitions if name in partition.opaque]
+        is_carried = role == CARRY and name not in roles.within
+        is_floats = vector_width(set().union(*(shapes for shapes, _ in opaque)))
+        if role == TARGET or dtype != "O":
+            is_ranked = role != TARGET and isinstance(dtype, pd.CategoricalDtype)
+            codecs[name] = _Ranks(dtype) if is_ranked else Codec(dtype)
+        elif role == VECTOR or (is_floats and roles.scale and not is_carried):
+            codecs[name] = _Vectors(dtype, opaque[0][1] if opaque else list)
+        else:
+            codecs[name] = _Pickles(dtype, bool(opaque)) if opaque or is_carried else Codec(dtype)
     return codecs
 
 

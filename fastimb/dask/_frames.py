@@ -28,8 +28,7 @@ class FrameSource(Source):
         self.n_rows = sum(partition.n_rows for partition in partitions)
         if not self.n_rows:
             raise ValueError("The table has no rows.")
-        filled = [each for each in partitions if each.n_rows]
-        self.codecs, self.list_lengths = codecs_of(filled, roles), filled[0].list_lengths
+        self.codecs = codecs_of([each for each in partitions if each.n_rows], roles)
         codecs, held = runner.share(self.codecs), zip(frames, partitions, strict=True)
         tables = runner.keep(call(_as_arrow, frame, codecs) for frame, each in held if each.n_rows)
         schemas, sizes = zip(*runner.fetch(call(_measured, t) for t in tables), strict=True)

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import dask.dataframe as dd
@@ -10,11 +11,9 @@ from .._jobs.budget import parse_memory
 from .._jobs.request import configured, require_streaming
 from .._jobs.survey import Task
 from .._sampler import weighs
-from ..tables._encoder import SCALE
 from ..tables._lineage import Added
-from ..tables._notices import warn_of_vectors
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import assign_roles
+from ..tables._roles import Keywords, assign_roles
 from ._frames import FrameSink, FrameSource
 from ._runner import TASK_MEMORY, DaskRunner
 
@@ -30,6 +29,7 @@ def resample(
     together: Iterable[Iterable[Any]] | None = None,
     within: Iterable[Any] | None = None,
     vectors: Iterable[Any] | None = None,
+    numbers: Iterable[Any] | None = None,
     scale: str | None = "standard",
     lineage: bool = False,
     task_memory: int | str = TASK_MEMORY,
@@ -47,7 +47,7 @@ def resample(
     {target}
     sampler : sampler or str, default=None
         A method that streams, or its name. None means "smote".
-    {carry, categorical, together, within, vectors, scale, lineage}
+    {carry, categorical, together, within, vectors, numbers, scale, lineage}
     task_memory : int or str, default="512MB"
         Roughly what one task may use, beside the partitions that it reads.
     verbose : bool, default=False
@@ -71,29 +71,18 @@ def resample(
         raise TypeError(
             f"ddf must be a Dask frame, not {type(ddf).__name__}. See fastimb.resample."
         )
-    SCALE.check("scale", scale)
+    keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
     sampler, runner = configured(sampler, None, None)[0], DaskRunner(parse_memory(task_memory))
     require_streaming(sampler)
     # What names alone can show to be wrong is refused before anything is computed.
-    named = (carry, categorical, together, within, vectors)
-    early = assign_roles(ddf._meta, target, None, *named)
+    early = assign_roles(ddf._meta, target, None, replace(keywords, numbers=None))
     (added := Added(weighs(sampler), lineage)).require_free(ddf.columns)
 
     progress = Progress(verbose)
     with progress.stage("persist"):
         source = FrameSource(ddf, early, runner)
-    roles = assign_roles(source.example(), target, sampler, *named)
-    for name, lengths in source.list_lengths.items():  # which the job sees only as pickles
-        if name not in (*roles.declared, *roles.vectors) and sampler._needs_numbers():
-            warn_of_vectors(name, lengths)
-    task = Task(
-        target=target,
-        sampler=sampler,
-        scale=scale,
-        lineage=lineage,
-        roles=roles.renamed(source.schema.names),
-        unattended=False,
-    )
+    roles = assign_roles(source.example(), target, sampler, keywords).renamed(source.schema.names)
+    task = Task(target=target, sampler=sampler, lineage=lineage, roles=roles, unattended=False)
     sink = FrameSink(source, added)
     job.run(task, lambda: source, sink, runner, None, progress)
     return sink.frame

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -105,8 +104,8 @@ def preview(task: Task, origin: Origin) -> dict[str, Any]:
 
 
 def _input(task: Task, origin: Origin) -> Input:
-    used = [*task.within, *task.vectors, *chain(*task.together)]
-    return Input(origin, task.target, task.carry, task.categorical, used)
+    given = task.keywords
+    return Input(origin, task.target, given.carry, given.categorical, given.used)
 
 
 def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath) -> None:

@@ -9,7 +9,7 @@ from .._formats.output import Destination
 from .._formats.places import StrPath
 from .._jobs.survey import Task
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import listed
+from ..tables._roles import Keywords, listed
 from ._job import Setting, preview, run
 
 _FILE_PARAMETERS = """
@@ -23,11 +23,14 @@ drop : list of str, default=None
     Columns to leave out.
 where : str or list of str, default=None
     Read only the rows that pass, such as "day >= 2024-01-01 and town in (Oslo, Lima)".
+version : int, default=None
+    The version of a Delta table to read, or the snapshot of an Iceberg table. None is the current.
 sampler : str or sampler, default=None
     A sampler, or a method's name such as "random-under". None means "smote". A method given
     by name has `on_small_class="shrink"`.
 ratio : float, `at_least(...)` or `at_most(...)`, default=None
-    A float is the minority's size over the majority's, afterwards. One already met is a warning.
+    A float is the minority's size over the majority's, afterwards; of several classes, the least
+    that any has. One already met is a warning.
 csv : CsvOptions, default=None
     How a CSV source is written.
 """
@@ -47,6 +50,7 @@ def resample_file(
     together: Iterable[Iterable[str]] | None = None,
     within: Iterable[str] | None = None,
     vectors: Iterable[str] | None = None,
+    numbers: Iterable[str] | None = None,
     scale: str | None = "standard",
     lineage: bool = False,
     realism: bool = False,
@@ -60,6 +64,7 @@ def resample_file(
     columns: Iterable[str] | None = None,
     drop: Iterable[str] | None = None,
     where: str | Iterable[str] | None = None,
+    version: int | None = None,
     format: str | None = None,
     compression: str | None = None,
     partition_by: Iterable[str] | None = None,
@@ -78,7 +83,7 @@ def resample_file(
     {target, sampler, ratio}
     seed : int, default=None
         Replaces the sampler's `random_state`. Where there is neither, one is drawn and reported.
-    {carry, categorical, together, within, vectors, scale, lineage}
+    {carry, categorical, together, within, vectors, numbers, scale, lineage}
     realism : bool, default=False
         Judge on a sample whether the new rows could be real, and add that to the report. See
         `fastimb.tables.Realism`.
@@ -97,7 +102,7 @@ def resample_file(
         never replaced.
     verbose : bool, default=False
         Show progress on standard error.
-    {columns, drop, where}
+    {columns, drop, where, version}
     format : {"parquet", "csv", "tsv", "arrow", "arrows"}, default=None
         None means that of the file's name, Parquet for a folder, and CSV for standard output.
     compression : str, default=None
@@ -136,19 +141,14 @@ def resample_file(
         sampler=sampler,
         ratio=ratio,
         seed=seed,
-        carry=listed(carry),
-        categorical=listed(categorical),
-        together=[listed(group) for group in together or ()],
-        within=listed(within),
-        vectors=listed(vectors),
-        scale=scale,
+        keywords=Keywords(carry, categorical, together, within, vectors, numbers, scale),
         realism=realism,
         lineage=lineage,
         only_new=only_new,
         shuffle=shuffle,
         strict=strict,
     )
-    origin = Origin(source, csv, listed(columns), listed(drop), listed(where))
+    origin = Origin(source, csv, listed(columns), listed(drop), listed(where), version)
     to = Destination(
         path=destination,
         format=format,
@@ -173,23 +173,26 @@ def inspect(
     together: Iterable[Iterable[str]] | None = None,
     within: Iterable[str] | None = None,
     vectors: Iterable[str] | None = None,
+    numbers: Iterable[str] | None = None,
     lineage: bool = False,
     csv: CsvOptions | None = None,
     columns: Iterable[str] | None = None,
     drop: Iterable[str] | None = None,
     where: str | Iterable[str] | None = None,
+    version: int | None = None,
 ) -> dict[str, Any]:
     """What `resample_file` would do with these arguments, without doing it.
 
     Parameters
     ----------
-    {source, target, sampler, ratio, carry, categorical, together, within, vectors, lineage, csv}
-    {columns, drop, where}
+    {source, target, sampler, ratio, carry, categorical, together, within, vectors, numbers}
+    {lineage, csv, columns, drop, where, version}
 
     Returns
     -------
     dict
-        As the report, with class counts and column roles. `output` has the planned counts, whether
+        As the report, with class counts, column roles and what was `found`.
+        `output` has the planned counts, whether
         they are `exact`, and the `bytes` of the rows unpacked; `memory` has the least budget,
         and `scratch` the bytes `needed` there, and the most that a search's `cells` add.
 
@@ -203,15 +206,6 @@ def inspect(
     >>> found["output"]["counts"], found["memory"]["streams"]
     ({'False': 30, 'True': 15}, True)
     """
-    task = Task(
-        target=target,
-        sampler=sampler,
-        ratio=ratio,
-        carry=listed(carry),
-        categorical=listed(categorical),
-        together=[listed(group) for group in together or ()],
-        within=listed(within),
-        vectors=listed(vectors),
-        lineage=lineage,
-    )
-    return preview(task, Origin(source, csv, listed(columns), listed(drop), listed(where)))
+    keywords = Keywords(carry, categorical, together, within, vectors, numbers)
+    task = Task(target=target, sampler=sampler, ratio=ratio, keywords=keywords, lineage=lineage)
+    return preview(task, Origin(source, csv, listed(columns), listed(drop), listed(where), version))

@@ -11,6 +11,9 @@ from .._kernels.ranking import NeighborLists
 from ._grouped import filled
 from ._index import without_own
 
+# A row is a hub if it wins ties for more queries than this, and for more than one in this many.
+_HUB = 20
+
 
 class Pool(ABC):
     """Rows that may be neighbours, whether they are in memory, on disk or on a cluster.
@@ -50,7 +53,9 @@ class Pool(ABC):
         lists, ties = without_own(self._checked(queries, k + 1), queries), self.search.data.ties
         if ties is not None and k > 1:
             first, last = lists.distances[:, 0], lists.distances[:, -1]
-            ties.append((int(np.sum((first == last) & (last > 0) & (last < np.inf))), len(last)))
+            nearest = lists.rows[(first == last) & (last > 0) & (last < np.inf), 0]
+            counts = np.unique(nearest, return_counts=True)[1]
+            ties.append((int(counts[counts > max(_HUB, len(last) / _HUB)].sum()), len(last)))
         return self._whole(lists, queries)
 
     def nearest(

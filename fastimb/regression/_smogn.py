@@ -90,7 +90,10 @@ def _jittered(rare: Bin, bases: np.ndarray, shares: np.ndarray, generator: Rando
         bases if data.groups or not rare.categories else generator.choice(rare.members, len(bases))
     )
     rows = _Noisy(bases, normals, shares, rare.deviations, rare.categories, donors, rare.code)
-    return Paired(rows, Given(Recipe(bases, noise=noise[:, None])), rare.code)
+    target, y = Recipe(bases, noise=noise[:, None]), data.classes.target
+    if data.is_scaled:  # in a table it stays in range, as every column does
+        target = Recipe(bases, values=np.clip(y[bases] + noise, y.min(), y.max())[:, None])
+    return Paired(rows, Given(target), rare.code)
 
 
 @dataclass

@@ -13,10 +13,9 @@ from .._jobs.request import configured, require_streaming
 from .._jobs.survey import Task
 from .._sampler import weighs
 from ..tables._blocks import as_block
-from ..tables._encoder import SCALE
 from ..tables._lineage import Added
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import assign_roles, listed, require_columns
+from ..tables._roles import Keywords, assign_roles, require_columns
 from ._frames import FrameSink, FrameSource
 from ._pinning import ordered
 from ._runner import SparkRunner
@@ -36,6 +35,7 @@ def resample(
     together: Iterable[Iterable[str]] | None = None,
     within: Iterable[str] | None = None,
     vectors: Iterable[str] | None = None,
+    numbers: Iterable[str] | None = None,
     scale: str | None = "standard",
     lineage: bool = False,
     order_by: Iterable[str] | None = None,
@@ -55,7 +55,7 @@ def resample(
     {target}
     sampler : sampler or str, default=None
         A method that streams, or its name. None means "smote".
-    {carry, categorical, together, within, vectors, scale, lineage}
+    {carry, categorical, together, within, vectors, numbers, scale, lineage}
     order_by : list of column names, default=None
         Sort by these first, so that a seed gives the same rows whatever the partitioning. None
         takes the rows in the order in which Spark yields them.
@@ -78,26 +78,24 @@ def resample(
     30
     """
     _require_classic(df)
-    SCALE.check("scale", scale)
+    keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
     sampler, task_bytes = configured(sampler, None, None)[0], parse_memory(task_memory)
     require_streaming(sampler)
-    carry = listed(carry)
-    converted = [name for name in vector_columns(df) if name not in carry]
+    converted = [name for name in vector_columns(df) if name not in keywords.carry]
+    keywords.vectors += converted
     # Whatever the schema can show to be wrong is refused before anything is computed.
     example = as_lists(df, converted).limit(0).toArrow()
     nominal = [field.name for field in df.schema if is_nominal(field.metadata)]
-    categorical = [*listed(categorical), *(n for n in nominal if n not in (target, *carry))]
-    named = (carry, categorical, together, within, [*listed(vectors), *converted])
-    roles = assign_roles(example, target, sampler, *named)
+    settled = (target, *keywords.carry, *keywords.numbers)
+    keywords.categorical += [name for name in nominal if name not in settled]
+    roles = assign_roles(example, target, sampler, keywords)
     Added(weighs(sampler), lineage).require_free(df.columns)
     rows = df
     if order_by is not None:
         rows = ordered(df, require_columns(as_block(example), order_by, "order_by"))
 
     runner, progress = SparkRunner(df.sparkSession.sparkContext, task_bytes), Progress(verbose)
-    task = Task(
-        target=target, sampler=sampler, scale=scale, lineage=lineage, roles=roles, unattended=False
-    )
+    task = Task(target=target, sampler=sampler, lineage=lineage, roles=roles, unattended=False)
     sink = FrameSink(df, runner, converted)
     try:
         with progress.stage("pin"):

@@ -4,11 +4,11 @@ The private modules work on *blocks*: any rows of a table, as an Arrow, pandas o
 has at least the columns concerned. No result depends on how rows are cut into blocks, so a job
 that streams a file or runs on a cluster makes the same rows from the same pieces:
 
-1. `_roles.assign_roles` reads only the schema, so an empty block will do. `_roles.adapted` gives
-   the clone to fit.
-2. `_statistics.Statistics.of(block, roles, first_row)` describes one block, and `merge` appends the
-   next one's. Sums are exact.
-3. `_encoder.encoder_of` gives the notices, and an `Encoder` that is small and picklable. Its
+1. `_roles.assign_roles` reads only the schema, and `_roles.with_findings` adds the ids and the
+   vectors that the rows show. `_roles.adapted` gives the clone to fit.
+2. `_statistics.Statistics` and `_constraints.Observed` describe one block, and `merge` appends the
+   next one's. Sums are exact, and a sample is of the same rows however they are cut.
+3. `_encoder.encoder_of` turns those into an `Encoder` that is small and picklable. Its
    `points(block)` can be compared with those of any other block.
 4. `_fitting.fit_rows` fits the sampler to `_rows.EncodedRows`, whose subclass says how to `gather`
    rows by id and to visit `each_block`. It asks for its encoder only if the sampler reads values.

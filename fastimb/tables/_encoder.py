@@ -10,41 +10,57 @@ import numpy as np
 
 from .._containers.frames.column import ascending
 from .._containers.frames.rows import packed
-from .._engine.parameters import NONE, one_of
+from .._containers.recipes import nearer_parents
 from .._engine.plan import Recipe
 from .._engine.points import Points, mixed_points, number_points
+from .._engine.threads import Workers
 from ._blocks import Block, as_block, block_length
-from ._notices import warn_of_columns
+from ._constraints import Constraints, Observed
 from ._orders import MOST_COLUMNS, Evidence, Order
+from ._roles import Roles
 from ._statistics import Statistics
 from ._vectors import matrix_of
-
-SCALE = NONE | one_of("standard")
 
 _MOST_INDICATORS = 32  # of one category column; rarer levels have none
 _UNSEEN = -1  # the code and the rank of a level that the table lacked
 
 
 def encoder_of(
-    statistics: Statistics, scale: str | None, each_block: Callable[..., Iterator[Any]]
+    roles: Roles,
+    each_block: Callable[..., Iterator[Any]],
+    require_room: Callable[[int, Any], None],
+    workers: Workers | None = None,
 ) -> "Encoder":
-    """Name the columns that look misread. Only a table whose orders could break is read again."""
-    warn_of_columns(statistics)
-    encoder, names = Encoder(statistics, scale), statistics.roles.numbers
+    """From one pass over a table. Only one whose orders could break is read again."""
+    described = each_block(_described, roles, workers)
+    statistics, observed = next(described)
+    for following, seen in described:
+        observed.merge(seen)
+        if counts := {name: len(held) for name, held in statistics.merge(following).levels.items()}:
+            require_room(sum(counts.values()), max(counts, key=counts.__getitem__))
+    encoder, names = Encoder(statistics, roles.scale), roles.numbers
+    encoder.constraints = constraints = observed.constraints()
     has_nulls = any(statistics.moments[name].count < statistics.count for name in names)
-    if 2 <= len(names) <= MOST_COLUMNS and (has_nulls or statistics.roles.together):
+    is_tied = not set(names).isdisjoint(encoder.together)
+    if 2 <= len(names) <= MOST_COLUMNS and (has_nulls or is_tied or constraints.whole):
         encoder.orders = reduce(Evidence.merge, each_block(Evidence.of, names)).orders()
     return encoder
+
+
+def _described(
+    block: Any, first_row: int, roles: Roles, workers: Workers | None
+) -> tuple[Statistics, Observed]:
+    statistics = Statistics.of(block, roles, first_row, workers)  # which refuses unusable values
+    return statistics, Observed.of(block, first_row, roles, workers)
 
 
 class Encoder:
     """A missing number stands at its column's mean. Unequal categories add `penalty`."""
 
     def __init__(self, statistics: Statistics, scale: str | None) -> None:
-        SCALE.check("scale", scale)
         self.roles = roles = statistics.roles
         self.orders: list[Order] = []  # that new rows could break
-        self.flags = statistics.float_flags()
+        self.constraints = Constraints()
         moments = [statistics.moments[name] for name in roles.numbers]
         self._means = {name: statistics.moments[name].mean for name in roles.numbers}
         deviations = [column.deviation for column in moments]
@@ -70,6 +86,18 @@ class Encoder:
             order = np.argsort(-np.array(sizes), kind="stable")
             self._ranks[name] = np.append(np.argsort(order), _UNSEEN).astype(np.int32)
             self.level_counts[name] = int(np.count_nonzero(sizes))
+
+    @property
+    def together(self) -> list[Any]:
+        return self.roles.together + self.constraints.together
+
+    def donors(self, recipe: Recipe) -> dict[Any, np.ndarray]:
+        """By name, the rows that a recipe copies a column from, where that is not its base row."""
+        searched = self.roles.searched if recipe.donors else []
+        donors = {searched[j]: rows for j, rows in (recipe.donors or {}).items()}
+        if self.together:
+            donors |= dict.fromkeys(self.together, nearer_parents(recipe))
+        return donors
 
     def numbers(self, table: Any, names: Sequence[Any] | None = None) -> np.ndarray:
         """Number columns and then vector columns, by default all, as the search sees them."""

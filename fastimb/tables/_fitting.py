@@ -15,14 +15,12 @@ from ..base import is_sampler
 from ..exceptions import ParameterError
 from ..over_sampling import SMOTE
 from ._blocks import Block, as_block, open_table
-from ._encoder import SCALE, Encoder, encoder_of
+from ._encoder import Encoder, encoder_of
 from ._groups import groups_of
-from ._notices import warn_of_flags, warn_of_ties
-from ._output import makes_numbers, write_block
+from ._labels import in_one_spelling, refuse_lost_class, refuse_strays
 from ._recovery import recovered_plan
 from ._roles import TARGET, Roles, adapted
 from ._rows import EncodedRows, TableRows
-from ._statistics import Statistics
 
 SAMPLER = Rule(
     "a sampler, such as SMOTE()", lambda given: is_sampler(given) and not isinstance(given, type)
@@ -32,16 +30,19 @@ SAMPLER = Rule(
 class HeldEncoding:
     """A table's encoder, which is made only if something reads values."""
 
-    def __init__(self, block: Block, roles: Roles, scale: str | None, workers: Workers) -> None:
-        SCALE.check("scale", scale)
-        self.block, self.roles, self.scale, self._threads = block, roles, scale, workers.count
+    def __init__(self, block: Block, roles: Roles, workers: Workers) -> None:
+        self.block, self.roles, self._threads = block, roles, workers.count
         self._encoder: Encoder | None = None
 
     def __call__(self) -> Encoder:
         if self._encoder is None:
-            statistics = Statistics.of(self.block, self.roles, workers=Workers(self._threads))
-            self._encoder = encoder_of(statistics, self.scale, self.rows().each_block)
+            rows, workers = self.rows(), Workers(self._threads)
+            self._encoder = encoder_of(self.roles, rows.each_block, rows.require_room, workers)
         return self._encoder
+
+    @property
+    def found(self) -> list[str]:
+        return [*self.roles.found, *(self._encoder.constraints.found if self._encoder else ())]
 
     def rows(self) -> TableRows:
         return TableRows(self.block, self.roles, self)
@@ -69,30 +70,48 @@ def fit_rows(sampler: Any, rows: EncodedRows, classes: Classes, workers: Workers
             f"{type(sampler).__name__} finds its neighbours itself, so it takes no within. Use one "
             "of fastimb's own samplers."
         )
-    data = Dataset(rows, classes, workers, groups=groups_of(rows), ties=[])
+    is_scaled = rows.roles.scale is not None
+    data = Dataset(rows, classes, workers, groups=groups_of(rows), ties=[], is_scaled=is_scaled)
     if has_plan(sampler):
         plan = sampler._fit_plan(data, 0 if rows.blocking else rows.row_bytes)
     else:
         plan = recovered_plan(sampler, data)
+    refuse_lost_class(sampler, classes, plan.counts(classes))
     if data.groups:
         data.groups.report()
-    if makes_numbers(plan):
-        warn_of_flags(rows.encoder().flags)
-        warn_of_ties(data.ties, rows.encoder().level_counts)
+    if (encoder := rows.encoder_for(plan)) and is_scaled:
+        _refuse_ties(data.ties or [], encoder.level_counts)
     return plan
 
 
-def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any, scale: str | None) -> Fitted:
+def _refuse_ties(ties: list[tuple[int, int]], level_counts: dict[Any, int]) -> None:
+    tied, total = map(sum, zip((0, 0), *ties, strict=True))
+    if 2 * tied > total:
+        name = max(level_counts, key=level_counts.__getitem__, default=None)
+        cause = f"Column {name!r} has {level_counts[name]:,} categories. " if level_counts else ""
+        raise ValueError(
+            f"For {tied / total:.0%} of the rows, all neighbours tie in distance, so new rows "
+            f"would come from the table's first few. {cause}Add columns that tell rows apart, or "
+            "repeat rows with RandomOverSampler."
+        )
+
+
+def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any) -> Fitted:
     """Fit a clone of the sampler, and make its output."""
     block, sampler = as_block(source), adapted(sampler, roles)
     workers = sampler._workers() if has_plan(sampler) else Workers()
     labels = sampler._read_target(y) if has_plan(sampler) else as_labels(y)
     if not len(source) == len(labels) > 0:
         raise ValueError(f"X has {len(source):,} rows, and y has {len(labels):,} labels.")
-    encoding, classes = HeldEncoding(block, roles, scale, workers), labels.encode(workers)
+    classes = labels.encode(workers)
+    if classes.target is None and (respelled := in_one_spelling(y, classes)) is not None:
+        block |= dict.fromkeys(roles.named(TARGET), respelled)
+        classes = (labels := as_labels(respelled)).encode(workers)
+    refuse_strays(sampler, classes)
+    encoding = HeldEncoding(block, roles, workers)
     # The encoded rows are let go before the output takes its room.
     plan = fit_rows(sampler, encoding.rows(), classes, workers)
-    columns = write_block(block, roles, encoding, plan, slice(0, len(plan)), workers)
+    columns = encoding.rows().make(plan, slice(0, len(plan)), workers)
     if classes.target is not None:  # a new row's is not its base row's
         for name in roles.named(TARGET):
             columns[name] = labels.make(plan, slice(0, len(plan)), classes, workers)

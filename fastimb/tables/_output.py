@@ -1,6 +1,5 @@
 """Output rows, from a whole table and a plan or from a recipe and the rows that it reads."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +7,11 @@ import numpy as np
 
 from .._containers.frames.column import Column
 from .._containers.frames.writing import Layout, write_columns
-from .._containers.recipes import Given, nearer_parents
+from .._containers.recipes import Given
 from .._engine.plan import Plan, Recipe
 from .._engine.threads import Workers
 from ._blocks import Block, as_block, open_table
+from ._constraints import Constraints
 from ._encoder import Encoder
 from ._orders import mended
 from ._roles import CATEGORY, NUMBER, VECTOR, Roles
@@ -19,18 +19,12 @@ from ._vectors import same_vectors, write_vectors
 
 
 def write_block(
-    block: Block,
-    roles: Roles,
-    encoder: Callable[[], Encoder],
-    plan: Plan,
-    span: slice,
-    workers: Workers,
+    block: Block, roles: Roles, encoder: Encoder | None, plan: Plan, span: slice, workers: Workers
 ) -> Block:
-    """A range of the plan's output. Only rows whose numbers move need the encoder."""
+    """A range of the plan's output. A plan that only copies rows needs no encoder."""
     plain = {name: column for name, column in block.items() if roles.by_name[name] != VECTOR}
     place = {name: j for j, name in enumerate(plain)}
-    numbers, searched = [place[name] for name in roles.numbers], roles.searched
-    together = [place[name] for name in roles.together if name in place]
+    numbers = [place[name] for name in roles.numbers]
 
     def widened(matrix: np.ndarray | None) -> np.ndarray | None:
         if matrix is None:
@@ -40,48 +34,43 @@ def write_block(
         return wide
 
     def translate(recipe: Recipe) -> Recipe:
+        if encoder is None:
+            return recipe
         if recipe.noise is not None or recipe.values is not None:
-            recipe = encoder().unscaled(recipe)
-        given = (recipe.donors or {}).items()
-        donors = {place[searched[j]]: rows for j, rows in given if searched[j] in place}
-        if together:
-            donors |= dict.fromkeys(together, nearer_parents(recipe))
+            recipe = encoder.unscaled(recipe)
+        donors = {place[n]: rows for n, rows in encoder.donors(recipe).items() if n in place}
         return replace(
             recipe, donors=donors, noise=widened(recipe.noise), values=widened(recipe.values)
         )
 
     made = {}
     if plain:
-        layout = Layout(numbers, [place[name] for name in roles.categories], translate)
+        kept = encoder.constraints if encoder else Constraints()
+        layout = Layout(
+            numbers,
+            [place[name] for name in roles.categories],
+            translate,
+            {place[name] for name in kept.whole},
+            {place[name]: ends for name, ends in kept.ranges.items()},
+        )
         columns = write_columns(list(plain.values()), layout, plan, span, workers)
         made = dict(zip(plain, columns, strict=True))
     for name in roles.vectors:
-        made[name] = write_vectors(block[name], name, roles, encoder, plan, span)
-    if makes_numbers(plan) and (orders := encoder().orders):
-        made = mended(made, block, orders, roles.together, plan, span)
+        made[name] = write_vectors(block[name], name, encoder, plan, span)
+    if encoder and encoder.orders:
+        made = mended(made, block, encoder.orders, encoder.together, plan, span)
     return {name: made[name] for name in block}
 
 
-def makes_numbers(plan: Plan) -> bool:
-    return any(part.is_new and part.recipe(slice(0, 1)).moves for part in plan.parts)
+def only_copies(plan: Plan) -> bool:
+    recipes = (part.recipe(slice(0, 1)) for part in plan.parts if part.is_new)
+    return not any(recipe.moves or recipe.donors for recipe in recipes)
 
 
-def rows_from(
-    parents: Any,
-    recipe: Recipe,
-    roles: Roles,
-    encoder: Encoder | None = None,
-    workers: Workers | None = None,
-) -> Any:
+def rows_from(parents: Any, recipe: Recipe, roles: Roles, encoder: Encoder | None) -> Any:
     """The rows of a `localized` recipe, as a table like `parents`: the rows that it reads."""
-
-    def given_encoder() -> Encoder:
-        assert encoder is not None, "a recipe that moves numbers needs the encoder"
-        return encoder
-
     frame, plan = open_table(parents), Plan([Given(recipe)])
-    span = slice(0, len(plan))
-    made = write_block(as_block(frame), roles, given_encoder, plan, span, workers or Workers(1))
+    made = write_block(as_block(frame), roles, encoder, plan, slice(0, len(plan)), Workers(1))
     return frame.build(list(made.values()))
 
 

@@ -21,9 +21,8 @@ from ._encoder import Encoder
 from ._output import write_block
 from ._rows import EncodedRows
 from ._rules import BrokenRule, broken_rules, merged
+from ._sample import sample_size
 
-_MOST_ROWS, _FEWEST_ROWS = 6000, 300  # of each of the three samples
-_CELLS = 1 << 18  # of one sample, which so has fewer rows in a wide table
 _MOST_SEARCHED = 2000  # new rows, and as many real ones
 _CELLS_PER_SEARCH = 1 << 22
 _NEAR = 0.1  # of the usual distance between a real row and the next
@@ -77,7 +76,7 @@ class Realism:
     @property
     def together(self) -> list[list[Any]]:
         """The groups of columns to add to `together`, which would mend every rule."""
-        return merged(self.rules)
+        return merged(rule.columns for rule in self.rules)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, `together` and the verdict's lines, as a job's report holds them."""
@@ -127,7 +126,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     rows.require_numbers(Workers(1))
     encoder, generator = rows.encoder(), np.random.default_rng(0)
     width = len(rows.roles.by_name) + sum(map(len, encoder.centres.values()))
-    size = int(np.clip(_CELLS // width, _FEWEST_ROWS, _MOST_ROWS))
+    size = sample_size(width)
 
     picked = np.sort(generator.choice(len(grown), min(len(grown), size), replace=False))
     new, bases, parents = _made(rows, grown.select(picked))
@@ -152,7 +151,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
         len(bases),
         auc,
         blame,
-        broken_rules(_taken(real, generator.permutation(block_length(real))), new, rows.roles),
+        broken_rules(real, new, rows.roles),
         float(is_foreign[first:].mean()),
         float(is_foreign[:first].mean()),
         float((distances[first:] <= _NEAR**2 * usual).mean()),
@@ -179,7 +178,7 @@ def _made(rows: EncodedRows, plan: Plan) -> tuple[Block, np.ndarray, np.ndarray]
     for some, recipe in read:
         own, span = _taken(parents, ids.searchsorted(some)), slice(0, len(recipe.base))
         made.append(
-            write_block(own, rows.roles, rows.encoder, Plan([Given(recipe)]), span, Workers(1))
+            write_block(own, rows.roles, rows.encoder(), Plan([Given(recipe)]), span, Workers(1))
         )
     return _joined(made), plan.base_rows(), np.concatenate(list(map(nearer_parents, recipes)))
 

@@ -25,6 +25,8 @@ class Resampled:
         weights adds the column `sample_weight`.
     roles : dict
         By column: "target", "number", "vector", "category", "within" or "carry".
+    found : list of str
+        What was found about the columns, such as ids, and columns that fix one another.
     counts_before, counts_after : dict
         Rows by label.
     warnings : list of str
@@ -53,7 +55,7 @@ class Resampled:
         # A pandas frame can be edited in place, and the summary describes it as it was made.
         data = made.native.copy(deep=False) if has_index(made.native) else made.native
         self.data = added.to(data, plan, slice(0, len(plan)))
-        self.roles = dict(roles.by_name)
+        self.roles, self.found = dict(roles.by_name), self._encoding.found
         labels = classes.labels.tolist()
         self.counts_before = dict(zip(labels, classes.counts.tolist(), strict=True))
         self.counts_after = dict(zip(labels, plan.counts(classes).tolist(), strict=True))
@@ -106,7 +108,7 @@ class Resampled:
         return taken
 
     def summary(self) -> str:
-        """Counts before and after, new rows and copies among them, column roles and warnings."""
+        """Counts before and after, new rows and copies among them, roles, findings and warnings."""
         before, after, new = len(self._source), len(self._plan), self._new_rows
         head = f"{type(self.sampler).__name__}: {before:,} rows in, {after:,} out"
         if new:
@@ -123,6 +125,7 @@ class Resampled:
         ]
         if self._roles.together:
             entries.append(("together", ", ".join(map(str, self._roles.together))))
+        entries += [("found", text) for text in self.found]
         for title, text in entries + [("warning", text) for text in self.warnings]:
             indents = {"initial_indent": f"{title:<10}", "subsequent_indent": " " * 10}
             lines.append(fill(text, _SUMMARY_WIDTH, **indents))  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder
-from ._output import write_block
+from ._output import only_copies, write_block
 from ._roles import CATEGORY, Roles
 
 _CELL_BYTES = 8  # roughly
@@ -43,11 +43,14 @@ class EncodedRows(Rows):
     def require_room(self, count: int, name: Any) -> None:
         """Refuse to hold this many distinct values of a column, if there is a budget."""
 
+    def encoder_for(self, plan: Plan) -> Encoder | None:
+        return None if only_copies(plan) else self.encoder()
+
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
         if not self.names:
             raise ValueError(
-                "No column is left for the sampler to read: each is the target, is carried, or "
-                "has a type with no distance."
+                "No column is left for the sampler to read: each is the target, is carried, "
+                "has a type with no distance, or is an id. To search an id, pass numbers=[...]."
             )
         self.encoder()
 
@@ -108,11 +111,12 @@ class TableRows(EncodedRows):
         return self.encoder().points(self._block)
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Block:
-        return write_block(self._block, self.roles, self.encoder, plan, span, workers)
+        return write_block(self._block, self.roles, self.encoder_for(plan), plan, span, workers)
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
         searched = {name: self._block[name] for name in self.names}
-        made = write_block(searched, self.roles, self.encoder, plan, slice(0, len(plan)), workers)
+        encoder, span = self.encoder_for(plan), slice(0, len(plan))
+        made = write_block(searched, self.roles, encoder, plan, span, workers)
         return TableRows(made, self.roles, self.encoder)
 
 

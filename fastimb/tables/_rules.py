@@ -1,23 +1,46 @@
-"""Rules that a sample of real rows keeps and new rows break."""
+"""Rules between columns that a sample of real rows keeps, and those that new rows break."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._containers.frames.column import Column, Kind
-from ._blocks import Block, block_length
+from .._containers.frames.column import Kind
+from ._blocks import Block
 from ._orders import MOST_COLUMNS, Evidence, comparable
-from ._roles import TARGET, Roles
+from ._roles import NUMBER, TARGET, Roles, in_words
+from ._sample import is_whole, plain_values
+
+# A column's name, and None for its values or else a part of its times, such as "hour".
+Facet = tuple[Any, str | None]
 
 _LEAST_BROKEN = 0.02  # of the new rows
-_LEAST_KEPT = 0.99  # of the pairs of real rows that share a key; real tables have a few slips
-_LEAST_KEPT_BY_KEY = 0.97  # the same, averaged over keys, so that one common key cannot carry it
-_MOST_BY_CHANCE = 0.9
-_FEWEST_PAIRS, _LEAST_PAIRED = 50, 0.25  # as a count, and as a share of the rows
+_LEAST_PAIRED = 0.25  # of the table's rows, those whose key repeats; a few near copies are no rule
+# Real tables have a few slips: pairs of rows that share a key and disagree. Both limits are shares
+# of the slips that chance would give. The second averages over keys, so that no one key carries it.
+_MOST_SLIPS, _MOST_SLIPS_BY_KEY = 0.02, 0.05
+_FEWEST_BY_CHANCE = 30  # slips, so that trying thousands of keys finds no lucky one
+_LEAST_VARIED = 0.02  # the chance that two rows differ in a column, or any key nearly fixes it
+_FEWEST_OVERLAPS = 10  # that unrelated flags would have by chance
 _MOST_PAIRED_COLUMNS = 30  # those with the fewest values are tried two at a time
 _GLANCE = 200  # pairs, which rule out most columns
+
+
+class Dependency(NamedTuple):
+    """Rows that agree in one or two facets, the key, agree in the fixed columns too."""
+
+    key: list[Facet]
+    fixed: list[Any]
+
+    @property
+    def columns(self) -> list[Any]:
+        return [*(name for name, _ in self.key), *self.fixed]
+
+    @property
+    def text(self) -> str:
+        key = [f"the {part} of {name}" if part else name for name, part in self.key]
+        return f"{in_words(key)} {'fix' if len(key) > 1 else 'fixes'} {in_words(self.fixed)}"
 
 
 class BrokenRule(NamedTuple):
@@ -38,7 +61,7 @@ class BrokenRule(NamedTuple):
     >>> import fastimb
     >>> rides = pd.DataFrame({"zone": list("abcdefghij") * 30, "late": [1] * 10 + [0] * 290})
     >>> rides["fare"] = rides["zone"].map(ord) * 1.5
-    >>> result = fastimb.resample(rides.assign(n=rides.index % 29), "late")
+    >>> result = fastimb.resample(rides.assign(n=rides.index % 29), "late", together=[])
     >>> result.realism().rules[0].text
     'zone fixes fare'
     """
@@ -48,32 +71,120 @@ class BrokenRule(NamedTuple):
     share: float
 
 
-def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
-    """The most broken first, and one for each set of columns. The real rows are in random order."""
-    names = [
-        name
-        for name, role in roles.by_name.items()
-        if role != TARGET and real[name].kind is not Kind.OTHER
-    ][:MOST_COLUMNS]
-    found = [*_dependencies(real, new, names, roles), *_orders(real, new, names)]
-    rules: dict[frozenset[Any], BrokenRule] = {}
-    for rule in sorted(found, key=lambda rule: -rule.share):
-        rules.setdefault(frozenset(rule.columns), rule)
-    return list(rules.values())
+Rule = TypeVar("Rule", Dependency, BrokenRule)
 
 
-def merged(rules: list[BrokenRule]) -> list[list[Any]]:
-    """Their columns, as groups that share none."""
-    groups: list[list[Any]] = []
+def facets_of(block: Block) -> dict[Facet, np.ndarray]:
+    """Times seldom repeat, but their parts do, and tables often spell those out in columns."""
+    facets: dict[Facet, np.ndarray] = {}
+    for name, column in block.items():
+        facets[name, None] = plain_values(column)
+        if column.kind is Kind.TIME:
+            hours = np.floor(comparable(column.without_zone()) / 3600e9)
+            days = np.nan_to_num(hours // 24).astype("M8[D]")
+            months = days.astype("M8[M]")
+            parts = {
+                "hour": hours % 24,
+                "weekday": days.view(np.int64) % 7,
+                "day": (days - months).view(np.int64),
+                "month": months.view(np.int64) % 12,
+                "year": months.view(np.int64) // 12,
+                "date": days.view(np.int64),
+            }
+            facets |= {(name, part): values + 0 * hours for part, values in parts.items()}
+    return facets
+
+
+def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[list[Any]]:
+    """Columns of two values, of which no row has the greater in more than one."""
+    groups: list[tuple[list[Any], np.ndarray, list[int]]] = []
+    for name, values in flags.items():
+        is_on = values != np.sort(values)[0]
+        # A group's columns usually stand side by side, so the latest group is tried first.
+        group = next((each for each in groups[::-1] if not (each[1] & is_on).any()), None)
+        if group is None:
+            groups.append(group := ([], np.zeros(len(values), bool), []))
+        group[0].append(name)
+        group[1][is_on] = True
+        group[2].append(int(is_on.sum()))
+    return [
+        names
+        for names, covered, counts in groups
+        if covered.all()
+        or sum(counts) ** 2 - np.dot(counts, counts) >= 2 * _FEWEST_OVERLAPS * len(covered)
+    ]
+
+
+def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependency]:
+    """Those with the fewest keys first, and keys of one facet before those of two.
+
+    A column of fractions is no key: new rows get values there that no real row can contradict.
+    """
+    facets, searched = list(sample)[:MOST_COLUMNS], set(roles.searched)
+    if not any(name in searched for name, _ in facets):
+        return []
+    codes = np.array([np.unique(sample[facet], return_inverse=True)[1] for facet in facets])
+    codes = _distinct_rows(codes.astype(np.uint16), [name in searched for name, _ in facets])
+    count, chances = codes.shape[1], np.array(list(map(_chance_of_differing, codes)))
+    sizes = [np.count_nonzero(np.bincount(column)) for column in codes]
+    varied = [
+        j
+        for j in np.argsort(sizes, kind="stable").tolist()
+        if chances[j] >= _LEAST_VARIED and count - sizes[j] >= _FEWEST_BY_CHANCE
+    ]
+    numbers = {j for j in varied if roles.by_name[facets[j][0]] == NUMBER}
+    singles = [j for j in varied if j not in numbers or is_whole(sample[facets[j]])]
+    columns = [j for j in varied if facets[j][1] is None]
+    pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
+    fixable, fixes = codes[columns], dict[tuple[int, ...], set[int]]()
+    for key in [*zip(singles), *sorted(pairs, key=lambda pair: sizes[pair[0]] * sizes[pair[1]])]:
+        known = set().union(*(fixes.get((j,), ()) for j in key))
+        # Each customer of a large table may have many rows, and few of them two in the sample.
+        is_label = len(key) == 1 and key[0] not in numbers
+        least = _LEAST_PAIRED * count * (count / max(roles.n_rows, count) if is_label else 1)
+        left, right = _pairs(_joint(codes[list(key)]))
+        if known.isdisjoint(key) and len(left) >= max(least, _FEWEST_BY_CHANCE):
+            hopeful = {columns[j] for j in _hopeful(fixable, chances[columns], left, right)}
+            fixes[key] = {j for j in hopeful - known - {*key} if _fixes(codes[list(key)], codes[j])}
+    found = []
+    for key, fixed in fixes.items():
+        own = [facets[j][0] for j in key]
+        if others := [facets[j][0] for j in sorted(fixed) if facets[j][0] not in own]:
+            found.append(Dependency([facets[j] for j in key], others))
+    return found
+
+
+def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> list[Rule]:
+    """Leave out each rule whose columns these groups and earlier rules already tie together."""
+    groups, kept = list(groups), []
     for rule in rules:
-        joined = [group for group in groups if not set(group).isdisjoint(rule.columns)]
-        place = groups.index(joined[0]) if joined else len(groups)
-        groups = [group for group in groups if group not in joined]
-        groups.insert(place, list(dict.fromkeys(n for g in [*joined, rule.columns] for n in g)))
-    return groups
+        if not any(set(rule.columns) <= set(group) for group in groups):
+            groups = merged([*groups, rule.columns])
+            kept.append(rule)
+    return kept
 
 
-def _orders(real: Block, new: Block, names: list[Any]) -> Iterator[BrokenRule]:
+def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
+    """The most broken first."""
+    names = [name for name in real if roles.by_name[name] != TARGET]
+    names = [name for name in names if real[name].kind is not Kind.OTHER][:MOST_COLUMNS]
+    known, made = (facets_of({name: rows[name] for name in names}) for rows in (real, new))
+    found = [*_broken_dependencies(known, made, roles), *_broken_orders(real, new, names)]
+    return without_implied(sorted(found, key=lambda rule: -rule.share))
+
+
+def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
+    """As groups that share no column."""
+    apart: list[list[Any]] = []
+    for columns in groups:
+        joined = [group for group in apart if not set(group).isdisjoint(columns)]
+        place = apart.index(joined[0]) if joined else len(apart)
+        apart = [group for group in apart if group not in joined]
+        apart.insert(place, list(dict.fromkeys(n for g in [*joined, columns] for n in g)))
+    return apart
+
+
+def _broken_orders(real: Block, new: Block, names: list[Any]) -> Iterator[BrokenRule]:
     names = [name for name in names if real[name].kind.interpolates]
     for order in Evidence.of(real, 0, names).orders() if names else ():
         share = float(order.broken_by({name: comparable(new[name]) for name in order[:2]}).mean())
@@ -82,61 +193,66 @@ def _orders(real: Block, new: Block, names: list[Any]) -> Iterator[BrokenRule]:
             yield BrokenRule(text, [order.low, order.high], share)
 
 
-def _dependencies(real: Block, new: Block, names: list[Any], roles: Roles) -> Iterator[BrokenRule]:
-    """Where real rows that agree in one or two columns, the key, agree in another too."""
-    if not (searched := [j for j, name in enumerate(names) if name in roles.searched]):
-        return
-    codes = np.array([_codes(real[name], new[name]) for name in names])
-    known, made = np.split(codes, [block_length(real)], axis=1)
-    # A repeated row would agree with itself about everything.
-    known = known[:, np.sort(np.unique(known[searched], axis=1, return_index=True)[1])]
-    sizes = [len(np.unique(column)) for column in known]
-    varied = [j for j in np.argsort(sizes, kind="stable").tolist() if sizes[j] > 1]
-    fixes = {j: _fixed_by(known[j], known) - {j} for j in varied}
-    keys: dict[tuple[int, ...], set[int]] = {(j,): fixes[j] for j in varied}
-    for a, b in combinations(sorted(varied[:_MOST_PAIRED_COLUMNS]), 2):
-        if a not in fixes[b] and b not in fixes[a]:
-            keys[a, b] = _fixed_by(_joint(known, (a, b)), known) - fixes[a] - fixes[b] - {a, b}
-    count = block_length(real)
-    for key, fixed in keys.items():
-        for j in sorted(fixed):
-            held, whole = _joint(codes, key), _joint(codes, (*key, j))
-            is_broken = np.isin(held[count:], held[:count]) & ~np.isin(whole[count:], whole[:count])
-            if (share := float(is_broken.sum()) / made.shape[1]) >= _LEAST_BROKEN:
-                subject = " and ".join(str(names[each]) for each in key)
-                text = f"{subject} {'fix' if len(key) > 1 else 'fixes'} {names[j]}"
-                yield BrokenRule(text, [names[each] for each in (*key, j)], share)
+def _broken_dependencies(
+    real: dict[Facet, np.ndarray], new: dict[Facet, np.ndarray], roles: Roles
+) -> Iterator[BrokenRule]:
+    """A new row breaks one if real rows have its key, and none of them has its fixed value."""
+
+    def is_real(facets: list[Facet]) -> np.ndarray:
+        both = [np.concatenate([real[facet], new[facet]]) for facet in facets]
+        joint = _joint(np.array([np.unique(values, return_inverse=True)[1] for values in both]))
+        known, made = np.split(joint, [len(real[facets[0]])])
+        return np.isin(made, known)
+
+    for key, fixed in dependencies(real, roles):
+        has_key = is_real(key)
+        broken = {name: has_key & ~is_real([*key, (name, None)]) for name in fixed}
+        if often := [name for name in fixed if broken[name].mean() >= _LEAST_BROKEN]:
+            rule, share = Dependency(key, often), np.any([broken[n] for n in often], axis=0).mean()
+            yield BrokenRule(rule.text, rule.columns, float(share))
 
 
-def _codes(real: Column, new: Column) -> np.ndarray:
-    """Equal for equal values, null included."""
-    if real.kind is Kind.NUMBER and real.cells.values.dtype.kind == "f":
-        return np.unique(np.r_[real.floats(), new.floats()], return_inverse=True)[1]
-    if real.kind.interpolates:  # as stored, since floats would merge long ids
-        both = real.joined([real, new]).cells
-        codes = np.unique(both.values, return_inverse=True)[1] + 1
-        return codes if both.null is None else np.where(both.null, 0, codes)
-    return real.joined([real, new]).levels.codes.astype(np.int64)
+def _distinct_rows(codes: np.ndarray, counted: list[bool]) -> np.ndarray:
+    """In random order. A repeated row would agree with itself about everything."""
+    rows = np.ascontiguousarray(codes[counted].T)
+    firsts = np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1]
+    return codes[:, np.random.RandomState(0).permutation(np.sort(firsts))]
 
 
-def _joint(codes: np.ndarray, columns: tuple[int, ...]) -> np.ndarray:
-    return np.ravel_multi_index(codes[list(columns)], codes[list(columns)].max(axis=1) + 1)
+def _joint(codes: np.ndarray) -> np.ndarray:
+    sizes = codes.max(axis=1).astype(np.int64) + 1
+    narrow = np.min_scalar_type(sizes.prod())  # NumPy sorts short integers much sooner
+    return np.ravel_multi_index(codes, sizes).astype(narrow)
 
 
-def _fixed_by(key: np.ndarray, codes: np.ndarray) -> set[int]:
-    """Each row is paired with the next that has its key."""
+def _pairs(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row that has one, and the next row with its key."""
     order = np.argsort(key, kind="stable")
-    paired = np.flatnonzero(np.diff(key[order]) == 0)
-    if len(paired) < max(_FEWEST_PAIRS, _LEAST_PAIRED * len(key)):
-        return set()
-    left, right = order[paired], order[paired + 1]
-    glance = slice(None, None, max(1, len(paired) // _GLANCE))
-    hopeful = (codes[:, left[glance]] == codes[:, right[glance]]).mean(axis=1) >= _MOST_BY_CHANCE
-    owners, fixed = np.unique(key[left], return_inverse=True)[1], set()
-    for j in np.flatnonzero(hopeful).tolist():
-        agree, shares = codes[j, left] == codes[j, right], np.bincount(codes[j, left]) / len(left)
-        by_key = np.bincount(owners, agree) / np.bincount(owners)
-        is_kept = agree.mean() >= _LEAST_KEPT and by_key.mean() >= _LEAST_KEPT_BY_KEY
-        if is_kept and shares @ shares <= _MOST_BY_CHANCE:
-            fixed.add(j)
-    return fixed
+    paired = np.flatnonzero(np.diff(key.take(order)) == 0)
+    return order.take(paired), order.take(paired + 1)
+
+
+def _chance_of_differing(cells: np.ndarray) -> float:
+    shares = np.bincount(cells) / len(cells)
+    return 1 - shares @ shares
+
+
+def _hopeful(
+    codes: np.ndarray, chances: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> list[int]:
+    """The columns that a glance at the pairs of the first rows does not rule out."""
+    first = left < _GLANCE
+    slips = (codes.take(left[first], axis=1) != codes.take(right[first], axis=1)).sum(axis=1)
+    return np.flatnonzero(slips <= 1 + 3 * _MOST_SLIPS * chances * first.sum()).tolist()
+
+
+def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
+    """For a key of two columns, chance is what the better of them does alone."""
+    left, right = _pairs(joint := _joint(key))
+    slips, chance = cells[left] != cells[right], _chance_of_differing(cells[left])
+    for alone in map(_pairs, key if len(key) > 1 else ()):
+        chance = min(chance, np.mean(cells[alone[0]] != cells[alone[1]]))
+    if chance * len(left) < _FEWEST_BY_CHANCE or slips.mean() > _MOST_SLIPS * chance:
+        return False
+    owners = np.unique(joint[left], return_inverse=True)[1]
+    return (np.bincount(owners, slips) / np.bincount(owners)).mean() <= _MOST_SLIPS_BY_KEY * chance

@@ -12,11 +12,8 @@ from .._containers.validation import LARGEST_SEARCHED, find_unusable
 from .._engine.threads import Workers, rows_per_task
 from ._blocks import as_block, block_length
 from ._moments import Moments
-from ._roles import CARRY, NUMBER, VECTOR, Roles
-from ._vectors import coordinate_moments, list_lengths, unequal_lengths
-
-_HEAD = 10_000  # integers that decide whether a column is an id
-_GLANCE = 64  # values, which settle most questions about a column
+from ._roles import NUMBER, VECTOR, Roles
+from ._vectors import coordinate_moments, unequal_lengths
 
 
 @dataclass
@@ -25,11 +22,8 @@ class Statistics:
     count: int  # of rows
     float_type: np.dtype  # of the numbers, unscaled
     moments: dict[Any, Moments]  # by number column, of the values that are not missing
-    heads: dict[Any, np.ndarray]  # by integer column, its first values
     levels: dict[Any, Counter[Any]]  # by category column; it grows with the distinct values
     vectors: dict[Any, list[Moments]]  # by vector column, for each coordinate; empty if all null
-    zero_or_one: set[Any]  # the float columns that hold nothing else
-    lengths: dict[Any, set[int]]  # by column that is carried unasked, of its first lists
 
     @classmethod
     def of(
@@ -39,7 +33,7 @@ class Statistics:
         block, names = as_block(table), roles.searched
         count = block_length(block)
         dtype = float_type([block[name] for name in roles.numbers])
-        found = cls(roles, count, dtype, {}, {}, {}, {}, set(), {})
+        found = cls(roles, count, dtype, {}, {}, {})
 
         def describe(some: slice) -> None:
             for name in names[some]:
@@ -53,9 +47,6 @@ class Statistics:
                     found.levels[name] = Counter(dict(zip(values, counts, strict=False)))
 
         (workers or Workers(1)).each(describe, len(names), rows_per_task(16 * count))
-        for name in set(roles.named(CARRY)) - set(roles.declared):
-            if name in block and first_row < _GLANCE:
-                found.lengths[name] = list_lengths(block[name].take(slice(0, _GLANCE - first_row)))
         return found
 
     def merge(self, following: "Statistics") -> "Statistics":
@@ -67,21 +58,11 @@ class Statistics:
             for moments, more in zip(known, later, strict=False):
                 moments.merge(more)
         self.count += following.count
-        self.zero_or_one &= following.zero_or_one
-        for name, lengths in following.lengths.items():
-            self.lengths.setdefault(name, set()).update(lengths)
         for name, moments in self.moments.items():
             moments.merge(following.moments[name])
-        for name, head in self.heads.items():
-            self.heads[name] = np.concatenate([head, following.heads[name][: _HEAD - len(head)]])
         for name, counts in self.levels.items():
             counts.update(following.levels[name])
         return self
-
-    def float_flags(self) -> list[Any]:
-        """The float columns that hold both 0 and 1 and nothing else, and are interpolated."""
-        names = (name for name in self.roles.numbers if name in self.zero_or_one)
-        return [n for n in names if self.moments[n].deviation and n not in self.roles.together]
 
     def _add_numbers(self, name: Any, column: Column, first_row: int) -> None:
         values = column.floats() if column.kind is Kind.DECIMAL else column.cells.values
@@ -95,11 +76,3 @@ class Statistics:
             )
         self.moments[name] = Moments()
         self.moments[name].add(present)
-        if column.kind is Kind.NUMBER and values.dtype.kind in "iu":
-            self.heads[name] = present[:_HEAD].copy()
-        elif column.kind is Kind.NUMBER and _are_flags(present[:_GLANCE]) and _are_flags(present):
-            self.zero_or_one.add(name)
-
-
-def _are_flags(values: np.ndarray) -> bool:
-    return bool(((values == 0) | (values == 1)).all())

@@ -15,7 +15,7 @@ from .._sampler import weighs
 from ._blocks import open_table
 from ._fitting import checked_sampler, fit_held
 from ._resample import TABLE_PARAMETERS
-from ._roles import NO_TARGET, assign_roles
+from ._roles import NO_TARGET, Keywords, find_roles
 
 
 @documented(TABLE_PARAMETERS)
@@ -29,7 +29,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     ----------
     sampler : sampler, default=None
         Any sampler. None means `SMOTE()`. A search sets its parameters as `sampler__name`.
-    {carry, categorical, together, within, vectors, scale}
+    {carry, categorical, together, within, vectors, numbers, scale}
 
     Attributes
     ----------
@@ -37,19 +37,22 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         A fitted clone of `sampler`.
     roles_ : dict
         By column: "number", "vector", "category", "within" or "carry".
+    found_ : list of str
+        What was found about the columns, as `Resampled.found` tells it.
 
     Examples
     --------
     >>> import pandas as pd
     >>> from fastimb import SMOTE, TableSampler
     >>> X = pd.DataFrame({"id": range(40), "amount": [n / 4 for n in range(40)], "shop": "web"})
-    >>> step = TableSampler(SMOTE(random_state=0), carry=["id"])
+    >>> step = TableSampler(SMOTE(random_state=0))
     >>> X_new, y_new = step.set_params(sampler__k_neighbors=3).fit_resample(X, X["id"] < 10)
     >>> X_new.shape, int(y_new.sum())
     ((60, 3), 30)
     """
 
     _traces_rows = True
+    numbers: Iterable[Any] | None = None  # which pickles of 0.2 lack
 
     @naming_old_keywords
     def __init__(
@@ -61,6 +64,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         together: Iterable[Iterable[Any]] | None = None,
         within: Iterable[Any] | None = None,
         vectors: Iterable[Any] | None = None,
+        numbers: Iterable[Any] | None = None,
         scale: str | None = "standard",
     ) -> None:
         self.sampler = sampler
@@ -69,6 +73,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         self.together = together
         self.within = within
         self.vectors = vectors
+        self.numbers = numbers
         self.scale = scale
 
     @property
@@ -93,10 +98,10 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
         sampler, source = checked_sampler(self.sampler), open_table(X)
         named = (self.carry, self.categorical, self.together, self.within, self.vectors)
-        roles = assign_roles(source, NO_TARGET, sampler, *named)
-        fitted = fit_held(source, y, roles, sampler, self.scale)
-        self.sampler_, plan, classes, _, made, labels = fitted
-        self.roles_, self.n_features_in_ = dict(roles.by_name), len(source.names)
+        roles = find_roles(source, NO_TARGET, sampler, Keywords(*named, self.numbers, self.scale))
+        self.sampler_, plan, classes, encoding, made, labels = fit_held(source, y, roles, sampler)
+        self.roles_, self.found_ = dict(roles.by_name), encoding.found
+        self.n_features_in_ = len(source.names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in source.names):
             self.feature_names_in_ = np.array(source.names, object)

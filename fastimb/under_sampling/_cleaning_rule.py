@@ -14,7 +14,7 @@ from .._sampler import has_plan, plan_of_step
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._edited import EditedNearestNeighbours
 from ._selection import all_but
-from ._voting import is_classifier, misclassified
+from ._voting import is_classifier, misclassified, voters
 from .base import BaseCleaningSampler
 
 
@@ -25,7 +25,7 @@ def cleaning_rule(
     classes, everything, k = data.classes, data.classes.everyone(), search.usable_k(None)
     minority = classes.first_minority()
     rows, pool = classes.members(minority), search.among(everything)
-    neighbors = search.by_row(lambda some: pool.neighbors(some, k).rows, rows)
+    neighbors = search.by_row(lambda some: voters(pool, some, k).rows, rows)
     if is_classifier(search):
         outvoted = misclassified(data, search, k, everything, rows)
     else:

@@ -12,6 +12,7 @@ import numpy as np
 from .._engine.plan import Kept, Plan
 from .._engine.targets import Targets
 from ..neighbors._search import VACANT, Pool, Search
+from ._voting import voters
 
 # Witnesses cost two indexes for each class, which only a large share of the rows repays.
 _MOST_WITNESSED_CLASSES = 4
@@ -58,7 +59,7 @@ class Editor:
             else:
                 doubtful[rows] = True
         if doubtful.any():
-            everyone = search.among(classes.everyone() if self._order is None else self._order)
+            everyone = search.among(self._electorate())
             for rows in search.nearby(classes.rows_where(doubtful.__getitem__)):
                 stays[self._judge_by_vote(everyone, rows, k)] = False
             del everyone, rows
@@ -66,6 +67,13 @@ class Editor:
         self._blocks = {code: classes.marked(ids, stays) for code, ids in self._blocks.items()}
         if self._witnesses is not None:
             self._order = classes.joined(list(self._blocks.values()))
+
+    def _electorate(self) -> np.ndarray:
+        """In a table, the order of the rows must not decide a tie between two other classes."""
+        by_class = self._search.data.is_scaled and not self._unanimous and len(self._blocks) > 2
+        if self._order is None and by_class:
+            return self._classes.joined(list(self._blocks.values()))
+        return self._classes.everyone() if self._order is None else self._order
 
     def _needed(self, k: int) -> int:
         return k if self._unanimous else k // 2 + 1
@@ -114,7 +122,7 @@ class Editor:
 
     def _judge_by_vote(self, everyone: Pool, rows: np.ndarray, k: int) -> np.ndarray:
         remember = self._witnesses is not None and self._search.is_exact
-        found = everyone.neighbors(rows, min(max(k, self._width), len(self) - 1) if remember else k)
+        found = voters(everyone, rows, min(max(k, self._width), len(self) - 1) if remember else k)
         labels, own = self._classes.codes[found.rows], self._classes.codes[rows]
         if remember:
             # An outsider that is not listed is no nearer than the last row that is.

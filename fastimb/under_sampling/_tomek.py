@@ -6,6 +6,7 @@ from .._docs import documented
 from .._glossary import CLEANING, SAMPLING
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._selection import all_but
+from ._voting import voters
 from .base import BaseCleaningSampler
 
 
@@ -17,11 +18,11 @@ def _linked_rows(data: Dataset, targets: dict[int, int], search: Search) -> np.n
     codes, everyone = data.classes.codes, search.among(data.classes.everyone())
 
     def linked(rows: np.ndarray) -> np.ndarray:
-        partners = everyone.neighbors(rows, 1).rows[:, 0]
+        partners = voters(everyone, rows, 1).rows[:, 0]
         unlike = codes[rows] != codes[partners]
         rows, partners = rows[unlike], partners[unlike]
         asked, answer_of = np.unique(partners, return_inverse=True)
-        mutual = everyone.neighbors(asked, 1).rows[answer_of, 0] == rows
+        mutual = voters(everyone, asked, 1).rows[answer_of, 0] == rows
         ends = np.concatenate([rows[mutual], partners[mutual]])
         return ends[np.isin(codes[ends], list(targets))]
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn.tree import DecisionTreeClassifier
 
 import fastimb as f
@@ -97,3 +98,23 @@ def trips():
             "label": generator.permutation(np.repeat([0, 1, 2], [600, 200, 100])),
         }
     )
+
+
+def untold():
+    """A column for each thing that is found, and some that only their last rows give away."""
+    table, generator, late = trips(), np.random.default_rng(1), np.arange(900) == 899
+    unit, town = generator.normal(size=(900, 3)), generator.integers(0, 4, 900)
+    at = np.datetime64("2025-01-01", "s") + generator.integers(0, 10**8, 900)
+    at = pa.array(at).cast(pa.timestamp("ms", "Europe/Paris"))
+    columns = {
+        "n": generator.permutation(900) + 1,
+        "rank": np.where(late, 0, np.arange(900)),
+        "shop_id": generator.integers(0, 30, 900) * 1000,
+        "children": generator.poisson(2, 900) + late / 2,
+        "unit": pa.array((unit / np.linalg.norm(unit, axis=1, keepdims=True)).tolist()),
+        "ragged": [[0.5, 1.5]] * 899 + [[0.5]],
+        "at": at,
+        "hour": pc.hour(at),
+        **{f"town_{n}": town == n for n in range(4)},
+    }
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

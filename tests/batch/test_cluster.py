@@ -23,7 +23,7 @@ from fastimb._jobs.output import Output
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
 from fastimb.exceptions import ParameterError, ResamplingWarning
-from tests.batch.batch_cases import PLAUSIBLE, STREAMING, float_table, mixed_table, trips
+from tests.batch.batch_cases import PLAUSIBLE, STREAMING, float_table, mixed_table, trips, untold
 
 # Small enough that a search spans several blocks.
 TASK_MEMORY = 200_000
@@ -199,7 +199,6 @@ def test_a_method_that_does_not_stream_is_refused():
         resample(dd.from_pandas(mixed_frame(), 2), "label", fastimb.SVMSMOTE())
 
 
-@pytest.mark.filterwarnings("ignore:The floats in")
 @pytest.mark.parametrize("kind", [np.array, list, pa.list_(pa.float32())], ids=str)
 def test_groups_vectors_and_orders(client, kind):
     frame = trips().to_pandas().astype({"shop": object})
@@ -214,8 +213,15 @@ def test_groups_vectors_and_orders(client, kind):
     options, sampler = PLAUSIBLE | {"carry": ["id", "shop"]}, STREAMING["smote"]
     made = resample(ddf, "label", sampler, task_memory=5 * TASK_MEMORY, **options)
     assert_one_machines_rows(made, ddf, sampler, **options)
-    with pytest.warns(UserWarning, match=r"vectors=\['embedding'\]"):
-        resample(ddf, "label", sampler, carry=["id"])
+
+
+@pytest.mark.parametrize("name", ["smote", "smote-nc"])
+def test_a_frame_gets_the_findings_of_a_table(client, name):
+    frame = untold().to_pandas().astype({"zone": object, "town_1": "category"})
+    with dask.config.set({"dataframe.convert-string": False}):
+        ddf = dd.from_pandas(frame, 3)
+    made = resample(ddf, "label", STREAMING[name], carry=["zone"])
+    assert_one_machines_rows(made, ddf, STREAMING[name], carry=["zone"])
 
 
 @pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")

@@ -1,8 +1,8 @@
-"""together, within, vectors, the notices and realism are the same for files as for tables."""
+"""together, within, vectors, what is found and realism are the same for files as for tables."""
 
 import json
 import shlex
-import warnings
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pytest
 
 import fastimb
 from fastimb.cli import main
-from tests.batch.batch_cases import PLAUSIBLE, STREAMING, trips
+from tests.batch.batch_cases import PLAUSIBLE, STREAMING, trips, untold
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")
 
@@ -44,20 +44,66 @@ def test_a_file_in_many_blocks_gets_the_rows_notices_and_verdict_of_a_table(
     report = fastimb.resample_file(*paths, "label", sampler, realism=judged, **PLAUSIBLE)
     assert pq.read_table(paths[1]).to_pydict() == expected.data.to_pydict()
     assert report["warnings"] == expected.warnings
-    assert any("'member'" in text for text in expected.warnings)
+    assert report["found"] == expected.found
+    assert "the floats in member are whole numbers" in expected.found
     assert report.get("realism") == (expected.realism().to_dict() if judged else None)
 
 
+@pytest.mark.parametrize("name", ["smote", "smote-nc", "smote-n", "enn", "random-over"])
+def test_a_file_in_many_blocks_gets_the_findings_of_a_table(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("fastimb._jobs.budget.Sizes.stored_bytes", lambda *_: 60_000)
+    monkeypatch.setattr("fastimb._jobs.survey._LABEL_SPLIT_BYTES", 60_000)
+    monkeypatch.setattr("fastimb.tables._sample._MOST_ROWS", 700)
+    paths, sampler = (tmp_path / "in.parquet", tmp_path / "out.parquet"), STREAMING[name]
+    pq.write_table(table := untold(), paths[0], row_group_size=200)
+    expected = fastimb.resample(table, "label", sampler)
+    for found in (
+        fastimb.resample_file(*paths, "label", sampler),
+        fastimb.files.inspect(paths[0], "label", sampler),
+    ):
+        assert {column["name"]: column["role"] for column in found["columns"]} == expected.roles
+        assert found["found"] == expected.found
+    assert pq.read_table(paths[1]).to_pydict() == expected.data.to_pydict()
+
+
 def test_the_commands_advice_can_be_pasted(command, tmp_path):
-    warnings.simplefilter("always", fastimb.exceptions.ResamplingWarning)
-    options = ["--carry", "id", "--realism", "--report", str(tmp_path / "report.json")]
-    code, out, err = command(*options)
+    options = ["--realism", "--report", str(tmp_path / "report.json"), "--together"]
+    code, out, _ = command(*options)
     assert code == 0
-    assert "--vectors 'embedding'" in err
+    assert "Found:  embedding holds vectors of 4 numbers" in out
     advice = shlex.split(out.partition("To mend them, add ")[2].splitlines()[0])
     assert {"--together", "zone", "the fare's"} <= set(advice)
-    assert "No rule was found" in command(*options, *advice, "--vectors", "embedding")[1]
+    assert "No rule was found" in command(*options[:-1], *advice)[1]
     assert json.loads((tmp_path / "report.json").read_text())["realism"]["rules"] == []
+
+
+def test_the_command_overrules_a_finding(command):
+    assert "id is an id of rows" in command()[1]
+    assert "id is an id" not in command("--numbers", "id")[1]
+
+
+def test_a_ratio_holds_for_each_of_three_classes(command, tmp_path):
+    for options, counts in [
+        (["--ratio", "0.25"], [600, 200, 150]),
+        (["--ratio", "0.4", "--method", "random-under"], [250, 200, 100]),
+    ]:
+        assert command(*options)[0] == 0
+        assert np.bincount(pq.read_table(tmp_path / "out.parquet")["label"]).tolist() == counts
+
+
+@pytest.mark.parametrize("method", ["smote", "random-under", "svm-smote"])
+@pytest.mark.parametrize("coded", [False, True])
+def test_two_unicode_forms_of_a_label_are_written_as_one(method, coded, tmp_path):
+    forms = np.array(["paid", "refus\xe9", "refuse\u0301"])
+    labels = pa.array(forms[trips()["label"]])
+    table = pa.table({"x": trips()["start"], "y": labels.dictionary_encode() if coded else labels})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=90)
+    report = fastimb.resample_file(tmp_path / "in.parquet", tmp_path / "o.parquet", "y", method)
+    assert report["input"]["counts"] == {"paid": 600, "refus\xe9": 300}
+    assert (
+        Counter(pq.read_table(tmp_path / "o.parquet")["y"].to_pylist())
+        == report["output"]["counts"]
+    )
 
 
 def test_flags_for_groups_and_sizes(command, tmp_path):

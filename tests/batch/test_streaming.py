@@ -254,7 +254,7 @@ def test_a_saved_pandas_index_is_carried(job):
 
 
 def test_a_column_of_ids_too_large_for_the_budget_is_named(job):
-    table = float_table().append_column("key", pa.array(map(str, range(2000))))
+    table = float_table().append_column("key", pa.array(f"k{n}" for n in range(2000)))
     with pytest.raises(MemoryError, match=r"'key' has .* distinct values.*carry"):
         job(table, "smote")
 

@@ -142,7 +142,8 @@ def test_a_mixed_table(kind):
     pd.testing.assert_frame_equal(made[~is_new], table.iloc[base[~is_new]].reset_index(drop=True))
     assert ((made["town"] == "Oslo") == (made["coin"] == "krone")).all()
     assert step[is_new].isna().any() == (kind == "smogn")
-    assert not np.isin(made["price"][is_new], y).any()
+    assert made["price"].between(y.min(), y.max()).all()
+    assert set(made["price"][is_new]) & set(y) <= {y.min(), y.max()}
     assert "price" in str(result)
     assert sum("synthetic" in line.get_label() for line in plot.scatter(result).lines) == 2
     assert result.realism().n_new == is_new.sum()

@@ -20,7 +20,6 @@ from xgboost import XGBClassifier
 
 import fastimb as f
 from fastimb.ensemble import BalancedBaggingClassifier, BalancedRandomForestClassifier
-from fastimb.exceptions import ResamplingWarning
 from fastimb.pipeline import Pipeline, make_pipeline
 from tests.tables.frame_cases import LIBRARIES, convert, labels, mixed_table, values_of
 
@@ -74,7 +73,7 @@ def test_a_served_model_loads_without_fastimb_and_holds_no_rows(tmp_path, run_py
     served = model.for_serving()
     assert type(served) is StockPipeline
     row = model[0].transform(X)[y == 1][0].tobytes()
-    assert row in pickle.dumps(model)
+    assert row in pickle.dumps(model[1])
     assert row not in pickle.dumps(served)
     (tmp_path / "model").write_bytes(pickle.dumps((served, X, model.predict_proba(X))))
     run_python(f"""
@@ -111,12 +110,6 @@ def test_eval_set_is_transformed_and_not_resampled(booster, sampler, routing):
         model.fit(X[:150], y[:150], **{"eval_set" if routing else "model__eval_set": held})
     (losses,) = (values for each in booster.evals_result_.values() for values in each.values())
     assert losses[-1] == pytest.approx(log_loss(y[150:], model.predict_proba(X[150:])), rel=1e-5)
-
-
-def test_an_eval_set_that_skips_the_transformers_draws_a_notice():
-    model = make_pipeline(StandardScaler(), SMOTE, XGBClassifier(n_estimators=1, n_jobs=1))
-    with pytest.warns(ResamplingWarning, match=r"transform_input=\['eval_set'\]"):
-        model.fit(X, y, xgbclassifier__eval_set=[(X, y)])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
-"""together, within and vectors; kept orders; and the notices for misread columns."""
+"""together, within and vectors, and the orders that new rows keep."""
 
 import datetime as dt
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -49,12 +48,6 @@ def parents(result):
     )
 
 
-def notices(*args, **options):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return f.resample(*args, **options).warnings
-
-
 # together
 
 
@@ -81,7 +74,7 @@ def test_columns_together_are_one_real_rows(sampler):
 
 
 def test_together_takes_the_nearer_parent_and_changes_nothing_else():
-    table = shops()
+    table = shops().drop(columns="zone")
     loose = f.resample(table, "label", SMOTE, carry=["id"])
     tied = f.resample(table, "label", SMOTE, carry=["id"], together=["id", "fare"])
     base, partner, step = parents(loose)
@@ -324,42 +317,3 @@ def test_only_rows_that_broke_an_order_are_changed():
     broke = np.isnat(end[partner]) & (moved >= end[base])
     assert 0 < broke.sum() < np.isnat(end[partner]).sum()
     np.testing.assert_array_equal(result.data["start"][400:], np.where(broke, start[base], moved))
-
-
-# Notices
-
-
-def test_float_flags_draw_one_notice_if_fractions_are_made():
-    table = shops().drop(columns="id")
-    table = table.assign(a=(table["y"] > 0) * 1.0, b=(table["x"] > 0) * 1.0, one=1.0)
-    (notice,) = notices(table, "label", SMOTE)
-    assert "categorical=['a', 'b']" in notice
-    assert not notices(table, "label", SMOTE, categorical=["a"], together=[["b"]])
-    assert not notices(table, "label", f.TomekLinks())
-
-
-def test_numbers_as_text_draw_a_notice_and_codes_do_not():
-    table = shops().drop(columns="id")
-    table["price"] = [f"{x:.2f}" if x < 2 else "n/a" for x in table["y"]]
-    table["postcode"] = [f"{n:05}" for n in np.arange(600) % 50]
-    (notice,) = notices(table, "label", SMOTE)
-    assert notice.startswith("Column 'price' holds numbers stored as text")
-    assert not notices(table, "label", SMOTE, categorical=["price"])
-
-
-@pytest.mark.parametrize("library", LIBRARIES)
-def test_undeclared_vectors_draw_a_notice(library):
-    table = embedded(pa.list_(pa.float32()), null_every=3)[1]
-    table = table.append_column("x", pa.array(np.arange(120) / 7))
-    table = convert(table.append_column("tags", pa.array([[1], [1, 2]] * 60)), library)
-    (notice,) = notices(table, "label", SMOTE)
-    assert "lists of 6 numbers" in notice
-    assert not notices(table, "label", SMOTE, carry=["v"])
-
-
-def test_distances_that_mostly_tie_draw_a_notice():
-    table = shops(400, 2000)[["shop", "x", "label"]]
-    (notice,) = notices(table, "label", SMOTE, categorical=["shop"], carry=["x"])
-    assert "all neighbours tie" in notice
-    assert "'shop'" in notice
-    assert not notices(table, "label", SMOTE, categorical=["shop"])

@@ -3,11 +3,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from fastimb import ADASYN, SMOTE, TomekLinks, resample
+from fastimb import ADASYN, SMOTE, EditedNearestNeighbours, TomekLinks, resample
 
 CARRY = {
     "flights": ["flight_id", "tailnum"],
@@ -52,6 +53,27 @@ def test_nulls_do_not_give_new_rows_away():
         assert abs(new[name].null_count / len(new) - real[name].null_count / len(real)) < 0.02
 
 
-def test_the_flight_id_is_noticed():
-    (warning,) = resample(read("flights"), "label", SMOTE(sampling_strategy=0.05)).warnings
-    assert "carry=['flight_id']" in warning
+def test_flights_need_no_keyword():
+    table = read("flights").to_pandas()
+    result, route = resample(table, "label", SMOTE(random_state=0)), ["origin", "dest", "distance"]
+    assert result.found == [
+        "flight_id is an id of rows",
+        "the hour of sched_dep fixes hour",
+        "tailnum fixes carrier, plane_year and seats",
+        "origin and dest fix distance",
+    ]
+    assert len(result.data[route].drop_duplicates()) == len(table[route].drop_duplicates())
+    assert (result.data["hour"] == result.data["sched_dep"].dt.hour).all()
+
+
+@pytest.mark.parametrize("name", ["oil", "ionosphere", "vehicle", "bank_marketing"])
+def test_no_rule_is_found_once_each_column_is_shuffled(name):
+    table, rng = read(name).to_pandas(), np.random.default_rng(0)
+    shuffled = table.apply(lambda column: column.take(rng.permutation(len(table))).array)
+    assert not [text for text in resample(shuffled, "label").found if "whole" not in text]
+
+
+def test_mammography_is_cleaned_alike_in_any_order():
+    table, enn = read("mammography"), EditedNearestNeighbours()
+    for order in ("ascending", "descending"):
+        assert len(resample(table.sort_by([("label", order)]), "label", enn).data) == 11_183 - 202

@@ -28,7 +28,7 @@ def rides(count=1500):
 
 def test_rules_are_found_counted_and_mended():
     table = rides()
-    result = f.resample(table, "late", SMOTE, carry=["paid"])
+    result = f.resample(table, "late", SMOTE, carry=["paid"], together=[])
     found, new = result.realism(), result.data[len(table) :]
     shares = {rule.text: rule.share for rule in found.rules}
     miles = table.groupby(["start", "end"])["miles"].first()
@@ -47,7 +47,7 @@ def test_rules_are_found_counted_and_mended():
 
 def test_the_column_that_gives_new_rows_away_is_blamed():
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(2000, 8))).assign(stars=rng.integers(1, 5, 2000) * 1.0)
+    table = pd.DataFrame(rng.normal(size=(2000, 8))).assign(stars=rng.integers(1, 5, 2000) / 2)
     found = f.resample(table.assign(label=np.arange(2000) % 5 == 0), "label", SMOTE).realism()
     assert next(iter(found.blame)) == "stars"
     assert found.auc > 0.7
@@ -93,10 +93,10 @@ def test_too_little_to_judge_is_said():
 def test_flights_routes_are_found_and_mended(data_folder):
     table = pd.read_parquet(data_folder / "flights.parquet")
     route = ["origin", "dest", "distance"]
-    found = f.resample(table, "label", SMOTE, carry=["flight_id"]).realism()
+    found = f.resample(table, "label", SMOTE, together=[]).realism()
     assert found.rules[0].columns == route
-    data = f.resample(table, "label", SMOTE, carry=["flight_id"], together=found.together).data
-    assert len(data[route].drop_duplicates()) == len(table[route].drop_duplicates())
+    assert found.rules[1].text == "the hour of sched_dep fixes hour"
+    assert not f.resample(table, "label", SMOTE).realism().rules
 
 
 def test_mammography_has_no_rule(data_folder):

@@ -16,7 +16,6 @@ from sklearn.ensemble import RandomForestClassifier
 
 import fastimb
 from fastimb import SMOTE, resample
-from fastimb.exceptions import ResamplingWarning
 from tests.tables.frame_cases import LIBRARIES, convert, labels, mixed_table, schema_of, values_of
 
 each_library = pytest.mark.parametrize("library", LIBRARIES)
@@ -92,6 +91,8 @@ def test_every_value_follows_from_lineage(sampler):
     given, made, lineage = values_of(table), values_of(result.data), values_of(result.lineage)
     assert result.data.schema == table.schema
     assert made != given
+    held = {name: [Fraction(ticks(v)) for v in given[name] if v is not None] for name in NUMBERS}
+    ranges = {name: (min(values), max(values)) for name, values in held.items()}
     for row, (new, base, neighbor, step) in enumerate(zip(*lineage.values(), strict=True)):
         assert (neighbor is None) == (step is None) == (not new or sampler in COPIERS)
         for name in table.column_names:
@@ -105,10 +106,11 @@ def test_every_value_follows_from_lineage(sampler):
                 start, end, got = (Fraction(ticks(value)) for value in (start, end, got))
                 rounding = 0 if name in ("x", "gust") else 0.5
                 slack = rounding + 1e-15 * (abs(end - start) + (not rounding) * abs(start))
-                assert abs(got - start - Fraction(step) * (end - start)) <= slack
+                least, most = ranges[name]  # at which a step beyond a parent stops
+                expected = min(max(start + Fraction(step) * (end - start), least), most)
+                assert abs(got - expected) <= slack
 
 
-@pytest.mark.filterwarnings("ignore:.*row id")  # to SMOTEN, every measurement is one
 @pytest.mark.parametrize("library", LIBRARIES[1:])
 @pytest.mark.parametrize("sampler", INTERPOLATORS[:3] + INTERPOLATORS[5:6] + OTHERS, ids=name_of)
 def test_the_libraries_agree(library, sampler):
@@ -216,7 +218,7 @@ def test_lineage_columns_and_take(library):
 
 def test_summary_counts_copies():
     table = pa.table(
-        {"x": [0.0] * 6 + [5.0, 6, 7, 8] + [9.0] * 90, "label": ["a"] * 10 + ["b"] * 90}
+        {"x": [0.0] * 6 + [5.0, 6, 7, 8] + [9.5] * 90, "label": ["a"] * 10 + ["b"] * 90}
     )
     result = resample(table, "label", SMOTE(k_neighbors=3, random_state=0))
     share = result.data["x"][100:].to_pylist().count(0.0) / 80
@@ -233,27 +235,6 @@ def test_summary_counts_copies():
         "number    x",
     ]
     assert resample(table, "label", fastimb.RandomOverSampler()).copied_share == 1
-
-
-@pytest.mark.parametrize(
-    ("name", "values", "is_id"),
-    [
-        ("n", np.random.RandomState(0).permutation(200), True),
-        ("n", np.arange(200) ** 2, True),
-        ("userId", np.random.RandomState(0).randint(0, 10**9, 200), True),
-        ("n", [f"order-{i}" for i in range(200)], True),
-        ("paid", np.random.RandomState(0).randint(0, 10**9, 200), False),
-        ("store_id", np.arange(200) % 50, False),
-        ("n", np.linspace(0, 1, 200), False),
-    ],
-    ids=range(7),
-)
-def test_ids_draw_a_warning(name, values, is_id, recwarn):
-    table = pa.table({name: values, "x": mixed_table()["x"], "label": labels()})
-    result = resample(table, "label")
-    assert [f"carry=['{name}']" in text for text in result.warnings] == [True] * is_id
-    assert [str(w.message) for w in recwarn if w.category is ResamplingWarning] == result.warnings
-    assert not resample(table, "label", carry=name).warnings
 
 
 @pytest.mark.parametrize("name", ["SMOTE", "RandomOverSampler", "TomekLinks", "SMOTEENN"])
@@ -349,7 +330,7 @@ def test_object_columns_go_by_their_contents(values, role):
 def test_noise_stops_at_the_ends_of_a_type(dtype):
     values = pa.array([i % 100 for i in range(200)], dtype)
     sampler = fastimb.RandomOverSampler(shrinkage=1e5, random_state=0)
-    made = resample(pa.table({"c": values, "label": labels()}), "label", sampler).data
+    made = resample(pa.table({"c": values, "label": labels()}), "label", sampler, numbers="c").data
     made.validate(full=True)
     assert len(set(made["c"][200:].to_pylist())) < 15
 

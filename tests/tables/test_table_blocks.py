@@ -2,7 +2,6 @@
 
 import pickle
 from fractions import Fraction
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -11,22 +10,23 @@ import pytest
 import fastimb
 from fastimb._containers.recipes import localized
 from fastimb._engine.threads import spans
-from fastimb.tables._encoder import Encoder
+from fastimb.tables._encoder import encoder_of
 from fastimb.tables._lineage import Added
 from fastimb.tables._moments import Moments
 from fastimb.tables._output import count_copies, rows_from
-from fastimb.tables._roles import assign_roles
-from fastimb.tables._statistics import Statistics
+from fastimb.tables._roles import Keywords, find_roles
 from tests.tables.frame_cases import mixed_table
 
 TABLE = mixed_table()
 RNG = np.random.RandomState(0)
 
 
-def encoder_from_blocks(roles, size, scale="standard"):
-    blocks = [TABLE[:0], *(TABLE[span] for span in spans(len(TABLE), size))]
-    statistics = reduce(Statistics.merge, (Statistics.of(block, roles) for block in blocks))
-    return pickle.loads(pickle.dumps(Encoder(statistics, scale)))
+def encoder_from_blocks(roles, size):
+    def each_block(function, *more):
+        cuts = [slice(0, 0), *spans(len(TABLE), size)]
+        return (function(TABLE[cut], cut.start, *more) for cut in cuts)
+
+    return pickle.loads(pickle.dumps(encoder_of(roles, each_block, lambda count, name: None)))
 
 
 @pytest.mark.parametrize(
@@ -54,16 +54,15 @@ def test_sums_are_exact(values):
 @pytest.mark.parametrize("scale", ["standard", None])
 @pytest.mark.parametrize("size", [1, 37])
 def test_points_do_not_depend_on_blocks(size, scale):
-    roles = assign_roles(TABLE[:0], "label")
-    whole = encoder_from_blocks(roles, len(TABLE), scale).points(TABLE).table
-    encoder = encoder_from_blocks(roles, size, scale)
+    roles = find_roles(TABLE, "label", None, Keywords(scale=scale))
+    whole = encoder_from_blocks(roles, len(TABLE)).points(TABLE).table
+    encoder = encoder_from_blocks(roles, size)
     parts = [encoder.points(TABLE[span]).table for span in spans(len(TABLE), size)]
     assert np.array_equal(np.concatenate([part.numbers for part in parts]), whole.numbers)
     assert np.array_equal(np.concatenate([part.codes for part in parts]), whole.codes)
     assert parts[0].penalty == whole.penalty
 
 
-@pytest.mark.filterwarnings("ignore:.*row id")  # to SMOTEN, every measurement is one
 @pytest.mark.parametrize(
     "sampler",
     [
@@ -77,7 +76,7 @@ def test_points_do_not_depend_on_blocks(size, scale):
 def test_pieces_made_from_their_parents_add_up(sampler):
     carry = ["key", "x"]
     result = fastimb.resample(TABLE, "label", sampler, carry=carry, lineage=True)
-    roles = assign_roles(TABLE[:0], "label", sampler, carry)
+    roles = find_roles(TABLE, "label", sampler, Keywords(carry))
     encoder, plan, made, copies = encoder_from_blocks(roles, 50), result._plan, [], 0
     for piece in plan.pieces(most=7):
         ids, recipe = localized(piece.recipe())

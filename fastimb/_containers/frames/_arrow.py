@@ -1,6 +1,7 @@
 """Arrow tables, record batches and arrays. Imported only once the user has passed one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -77,6 +78,12 @@ class ArrowColumn(Column):
 
     def like(self, values: np.ndarray) -> Column:
         return ArrowColumn(pa.array(values.tolist(), self._type))
+
+    def without_zone(self) -> Column:
+        if getattr(self._type, "tz", None):
+            with suppress(pa.ArrowInvalid):  # a zone that only Java knows, from Spark
+                return ArrowColumn(pc.local_timestamp(self.native))
+        return self
 
     def tolist(self) -> list[Any]:
         return self.native.to_pylist()

@@ -99,6 +99,9 @@ class PandasColumn(Column):
     def like(self, values: np.ndarray) -> Column:
         return pandas_column(pd.Series(values, dtype=self.native.dtype))
 
+    def without_zone(self) -> Column:
+        return self._of(self.native.tz_localize(None)) if hasattr(self.native, "tz") else self
+
     def tolist(self) -> list[Any]:
         return as_series(self).tolist()
 

@@ -64,6 +64,10 @@ class PolarsColumn(Column):
     def like(self, values: np.ndarray) -> Column:
         return PolarsColumn(pl.Series(self.native.name, values.tolist()).cast(self._type))
 
+    def without_zone(self) -> Column:
+        is_zoned = getattr(self._type, "time_zone", None)
+        return PolarsColumn(self.native.dt.replace_time_zone(None)) if is_zoned else self
+
     def tolist(self) -> list[Any]:
         return self.native.to_list()
 

@@ -119,6 +119,10 @@ class Column(ABC):
     def _groups(self) -> np.ndarray:
         """By row, an index that only equal values share; -1 for null."""
 
+    @abstractmethod
+    def without_zone(self) -> "Column":
+        """Of dates and times, what the clocks of their zone show."""
+
     def _read_lists(self) -> Lists | None:
         return None
 

@@ -4,8 +4,9 @@ A new number is missing where its base row's is, and is the base's where only th
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class Layout:
     categories: Sequence[int]  # these are the nearer parent's
     # Puts a recipe's donors, noise and values in the frame's columns and units.
     translate: Callable[[Recipe], Recipe] = lambda recipe: recipe
+    whole: Container[int] = ()  # floats that are rounded
+    # The stored values at which noise stops, and so does a step beyond a parent.
+    ranges: Mapping[int, tuple[Any, Any]] = field(default_factory=dict)
 
 
 def write_columns(
@@ -131,7 +135,7 @@ class _Writer:
                 [columns[j] for j in group], ids, wide if dtype.kind == "f" else dtype
             )
             self._each_column(parents.gather, range(len(group)), len(ids))
-            parents.move(recipe, group, [outs[j] for j in group], self._workers)
+            parents.move(recipe, group, [outs[j] for j in group], self._layout, self._workers)
         for j in moving:
             if j not in self._filled:
                 self._chunks[j].append(columns[j].holding(outs[j]))
@@ -155,7 +159,9 @@ class _Parents:
         if (missing := cells.missing()) is not None:
             self._missing[place] = missing, cells.null
 
-    def move(self, recipe: Recipe, group: list[int], outs: list[Cells], workers: Workers) -> None:
+    def move(
+        self, recipe: Recipe, group: list[int], outs: list[Cells], layout: Layout, workers: Workers
+    ) -> None:
         """Fill `outs`. `group` says which columns of the recipe's noise or values these are."""
         table, example = np.ascontiguousarray(self._by_column.T), self._columns[0]
         own, unit = example.cells.values.dtype, 10.0**example.places
@@ -179,14 +185,26 @@ class _Parents:
                 np.copyto(made[:, place], self._by_column[place, some.base], where=stays)
                 if (out_null := outs[place].null) is not None and null is not None:
                     out_null[block] = null[some.base]
-            for out, values in zip(outs, made.T, strict=True):
-                out.values[block] = values
+            is_free = _leaves_parents(some) if layout.ranges else False
+            for j, out, values in zip(group, outs, made.T, strict=True):
+                written = out.values[block]
+                written[...] = np.rint(values) + 0 if j in layout.whole else values  # never -0.0
+                if is_free is not False and j in layout.ranges:
+                    np.clip(written, *layout.ranges[j], out=written, where=is_free)
 
         def move_span(span: slice) -> None:
             for cut in spans(span.stop - span.start, max(1024, _CELLS_IN_CACHE // len(group))):
                 move_block(slice(span.start + cut.start, span.start + cut.stop))
 
         workers.each(move_span, len(recipe.base), max(1024, _CELLS_PER_TASK // len(group)))
+
+
+def _leaves_parents(recipe: Recipe) -> np.ndarray | bool:
+    """By row, or for all. Values that a method spells out are taken as they are."""
+    if recipe.partner is None:
+        return recipe.noise is not None
+    is_beyond = (recipe.whole_step < 0) | (recipe.whole_step > 1)
+    return is_beyond if is_beyond.any() else False
 
 
 def _blanks(columns: dict[int, Column], count: int) -> dict[int, Cells]:

@@ -1,0 +1,77 @@
+"""Labels that would silently spoil a table: two spellings of one, strays, a class cleaned away."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from .._containers.frames.column import Column
+from .._containers.indexing import rows_at
+from .._engine.classes import Classes
+from .._engine.targets import CLEAN, UNDER
+from .._needs import steps_of
+
+_STRAY_RATIO = 10  # a stray is at least this many times smaller than the class beside it
+_MOST_TYPOS = 5  # rows, which make a stray of a second spelling whatever the size of the first
+
+
+def respellings(labels: Iterable[Any]) -> dict[str, str]:
+    """Where one text is stored in several Unicode forms, each form but one and that one."""
+    forms: dict[str, list[str]] = {}
+    for label in labels:
+        if isinstance(label, str):
+            forms.setdefault(normalize("NFC", label), []).append(label)
+    chosen = {text: text if text in same else min(same) for text, same in forms.items()}
+    return {form: chosen[text] for text in forms for form in forms[text] if form != chosen[text]}
+
+
+def in_one_spelling(y: Any, classes: Classes) -> Any:
+    """None if y is so already."""
+    if not (spellings := respellings(classes.labels.tolist())):
+        return None
+    rows = np.arange(len(classes.codes))
+    for form, chosen in spellings.items():
+        rows[classes.members(classes.code_of[form])] = classes.members(classes.code_of[chosen])[0]
+    return y.take(rows) if isinstance(y, Column) else rows_at(y, rows)
+
+
+def refuse_strays(sampler: Any, classes: Classes) -> None:
+    """A caller who names classes or their sizes has seen the labels, and is not second-guessed."""
+    first = steps_of(sampler)[0]
+    strategy, counts = getattr(first, "sampling_strategy", None), classes.counts.tolist()
+    if classes.target is not None or isinstance(strategy, Mapping | list) or callable(strategy):
+        return
+    by_size, commonest = np.argsort(-classes.counts, kind="stable").tolist(), dict[str, int]()
+    for code in by_size:
+        twin = commonest.setdefault("".join(str(classes.labels[code]).casefold().split()), code)
+        if (
+            counts[code] * _STRAY_RATIO <= counts[twin]
+            or counts[code] <= _MOST_TYPOS < counts[twin]
+        ):
+            raise ValueError(
+                f"The label {_counted(classes, code)} differs only in case or spaces from "
+                f"{_counted(classes, twin)}. Mend it, or rename one if they are two classes."
+            )
+    if getattr(first, "_sampling_type", None) == UNDER and isinstance(strategy, str | float):
+        second, least = by_size[1 % len(counts)], by_size[-1]
+        if counts[least] * max(counts[least], _STRAY_RATIO) <= counts[second]:
+            raise ValueError(
+                f"The smallest class, {_counted(classes, least)}, would set the size of all, such "
+                f"as {_counted(classes, second)}. Leave its rows out, or choose the size with "
+                "sampling_strategy=fastimb.at_most(N), which the command spells --at-most N."
+            )
+
+
+def refuse_lost_class(sampler: Any, classes: Classes, after: np.ndarray) -> None:
+    cleans = getattr(steps_of(sampler)[-1], "_sampling_type", None) == CLEAN
+    if cleans and len(lost := np.flatnonzero((classes.counts > 0) & (after == 0))):
+        raise ValueError(
+            f"{type(sampler).__name__} would remove the whole class {_counted(classes, lost[0])}. "
+            "Give the cleaner the labels that it may clean, as sampling_strategy=[...]."
+        )
+
+
+def _counted(classes: Classes, code: int) -> str:
+    count = classes.counts[code]
+    return f"{classes.name(code)} ({count:,} row{'s' * int(count != 1)})"
