@@ -2,10 +2,9 @@
 
 import argparse
 from importlib import import_module
-from itertools import chain
 from pathlib import Path
 
-from ._options import add_input, origin_of
+from ._options import add_input, keywords_of, origin_of
 from ._printing import notices_on_stderr
 
 _METHODS = ["random-under", "random-over", "smote", "adasyn"]
@@ -26,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         choices=["logistic", "boosting", "forest"],
         default="logistic",
-        help="default: logistic. No model sees the columns in --carry",
+        help="default: logistic. No model sees row ids, or the columns in --carry",
     )
     tried.add_argument(
         "--rivals",
@@ -76,9 +75,9 @@ def run(arguments: argparse.Namespace) -> None:
     # After the imports above, which say how to install pyarrow if it is missing.
     from ..evaluation._file import compare_input  # isort: skip
 
-    page = arguments.html
+    page, keywords = arguments.html, keywords_of(arguments)
     hidden = [name for name in (arguments.group, arguments.time, arguments.sample_weight) if name]
-    used = [*hidden, *arguments.within, *arguments.vectors, *chain(*arguments.together)]
+    used = hidden + keywords.used
     given = Input(
         origin_of(arguments), arguments.target, arguments.carry, arguments.categorical, used
     )
@@ -86,6 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
         import_module("..plot", __package__)  # a missing extra should not wait for the fits
         check_destination(page, arguments.overwrite, given.places)
     with notices_on_stderr(), given.opened() as source:
+        keywords.categorical += source.declared(arguments.target, *arguments.carry)
         result = compare_input(
             source,
             arguments.target,
@@ -96,14 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
             group=arguments.group,
             time=arguments.time,
             positive=arguments.positive,
-            carry=arguments.carry,
-            categorical=[
-                *arguments.categorical,
-                *source.declared(arguments.target, *arguments.carry),
-            ],
-            together=arguments.together,
-            within=arguments.within,
-            vectors=arguments.vectors,
+            keywords=keywords,
             rivals=arguments.rivals,
             scoring=arguments.scoring,
             costs=arguments.costs,

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._containers.frames import as_frame
@@ -17,11 +16,22 @@ from .._engine.parameters import JOBS, SEED, whole
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
+from ..tables._blocks import as_block
+from ..tables._labels import in_one_spelling, refuse_strays
 from ..tables._resample import TABLE_PARAMETERS
+from ..tables._roles import NO_TARGET, Keywords, find_roles
 from ._baselines import Training, fit_plain
-from ._comparison import Comparison, Fold
-from ._methods import Method, build_methods, default_samplers, is_large_and_skewed, self_paced
-from ._reading import Columns
+from ._comparison import Comparison
+from ._folds import Fold, bursty_column, checked_folds, folds_by_time
+from ._methods import (
+    BASELINES,
+    Method,
+    build_methods,
+    default_samplers,
+    is_large_and_skewed,
+    self_paced,
+)
+from ._reading import refuse_added_columns, with_found_roles
 from ._scores import Judge, codes_of, cost_matrix, predictions_of, score_fold, scorers_of
 from ._verdict import NOTHING
 
@@ -45,19 +55,21 @@ def compare(
     together: Any = None,
     within: Any = None,
     vectors: Any = None,
+    numbers: Any = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Comparison:
     """Cross-validate samplers against doing nothing, class weights and a tuned threshold.
 
     Every method gets the same folds. Only training rows are resampled, weighted or tuned on.
+    A sampler or rival that cannot be fitted is left out, and the result says why.
 
     Parameters
     ----------
     estimator : classifier or pipeline
         Without a sampler. Samplers go just before a pipeline's last step, but augmenters go first,
-        and so does any sampler of a table with categories, times or nulls. Such a table is encoded
-        only as far as the estimator needs, and carried columns never reach it.
+        and a table is first resampled as `fastimb.resample` would. It is encoded only as far as the
+        estimator needs, and row ids and carried columns never reach it.
     X : array, sparse matrix, texts, or pandas, polars or Arrow table
         The features.
     y : array or series
@@ -67,7 +79,8 @@ def compare(
         ADASYN. Where one class has 10,000 rows and ten times all others, it is also
         `NegativeSampler` and a self-paced ensemble of the estimator, if weights allow.
     cv : int, splitter or list of (train, test), default=5
-        A number gives stratified folds, not shuffled, that keep groups whole.
+        A number gives stratified folds, not shuffled, that keep groups whole. Without groups, if
+        labels come in bursts along a table's time column, each fold tests on later rows instead.
     rivals : list, or dict by name, default=()
         Whole classifiers, such as the ensembles, to fit as they are on the same folds.
     scoring : str, scorer, or a list or dict of them, default=None
@@ -80,10 +93,10 @@ def compare(
     sample_weight : array, default=None
         For fitting and for scoring. Weights follow their rows through the samplers.
     groups : array, default=None
-        For the splitter.
+        For the splitter, which must keep each on one side of a fold.
     pos_label : label, default=None
         The class that is scored, if there are two, and plotted. None is the smallest.
-    {carry, categorical, together, within, vectors}
+    {carry, categorical, together, within, vectors, numbers}
     random_state : int or RandomState, default=0
         For the default samplers.
     n_jobs : int, default=None
@@ -115,6 +128,16 @@ def compare(
             raise ValueError(f"X has {count_rows(X):,} rows, but {name} has {len(values):,}.")
     if not count_rows(X):
         raise ValueError("X has no rows.")
+    given = keywords = Keywords(carry, categorical, together, within, vectors, numbers)
+    found: list[str] = []
+    if is_table := as_frame(X) is not None:
+        refuse_added_columns(as_block(X), given)
+        keywords, found = with_found_roles(find_roles(X, NO_TARGET, None, given), given)
+        if (respelled := in_one_spelling(classes.labels[classes.codes], classes)) is not None:
+            classes = as_labels(respelled).encode(Workers())
+        refuse_strays(None, classes)
+    elif given != Keywords():
+        raise ParameterError("Keywords such as carry name columns, so X must be a data frame.")
     require_two_classes(classes)
     positive = _positive_code(classes, pos_label)
     is_default = samplers is None
@@ -122,28 +145,42 @@ def compare(
     matrix, scorers = cost_matrix(costs, len(classes.labels), positive), scorers_of(scoring)
     judge = Judge(classes.labels, positive, matrix, scorers)
     data = Training(X, classes.labels[classes.codes], groups, weights, judge)
-    columns = Columns(carry, categorical, together, within, vectors)
-    methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, columns)
+    ids = keywords.carry[len(given.carry) :]
+    methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
     if is_default and weights is None and is_large_and_skewed(classes.counts):
         ensemble = self_paced(methods[NOTHING].estimator, random_state)
         methods.setdefault(type(ensemble).__name__, Method(ensemble, fit_plain))
-    folds = _split(cv, X, classes, groups)
+    if isinstance(cv, Integral):
+        whole(2).check("cv", cv)
+        may_burst = is_table and groups is None
+        if may_burst and (time := bursty_column(X, classes, given.numbers)) is not None:
+            cv = folds_by_time(X, time, classes, int(cv))
+            found.append(f"Labels come in bursts along {time!r}, so each fold tests on later rows.")
+    folds = checked_folds(cv, X, classes, groups)
 
-    # Fold by fold, so that a method that cannot run fails early.
+    # Fold by fold, so that a model that cannot run fails early.
     outcomes = Parallel(n_jobs=n_jobs)(
-        delayed(_evaluate)(method, f"{name}, fold {number}", data, fold)
+        delayed(_evaluate)(method, f"{name}, fold {number}", data, fold, name in BASELINES)
         for number, fold in enumerate(folds, 1)
         for name, method in methods.items()
     )
-    scores, held_out = {}, {}
+    scores, held_out, failures = {}, {}, {}
     for place, name in enumerate(methods):
-        figures, ranked = zip(*outcomes[place :: len(methods)], strict=True)
+        own = outcomes[place :: len(methods)]
+        if reasons := [each for each in own if isinstance(each, str)]:
+            failures[name] = reasons[0]
+            continue
+        figures, ranked = zip(*own, strict=True)
         scores[name] = {
             metric: np.array([fold[metric] for fold in figures]) for metric in figures[0]
         }
         held_out[name] = np.concatenate(ranked)
+    if failures and scores.keys() == BASELINES.keys():  # so there is nothing to judge
+        raise ValueError(next(iter(failures.values())))
     metric = next(iter(scorers), Comparison.metric if costs is None else "cost")
-    return Comparison(scores, folds, classes, positive, held_out, metric, weights)
+    result = Comparison(scores, folds, classes, positive, held_out, metric, weights)
+    result.found, result.failures = found, failures
+    return result
 
 
 def _checked_weights(given: Any) -> np.ndarray:
@@ -164,32 +201,10 @@ def _positive_code(classes: Classes, pos_label: Any) -> int:
     return classes.code_of[pos_label]
 
 
-def _split(cv: Any, X: Any, classes: Classes, groups: np.ndarray | None) -> list[Fold]:
-    if isinstance(cv, Integral):
-        whole(2).check("cv", cv)
-        cv = cv if groups is None else StratifiedGroupKFold(cv)
-    y, every = classes.labels[classes.codes], np.arange(len(classes.codes))
-    splits = check_cv(cv, y, classifier=True).split(X, y, groups)
-    folds = [(every[train], every[test]) for train, test in splits]
-    if not folds:
-        raise ParameterError("cv gave no folds. If it is a generator, it has been used up.")
-    for number, (train, test) in enumerate(folds, 1):
-        if not len(test) or np.isin(test, train).any():
-            raise ValueError(
-                f"Fold {number} needs test rows, none of them among its training rows."
-            )
-        if len(np.unique(classes.codes[train])) < 2:
-            raise ValueError(
-                f"The training rows of fold {number} hold fewer than two classes. Use fewer folds, "
-                "or a stratified splitter."
-            )
-    return folds
-
-
 def _evaluate(
-    method: Method, title: str, data: Training, fold: Fold
-) -> tuple[dict[str, float], np.ndarray]:
-    """The scores, and the test rows' scores for the positive class."""
+    method: Method, title: str, data: Training, fold: Fold, is_needed: bool
+) -> tuple[dict[str, float], np.ndarray] | str:
+    """The scores, and the test rows' scores for the positive class; or why there are none."""
     (training, test), judge = map(data.only, fold), data.judge
     start = perf_counter()
     try:
@@ -198,7 +213,9 @@ def _evaluate(
     except ParameterError:
         raise
     except (ValueError, RuntimeError) as error:
-        raise ValueError(f"{title}: {error}") from error
+        if is_needed:
+            raise ValueError(f"{title}: {error}") from error
+        return f"{title}: {error}"
     seconds = perf_counter() - start
     scores = score_fold(model, test.X, codes_of(test.y, judge.labels), test.weights, made, judge)
     return scores | {"seconds": seconds}, made.scores[:, judge.positive].copy()

@@ -1,3 +1,4 @@
+from collections.abc import Mapping, Sequence
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -7,11 +8,11 @@ from scipy import stats
 
 from .._engine.classes import Classes
 from .._engine.parameters import one_of
+from ._folds import Fold
 from ._page import render_page
 from ._scores import OF_DECISIONS, OF_RANKING, TITLES
 from ._verdict import NOTHING, shown, verdict_of
 
-Fold = tuple[np.ndarray, np.ndarray]
 Table = list[list[str]]
 
 _TEXT_WIDTH = 96
@@ -73,6 +74,10 @@ class Comparison:
         Those rows' `sample_weight`.
     held_out : dict
         By method, those rows' probabilities of `pos_label`, or else their decision scores.
+    found : list of str
+        What was found about a table's columns, and what was done about it.
+    failures : dict
+        By name, why a sampler or a rival could not be fitted. It has no scores.
 
     Examples
     --------
@@ -89,6 +94,8 @@ class Comparison:
 
     metric = "average_precision"
     weights: np.ndarray | None = None
+    found: Sequence[str] = ()
+    failures: Mapping[str, str] = {}
 
     def __init__(
         self,
@@ -183,11 +190,11 @@ class Comparison:
     def _heading(self) -> str:
         total, size = sum(self.class_counts.values()), self.class_counts[self.pos_label]
         shape = f"{total:,} rows, {len(self.folds)} fold{'s' * (len(self.folds) > 1)}."
+        scored = f"The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}."
         if len(self.class_counts) > 2:
-            return f"{shape} Scores are plain means over {len(self.class_counts)} classes."
-        return (
-            f"{shape} The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}."
-        )
+            scored = f"Scores are plain means over {len(self.class_counts)} classes."
+        failures = (f"Left out: {shown(reason)}" for reason in self.failures.values())
+        return " ".join([shape, scored, *self.found, *failures])
 
     def _tables(self) -> list[Table]:
         """Under each method's row is one, with no name, of its differences."""

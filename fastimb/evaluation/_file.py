@@ -1,6 +1,7 @@
 """A comparison on a table on disk, with a stock model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from .. import ensemble
@@ -21,11 +22,14 @@ from .._jobs.contract import Source
 from .._jobs.methods import make_sampler
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
+from ..tables._roles import HEAD_ROWS, Keywords, assign_roles, with_findings
 from ..under_sampling import NegativeSampler
 from ._compare import compare
 from ._comparison import Comparison
+from ._folds import bursty_column, forward_folds
 from ._methods import is_large_and_skewed, self_paced
 from ._mixed import TableEncoder
+from ._reading import with_found_roles
 
 _MODELS = {
     "logistic": lambda seed: LogisticRegression(max_iter=1000),
@@ -55,11 +59,7 @@ def compare_input(
     group: str | None,
     time: str | None,
     positive: str | None,
-    carry: Sequence[str],
-    categorical: Sequence[str],
-    together: Sequence[Sequence[str]],
-    within: Sequence[str],
-    vectors: Sequence[str],
+    keywords: Keywords,
     rivals: Sequence[str],
     scoring: Sequence[str] | None,
     costs: Sequence[float] | None,
@@ -77,10 +77,12 @@ def compare_input(
     (NONE | whole(1)).check("The size of the sample", sample)
     if target in (splitting := [name for name in (group, time) if name is not None]):
         raise ParameterError(f"{target!r} is the target, so it cannot also make the folds.")
-    if clash := {target, *carry} & {*categorical} or {target} & {*carry}:
+    if clash := {target, *keywords.carry} & {*keywords.categorical} or {target} & {*keywords.carry}:
         raise ParameterError(f"Column {min(clash)!r} is given two roles. Choose one.")
     samplers = {name: _sampler(name, seed) for name in methods}
     table = _sampled(source, sample, seed)
+    X, y = table.drop_columns([target]), table[target]
+    classes = as_labels(y).encode(Workers())
     groups, cv = None, StratifiedKFold(folds, shuffle=True, random_state=seed)
     if group is not None:
         groups, cv = (
@@ -90,23 +92,27 @@ def compare_input(
     elif time is not None:
         if not as_block(table)[time].kind.interpolates:
             raise ValueError(f"Column {time!r} must hold numbers or times, such as 2024-01-31.")
-        cv = _forward_folds(_keys(table, time), folds)
+        cv = forward_folds(_keys(table, time), folds)
+    elif bursty_column(X, classes, keywords.numbers) is not None:
+        cv = folds  # `compare` splits by that column, and says so
 
     if weight is not None and (weight == target or as_block(table)[weight].kind is not Kind.NUMBER):
         raise ParameterError(f"Column {weight!r} must hold numbers, and not labels, to weigh rows.")
-    hidden = {*carry, *splitting, *source.index_columns, weight} - {target, None}
-    # A hidden column stays with the rows only if a sampler is told of it.
-    carried = hidden & {*within, *(name for names in together for name in names)}
-    X, y = table.drop_columns([target, *hidden - carried]), table[target]
-    kept = [name for name in categorical if name not in hidden]
-    if X.num_columns == len(carried):
+    hidden = {*keywords.carry, *splitting, *source.index_columns, weight} - {target, None}
+    seen = {
+        key: [name for name in getattr(keywords, key) if name not in hidden]
+        for key in ("categorical", "numbers")
+    }
+    keywords = replace(keywords, carry=[name for name in X.column_names if name in hidden], **seen)
+    keywords, found = _found_in(source, table, target, keywords)
+    if X.num_columns == len(keywords.carry):
         raise ValueError("No column is left to learn from, beside the target and those carried.")
-    if adds_large and is_large_and_skewed(as_labels(y).encode(Workers()).counts):
+    if adds_large and is_large_and_skewed(classes.counts):
         samplers |= {name: _sampler(name, seed) for name in ("negative", "negative-pilot")}
         rivals = [*rivals, *["self-paced"] * (weight is None)]
-    encoder = TableEncoder(None, kept, vectors)
+    encoder = TableEncoder(Keywords(categorical=keywords.categorical, vectors=keywords.vectors))
     makers = _RIVALS | {"self-paced": partial(self_paced, _MODELS[model](seed))}
-    return compare(
+    result = compare(
         make_pipeline(encoder, _MODELS[model](seed)),
         X,
         y,
@@ -117,14 +123,28 @@ def compare_input(
         costs=costs and {"false_positive": costs[0], "false_negative": costs[1]},
         sample_weight=None if weight is None else as_block(table)[weight].floats(),
         groups=groups,
-        pos_label=_label_named(positive, y),
-        carry=sorted(carried),
-        categorical=kept,
-        together=together,
-        within=within,
-        vectors=vectors,
+        pos_label={str(label): label for label in classes.labels.tolist()}.get(positive, positive),
         n_jobs=n_jobs,
+        **{key: names for key, names in vars(keywords).items() if key != "scale"},
     )
+    result.found = [*found, *result.found]
+    return result
+
+
+def _found_in(
+    source: Source, table: pa.Table, target: str, keywords: Keywords
+) -> tuple[Keywords, list[str]]:
+    """In the whole input, since a sample of a column that counts the rows no longer does."""
+
+    def each_block(names: list[Any], function: Any, *more: Any) -> Iterator[Any]:
+        start = 0
+        for block in [table] if len(table) == source.n_rows else source.blocks(_BLOCK_BYTES):
+            yield function(block, start, *more)
+            start += len(block)
+
+    roles = assign_roles(table, target, None, keywords)
+    head = as_block(table.select(roles.candidates.ids).slice(0, HEAD_ROWS))
+    return with_found_roles(with_findings(roles, None, source.n_rows, head, each_block), keywords)
 
 
 def _sampler(name: str, seed: int) -> Any:
@@ -158,21 +178,3 @@ def _keys(table: pa.Table, name: str) -> np.ndarray:
     if (missing := codes == len(values)).any():
         raise ValueError(f"Column {name!r} makes the folds, but is null in {missing.sum():,} rows.")
     return codes
-
-
-def _forward_folds(moments: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each fold trains on all that is earlier than its test rows. One moment is never split."""
-    distinct = np.unique(moments)
-    if len(distinct) <= count:
-        raise ValueError(f"{count} folds need over {count} distinct times, not {len(distinct)}.")
-    order = np.argsort(moments, kind="stable")
-    return [
-        (order[moments[order] <= train[-1]], order[np.isin(moments[order], test)])
-        for train, test in TimeSeriesSplit(count).split(distinct)
-    ]
-
-
-def _label_named(text: str | None, y: Any) -> Any:
-    """The label that prints as this text; if none does, the text, for `compare` to refuse."""
-    labels = as_labels(y).encode(Workers()).labels.tolist()
-    return {str(label): label for label in labels}.get(text, text) if text is not None else None

@@ -19,15 +19,16 @@ from ..over_sampling import ADASYN, SMOTE, RandomOverSampler
 from ..pipeline import make_pipeline
 from ..tables import TableSampler
 from ..tables._fitting import SAMPLER
+from ..tables._roles import Keywords
 from ..under_sampling import NegativeSampler, RandomUnderSampler
 from ._baselines import Training, fit_plain, fit_tuned, fit_weighted
-from ._reading import Columns, is_resampled_as_table, parts_of, reader_for
+from ._reading import counts_columns, is_resampled_as_table, parts_of, reader_for
 from ._verdict import NOTHING, TUNED, WEIGHTED
 
 _LARGE_CLASS, _SKEW = 10_000, 10
 _MEMBERS = 10  # of a self-paced ensemble, each as costly as the estimator
 
-_BASELINES = {NOTHING: fit_plain, WEIGHTED: fit_weighted, TUNED: fit_tuned}
+BASELINES = {NOTHING: fit_plain, WEIGHTED: fit_weighted, TUNED: fit_tuned}
 
 _CLASSIFIER = Rule(
     "a classifier with predict_proba or decision_function, such as LogisticRegression()",
@@ -67,8 +68,9 @@ def self_paced(estimator: Any, random_state: Seed) -> SelfPacedEnsembleClassifie
 
 
 def build_methods(
-    estimator: Any, samplers: Any, rivals: Any, X: Any, columns: Columns
+    estimator: Any, samplers: Any, rivals: Any, X: Any, keywords: Keywords, ids: list[Any]
 ) -> dict[str, Method]:
+    """`ids` are the columns that are carried though the caller did not ask."""
     _CLASSIFIER.check("estimator", estimator)
     if any(
         is_sampler(step) for part in parts_of(estimator) if _is_chain(part) for step in _steps(part)
@@ -79,34 +81,39 @@ def build_methods(
         )
     samplers, rivals = _named(samplers, _SAMPLER, "samplers"), _named(rivals, _CLASSIFIER, "rivals")
     for name, count in Counter(
-        name for name, _ in [*_BASELINES.items(), *samplers, *rivals]
+        name for name, _ in [*BASELINES.items(), *samplers, *rivals]
     ).items():
         if count > 1:
             raise ParameterError(f"Two methods are named {name!r}. Give them as a dict of names.")
+    if ids and any(map(counts_columns, [estimator, *dict(rivals).values()])):
+        raise ParameterError(
+            f"No model may see the row id {ids[0]!r}, and without it a model would pick other "
+            "columns by position. Pick them by name, or drop the id and count them again."
+        )
 
-    plain = _prepared(estimator, X, columns)
-    methods = {name: Method(plain, fit) for name, fit in _BASELINES.items()}
-    as_table = is_resampled_as_table(estimator, X, columns)
+    plain = _prepared(estimator, X, keywords)
+    methods = {name: Method(plain, fit) for name, fit in BASELINES.items()}
+    as_table = is_resampled_as_table(estimator, X, keywords)
     for name, sampler in samplers:
-        methods[name] = Method(_resampling(plain, _steps(sampler), as_table, columns), fit_plain)
-    return methods | {name: Method(_prepared(r, X, columns), fit_plain) for name, r in rivals}
+        methods[name] = Method(_resampling(plain, _steps(sampler), as_table, keywords), fit_plain)
+    return methods | {name: Method(_prepared(r, X, keywords), fit_plain) for name, r in rivals}
 
 
-def _prepared(estimator: Any, X: Any, columns: Columns) -> Any:
+def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
     """With the step that it needs in order to read X, after any that resample the whole table."""
-    if (reader := reader_for(estimator, X, columns)) is None:
+    if (reader := reader_for(estimator, X, keywords)) is None:
         return estimator
     steps = _steps(estimator)
     first = len(list(takewhile(lambda step: isinstance(step, TableSampler), steps)))
     return make_pipeline(*steps[:first], reader, *steps[first:])
 
 
-def _resampling(model: Any, steps: list[Any], as_table: bool, columns: Columns) -> Any:
+def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords) -> Any:
     """What reads raw rows goes before the model's transformers, and what reads numbers after."""
     if as_table:  # encoded categories must not be interpolated
         is_bare = [is_sampler(step) and not isinstance(step, TableSampler) for step in steps]
         steps = [
-            TableSampler(step, **columns._asdict()) if bare else step
+            TableSampler(step, **vars(keywords)) if bare else step
             for step, bare in zip(steps, is_bare, strict=True)
         ]
     raw = [n for n, s in enumerate(steps, 1) if isinstance(s, TableSampler | AugmentingOverSampler)]

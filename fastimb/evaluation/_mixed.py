@@ -9,15 +9,10 @@ from .._containers.frames import has_index
 from .._containers.frames.column import Kind
 from ..tables._blocks import as_block
 from ..tables._encoder import Encoder
-from ..tables._roles import NO_TARGET, Roles, assign_roles
+from ..tables._roles import NO_TARGET, Keywords, assign_roles
 from ..tables._statistics import Statistics
 
 _MOST_INDICATORS = 20  # of one category column
-
-
-def feature_roles(X: Any, carry: Any, categorical: Any, vectors: Any = None) -> Roles:
-    """The roles that a model's columns have."""
-    return assign_roles(X, NO_TARGET, None, carry, categorical, vectors=vectors)
 
 
 class ColumnDropper(TransformerMixin, BaseEstimator):
@@ -41,13 +36,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     had any in that column. Each common level of a category, null included, has an indicator.
     """
 
-    def __init__(self, carry: Any, categorical: Any, vectors: Any = None) -> None:
-        self.carry = carry
-        self.categorical = categorical
-        self.vectors = vectors
+    def __init__(self, keywords: Keywords) -> None:
+        self.keywords = keywords
 
     def fit(self, X: Any, y: Any = None) -> "TableEncoder":
-        block, roles = as_block(X), feature_roles(X, self.carry, self.categorical, self.vectors)
+        block = as_block(X)
+        roles = assign_roles(block, NO_TARGET, None, self.keywords)
         if not roles.searched:
             raise ValueError(
                 "Every column is carried or has no order, so none is left to learn from."
@@ -78,8 +72,8 @@ class NativeEncoder(TableEncoder):
     Of a category, only the `most_levels` commonest are kept, and the rest become null.
     """
 
-    def __init__(self, carry: Any, categorical: Any, vectors: Any, most_levels: int | None) -> None:
-        super().__init__(carry, categorical, vectors)
+    def __init__(self, keywords: Keywords, most_levels: int | None) -> None:
+        super().__init__(keywords)
         self.most_levels = most_levels
 
     def transform(self, X: Any) -> Any:

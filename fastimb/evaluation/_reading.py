@@ -1,56 +1,89 @@
-"""What a model needs in front of it to read a table, and on which side of it a sampler goes."""
+"""Which columns a model may see, what it needs to read them, and where a sampler goes."""
 
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._containers.frames import as_frame, has_index
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import Kind
 from ..exceptions import ParameterError
-from ..tables._blocks import as_block
-from ..tables._roles import CARRY, NO_TARGET, NUMBER, Roles, assign_roles
+from ..tables._blocks import Block, as_block
+from ..tables._roles import CARRY, CATEGORY, Keywords, Roles
 from ._mixed import ColumnDropper, NativeEncoder, TableEncoder
 
+# Not "step", which many tables have of their own.
+_LINEAGE = ("synthetic", "base_row", "neighbor_row")
+_WEIGHT = "sample_weight"
 
-class Columns(NamedTuple):
-    """The keywords of `fastimb.resample` that name columns."""
 
-    carry: Any
-    categorical: Any
-    together: Any
-    within: Any
-    vectors: Any
+def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]]:
+    """Keywords that give every fold the roles of the whole table, and what was found, in words."""
+    ids = [name for name in roles.candidates.ids if roles.by_name[name] == CARRY]
+    codes = [name for name in roles.candidates.ids if roles.by_name[name] == CATEGORY]
+    vectors = [name for name in roles.vectors if name not in given.vectors]
+    found = [f"No model sees {name!r}, which is a row id." for name in ids]
+    found += [f"{name!r} is an id that repeats, so it is a category." for name in codes]
+    found += [f"{name!r} is read as vectors." for name in vectors]
+    carry, categorical = given.carry + ids, given.categorical + codes
+    return replace(given, carry=carry, categorical=categorical, vectors=roles.vectors), found
+
+
+def refuse_added_columns(block: Block, given: Keywords) -> None:
+    """Those that resampling adds give the label away. Carrying lineage would only hide the leak."""
+    own = given.numbers + given.categorical
+    added = [n for n in block if n not in own and block[n].kind in (Kind.FLAG, Kind.NUMBER)]
+    for name in added:
+        if name in _LINEAGE:
+            raise ValueError(
+                f"Column {name!r} is lineage, so this table has been resampled, and its test rows "
+                "would have copies among the training rows. Compare on the table as it was before. "
+                f"If the column is a feature of your own, pass categorical=[{name!r}]."
+            )
+        if name == _WEIGHT and name not in given.carry:
+            raise ValueError(
+                f"Column {name!r} holds weights, which give the label away if a sampler made them. "
+                f"Pass carry=[{name!r}], and give its values as the weights of the rows."
+            )
 
 
 def parts_of(estimator: Any) -> list[Any]:
     return [estimator, *estimator.get_params().values()]
 
 
-def is_resampled_as_table(estimator: Any, X: Any, columns: Columns) -> bool:
-    """Whether X is a table that is more than finite numbers and texts that get vectorised."""
-    if (roles := _roles(X, columns)) is None:
+def is_resampled_as_table(estimator: Any, X: Any, keywords: Keywords) -> bool:
+    """Every table is, but for one of plain numbers beside texts that get vectorised."""
+    if as_frame(X) is None:
         return False
     block = as_block(X)
     # A transformer that is given one name, and not a list, reads that column as documents.
     alone = [given for _, given in _selections(estimator) if isinstance(given, str)]
     texts = [name for name in alone if name in block and block[name].kind is Kind.TEXT]
-    aside = texts and texts + roles.named(CARRY)
-    return bool(roles.together or roles.within) or not all(
-        role == NUMBER and _is_plain_number(block[name])
-        for name, role in roles.by_name.items()
-        if name not in aside
+    return bool(not texts or keywords.together or keywords.within) or any(
+        column.kind is not Kind.NUMBER
+        or column.cells.missing() is not None
+        or name in keywords.categorical
+        for name, column in block.items()
+        if name not in texts + keywords.carry
     )
 
 
-def reader_for(estimator: Any, X: Any, columns: Columns) -> Any:
+def counts_columns(estimator: Any) -> bool:
+    """Whether it picks columns by position, so that dropping one would move the others."""
+    picks = [given for _, given in _selections(estimator)]
+    picks += [getattr(part, "categorical_features", None) for part in parts_of(estimator)]
+    return any(isinstance(pick, slice) or np.asarray(pick).dtype.kind in "biu" for pick in picks)
+
+
+def reader_for(estimator: Any, X: Any, keywords: Keywords) -> Any:
     """The step that must come before the estimator, or None."""
-    if (roles := _roles(X, columns)) is None:
+    if as_frame(X) is None:
         return None
-    parts = parts_of(estimator)
-    carried = [name for name in roles.named(CARRY) if name in roles.declared]
+    parts, carried = parts_of(estimator), keywords.carry
     if any(isinstance(part, Pipeline) for part in parts):
         unwanted = _left_to_drop(estimator, carried)
         return ColumnDropper(unwanted) if unwanted else None
@@ -63,7 +96,7 @@ def reader_for(estimator: Any, X: Any, columns: Columns) -> Any:
         c.kind is not Kind.CATEGORY and c.kind in kinds and c.cells.missing() is not None
         for c in block.values()
     )
-    is_readable = block.keys().isdisjoint(roles.declared) and all(
+    is_readable = block.keys().isdisjoint(keywords.categorical) and all(
         column.kind in kinds for column in block.values()
     )
     if is_readable and (not has_nulls or get_tags(estimator).input_tags.allow_nan):
@@ -71,23 +104,10 @@ def reader_for(estimator: Any, X: Any, columns: Columns) -> Any:
             return None
         if native and block:
             return ColumnDropper(carried)
-    named = columns.carry, columns.categorical, columns.vectors
+    features = Keywords(carried, keywords.categorical, vectors=keywords.vectors)
     if native and find_spec("pandas"):
-        return NativeEncoder(*named, getattr(native[0], "max_bins", None))
-    return TableEncoder(*named)
-
-
-def _roles(X: Any, columns: Columns) -> Roles | None:
-    if as_frame(X) is not None:
-        return assign_roles(X, NO_TARGET, None, *columns)
-    for name, given in columns._asdict().items():
-        if given is not None:
-            raise ParameterError(f"{name} names columns, so X must be a data frame.")
-    return None
-
-
-def _is_plain_number(column: Column) -> bool:
-    return column.kind is Kind.NUMBER and column.cells.missing() is None
+        return NativeEncoder(features, getattr(native[0], "max_bins", None))
+    return TableEncoder(features)
 
 
 def _reads_categories(model: Any) -> bool:
@@ -112,8 +132,9 @@ def _left_to_drop(estimator: Any, carried: list[Any]) -> list[Any]:
         if clash := [name for name in carried if isinstance(name, str) and name in names]:
             if step != "drop":
                 raise ParameterError(
-                    f"Column {clash[0]!r} is carried, so no model may see it, yet the estimator "
-                    "reads it. Take it out of one or the other."
+                    f"Column {clash[0]!r} is carried or is a row id, so no model may see it, yet "
+                    "the estimator reads it. Take it out of the estimator, or else out of carry, "
+                    "and name it in numbers or categorical."
                 )
             carried = [name for name in carried if name not in clash]
     return carried
