@@ -31,10 +31,11 @@ class Training(NamedTuple):
     groups: np.ndarray | None
     weights: np.ndarray | None
     judge: Judge
+    shuffles: bool  # as the outer folds do, or a threshold would be tuned for a drift they lack
 
     def only(self, rows: np.ndarray) -> "Training":
         held = (None if values is None else rows_at(values, rows) for values in self[:4])
-        return Training(*held, self.judge)  # type: ignore[arg-type, call-arg]
+        return Training(*held, *self[4:])  # type: ignore[arg-type, call-arg]
 
 
 def fit_plain(estimator: Any, data: Training) -> Any:
@@ -100,7 +101,8 @@ def _inner_folds(data: Training) -> list[tuple[np.ndarray, np.ndarray]]:
     count = min(_INNER_FOLDS, np.sort(sizes)[-2], n_groups)
     if count < 2:
         return []
-    splitter = StratifiedKFold(count) if data.groups is None else StratifiedGroupKFold(count)
+    kind = StratifiedKFold if data.groups is None else StratifiedGroupKFold
+    splitter = kind(count, shuffle=True, random_state=0) if data.shuffles else kind(count)
     folds = splitter.split(codes, codes, data.groups)
     return [fold for fold in folds if all(len(np.unique(codes[part])) > 1 for part in fold)]
 

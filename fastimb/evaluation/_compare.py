@@ -144,7 +144,8 @@ def compare(
     samplers = default_samplers(estimator, classes.counts, random_state) if is_default else samplers
     matrix, scorers = cost_matrix(costs, len(classes.labels), positive), scorers_of(scoring)
     judge = Judge(classes.labels, positive, matrix, scorers)
-    data = Training(X, classes.labels[classes.codes], groups, weights, judge)
+    shuffles = getattr(cv, "shuffle", False)
+    data = Training(X, classes.labels[classes.codes], groups, weights, judge, shuffles)
     ids = keywords.carry[len(given.carry) :]
     methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
     if is_default and weights is None and is_large_and_skewed(classes.counts):

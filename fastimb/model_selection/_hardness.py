@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,10 +54,13 @@ class InstanceHardnessCV(BaseCrossValidator):
         self.pos_label = pos_label
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the training and test rows of each fold. `groups` is ignored, with a warning."""
+        """Yield the training and test rows of each fold. `groups` is refused."""
         check_parameters(self, {"estimator": having("fit", "predict_proba"), "n_splits": whole(2)})
         if groups is not None:
-            warnings.warn("InstanceHardnessCV ignores groups.", UserWarning, stacklevel=2)
+            raise ValueError(
+                "InstanceHardnessCV cannot keep groups whole. Use StratifiedGroupKFold, or leave "
+                "groups out."
+            )
         classes = as_labels(y).encode(Workers(1))
         column = self._positive_code(classes)
         held_out = cross_val_predict(

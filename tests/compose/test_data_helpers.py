@@ -39,6 +39,11 @@ def test_hardness_folds_deal_sorted_rows_in_turn(pos_label, column):
     assert [test.tolist() for _, test in folds] == [sorted(order[fold::4]) for fold in range(4)]
 
 
+def test_hardness_folds_do_not_ignore_groups():
+    with pytest.raises(ValueError, match="StratifiedGroupKFold"):
+        next(InstanceHardnessCV(LogisticRegression()).split(*IRIS, groups=np.arange(150) % 9))
+
+
 def test_hardness_folds_need_two_classes():
     with pytest.raises(ValueError, match="y has 3"):
         next(InstanceHardnessCV(LogisticRegression()).split(*IRIS))

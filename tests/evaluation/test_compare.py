@@ -105,6 +105,13 @@ def test_every_figure_equals_scikit_learns(X, y):
         assert_scores(result, "tuned threshold", tuned.fit, X, y)
 
 
+def test_the_threshold_is_tuned_on_shuffled_folds_if_it_is_tested_on_such():
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    result = compare(GaussianNB(), X, y, [], StratifiedKFold(2, shuffle=True, random_state=1))
+    tuned = TunedThresholdClassifierCV(GaussianNB(), scoring="f1", cv=folds)
+    assert_scores(result, "tuned threshold", tuned.fit, X, y)
+
+
 def test_many_class_threshold_is_the_best_tilt_on_inner_folds():
     train, test = np.arange(300), np.arange(300, 400)
     result = compare(LogisticRegression(), X3, Y3, [], [(train, test)])

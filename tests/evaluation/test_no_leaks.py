@@ -126,10 +126,10 @@ def test_other_times_and_a_splitter_that_is_given_leave_the_folds_alone(rng):
     for labels, keywords in [
         (drifting, {}),
         (rare_first, {}),
-        (STORMS, {"cv": StratifiedKFold(5)}),
+        (STORMS, {"cv": StratifiedKFold(2)}),
         (STORMS, {"numbers": ["day"]}),
     ]:
-        result = compare(TREE, days, labels, [], **keywords)
+        result = compare(TREE, days, labels, [], **{"cv": 2} | keywords)
         assert (result.found, len(result.is_positive)) == ([], N)
 
 
@@ -158,7 +158,10 @@ def test_labels_are_read_as_resample_reads_them():
 @pytest.mark.parametrize("options", [[], ["--sample", "500", "--carry", "placed"]])
 def test_the_command_finds_ids_and_bursts(tmp_path, capsys, options):
     NOISE.assign(line=np.arange(N), placed=HOURS, label=STORMS).to_csv(path := tmp_path / "in.csv")
-    assert main(["compare", str(path), "--target", "label", "--method", "tomek", *options]) == 0
+    assert (
+        main(["compare", str(path), "--target=label", "--method=tomek", "--folds", "2", *options])
+        == 0
+    )
     printed = " ".join(capsys.readouterr().out.split())
     assert "No model sees 'line'" in printed
     assert "bursts along 'placed'" in printed
