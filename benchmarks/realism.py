@@ -1,4 +1,4 @@
-"""What `realism()` finds in real tables, before and after its advice is followed."""
+"""What `realism()` finds in real tables, with and without the rules that are found."""
 
 import argparse
 from pathlib import Path
@@ -17,19 +17,21 @@ def judged(name, table, **columns):
     if set(ROUTE) <= set(table):
         impossible = f"{1 - len(new.merge(table[ROUTE].drop_duplicates())) / len(new):.1%}"
     first = f", first `{found.rules[0].text}`" if found.rules else ""
-    return found, [name, f"{found.auc:.2f}", f"{len(found.rules)}{first}", impossible]
+    return [name, f"{found.auc:.2f}", f"{len(found.rules)}{first}", impossible]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder of sets, as Parquet")
     folder = parser.parse_args().data
-    flights, carry = pd.read_parquet(folder / "flights.parquet"), ["flight_id"]
-    found, before = judged("flights", flights, carry=carry)
-    _, after = judged("flights, with its advice", flights, carry=carry, together=found.together)
-    _, plain = judged("mammography", pd.read_parquet(folder / "mammography.parquet"))
+    flights = pd.read_parquet(folder / "flights.parquet")
+    rows = [
+        judged("flights", flights),
+        judged("flights, with `together=[]`", flights, together=[]),
+        judged("mammography", pd.read_parquet(folder / "mammography.parquet")),
+    ]
     header = ["Table", "AUC", "Rules broken", "New rows with an impossible route"]
-    print(publish.table(header, [before, after, plain]))
+    print(publish.table(header, rows))
 
 
 if __name__ == "__main__":

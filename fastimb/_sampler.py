@@ -17,7 +17,7 @@ from ._engine.notices import warn
 from ._engine.parameters import FLAG, JOBS, SEED, having, one_of, whole, with_parameters
 from ._engine.plan import Copies, Everything, Part, Plan
 from ._engine.rows import Dataset
-from ._engine.targets import OVER, UNDER, Targets, requested_sizes
+from ._engine.targets import CLEAN, OVER, UNDER, Targets, requested_sizes
 from ._engine.workload import Workload
 from ._glossary import SAMPLING
 from .base import BaseSampler
@@ -130,7 +130,7 @@ class PlannedSampler(BaseSampler):
             audit(plan, data, type(self).__name__)
         if in_memory:
             self._describe(data, plan)
-        self._report_misses(data.classes, sizes, plan.counts(data.classes))
+        self._report_misses(data.classes, sizes, plan.counts(data.classes), data.ties is not None)
         return plan
 
     def _describe(self, data: Dataset, plan: Plan) -> None:
@@ -140,11 +140,14 @@ class PlannedSampler(BaseSampler):
         if self.weighs:
             self.sample_weight_ = plan.weights()
 
-    def _report_misses(self, classes: Classes, sizes: list[int], made: np.ndarray) -> None:
+    def _report_misses(
+        self, classes: Classes, sizes: list[int], made: np.ndarray, is_table: bool
+    ) -> None:
         sampler, has_sizes = type(self).__name__, self._sampling_type in (OVER, UNDER)
         for code, (asked, got) in enumerate(zip(sizes, made.tolist(), strict=True)):
             if asked and not got:
-                warn(f"{sampler} removed every row of class {classes.name(code)}.")
+                if not (is_table and self._sampling_type == CLEAN):  # which refuses it
+                    warn(f"{sampler} removed every row of class {classes.name(code)}.")
             elif has_sizes and abs(got - asked) > self._tolerated_miss * asked:
                 warn(
                     f"{sampler} left class {classes.name(code)} with {got:,} rows; the request "

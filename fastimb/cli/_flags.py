@@ -5,13 +5,13 @@ import shlex
 from ast import literal_eval
 
 _KEYWORDS = (
-    "carry|categorical|together|within|vectors|memory|scratch|overwrite|escape_formulas"
+    "carry|categorical|together|within|vectors|numbers|memory|scratch|overwrite|escape_formulas"
     "|delimiter|decimal|thousands|encoding|skip_rows|null|header|date_format"
     "|columns|drop|where|only_new|strict"
 )
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _LIST = rf"\[(?:{_TEXT})(?:, (?:{_TEXT}))*\]"
-_VALUE = rf"True|False|\.\.\.|{_TEXT}|{_LIST}|\[{_LIST}(?:, {_LIST})*\]"
+_VALUE = rf"True|False|\.\.\.|\[\]|{_TEXT}|{_LIST}|\[{_LIST}(?:, {_LIST})*\]"
 _SETTING = rf"\b({_KEYWORDS})=({_VALUE})"
 # Quoted text is matched only to be passed over: it is the user's.
 _PHRASE = re.compile(
@@ -33,7 +33,7 @@ def _flag(keyword: str, value: str) -> str:
     flag = f"--{keyword.replace('_', '-')}"
     if value == "False":
         return f"--no-{flag[2:]}"
-    if value in ("True", "..."):
+    if value in ("True", "...", "[]"):
         return flag
     if value[0] != "[":
         return f"{flag} {shlex.quote(value[1:-1])}"

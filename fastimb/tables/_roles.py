@@ -74,7 +74,6 @@ class Roles:
     found: Sequence[str] = ()
     n_rows: int = 0
     coordinates: int = 0  # of all vector columns
-    declared: Sequence[Any] = ()
 
     def named(self, *roles: str) -> list[Any]:
         return [name for name, role in self.by_name.items() if role in roles]
@@ -131,12 +130,8 @@ def find_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Rol
     return with_findings(roles, sampler, block_length(block), head, each_block)
 
 
-def assign_roles(
-    table: Any, target: Any, sampler: Any, keywords: Any, *more: Any, **others: Any
-) -> Roles:
+def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
     """From the columns' types and what the sampler and the caller say. It reads no rows."""
-    if not isinstance(keywords, Keywords):
-        keywords = Keywords(keywords, *more, **others)
     block = as_block(table)
     require_columns(block, None if target is NO_TARGET else [target], "target")
     given = vars(keywords) | {"together": _members(block, keywords.together), "scale": None}
@@ -168,14 +163,7 @@ def assign_roles(
         features = []
     finds_rules = keywords.together is None or bool(named["together"])
     candidates = _candidates({name: block[name] for name in features}, sampler, named, finds_rules)
-    return Roles(
-        by_name,
-        named["together"],
-        named["within"],
-        candidates,
-        keywords.scale,
-        declared=named["carry"] + categorical,
-    )
+    return Roles(by_name, named["together"], named["within"], candidates, keywords.scale)
 
 
 def _candidates(

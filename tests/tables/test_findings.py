@@ -299,7 +299,7 @@ def test_ordinary_classes_are_no_strays(counts):
     assert after == dict.fromkeys(counts, min(counts.values()))
 
 
-@pytest.mark.parametrize("sampler", [f.EditedNearestNeighbours(), f.AllKNN()])
+@pytest.mark.parametrize("sampler", [f.EditedNearestNeighbours(), f.NeighbourhoodCleaningRule()])
 def test_a_cleaner_may_not_remove_a_whole_class(sampler):
     labels = labelled({"ok": 570, "theft": 20, "refund": 10})
     with pytest.raises(ValueError, match=r"whole class 'theft' \(20 rows\)"):

@@ -16,7 +16,6 @@ from fastimb import (
     TomekLinks,
 )
 from fastimb._containers import as_rows
-from fastimb.exceptions import ResamplingWarning
 from tests.tables.frame_cases import (
     LIBRARIES,
     convert,
@@ -208,7 +207,7 @@ def test_a_users_function_gets_arrays_and_gives_a_frame(library):
     made = FunctionSampler(func=halve).fit_resample(table, Y)[0]
     assert schema_of(made) == schema_of(table)
     assert values_of(made) == values_of(number_table()[::2])
-    with pytest.warns(ResamplingWarning, match="rounds the integers in column 'key'"):
+    with pytest.raises(ValueError, match="would round the integers in column 'key'"):
         FunctionSampler().fit_resample(convert(mixed_table().select(["key", "x"]), library), Y)
 
 

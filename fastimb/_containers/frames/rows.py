@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._engine.notices import warn
 from ..._engine.plan import Plan, Recipe
 from ..._engine.rows import Columns, Rows
 from ..._engine.threads import Workers, rows_per_task, spans
@@ -109,9 +108,9 @@ class FrameRows(Rows):
             return self._matrix(self._columns, None, dtype)
         for j, column in enumerate(self._columns):
             if column.cells.values.dtype.kind != "f" and abs(column.floats()).max() > 2**53:
-                warn(
-                    f"This sampler is given one matrix of floats, which rounds the integers in "
-                    f"{self.describe(j)}. fastimb.resample keeps them exact."
+                raise ValueError(
+                    f"This sampler takes one matrix of floats, which would round the integers in "
+                    f"{self.describe(j)}. Use fastimb.resample, which keeps them exact."
                 )
         return self.numbers()
 

@@ -190,7 +190,10 @@ class _Parents:
                 written = out.values[block]
                 written[...] = np.rint(values) + 0 if j in layout.whole else values  # never -0.0
                 if is_free is not False and j in layout.ranges:
-                    np.clip(written, *layout.ranges[j], out=written, where=is_free)
+                    least, most = layout.ranges[j]
+                    if written.dtype == np.int64:  # another block's decimals may be longer
+                        least, most = max(least, -(2**63)), min(most, 2**63 - 1)
+                    np.clip(written, least, most, out=written, where=is_free)
 
         def move_span(span: slice) -> None:
             for cut in spans(span.stop - span.start, max(1024, _CELLS_IN_CACHE // len(group))):
