@@ -64,7 +64,9 @@ class _Combined(SearchingSampler):
                 step.set_params(**self._imposed_settings())
         return steps
 
-    def _report_misses(self, classes: Classes, sizes: list[int], made: np.ndarray) -> None:
+    def _report_misses(
+        self, classes: Classes, sizes: list[int], made: np.ndarray, is_table: bool
+    ) -> None:
         """Each step has reported its own."""
 
 

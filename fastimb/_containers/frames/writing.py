@@ -192,7 +192,7 @@ class _Parents:
                 if is_free is not False and j in layout.ranges:
                     least, most = layout.ranges[j]
                     if written.dtype == np.int64:  # another block's decimals may be longer
-                        least, most = max(least, -(2**63)), min(most, 2**63 - 1)
+                        least, most = np.array([least, most], object).clip(-(2**63), 2**63 - 1)
                     np.clip(written, least, most, out=written, where=is_free)
 
         def move_span(span: slice) -> None:
