@@ -99,11 +99,13 @@ def compare_input(
     if weight is not None and (weight == target or as_block(table)[weight].kind is not Kind.NUMBER):
         raise ParameterError(f"Column {weight!r} must hold numbers, and not labels, to weigh rows.")
     hidden = {*keywords.carry, *splitting, *source.index_columns, weight} - {target, None}
-    seen = {
-        key: [name for name in getattr(keywords, key) if name not in hidden]
-        for key in ("categorical", "numbers")
-    }
-    keywords = replace(keywords, carry=[name for name in X.column_names if name in hidden], **seen)
+    keywords = replace(
+        keywords,
+        carry=[name for name in X.column_names if name in hidden],
+        categorical=[name for name in keywords.categorical if name not in hidden],
+        numbers=[name for name in keywords.numbers if name not in hidden],
+    )
+    labels: dict[Any, Any] = {str(label): label for label in classes.labels.tolist()}
     keywords, found = _found_in(source, table, target, keywords)
     if X.num_columns == len(keywords.carry):
         raise ValueError("No column is left to learn from, beside the target and those carried.")
@@ -123,7 +125,7 @@ def compare_input(
         costs=costs and {"false_positive": costs[0], "false_negative": costs[1]},
         sample_weight=None if weight is None else as_block(table)[weight].floats(),
         groups=groups,
-        pos_label={str(label): label for label in classes.labels.tolist()}.get(positive, positive),
+        pos_label=labels.get(positive, positive),
         n_jobs=n_jobs,
         **{key: names for key, names in vars(keywords).items() if key != "scale"},
     )

@@ -234,7 +234,7 @@ def _pairs(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _chance_of_differing(cells: np.ndarray) -> float:
     shares = np.bincount(cells) / len(cells)
-    return 1 - shares @ shares
+    return 1 - float(shares @ shares)
 
 
 def _hopeful(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import fastimb
-from tests.batch.batch_cases import float_table
+from tests.batch.batch_cases import float_table, untold
 from tests.spark.spark_cases import fail_once
 
 pytest.importorskip("pyspark", reason="The Spark tests need pyspark: pip install '.[spark]'")
@@ -79,6 +79,13 @@ def test_every_type_and_option_with_rows_that_come_in_no_order(spark):
     vectors = listed(each and VectorUDT().deserialize(each) for each in stored)
     made = made.set_column(len(schema) - 1, "features", vectors)
     assert made.to_pylist() == expected.data.to_pylist()
+
+
+def test_a_frame_gets_the_findings_of_a_table(spark):
+    df = spark.createDataFrame(untold().drop_columns("at")).repartitionByRange(3, "id")
+    expected = fastimb.resample(df.orderBy("id").toArrow(), "label", SMOTE)
+    assert len(expected.found) > 5
+    assert resample(df, "label", SMOTE, order_by=["id"]).toArrow() == expected.data
 
 
 def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(

@@ -219,7 +219,7 @@ def test_a_rule_can_be_overruled_or_added_to():
     assert made["age"].isin(ORDERS["age"]).all()
 
 
-@pytest.mark.parametrize("part", ["hour", "weekday", "day", "month"])
+@pytest.mark.parametrize("part", ["hour", "day_of_week", "day", "month"])
 def test_a_time_that_never_repeats_fixes_its_parts(part):
     at = pd.date_range("2024", periods=N, freq="1717min", tz="America/New_York")
     made = new_rows({"at": at, "part": getattr(at, part)})
