@@ -146,7 +146,7 @@ class TextColumn:
     def _present(self, cells: pa.Array) -> pa.Array:
         """NA is missing among numbers and labels. Among other text it may be Namibia."""
         bare = pc.utf8_trim_whitespace(cells)
-        missing = pa.array(_MISSING + ["?"] * (self._role == TARGET))
+        missing = _MISSING + ["?"] * (self._role == TARGET)
         return nulled(cells if self._role in (TARGET, CATEGORICAL) else bare, bare, missing)
 
     def _are_names(self) -> bool:
@@ -217,6 +217,6 @@ class TextColumn:
         return f"To read it as text, pass categorical=[{self.name!r}] or carry=[{self.name!r}]."
 
 
-def nulled(cells: pa.Array, judged: pa.Array, missing: pa.Array) -> pa.Array:
-    mask = pc.is_in(judged, missing)
+def nulled(cells: pa.Array, judged: pa.Array, missing: list[str]) -> pa.Array:
+    mask = pc.is_in(judged, pa.array(missing))
     return pc.if_else(mask, None, cells) if mask.true_count else cells

@@ -9,25 +9,23 @@ import pyarrow as pa
 
 from .._engine.notices import warn
 from .._engine.parameters import FLAG, NONE, Rule, check_parameters, whole
+from .._extras import require
 from .._jobs.spool import Spilled, Spool
 from . import hive
 from .cells import CARRIED, CATEGORICAL, TARGET, TextColumn
 from .listing import Listed
 from .metadata import noted
-from .records import CsvFile, parser
+from .records import CsvFile
 from .selection import Selection, require_distinct
 from .streams import Spooled
 from .union import conformed
 
+_DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NO_HEADER = "If the file has no header, pass CsvOptions(header=False)."
 _CHARACTER = Rule(
     "one character, other than a digit, a double quote or a line end",
     lambda value: isinstance(value, str) and re.fullmatch(r'[^\d"\r\n\0]', value) is not None,
-)
-_ASCII = Rule(
-    "one ASCII character, such as ; or \\t",
-    lambda value: _CHARACTER.accepts(value) and value.isascii(),
 )
 
 
@@ -94,7 +92,7 @@ class CsvOptions:
         nulls = (self.null,) if isinstance(self.null, str) else tuple(map(str, self.null))
         object.__setattr__(self, "null", nulls)
         rules = {
-            "delimiter": NONE | _ASCII,
+            "delimiter": NONE | _CHARACTER,
             "decimal": NONE | _CHARACTER,
             "thousands": NONE | _CHARACTER,
             "encoding": NONE | Rule("an encoding such as 'cp1252'", _is_encoding),
@@ -127,8 +125,8 @@ class CsvInput(Spooled):
         roles = dict.fromkeys(selection.categorical, CATEGORICAL) | {target: TARGET}
         roles |= dict.fromkeys(selection.carry, CARRIED)
         columns = {n: TextColumn(n, roles.get(n), options) for n in stored if n in needed}
-        with parser(spool._folder) as parse:
-            texts = [file.spooled(parse, spool) for file in files]
+        with require("duckdb", "files", "Reading CSV").connect(config=_DUCKDB) as database:
+            texts = [file.spooled(database, spool) for file in files]
         for file, blocks in zip(files, texts, strict=True):
             _leave_out_units_and_totals(blocks, file, target, spool)
             row, where = 1, str(file.place) * (len(files) > 1)

@@ -15,8 +15,6 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Kinds = tuple[pa.DataType, ...]
-
 # Narrowest first. A column gets the first type that every cell fits.
 NUMBERS = (pa.int64(), pa.float64())
 TIMES = (pa.date32(), *(pa.timestamp(u, zone) for zone in (None, "UTC") for u in ("us", "ns")))
@@ -24,30 +22,36 @@ PLAIN, POINT, COMMA, GIVEN = "plain", ".", ",", "given"
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
 _PROBE = 16  # cells that are tried first, since many fail slowly
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {"sept": "09"} | {
-    spelled: f"{number:02}"
-    for number, name in enumerate(_MONTHS.split(), 1)
-    for spelled in (name, name[:3], str(number), f"{number:02}")
-}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _DAY, _MONTH, _YEAR = "(?P<day>[0-9]{1,2})", "(?P<month>[0-9]{1,2})", "(?P<year>[0-9]{4})"
-_NAMED, _MARK = r"(?P<month>[a-z]{3,9})\.?", "[-/.]"
+_NAMED = r"(?P<month>[a-z]{3})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _CLOCK = (
     r"(?:[T ,]+(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?) ?"
     r"(?P<half>[ap]m)? ?(?P<zone>z|utc|[-+][0-9:]{2,5})?)?"
 )
 _DATES = {
-    "year first": f"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}",
-    DAY_FIRST: f"{_DAY}{_MARK}{_MONTH}{_MARK}{_YEAR}",
-    MONTH_FIRST: f"{_MONTH}{_MARK}{_DAY}{_MARK}{_YEAR}",
+    "year first": f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
+    DAY_FIRST: f"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
+    MONTH_FIRST: f"{_MONTH}[-/.]{_DAY}[-/.]{_YEAR}",
     "day and name": rf"{_DAY}\.?[-/ ]?{_NAMED}[-/, ]*{_YEAR}",
     "name and day": f"{_NAMED}[-/ ]{_DAY}[-/, ]+{_YEAR}",
 }
 
 
 class Spelling(NamedTuple):
-    kinds: Kinds
+    kinds: tuple[pa.DataType, ...]
     rewrite: Callable[[pa.Array], pa.Array]
+
+    def narrowed(self, cells: pa.Array) -> "Spelling":
+        """To the types that these cells fit."""
+        kinds = []
+        with suppress(ValueError):
+            cells = self.rewrite(cells) if self.kinds else cells
+            for kind in self.kinds:
+                with suppress(ValueError):
+                    cast(cells, kind)
+                    kinds.append(kind)
+        return self._replace(kinds=tuple(kinds))
 
 
 def spellings(
@@ -82,10 +86,10 @@ def fitting(cells: pa.Array, ways: dict[str, Spelling]) -> dict[str, Spelling]:
     for name, way in ways.items():
         if PLAIN in left and name not in (POINT, COMMA):
             continue  # a number is no flag or date
-        if PLAIN in left and left[PLAIN].kinds[0] == pa.int64():
+        if PLAIN not in left or left[PLAIN].kinds[0] != pa.int64():  # integers fit either mark
+            way = way.narrowed(cells[:_PROBE]).narrowed(cells)
+        if way.kinds:
             left[name] = way
-        elif (kinds := _kinds(cells[:_PROBE], way)) and (kinds := _kinds(cells, way, kinds)):
-            left[name] = way._replace(kinds=kinds)
     return left
 
 
@@ -117,19 +121,6 @@ def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def all_match(cells: pa.Array, pattern: str) -> bool:
     return not pc.match_substring_regex(cells, pattern).false_count
-
-
-def _kinds(cells: pa.Array, way: Spelling, among: Kinds = ()) -> Kinds:
-    try:
-        cells = way.rewrite(cells)
-    except ValueError:
-        return ()
-    kinds = []
-    for kind in among or way.kinds:
-        with suppress(ValueError):
-            cast(cells, kind)
-            kinds.append(kind)
-    return tuple(kinds)
 
 
 def _flags(cells: pa.Array) -> pa.Array:
@@ -171,12 +162,12 @@ def _typeset(cells: pa.Array, decimal: str, sign: str | None) -> pa.Array:
 def _dated(cells: pa.Array, pattern: str) -> pa.Array:
     coded = cells.dictionary_encode()
     found = pc.extract_regex(pc.utf8_lower(coded.dictionary), f"(?i)^{pattern}{_CLOCK}$")
-    month = pc.index_in(found.field("month"), pa.array(_MONTH_NUMBERS))
-    if found.null_count or month.null_count:
+    if found.null_count:
         raise ValueError("not a date")
-    month = pa.array(_MONTH_NUMBERS.values()).take(month)
-    day, hour, half = pc.utf8_lpad(found.field("day"), 2, "0"), *map(found.field, ("hour", "half"))
-    dates = pc.binary_join_element_wise(found.field("year"), month, day, "-")
+    year, month, day, hour, half = map(found.field, ("year", "month", "day", "hour", "half"))
+    named = pc.index_in(month, pa.array(["", *_MONTHS.split()])).cast(pa.string())
+    month, day = (pc.utf8_lpad(part, 2, "0") for part in (pc.coalesce(named, month), day))
+    dates = pc.binary_join_element_wise(year, month, day, "-")
     hours = pc.utf8_lpad(hour, 2, "0").cast(pa.int8()).to_numpy()
     is_am, is_pm = (pc.equal(half, word).to_numpy(zero_copy_only=False) for word in ("am", "pm"))
     hours = hours - 12 * (is_am & (hours == 12)) + 12 * (is_pm & (hours < 12))

@@ -8,6 +8,7 @@ import lzma
 import random
 import re
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -53,6 +54,9 @@ def read(tmp_path):
         (CLEAN.replace(",", "|"), {}),
         (CLEAN.replace(",", ", "), {}),
         (CLEAN.replace(",", "~"), {"delimiter": "~"}),
+        (CLEAN.replace(",", "§").replace("Oslo", '"Oslo"'), {"delimiter": "§"}),
+        (CLEAN.replace(",", "\x01"), {"delimiter": "\x01"}),
+        (CLEAN + '"","","",""\r\n', {}),
         ("\ufeff" + CLEAN, {}),
         (CLEAN.encode("utf-16"), {}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
@@ -126,6 +130,7 @@ def test_ordinary_variants_give_the_clean_table(read, content, options):
         ("x,label\n9007199254740993,0\n0.5,1\n", ["'x'", "9007199254740993", "--carry"]),
         ('label,note\n0,"open\n1,b\n0,c\n', ["'note'", "never closed"]),
         ("x,label\n", ["no rows"]),
+        ("day,label\n1 Jan 2024,0\n2 Foo 2024,1\n", ["'day'", "'2 Foo 2024'"]),
         ("x,label\n" + "1,0\n" * 10 + "1,2,3,4\n", ["Line 12", "4 fields"]),
         ("x,label\n1,5,0\n2,5,1\n3,5,1\n", ["Line 2", "3 fields"]),
         ('"x","label"\n1,0,\n2,1,\n3,1,\n', ["Line 2", "3 fields"]),
@@ -237,7 +242,7 @@ def test_a_date_format_settles_the_order_for_the_whole_file(read):
 def test_any_text_is_kept_wherever_a_piece_ends(read, monkeypatch, seed):
     generator = random.Random(seed)
     delimiter, escape = generator.choice(",;\t"), generator.choice('"\\')
-    letters = "a,;\t\"'\\ \r\n#é"
+    letters = "a,;\t\"'\\ \r\n#é\x7fnr"
     cells = ["".join(generator.choices(letters, k=generator.randrange(1, 7))) for _ in range(40)]
     content = delimiter.join(["size", "note", "label"]) + "\n"
     for cell in cells:
@@ -301,6 +306,37 @@ def test_a_mark_of_a_missing_label_is_no_class(read, mark, labels):
     assert read(content)["label"].to_pylist() == [*labels, None]
 
 
+def test_a_column_of_percentages_or_prices_is_numbers(read):
+    table = read("share,price,label\n45%,$5.00,0\n7.5%,$12.25,1\n")
+    assert table.to_pydict() == {"share": [45, 7.5], "price": [5, 12.25], "label": [0, 1]}
+
+
+def test_a_fault_in_a_later_piece_names_its_line(read, monkeypatch):
+    monkeypatch.setattr(records, "PIECE_CHARS", 50)
+    with pytest.raises(ValueError, match=r"Line 104 .* 1 fields"):
+        read("Title\r\nx,label\r\n\r\n" + "1,0\r\n" * 100 + "2\r\n" + "1,0\r\n" * 100)
+
+
+def test_duckdb_may_download_nothing(read, monkeypatch):
+    settings, connect = [], duckdb.connect
+
+    def spy(**keywords):
+        database = connect(**keywords)
+        query = "select current_setting('autoinstall_known_extensions')"
+        settings.extend(database.sql(query).fetchall())
+        return database
+
+    monkeypatch.setattr(duckdb, "connect", spy)
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252").equals(TABLE)
+    assert settings == [(False,)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_row_that_ends_in_a_blank_cell_is_kept(read, end):
+    table = read(end.join(["label,note", "0, ", '1,"a" ', "0,", "1,b", ""]))
+    assert table.to_pydict() == {"label": [0, 1, 0, 1], "note": [None, "a", None, "b"]}
+
+
 def test_columns_with_no_name(read):
     table = read(",label,,,\n0,a,more,,text\n1,b,,,\n")
     assert table.column_names == ["", "label", "Unnamed: 2", "Unnamed: 4"]
@@ -309,6 +345,8 @@ def test_columns_with_no_name(read):
 
 
 def test_with_no_header_the_delimiter_is_the_one_that_every_row_has(read):
+    table = read("1,5;2,5;a\n0,5;3,5;b\n", target="column3", header=False)
+    assert table["column1"].to_pylist() == [1.5, 0.5]
     table = read("well, yes, come\t1\nfine\t0\nsee you\t0\n", target="column2", header=False)
     assert table["column1"].to_pylist() == ["well, yes, come", "fine", "see you"]
     with pytest.raises(ValueError, match="several spaces"):
