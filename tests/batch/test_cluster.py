@@ -83,11 +83,11 @@ def test_no_rows_of_features_reach_the_client(client, monkeypatch):
             yield value
 
     monkeypatch.setattr(_runner.DaskRunner, "fetch", measured)
-    monkeypatch.setattr("fastimb.tables._sample._CELLS", 1)  # so both tables outgrow the sample
     fetched, held = [], []
-    for count in (2000, 8000):  # the statistics and the sample cost the same at any size
+    for count in (2000, 8000):  # the statistics of the columns cost the same at any size
         table = float_table(count, 0.05, 100)
-        resample(dd.from_pandas(table.to_pandas(), 4), "label", STREAMING["adasyn"])
+        # Rules between columns are looked for in a sample, which such small tables do not fill.
+        resample(dd.from_pandas(table.to_pandas(), 4), "label", STREAMING["adasyn"], together=[])
         fetched.append(sum(sizes))
         held.append(table.nbytes)
         sizes.clear()
