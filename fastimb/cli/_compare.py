@@ -12,6 +12,7 @@ _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
+    parser.set_defaults(usual_methods=_METHODS)
     tried = parser.add_argument_group("what is tried")
     tried.add_argument(
         "--method",
@@ -86,25 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
         check_destination(page, arguments.overwrite, given.places)
     with notices_on_stderr(), given.opened() as source:
         keywords.categorical += source.declared(arguments.target, *arguments.carry)
-        result = compare_input(
-            source,
-            arguments.target,
-            methods=arguments.method or _METHODS,
-            adds_large=not arguments.method,
-            model=arguments.model,
-            folds=arguments.folds,
-            group=arguments.group,
-            time=arguments.time,
-            positive=arguments.positive,
-            keywords=keywords,
-            rivals=arguments.rivals,
-            scoring=arguments.scoring,
-            costs=arguments.costs,
-            weight=arguments.sample_weight,
-            sample=arguments.sample,
-            seed=arguments.seed,
-            n_jobs=arguments.jobs,
-        )
+        result = compare_input(source, keywords, arguments)
     print(result)
     if page:
         html = result.to_html(

@@ -15,7 +15,7 @@ from .._glossary import UNDER_SAMPLING
 from .._sklearn_private import fit_as
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
-from ._glossary import ENSEMBLE
+from ._bagging import ENSEMBLE
 
 _WEIGHTED = Rule(
     "a classifier whose fit takes sample_weight",

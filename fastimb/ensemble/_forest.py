@@ -36,7 +36,7 @@ from .._engine.threads import Workers
 from .._glossary import UNDER_SAMPLING
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
-from ._glossary import ENSEMBLE
+from ._bagging import ENSEMBLE
 
 _SEEDS = np.iinfo(np.int32).max
 _SHARE = Rule("a share above 0", lambda share: number(0, 1).accepts(share) and share > 0)

@@ -20,7 +20,7 @@ from .._engine.parameters import NONE, SEED, check_parameters, having, whole
 from .._engine.spellings import naming_old_keywords
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
-from ._glossary import ENSEMBLE
+from ._bagging import ENSEMBLE
 
 _RULES = {
     "estimator": NONE | having("fit", "predict", "get_params"),

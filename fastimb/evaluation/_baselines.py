@@ -1,28 +1,35 @@
 """The ways to meet imbalance without resampling. Each fits a copy of the estimator on a fold."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
 from sklearn import config_context
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     StratifiedGroupKFold,
     StratifiedKFold,
     TunedThresholdClassifierCV,
 )
-from sklearn.utils import Tags, TargetTags
 from sklearn.utils.class_weight import compute_sample_weight
 
 from .._containers.indexing import rows_at
 from .._engine.notices import warn
-from .._weights import weight_keyword
+from ..pipeline._parameters import weight_keyword
+from ._folds import Fold
 from ._prior import correct_prior
-from ._scores import Judge, Predictions, codes_of, predictions_of
+from ._scores import Judge, Predictions, StandIn, codes_of, predictions_of
+
+NOTHING, WEIGHTED, TUNED = "nothing", "class weights", "tuned threshold"
 
 _INNER_FOLDS = 5
 _STRENGTHS = np.linspace(0, 2, 21)
+_SCORES = ("predict_proba", "decision_function")  # which a decision rule leaves as they are
+
+Decide = Callable[[Predictions], np.ndarray]
 
 
 class Training(NamedTuple):
@@ -39,10 +46,7 @@ class Training(NamedTuple):
 
 
 def fit_plain(estimator: Any, data: Training) -> Any:
-    return _fitted(clone(estimator), data)
-
-
-def _fitted(model: Any, data: Training) -> Any:
+    model = clone(estimator)
     if data.weights is None:
         return model.fit(data.X, data.y)
     if (keyword := weight_keyword(model)) is None:
@@ -53,14 +57,21 @@ def _fitted(model: Any, data: Training) -> Any:
 
 def fit_weighted(estimator: Any, data: Training) -> Any:
     """By `class_weight`, else by `sample_weight`, else by moving the probabilities."""
-    model = clone(estimator)
-    if names := [name for name in model.get_params() if name.split("__")[-1] == "class_weight"]:
-        return _fitted(model.set_params(**dict.fromkeys(names, "balanced")), data)
-    if weight_keyword(model):
+    if names := [name for name in estimator.get_params() if name.split("__")[-1] == "class_weight"]:
+        return fit_plain(clone(estimator).set_params(**dict.fromkeys(names, "balanced")), data)
+    if weight_keyword(estimator):
         weights = compute_sample_weight("balanced", data.y)
         weights = weights if data.weights is None else weights * data.weights
-        return _fitted(model, data._replace(weights=weights))
-    return _Rebalanced(_fitted(model, data), data.y)
+        return fit_plain(estimator, data._replace(weights=weights))
+    model, (labels, sizes) = fit_plain(estimator, data), np.unique(data.y, return_counts=True)
+
+    def predict_proba(X: Any) -> np.ndarray:
+        return correct_prior(model.predict_proba(X), original=np.ones_like(sizes), resampled=sizes)
+
+    def predict(X: Any) -> np.ndarray:
+        return labels[predict_proba(X).argmax(axis=1)]
+
+    return StandIn(labels, predict, predict_proba)
 
 
 def fit_tuned(estimator: Any, data: Training) -> Any:
@@ -71,7 +82,7 @@ def fit_tuned(estimator: Any, data: Training) -> Any:
     judge = data.judge
     is_plain = len(judge.labels) == 2 and judge.costs is None and data.weights is None
     if not (is_plain and _can_be_split(data.X)):
-        return _Shifted(estimator, data, folds)
+        return _fit_rule(estimator, data, folds)
     scorer = make_scorer(_binary_f1, pos_label=judge.labels[judge.positive])
     tuned = TunedThresholdClassifierCV(estimator, scoring=scorer, cv=folds)
     try:
@@ -94,7 +105,7 @@ def _binary_f1(y_true: np.ndarray, y_pred: np.ndarray, pos_label: Any) -> float:
     return 2 * np.sum(real & called) / (real.sum() + called.sum())
 
 
-def _inner_folds(data: Training) -> list[tuple[np.ndarray, np.ndarray]]:
+def _inner_folds(data: Training) -> list[Fold]:
     """Stratified, with groups kept whole. Each part of each fold has two classes or more."""
     codes, sizes = np.unique(data.y, return_inverse=True, return_counts=True)[1:]
     n_groups = len(codes) if data.groups is None else len(np.unique(data.groups))
@@ -107,86 +118,68 @@ def _inner_folds(data: Training) -> list[tuple[np.ndarray, np.ndarray]]:
     return [fold for fold in folds if all(len(np.unique(codes[part])) > 1 for part in fold)]
 
 
-class _Fitted(ClassifierMixin):
-    """Enough of a classifier for scikit-learn's scorers."""
+def _fit_rule(estimator: Any, data: Training, folds: list[Fold]) -> StandIn:
+    """For what scikit-learn's tuner cannot do: weights, costs, and more than two classes."""
+    labels = data.judge.labels
+    made = [
+        predictions_of(fit_plain(estimator, data.only(train)), rows_at(data.X, test), labels)
+        for train, test in folds
+    ]
+    held_out = made[0]._replace(scores=np.concatenate([each.scores for each in made]))
+    tested = np.concatenate([test for _, test in folds])
+    decide = (_best_threshold if len(labels) == 2 else _best_tilt)(held_out, tested, data)
+    model = fit_plain(estimator, data)
 
-    def __sklearn_tags__(self) -> Tags:
-        return Tags("classifier", TargetTags(required=True))
+    def predict(X: Any) -> np.ndarray:
+        return labels[decide(predictions_of(model, X, labels))]
 
-
-class _Rebalanced(_Fitted):
-    """A fitted model's probabilities, as if all classes had been the same size."""
-
-    def __init__(self, model: Any, y: np.ndarray) -> None:
-        self._model = model
-        self.classes_, self._sizes = np.unique(y, return_counts=True)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        even = np.ones(len(self._sizes))
-        return correct_prior(self._model.predict_proba(X), original=even, resampled=self._sizes)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    adjusted = StandIn(model.classes_, predict)
+    vars(adjusted).update({name: getattr(model, name) for name in _SCORES if hasattr(model, name)})
+    return adjusted
 
 
-class _Shifted(_Fitted):
-    """A model that decides by a rule tuned on inner folds.
+def _best_threshold(held_out: Predictions, tested: np.ndarray, data: Training) -> Decide:
+    labels, yes, costs, _ = data.judge
+    is_yes = data.y[tested] == labels[yes]
+    weights = 1 if data.weights is None else data.weights[tested]
+    values, places = np.unique(held_out.scores[:, yes], return_inverse=True)
+    # By threshold, from calling every row to calling none: the weight called of each class.
+    false, true = (
+        np.append(np.bincount(places, weights * rows)[::-1].cumsum()[::-1], 0)
+        for rows in (~is_yes, is_yes)
+    )
+    if costs is None:
+        merit = true / np.maximum(true + false + true[0], np.finfo(float).tiny)  # half of F1
+    else:
+        extra = costs[:, yes] - costs[:, 1 - yes]  # of calling a row, by its class
+        merit = -(true * extra[yes] + false * extra[1 - yes])
+    threshold = np.r_[-np.inf, values[1:], np.inf][merit.argmax()]
+    return lambda made: np.where(made.scores[:, yes] >= threshold, yes, 1 - yes)
 
-    For two classes it is a threshold. For more, the largest probability / share ** strength wins:
-    a strength of 0 changes nothing, and 1 treats the classes as equally common. Scores that are
+
+def _best_tilt(held_out: Predictions, tested: np.ndarray, data: Training) -> Decide:
+    """The largest probability / share ** strength wins.
+
+    A strength of 0 changes nothing, and 1 treats the classes as equally common. Scores that are
     not probabilities are treated as their logarithms.
     """
+    labels, _, costs, _ = data.judge
+    codes = codes_of(data.y, labels)
+    log_sizes = np.log(np.maximum(np.bincount(codes, minlength=len(labels)), 1))
+    truth, weights = codes[tested], None if data.weights is None else data.weights[tested]
 
-    def __init__(self, estimator: Any, data: Training, folds: list[Any]) -> None:
-        self._judge, labels = data.judge, data.judge.labels
-        codes = codes_of(data.y, labels)
-        self._log_sizes = np.log(np.maximum(np.bincount(codes, minlength=len(labels)), 1))
-        made = [
-            predictions_of(fit_plain(estimator, data.only(train)), rows_at(data.X, test), labels)
-            for train, test in folds
-        ]
-        tested = np.concatenate([test for _, test in folds])
-        held_out = made[0]._replace(scores=np.concatenate([each.scores for each in made]))
-        weights = np.ones(len(tested)) if data.weights is None else data.weights[tested]
-        tune = self._threshold if len(labels) == 2 else self._strength
-        self._setting = tune(held_out, codes[tested], weights)
-        self._model = fit_plain(estimator, data)
-        for name in ("classes_", "predict_proba", "decision_function"):
-            if hasattr(self._model, name):
-                setattr(self, name, getattr(self._model, name))
-
-    def predict(self, X: Any) -> np.ndarray:
-        labels, positive = self._judge.labels, self._judge.positive
-        made = predictions_of(self._model, X, labels)
-        if len(labels) > 2:
-            return labels[self._tilted(made, self._setting)]
-        return labels[np.where(made.scores[:, positive] >= self._setting, positive, 1 - positive)]
-
-    def _threshold(self, made: Predictions, truth: np.ndarray, weights: np.ndarray) -> float:
-        yes, costs = self._judge.positive, self._judge.costs
-        values, places = np.unique(made.scores[:, yes], return_inverse=True)
-        # By threshold, from calling every row to calling none: the weight called of each class.
-        false, true = (
-            np.append(np.bincount(places, weights * (truth == code))[::-1].cumsum()[::-1], 0)
-            for code in (1 - yes, yes)
-        )
-        if costs is None:
-            merit = true / np.maximum(true + false + true[0], np.finfo(float).tiny)  # half of F1
-        else:
-            extra = costs[:, yes] - costs[:, 1 - yes]  # of calling a row, by its class
-            merit = -(true * extra[yes] + false * extra[1 - yes])
-        return float(np.r_[-np.inf, values[1:], np.inf][merit.argmax()])
-
-    def _strength(self, made: Predictions, truth: np.ndarray, weights: np.ndarray) -> float:
-        def merit(strength: float) -> float:
-            chosen, costs = self._tilted(made, strength), self._judge.costs
-            if costs is not None:
-                return -costs[truth, chosen] @ weights
-            return f1_score(truth, chosen, average="macro", sample_weight=weights, zero_division=0)
-
-        return max(_STRENGTHS, key=merit)
-
-    def _tilted(self, made: Predictions, strength: float) -> np.ndarray:
+    def tilted(strength: float, made: Predictions) -> np.ndarray:
         with np.errstate(divide="ignore"):
             evidence = np.log(made.scores) if made.are_probabilities else made.scores
-        return (evidence - strength * self._log_sizes).argmax(axis=1)
+        return (evidence - strength * log_sizes).argmax(axis=1)
+
+    def merit(strength: float) -> float:
+        chosen = tilted(strength, held_out)
+        if costs is not None:
+            return -np.average(costs[truth, chosen], weights=weights)
+        return f1_score(truth, chosen, average="macro", sample_weight=weights, zero_division=0)
+
+    return partial(tilted, max(_STRENGTHS, key=merit))
+
+
+BASELINES = {NOTHING: fit_plain, WEIGHTED: fit_weighted, TUNED: fit_tuned}

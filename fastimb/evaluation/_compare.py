@@ -20,12 +20,10 @@ from ..tables._blocks import as_block
 from ..tables._labels import in_one_spelling, refuse_strays
 from ..tables._resample import TABLE_PARAMETERS
 from ..tables._roles import NO_TARGET, Keywords, find_roles
-from ._baselines import Training, fit_plain
+from ._baselines import BASELINES, NOTHING, Training, fit_plain
 from ._comparison import Comparison
 from ._folds import Fold, bursty_column, checked_folds, folds_by_time
 from ._methods import (
-    BASELINES,
-    Method,
     build_methods,
     default_samplers,
     is_large_and_skewed,
@@ -33,7 +31,6 @@ from ._methods import (
 )
 from ._reading import refuse_added_columns, with_found_roles
 from ._scores import Judge, codes_of, cost_matrix, predictions_of, score_fold, scorers_of
-from ._verdict import NOTHING
 
 
 @documented(TABLE_PARAMETERS)
@@ -149,8 +146,8 @@ def compare(
     ids = keywords.carry[len(given.carry) :]
     methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
     if is_default and weights is None and is_large_and_skewed(classes.counts):
-        ensemble = self_paced(methods[NOTHING].estimator, random_state)
-        methods.setdefault(type(ensemble).__name__, Method(ensemble, fit_plain))
+        ensemble = self_paced(methods[NOTHING], random_state)
+        methods.setdefault(type(ensemble).__name__, ensemble)
     if isinstance(cv, Integral):
         whole(2).check("cv", cv)
         may_burst = is_table and groups is None
@@ -161,7 +158,7 @@ def compare(
 
     # Fold by fold, so that a model that cannot run fails early.
     outcomes = Parallel(n_jobs=n_jobs)(
-        delayed(_evaluate)(method, f"{name}, fold {number}", data, fold, name in BASELINES)
+        delayed(_evaluate)(name, method, data, number, fold)
         for number, fold in enumerate(folds, 1)
         for name, method in methods.items()
     )
@@ -178,10 +175,19 @@ def compare(
         held_out[name] = np.concatenate(ranked)
     if failures and scores.keys() == BASELINES.keys():  # so there is nothing to judge
         raise ValueError(next(iter(failures.values())))
-    metric = next(iter(scorers), Comparison.metric if costs is None else "cost")
-    result = Comparison(scores, folds, classes, positive, held_out, metric, weights)
-    result.found, result.failures = found, failures
-    return result
+    tested, labels = np.concatenate([test for _, test in folds]), classes.labels.tolist()
+    return Comparison(
+        scores=scores,
+        metric=next(iter(scorers), "average_precision" if costs is None else "cost"),
+        folds=folds,
+        class_counts=dict(zip(labels, classes.counts.tolist(), strict=True)),
+        pos_label=labels[positive],
+        is_positive=classes.codes[tested] == positive,
+        weights=None if weights is None else weights[tested],
+        held_out=held_out,
+        found=found,
+        failures=failures,
+    )
 
 
 def _checked_weights(given: Any) -> np.ndarray:
@@ -203,20 +209,21 @@ def _positive_code(classes: Classes, pos_label: Any) -> int:
 
 
 def _evaluate(
-    method: Method, title: str, data: Training, fold: Fold, is_needed: bool
+    name: str, estimator: Any, data: Training, number: int, fold: Fold
 ) -> tuple[dict[str, float], np.ndarray] | str:
     """The scores, and the test rows' scores for the positive class; or why there are none."""
     (training, test), judge = map(data.only, fold), data.judge
     start = perf_counter()
     try:
-        model = method.fit(method.estimator, training)
+        model = BASELINES.get(name, fit_plain)(estimator, training)
         made = predictions_of(model, test.X, judge.labels)
     except ParameterError:
         raise
     except (ValueError, RuntimeError) as error:
-        if is_needed:
-            raise ValueError(f"{title}: {error}") from error
-        return f"{title}: {error}"
+        reason = f"{name}, fold {number}: {error}"
+        if name in BASELINES:
+            raise ValueError(reason) from error
+        return reason
     seconds = perf_counter() - start
     scores = score_fold(model, test.X, codes_of(test.y, judge.labels), test.weights, made, judge)
     return scores | {"seconds": seconds}, made.scores[:, judge.positive].copy()

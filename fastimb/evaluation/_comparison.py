@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from textwrap import fill
 from typing import Any, NamedTuple
 
@@ -6,16 +6,15 @@ import narwhals as nw
 import numpy as np
 from scipy import stats
 
-from .._engine.classes import Classes
 from .._engine.parameters import one_of
+from ._baselines import NOTHING, TUNED, WEIGHTED
 from ._folds import Fold
-from ._page import render_page
-from ._scores import OF_DECISIONS, OF_RANKING, TITLES
-from ._verdict import NOTHING, shown, verdict_of
+from ._scores import LOSSES, OF_DECISIONS, OF_RANKING, TITLES
 
 Table = list[list[str]]
 
 _TEXT_WIDTH = 96
+_WORDS = TITLES | {"average_precision": "average precision", "brier": "Brier score"}
 
 
 class Difference(NamedTuple):
@@ -51,6 +50,7 @@ class Difference(NamedTuple):
     high: float
 
 
+@dataclass(eq=False, repr=False)
 class Comparison:
     """What `compare` returns. Print it for a verdict and tables.
 
@@ -92,33 +92,38 @@ class Comparison:
     (5,)
     """
 
-    metric = "average_precision"
-    weights: np.ndarray | None = None
-    found: Sequence[str] = ()
-    failures: Mapping[str, str] = {}
-
-    def __init__(
-        self,
-        scores: dict[str, dict[str, np.ndarray]],
-        folds: list[Fold],
-        classes: Classes,
-        positive: int,
-        held_out: dict[str, np.ndarray],
-        metric: str,
-        weights: np.ndarray | None,
-    ) -> None:
-        self.metric = metric
-        if weights is not None:
-            self.weights = np.concatenate([weights[test] for _, test in folds])
-        self.scores, self.folds, self.held_out = scores, folds, held_out
-        labels = classes.labels.tolist()
-        self.class_counts = dict(zip(labels, classes.counts.tolist(), strict=True))
-        self.pos_label = labels[positive]
-        self.is_positive = np.concatenate([classes.codes[test] == positive for _, test in folds])
+    scores: dict[str, dict[str, np.ndarray]]
+    metric: str
+    folds: list[Fold]
+    class_counts: dict[Any, int]
+    pos_label: Any
+    is_positive: np.ndarray
+    weights: np.ndarray | None
+    held_out: dict[str, np.ndarray]
+    found: list[str]
+    failures: dict[str, str]
 
     def verdict(self) -> str:
         """What to use, and whether its lead is more than noise, in a sentence or two."""
-        return verdict_of(self)
+        metric, words = self.metric, _in_words(self.metric)
+        gains = {name: self._gain(name, metric) for name in self.scores if name != NOTHING}
+        ranked = [name for name, gain in gains.items() if not np.isnan(gain.mean)]
+        if not ranked:
+            return f"No fold gives a value of {words}, so there is no verdict."
+        ranked.sort(key=lambda name: -gains[name].mean)
+        best, gain = ranked[0], gains[ranked[0]]
+        if np.isnan(gain.low):
+            said = f"{_shown(best)} ({self._change(best, metric)})"
+            said = said if gain.mean > 0 else "doing nothing"
+            return f"One fold cannot tell a gain from noise. The best {words} is that of {said}."
+        if clear := [name for name in ranked if gains[name].low > 0]:
+            return self._choice(clear)
+        said = f"Do not resample: no method improves {words} by more than noise"
+        if gain.mean > 0:
+            said += f" (the best is {_shown(best)}, {self._change(best, metric)})"
+        if metric in OF_RANKING and self._gain(TUNED, "f1").low > 0:
+            said += f". For decisions, tune the threshold: {self._change(TUNED, 'f1', True)}"
+        return f"{said}."
 
     def difference(self, method: str, metric: str, baseline: str = NOTHING) -> Difference:
         """The paired difference from doing nothing, or from another method.
@@ -180,12 +185,42 @@ class Comparison:
         title : str, default="Did resampling help?"
             The page's title and heading.
         """
-        return render_page(self, title, self._heading(), self._tables(), self._notes())
+        from ._page import render_page  # which needs an extra
+
+        return render_page(self, title)
 
     def __repr__(self) -> str:
         blocks = [fill(text, _TEXT_WIDTH) for text in (self.verdict(), self._heading())]
         blocks += map(_aligned, self._tables())
         return "\n\n".join([*blocks, "\n".join(fill(note, _TEXT_WIDTH) for note in self._notes())])
+
+    def _choice(self, clear: list[str]) -> str:
+        """A baseline is simpler, so it is preferred unless the best method clearly beats it."""
+        best, metric = clear[0], self.metric
+        simple = (name for name in clear if name in (WEIGHTED, TUNED))
+        choice = next((name for name in simple if self._gain(best, metric, name).low <= 0), best)
+        called = "a tuned threshold" if choice == TUNED else _shown(choice)
+        said = f"Use {called}: {self._change(choice, metric, True)}, which is more than noise."
+        if choice != best:
+            said += f" {_shown(best)} is ahead of it, but by no more than noise."
+        return said
+
+    def _gain(self, method: str, metric: str, baseline: str = NOTHING) -> Difference:
+        """The difference, turned so that more is better."""
+        if metric in LOSSES:
+            method, baseline = baseline, method
+        return self.difference(method, metric, baseline)
+
+    def _change(self, method: str, metric: str, with_levels: bool = False) -> str:
+        change = self.difference(method, metric)
+        # Enough decimals to show the difference.
+        places = int(np.clip(np.ceil(-np.log10(abs(change.mean) or 1)), 3, 6))
+        mean, _, low, high = (f"{value:+.{places}f}" for value in change)
+        said = mean if np.isnan(change.low) else f"{mean}, 95% interval {low} to {high}"
+        if not with_levels:
+            return said
+        old, new = (f"{np.nanmean(self.scores[n][metric]):.{places}f}" for n in (NOTHING, method))
+        return f"{_in_words(metric)} goes from {old} to {new} ({said})"
 
     def _heading(self) -> str:
         total, size = sum(self.class_counts.values()), self.class_counts[self.pos_label]
@@ -193,25 +228,23 @@ class Comparison:
         scored = f"The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}."
         if len(self.class_counts) > 2:
             scored = f"Scores are plain means over {len(self.class_counts)} classes."
-        failures = (f"Left out: {shown(reason)}" for reason in self.failures.values())
+        failures = (f"Left out: {_shown(reason)}" for reason in self.failures.values())
         return " ".join([shape, scored, *self.found, *failures])
 
     def _tables(self) -> list[Table]:
         """Under each method's row is one, with no name, of its differences."""
-        tables, asked = (
-            [],
-            {name: shown(name) for name in self.scores[NOTHING] if name not in TITLES},
-        )
+        asked = {name: _shown(name) for name in self.scores[NOTHING] if name not in TITLES}
+        tables = []
         for titles in (asked | OF_RANKING, OF_DECISIONS):
             table = [["", *titles.values()]]
             for method, scores in self.scores.items():
-                table.append([shown(method), *(_level(scores[metric]) for metric in titles)])
+                table.append([_shown(method), *(_level(scores[metric]) for metric in titles)])
                 if method != NOTHING:
-                    table.append(["", *(self._change(method, metric) for metric in titles)])
+                    table.append(["", *(self._cell(method, metric) for metric in titles)])
             tables.append(table)
         return tables
 
-    def _change(self, method: str, metric: str) -> str:
+    def _cell(self, method: str, metric: str) -> str:
         change = self.difference(method, metric)
         if np.isnan(change.mean):
             return ""
@@ -235,6 +268,14 @@ class Comparison:
         return notes
 
 
+def _shown(name: str) -> str:
+    return name if name.strip() and name.isprintable() else repr(name)
+
+
+def _in_words(metric: str) -> str:
+    return _WORDS.get(metric) or _shown(metric)
+
+
 def _mean_and_std(values: np.ndarray) -> tuple[float, float]:
     known = values[~np.isnan(values)]
     mean = float(known.mean()) if len(known) else np.nan
@@ -247,9 +288,10 @@ def _level(values: np.ndarray) -> str:
 
 
 def _aligned(table: Table) -> str:
-    cells = [
-        [cell if cell.startswith(("+", "-")) else f" {cell}" for cell in row[1:]] for row in table
+    """A cell with no sign is set in by one place, so that digits stand under digits."""
+    rows = [
+        [name, *(cell if cell.startswith(("+", "-")) else f" {cell}" for cell in cells)]
+        for name, *cells in table
     ]
-    rows = [[row[0], *rest] for row, rest in zip(table, cells, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,6 +1,7 @@
 """A comparison on a table on disk, with a stock model."""
 
-from collections.abc import Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from .. import ensemble
 from .._containers.frames.column import Kind
 from .._containers.indexing import rows_at
 from .._containers.labels import as_labels
+from .._engine.classes import Classes
 from .._engine.parameters import NONE, whole
 from .._engine.threads import Workers
 from .._jobs.contract import Source
@@ -28,16 +30,14 @@ from ._compare import compare
 from ._comparison import Comparison
 from ._folds import bursty_column, forward_folds
 from ._methods import is_large_and_skewed, self_paced
-from ._mixed import TableEncoder
-from ._reading import with_found_roles
+from ._reading import TableEncoder, with_found_roles
+from ._scores import ERRORS
 
 _MODELS = {
-    "logistic": lambda seed: LogisticRegression(max_iter=1000),
+    "logistic": partial(LogisticRegression, max_iter=1000),
     # Early stopping would hold out resampled rows, whose parents it trains on.
-    "boosting": lambda seed: HistGradientBoostingClassifier(
-        early_stopping=False, random_state=seed
-    ),
-    "forest": lambda seed: RandomForestClassifier(random_state=seed),
+    "boosting": partial(HistGradientBoostingClassifier, early_stopping=False),
+    "forest": RandomForestClassifier,
 }
 _RIVALS: dict[str, Any] = {
     "balanced-bagging": ensemble.BalancedBaggingClassifier,
@@ -48,89 +48,70 @@ _RIVALS: dict[str, Any] = {
 _BLOCK_BYTES = 1 << 26
 
 
-def compare_input(
-    source: Source,
-    target: str,
-    *,
-    methods: Sequence[str],
-    adds_large: bool,
-    model: str,
-    folds: int,
-    group: str | None,
-    time: str | None,
-    positive: str | None,
-    keywords: Keywords,
-    rivals: Sequence[str],
-    scoring: Sequence[str] | None,
-    costs: Sequence[float] | None,
-    weight: str | None,
-    sample: int | None,
-    seed: int,
-    n_jobs: int | None,
-) -> Comparison:
-    """The `group` or `time` column makes the folds, and the model sees neither it nor `weight`.
-
-    `adds_large` adds the methods for a large majority, if there is one.
-    """
-    whole(2).check("The number of folds", folds)
+def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Comparison:
+    """`options` are the command's. No model sees the column of groups, of times or of weights."""
+    target, weight, seed = options.target, options.sample_weight, options.seed
+    whole(2).check("The number of folds", options.folds)
     whole(0).check("The seed", seed)
-    (NONE | whole(1)).check("The size of the sample", sample)
-    if target in (splitting := [name for name in (group, time) if name is not None]):
+    (NONE | whole(1)).check("The size of the sample", options.sample)
+    if target in (options.group, options.time):
         raise ParameterError(f"{target!r} is the target, so it cannot also make the folds.")
     if clash := {target, *keywords.carry} & {*keywords.categorical} or {target} & {*keywords.carry}:
         raise ParameterError(f"Column {min(clash)!r} is given two roles. Choose one.")
-    samplers = {name: _sampler(name, seed) for name in methods}
-    table = _sampled(source, sample, seed)
+    samplers = {name: _sampler(name, seed) for name in options.method or options.usual_methods}
+    table = _sampled(source, options.sample, seed)
     X, y = table.drop_columns([target]), table[target]
     classes = as_labels(y).encode(Workers())
-    groups, cv = None, StratifiedKFold(folds, shuffle=True, random_state=seed)
-    if group is not None:
-        groups, cv = (
-            _keys(table, group),
-            StratifiedGroupKFold(folds, shuffle=True, random_state=seed),
-        )
-    elif time is not None:
-        if not as_block(table)[time].kind.interpolates:
-            raise ValueError(f"Column {time!r} must hold numbers or times, such as 2024-01-31.")
-        cv = forward_folds(_keys(table, time), folds)
-    elif bursty_column(X, classes, keywords.numbers) is not None:
-        cv = folds  # `compare` splits by that column, and says so
+    cv = _folds(X, classes, options)
 
-    if weight is not None and (weight == target or as_block(table)[weight].kind is not Kind.NUMBER):
+    if weight is not None and (weight == target or as_block(X)[weight].kind is not Kind.NUMBER):
         raise ParameterError(f"Column {weight!r} must hold numbers, and not labels, to weigh rows.")
-    hidden = {*keywords.carry, *splitting, *source.index_columns, weight} - {target, None}
+    hidden = {*keywords.carry, *source.index_columns, options.group, options.time, weight}
     keywords = replace(
         keywords,
         carry=[name for name in X.column_names if name in hidden],
         categorical=[name for name in keywords.categorical if name not in hidden],
         numbers=[name for name in keywords.numbers if name not in hidden],
     )
-    labels: dict[Any, Any] = {str(label): label for label in classes.labels.tolist()}
     keywords, found = _found_in(source, table, target, keywords)
     if X.num_columns == len(keywords.carry):
         raise ValueError("No column is left to learn from, beside the target and those carried.")
-    if adds_large and is_large_and_skewed(classes.counts):
+
+    model, rivals = _MODELS[options.model](random_state=seed), options.rivals
+    if not options.method and is_large_and_skewed(classes.counts):
         samplers |= {name: _sampler(name, seed) for name in ("negative", "negative-pilot")}
-        rivals = [*rivals, *["self-paced"] * (weight is None)]
+        rivals = [*rivals, "self-paced"] if weight is None else rivals
     encoder = TableEncoder(Keywords(categorical=keywords.categorical, vectors=keywords.vectors))
-    makers = _RIVALS | {"self-paced": partial(self_paced, _MODELS[model](seed))}
+    makers = _RIVALS | {"self-paced": partial(self_paced, model)}
+    labels = {str(label): label for label in classes.labels.tolist()}
     result = compare(
-        make_pipeline(encoder, _MODELS[model](seed)),
+        make_pipeline(encoder, model),
         X,
         y,
         samplers,
         cv,
         rivals={name: make_pipeline(encoder, makers[name](random_state=seed)) for name in rivals},
-        scoring=scoring,
-        costs=costs and {"false_positive": costs[0], "false_negative": costs[1]},
-        sample_weight=None if weight is None else as_block(table)[weight].floats(),
-        groups=groups,
-        pos_label=labels.get(positive, positive),
-        n_jobs=n_jobs,
+        scoring=options.scoring,
+        costs=options.costs and dict(zip(ERRORS, options.costs, strict=True)),
+        sample_weight=None if weight is None else as_block(X)[weight].floats(),
+        groups=None if options.group is None else _keys(X, options.group),
+        pos_label=labels.get(options.positive, options.positive),
+        n_jobs=options.jobs,
         **{key: names for key, names in vars(keywords).items() if key != "scale"},
     )
-    result.found = [*found, *result.found]
+    result.found = found + result.found
     return result
+
+
+def _folds(X: pa.Table, classes: Classes, options: Namespace) -> Any:
+    if (time := options.time) is not None:
+        if not as_block(X)[time].kind.interpolates:
+            raise ValueError(f"Column {time!r} must hold numbers or times, such as 2024-01-31.")
+        return forward_folds(_keys(X, time), options.folds)
+    if options.group is None and bursty_column(X, classes, options.numbers) is not None:
+        return options.folds  # `compare` splits by that column, and says so
+    kind = StratifiedKFold if options.group is None else StratifiedGroupKFold
+    return kind(options.folds, shuffle=True, random_state=options.seed)
 
 
 def _found_in(

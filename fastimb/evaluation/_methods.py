@@ -1,34 +1,31 @@
-"""The methods that `compare` puts side by side, each as an estimator and a way to fit it."""
+"""The methods that `compare` puts side by side, each as an estimator."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline as StockPipeline
+from sklearn.pipeline import Pipeline
 
 from .._engine.draws import Seed
 from .._engine.parameters import Rule
-from .._weights import weight_keyword
 from ..augment import AugmentingOverSampler
 from ..base import is_sampler
 from ..ensemble import SelfPacedEnsembleClassifier
 from ..exceptions import ParameterError
 from ..over_sampling import ADASYN, SMOTE, RandomOverSampler
 from ..pipeline import make_pipeline
+from ..pipeline._parameters import weight_keyword
+from ..pipeline._steps import holds_sampler
 from ..tables import TableSampler
 from ..tables._fitting import SAMPLER
 from ..tables._roles import Keywords
 from ..under_sampling import NegativeSampler, RandomUnderSampler
-from ._baselines import Training, fit_plain, fit_tuned, fit_weighted
+from ._baselines import BASELINES
 from ._reading import counts_columns, is_resampled_as_table, parts_of, reader_for
-from ._verdict import NOTHING, TUNED, WEIGHTED
 
 _LARGE_CLASS, _SKEW = 10_000, 10
 _MEMBERS = 10  # of a self-paced ensemble, each as costly as the estimator
-
-BASELINES = {NOTHING: fit_plain, WEIGHTED: fit_weighted, TUNED: fit_tuned}
 
 _CLASSIFIER = Rule(
     "a classifier with predict_proba or decision_function, such as LogisticRegression()",
@@ -39,11 +36,6 @@ _CLASSIFIER = Rule(
     ),
 )
 _SAMPLER = SAMPLER._replace(wanted="a sampler, such as SMOTE() (a whole classifier goes in rivals)")
-
-
-class Method(NamedTuple):
-    estimator: Any
-    fit: Callable[[Any, Training], Any]
 
 
 def is_large_and_skewed(counts: np.ndarray) -> bool:
@@ -69,34 +61,30 @@ def self_paced(estimator: Any, random_state: Seed) -> SelfPacedEnsembleClassifie
 
 def build_methods(
     estimator: Any, samplers: Any, rivals: Any, X: Any, keywords: Keywords, ids: list[Any]
-) -> dict[str, Method]:
+) -> dict[str, Any]:
     """`ids` are the columns that are carried though the caller did not ask."""
     _CLASSIFIER.check("estimator", estimator)
-    if any(
-        is_sampler(step) for part in parts_of(estimator) if _is_chain(part) for step in _steps(part)
-    ):
+    if any(isinstance(part, Pipeline) and holds_sampler(part) for part in parts_of(estimator)):
         raise ParameterError(
             "The estimator already resamples, so there would be no baseline to compare with. Take "
             "its sampler out, and list it in samplers; or list all of it in rivals."
         )
+    methods = dict.fromkeys(BASELINES, plain := _prepared(estimator, X, keywords))
     samplers, rivals = _named(samplers, _SAMPLER, "samplers"), _named(rivals, _CLASSIFIER, "rivals")
-    for name, count in Counter(
-        name for name, _ in [*BASELINES.items(), *samplers, *rivals]
-    ).items():
-        if count > 1:
-            raise ParameterError(f"Two methods are named {name!r}. Give them as a dict of names.")
     if ids and any(map(counts_columns, [estimator, *dict(rivals).values()])):
         raise ParameterError(
             f"No model may see the row id {ids[0]!r}, and without it a model would pick other "
             "columns by position. Pick them by name, or drop the id and count them again."
         )
-
-    plain = _prepared(estimator, X, keywords)
-    methods = {name: Method(plain, fit) for name, fit in BASELINES.items()}
     as_table = is_resampled_as_table(estimator, X, keywords)
-    for name, sampler in samplers:
-        methods[name] = Method(_resampling(plain, _steps(sampler), as_table, keywords), fit_plain)
-    return methods | {name: Method(_prepared(r, X, keywords), fit_plain) for name, r in rivals}
+    for name, given in samplers + rivals:
+        if name in methods:
+            raise ParameterError(f"Two methods are named {name!r}. Give them as a dict of names.")
+        if name in dict(samplers):
+            methods[name] = _resampling(plain, _steps(given), as_table, keywords)
+        else:
+            methods[name] = _prepared(given, X, keywords)
+    return methods
 
 
 def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
@@ -111,22 +99,19 @@ def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
 def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords) -> Any:
     """What reads raw rows goes before the model's transformers, and what reads numbers after."""
     if as_table:  # encoded categories must not be interpolated
-        is_bare = [is_sampler(step) and not isinstance(step, TableSampler) for step in steps]
         steps = [
-            TableSampler(step, **vars(keywords)) if bare else step
-            for step, bare in zip(steps, is_bare, strict=True)
+            TableSampler(step, **vars(keywords))
+            if is_sampler(step) and not isinstance(step, TableSampler)
+            else step
+            for step in steps
         ]
     raw = [n for n, s in enumerate(steps, 1) if isinstance(s, TableSampler | AugmentingOverSampler)]
     early, (*front, last) = len(steps) if as_table else max(raw, default=0), _steps(model)
     return make_pipeline(*steps[:early], *front, *steps[early:], last)
 
 
-def _is_chain(estimator: Any) -> bool:
-    return isinstance(estimator, StockPipeline)
-
-
 def _steps(estimator: Any) -> list[Any]:
-    if not _is_chain(estimator):
+    if not isinstance(estimator, Pipeline):
         return [estimator]
     *front, last = (step for _, step in estimator.steps)
     return [*front, *_steps(last)]

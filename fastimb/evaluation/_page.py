@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import plot
+from ..plot._axes import as_svg
+
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -34,18 +37,14 @@ img { width: 31em; max-width: 100% }
 </style>"""
 
 
-def render_page(
-    result: Any, title: str, heading: str, tables: list[list[list[str]]], notes: list[str]
-) -> str:
-    from .. import plot  # an extra, which printing a comparison must not need
-
+def render_page(result: Any, title: str) -> str:
     tall = 4 + 0.1 * len(result.scores)  # with the legend
     curves = [_picture("Precision against recall", plot.precision_recall, result, tall)]
     probable = [name for name, each in result.scores.items() if not np.isnan(each["brier"]).all()]
     if probable:
         draw = partial(plot.calibration, methods=probable)
         curves.append(_picture("Calibration", draw, result, tall))
-    ranking, decisions = map(_table, tables)
+    ranking, decisions = map(_table, result._tables())
     height = 1.3 + 0.3 * len(result.scores)
     return "\n".join(
         [
@@ -53,9 +52,9 @@ def render_page(
             f"<title>{escape(title)}</title>\n<h1>{escape(title)}</h1>",
             f'<p class="verdict">{escape(result.verdict())}</p>',
             _picture("Differences from doing nothing", plot.differences, result, height),
-            f'<p class="note">{escape(heading)}</p>',
+            f'<p class="note">{escape(result._heading())}</p>',
             f"<h2>How well each method ranks the rows</h2>\n{ranking}",
-            *(f'<p class="note">{escape(note)}</p>' for note in notes),
+            *(f'<p class="note">{escape(note)}</p>' for note in result._notes()),
             *curves,
             f"<details><summary>Decisions at each method's threshold</summary>\n{decisions}",
             "</details>\n<details><summary>Class sizes</summary>",
@@ -74,7 +73,5 @@ def _table(rows: list[list[str]]) -> str:
 
 
 def _picture(description: str, draw: Callable[..., Any], subject: Any, height: float = 3.9) -> str:
-    from ..plot._axes import as_svg
-
     encoded = b64encode(as_svg(lambda ax: draw(subject, ax=ax), height)).decode()
     return f'<img alt="{description}" src="data:image/svg+xml;base64,{encoded}">'

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import (
     average_precision_score,
     get_scorer,
@@ -12,6 +12,7 @@ from sklearn.metrics import (
     precision_recall_fscore_support,
     roc_auc_score,
 )
+from sklearn.utils import Tags, TargetTags
 
 from .._engine.parameters import number
 from ..exceptions import ParameterError
@@ -37,7 +38,7 @@ METRICS = [
     *("accuracy", "precision", "recall", "f1", "geometric_mean"),
     *("roc_auc", "average_precision", "brier", "seconds"),
 ]
-_ERRORS = ("false_positive", "false_negative")
+ERRORS = ("false_positive", "false_negative")
 
 
 class Judge(NamedTuple):
@@ -70,11 +71,11 @@ def scorers_of(scoring: Any) -> dict[str, Any]:
 def cost_matrix(costs: Any, n_classes: int, positive: int) -> np.ndarray | None:
     if costs is None:
         return None
-    if isinstance(costs, Mapping) and n_classes == 2 and set(costs) == set(_ERRORS):
-        for name in _ERRORS:
+    if isinstance(costs, Mapping) and n_classes == 2 and set(costs) == set(ERRORS):
+        for name in ERRORS:
             number(0).check(f"The cost of a {name}", costs[name])
         matrix = np.zeros((2, 2))
-        matrix[1 - positive, positive], matrix[positive, 1 - positive] = map(costs.get, _ERRORS)
+        matrix[1 - positive, positive], matrix[positive, 1 - positive] = map(costs.get, ERRORS)
         return matrix
     matrix = np.array(costs, object)
     if matrix.shape != (n_classes, n_classes) or not all(map(number().accepts, matrix.flat)):
@@ -90,6 +91,17 @@ class Predictions(NamedTuple):
     codes: np.ndarray
     scores: np.ndarray  # rows by all the classes, also those that training never saw
     are_probabilities: bool
+
+
+class StandIn(ClassifierMixin):
+    """Passes for a fitted classifier with a scorer, which goes by the functions' own names."""
+
+    def __init__(self, classes: np.ndarray, *methods: Any) -> None:
+        self.classes_ = classes
+        vars(self).update({method.__name__: method for method in methods})
+
+    def __sklearn_tags__(self) -> Tags:
+        return Tags("classifier", TargetTags(required=True))
 
 
 def codes_of(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -110,14 +122,15 @@ def score_fold(
     model: Any, X: Any, truth: np.ndarray, weights: Any, made: Predictions, judge: Judge
 ) -> dict[str, float]:
     """For the positive class of two; of more, the plain mean over classes. NaN if undefined."""
-    is_binary, positive = len(judge.labels) == 2, judge.positive
+    every, positive = np.arange(len(judge.labels)), judge.positive
+    is_binary = len(every) == 2
     present = np.unique(truth if weights is None else truth[weights > 0])
     found = dict.fromkeys([*METRICS, *judge.scorers], np.nan)
     found["accuracy"] = np.average(truth == made.codes, weights=weights)
     if judge.costs is not None:
         found["cost"] = np.average(judge.costs[truth, made.codes], weights=weights)
     if made.are_probabilities:
-        errors = (made.scores - (truth[:, None] == np.arange(len(judge.labels)))) ** 2
+        errors = (made.scores - (truth[:, None] == every)) ** 2
         errors = errors[:, positive] if is_binary else errors.sum(axis=1)
         found["brier"] = np.average(errors, weights=weights)
     if len(present) < 2:
@@ -139,29 +152,24 @@ def score_fold(
         if callable(scorer):
             found[name] = scorer(model, X, judge.labels[truth], **weighted)
         elif name not in METRICS:
-            replay = _Replay(made, is_binary and positive == 0)
-            found[name] = get_scorer(scorer)(replay, X, replay.classes_of(truth), **weighted)
+            # Named scorers take class 1 for the positive one.
+            order = np.array([1 - positive, positive]) if is_binary else every
+            found[name] = get_scorer(scorer)(_replay(made, order), X, order[truth], **weighted)
     return found
 
 
-class _Replay(ClassifierMixin, BaseEstimator):
-    """Predictions already made, with the positive class as 1, which named scorers assume."""
+def _replay(made: Predictions, order: np.ndarray) -> StandIn:
+    """Predictions already made, with the classes as they are or swapped."""
+    scores = made.scores[:, order]
 
-    def __init__(self, made: Predictions, swapped: bool) -> None:
-        self.made, self.swapped = made, swapped
-        scores = made.scores[:, ::-1] if swapped else made.scores
-        self.classes_ = np.arange(scores.shape[1])
-        name = "predict_proba" if made.are_probabilities else "decision_function"
-        scores = scores[:, 1] if scores.shape[1] == 2 and not made.are_probabilities else scores
+    def predict(X: Any) -> np.ndarray:
+        return order[made.codes]
 
-        def respond(X: Any) -> np.ndarray:
-            return scores
+    def predict_proba(X: Any) -> np.ndarray:
+        return scores
 
-        respond.__name__ = name  # by which a scorer knows what it is given
-        setattr(self, name, respond)
+    def decision_function(X: Any) -> np.ndarray:
+        return scores[:, 1] if len(order) == 2 else scores
 
-    def classes_of(self, codes: np.ndarray) -> np.ndarray:
-        return 1 - codes.astype(int) if self.swapped else codes.astype(int)
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_of(self.made.codes)
+    respond = predict_proba if made.are_probabilities else decision_function
+    return StandIn(np.sort(order), predict, respond)

@@ -5,7 +5,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._docs import documented
-from ._glossary import SCORING
+from ._rates import SCORING
 
 
 @documented(SCORING)

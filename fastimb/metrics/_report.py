@@ -6,8 +6,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._docs import documented
 from .._engine.parameters import number, whole
-from ._glossary import SCORING
-from ._rates import sensitivity_specificity_support
+from ._rates import SCORING, sensitivity_specificity_support
 
 _TOTAL = "avg / total"
 

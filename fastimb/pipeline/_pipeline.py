@@ -8,16 +8,23 @@ from sklearn import pipeline as stock
 from sklearn.base import clone
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_memory
+from sklearn.utils.validation import check_is_fitted, check_memory
 
 from .._containers.indexing import count_rows
 from .._docs import documented
 from .._engine.parameters import FLAG
 from .._sampler import weighs
-from ._per_row import key_of_weights, per_row_slots, weigh
-from ._routing import FITS, route
-from ._serving import servable
+from ._parameters import (
+    check_transform_input,
+    is_validation_name,
+    key_of_weights,
+    per_row_slots,
+    route,
+    transform_inputs,
+    weigh,
+)
 from ._steps import (
+    FITS,
     cross_validates,
     fit_last,
     fit_sampler,
@@ -28,9 +35,9 @@ from ._steps import (
     refuse_folds_of_copies,
     repeats_rows,
     resamples,
+    served,
     without_rows,
 )
-from ._validation import check_transform_input, is_validation_name, transform_inputs
 
 _PARAMETERS = """
 transform_input : list of str, default=None
@@ -106,16 +113,6 @@ class Pipeline(stock.Pipeline):
     inverse_transform = _skipping_samplers("inverse_transform")
     get_feature_names_out = _skipping_samplers("get_feature_names_out")
 
-    def __init__(
-        self,
-        steps: list[tuple[str, Any]],
-        *,
-        transform_input: list[str] | None = None,
-        memory: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
-
     def fit(self, X: Any, y: Any = None, **params: Any) -> "Pipeline":
         """Fit each step on what the steps before it make of X and y."""
         if self._fits_as_stock(params):
@@ -157,7 +154,11 @@ class Pipeline(stock.Pipeline):
         >>> model.fit([[0], [1], [2], [8], [9]], [0, 0, 0, 1, 1]).for_serving()
         Pipeline(steps=[('gaussiannb', GaussianNB())])
         """
-        return servable(self)
+        kept = [pair for pair in self._without_samplers().steps if not is_skipped(pair[1])]
+        if not kept:
+            raise ValueError("This pipeline only resamples, so there is nothing to serve.")
+        check_is_fitted(stock.Pipeline(kept))
+        return stock.Pipeline([(name, served(name, step)) for name, step in kept])
 
     def set_output(self, *, transform: str | None = None) -> "Pipeline":
         """Choose the container that transformers return. Samplers return what they are given."""
@@ -185,7 +186,7 @@ class Pipeline(stock.Pipeline):
     def _fits_as_stock(self, params: dict[str, Any]) -> bool:
         """scikit-learn's own fit lets a validation set skip the transformers."""
         validates = self.transform_input or any(map(is_validation_name, params))
-        return not (self._has_samplers() or (isinstance(self.steps, list | tuple) and validates))
+        return not (self._has_samplers() or validates)
 
     def _without_samplers(self) -> stock.Pipeline:
         return stock.Pipeline(

@@ -1,5 +1,6 @@
-"""The kinds of step, and how each is fitted."""
+"""The kinds of step, and how each is fitted, pickled and served."""
 
+from copy import deepcopy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,7 +11,10 @@ from .._containers.indexing import rows_at
 from .._engine.targets import OVER
 from .._sampler import has_plan
 from ..base import is_sampler
-from ._routing import FITS, Keywords
+
+ByMethod = dict[str, dict[str, Any]]  # a step's fit parameters, by the method that receives them
+
+FITS = ("fit", "fit_transform", "fit_predict")
 
 # The fitted attributes of a sampler that hold no value of X.
 _PICKLED = {
@@ -74,6 +78,21 @@ def without_rows(step: Any) -> Any:
     return bare
 
 
+def served(name: str, step: Any) -> Any:
+    """A copy that loads without fastimb."""
+    if isinstance(step, Pipeline) and hasattr(step, "for_serving"):
+        return step.for_serving()
+    parts: dict[int, Any] = {}  # every object that the step is made of
+    copy = deepcopy(step, parts)
+    for kind in map(type, [copy, *parts.values()]):
+        if any(base.__module__.startswith("fastimb.") for base in kind.__mro__):
+            raise TypeError(
+                f"Step {name!r} holds a {kind.__name__}, which does not load without fastimb. "
+                "Serve this pipeline as it is, or use an estimator of another library there."
+            )
+    return copy
+
+
 def problem_with(step: Any, is_last: bool) -> str | None:
     if isinstance(step, type):
         return f"is a class. Pass an instance, {step.__name__}()"
@@ -91,7 +110,7 @@ def problem_with(step: Any, is_last: bool) -> str | None:
 
 
 def fit_sampler(
-    sampler: Any, X: Any, y: Any, own: Keywords, per_row: list[tuple[str, Any]]
+    sampler: Any, X: Any, y: Any, own: ByMethod, per_row: list[tuple[str, Any]]
 ) -> tuple[Any, Any, Any, list[Any]]:
     if not per_row:
         X, y = sampler.fit_resample(X, y, **own.get("fit", {}))[:2]
@@ -106,13 +125,13 @@ def fit_sampler(
     return sampler, X, y, followed
 
 
-def fit_transformer(step: Any, X: Any, y: Any, own: Keywords) -> tuple[Any, Any]:
+def fit_transformer(step: Any, X: Any, y: Any, own: ByMethod) -> tuple[Any, Any]:
     if hasattr(step, "fit_transform"):
         return step, step.fit_transform(X, y, **own.get("fit_transform", {}))
     return step, step.fit(X, y, **own.get("fit", {})).transform(X, **own.get("transform", {}))
 
 
-def fit_last(step: Any, method: str, X: Any, y: Any, own: Keywords) -> Any:
+def fit_last(step: Any, method: str, X: Any, y: Any, own: ByMethod) -> Any:
     if is_skipped(step):
         return (X, y) if method == "fit_resample" else X
     if method == "fit_transform":

@@ -9,7 +9,6 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_SIZE = (6.4, 4.8)
 _PAGE_WIDTH = 4.8  # inches, at which text can still be read on a phone
 _LONGEST_TEXT = 40
 
@@ -28,23 +27,15 @@ def axes_or_new(ax: Axes | None) -> Axes:
         return ax
     from matplotlib import pyplot  # it picks a window system, which a given `ax` may not want
 
-    return pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+    return pyplot.subplots(figsize=(6.4, 4.8), layout="constrained")[1]
 
 
 def plain(value: Any) -> str:
     """Short and printable, with no dollar signs left to start a formula."""
     text = str(value) if str(value).isprintable() else repr(value)
     text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    text = f" {text}" if text.startswith("_") else text  # or a legend would leave it out
     return text.replace("$", r"\$")
-
-
-def add_legend(ax: Axes, entries: list[tuple[Any, str]], **style: Any) -> None:
-    """Labels are set afterwards, since matplotlib hides one that starts with an underscore."""
-    legend = ax.legend(
-        [handle for handle, _ in entries], ["-"] * len(entries), fontsize="small", **style
-    )
-    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-        text.set_text(label)
 
 
 def as_svg(draw: Callable[[Axes], object], height: float) -> bytes:

@@ -1,18 +1,27 @@
+"""Rows before and after resampling, matched with one another and projected on a plane."""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from .._containers.frames import as_frame
 from .._containers.labels import as_labels
 from .._docs import documented
 from .._engine.parameters import whole
 from .._engine.threads import Workers
 from ..tables import Resampled
 from ..tables._blocks import as_block
-from ._axes import PLOTTING, add_legend, axes_or_new, plain
-from ._numbers import Numbers, plane
+from ..tables._roles import listed
+from ._axes import PLOTTING, axes_or_new, plain
 
 # Marker, and size against an original row's, in the order of drawing.
 _MARKS = {
@@ -22,6 +31,9 @@ _MARKS = {
     "original": ("o", 1.0),
 }
 _MOST_ENTRIES = 10
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_PER_HASH = 1 << 14
+_ROWS_FOR_AXES = 5000
 
 
 @documented(PLOTTING)
@@ -69,90 +81,143 @@ def scatter(
     if [part is None for part in (y, X_resampled, y_resampled)] != [isinstance(X, Resampled)] * 3:
         raise TypeError("Give X, y, X_resampled and y_resampled, or only a result of resample.")
     if isinstance(X, Resampled):
-        roles, sides = X._roles, [as_block(X._source), as_block(X._made)]
-        before, after = (Numbers({name: side[name] for name in roles.numbers}) for side in sides)
-        y, y_resampled = (frame.native[roles.target] for frame in (X._source, X._made))
-        if (bins := X._classes).target is not None:  # of a numeric target
-            y, y_resampled = bins.labels[bins.codes], bins.labels[X._plan.codes(bins)]
-    else:
-        before, after = Numbers(X), Numbers(X_resampled)
-    if before.names != after.names:
+        X, y, X_resampled, y_resampled = _sides(X)
+    (before, names), (after, new_names) = _numbers(X), _numbers(X_resampled)
+    if names != new_names:
         raise ValueError("X and X_resampled must have the same columns.")
-    project, titles = plane(before, columns)
+    project, titles = _plane(before, names, columns)
     labels, old_codes, new_codes = _shared_codes(y, y_resampled)
-    if (before.count, after.count) != (len(old_codes), len(new_codes)):
+    if (before.shape[0], after.shape[0]) != (len(old_codes), len(new_codes)):
         raise ValueError("X and y, and X_resampled and y_resampled, must have equally many rows.")
-    old_kinds, new_kinds = _match(before.hashes(old_codes), after.hashes(new_codes))
+    hashes = _hashes(before, old_codes), _hashes(after, new_codes)
+    groups = _groups(*hashes, np.r_[old_codes, new_codes])
+    counts = np.array([len(rows) for rows in groups.values()])
+    most = _cap(counts.tolist(), max_points)
+    area = np.clip(12_000 / counts.clip(max=most).sum(), 4, 16)
 
-    groups = []
-    for numbers, codes, kinds in [(before, old_codes, old_kinds), (after, new_codes, new_kinds)]:
-        for kind, is_kind in kinds.items():
-            rows = np.flatnonzero(is_kind)
-            held = codes[rows]
-            for code in np.flatnonzero(np.bincount(held)).tolist():
-                groups.append((code, kind, numbers, rows[held == code]))
-    most = _cap([len(rows) for *_, rows in groups], max_points)
-    area = float(np.clip(12_000 / sum(min(len(rows), most) for *_, rows in groups), 4, 16))
-    sizes = np.bincount(old_codes, minlength=len(labels))
-    rank = np.argsort(np.argsort(-sizes, kind="stable"))  # small classes are drawn last, on top
-    groups.sort(key=lambda group: (rank[group[0]], list(_MARKS).index(group[1])))
-
-    ax, generator, entries = axes_or_new(ax), np.random.default_rng(0), []
-    for code, kind, numbers, rows in groups:
+    ax, generator, lines = axes_or_new(ax), np.random.default_rng(0), []
+    for (code, kind), rows in groups.items():
         shown = generator.choice(rows, min(len(rows), most), replace=False)
-        style, label = (
-            _style(kind, f"C{rank[code]}"),
-            f"{plain(labels[code])}: {len(rows):,} {kind}",
+        lines += ax.plot(
+            *project(after[shown - len(old_codes)] if kind == "synthetic" else before[shown]).T,
+            markersize=(area * _MARKS[kind][1]) ** 0.5,
+            label=f"{plain(labels[code])}: {len(rows):,} {kind}",
+            **_style(kind, f"C{code}"),
         )
-        size = (area * _MARKS[kind][1]) ** 0.5
-        ax.plot(*project(numbers.take(shown)).T, markersize=size, label=label, **style)
-        entries.append((Line2D([], [], markersize=6, **style), label))
-    if len(entries) > _MOST_ENTRIES:
-        entries = [
-            (Line2D([], [], markersize=6, **_style(kind, "0.4")), f"{total:,} {kind}")
+    if len(lines) > _MOST_ENTRIES:
+        lines = [
+            Line2D([], [], label=f"{total:,} {kind}", **_style(kind, "0.4"))
             for kind in _MARKS
-            if (total := sum(len(group[3]) for group in groups if group[1] == kind))
+            if (total := counts[[key[1] == kind for key in groups]].sum())
         ]
-    is_thinned = any(len(rows) > most for *_, rows in groups)
-    add_legend(
-        ax,
-        entries,
-        loc="best",
-        title=f"up to {most:,} of each drawn" * is_thinned,
-        title_fontsize="small",
-    )
+    title = f"up to {most:,} of each drawn" if counts.max() > most else None
+    legend = ax.legend(handles=lines, title=title, fontsize="small", title_fontsize="small")
+    setp(legend.legend_handles, markersize=6)
     ax.set(xlabel=plain(titles[0]), ylabel=plain(titles[1]))
     return ax
 
 
+def _sides(result: Resampled) -> tuple[Any, Any, Any, Any]:
+    """X and y before, and X and y after."""
+    roles, frames = result._roles, (result._source, result._made)
+    X, X_new = ({name: block[name] for name in roles.numbers} for block in map(as_block, frames))
+    if (bins := result._classes).target is not None:  # of a numeric target
+        return X, bins.labels[bins.codes], X_new, bins.labels[result._plan.codes(bins)]
+    y, y_new = (frame.native[roles.target] for frame in frames)
+    return X, y, X_new, y_new
+
+
+def _numbers(X: Any) -> tuple[Any, list[Any]]:
+    """A dense or sparse matrix and its columns' names. Of a table, the numbers and times."""
+    if isinstance(X, dict) or as_frame(X) is not None:
+        columns = {name: c.floats() for name, c in as_block(X).items() if c.kind.interpolates}
+        return np.transpose(list(columns.values())), list(columns)
+    matrix = sparse.csr_array(X).sorted_indices() if sparse.issparse(X) else np.asarray(X)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise ValueError("X must be rows by columns of numbers, or a data frame.")
+    return matrix, list(range(matrix.shape[1]))
+
+
+def _plane(X: Any, names: list[Any], columns: Any) -> tuple[Callable[[Any], Any], list[str]]:
+    """A function from rows to two coordinates, and the names of these."""
+    if len(names) < 2:
+        raise ValueError(f"A scatter needs two columns of numbers, and X has {len(names)}.")
+    if columns is None and len(names) > 2:
+        return _principal_plane(X)
+    chosen = names if columns is None else listed(columns)
+    if len(chosen) != 2 or not all(name in names for name in chosen):
+        shown = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
+        raise ValueError(f"columns must be two of X's number columns ({shown}), not {columns!r}.")
+    places = [names.index(name) for name in chosen]
+
+    def project(rows: Any) -> np.ndarray:
+        return rows[:, places].toarray() if sparse.issparse(rows) else rows[:, places]
+
+    return project, [name if isinstance(name, str) else f"column {name}" for name in chosen]
+
+
+def _principal_plane(X: Any) -> tuple[Callable[[Any], Any], list[str]]:
+    """Of standardised columns. A value that is not finite stands at its column's mean."""
+    count, axes = X.shape[0], PCA(2, random_state=0)
+    sample = X[np.random.default_rng(0).choice(count, min(count, _ROWS_FOR_AXES), replace=False)]
+    if sparse.issparse(X):
+        steps = [StandardScaler(with_mean=False)]
+    else:
+        finite = FunctionTransformer(lambda rows: np.where(np.isinf(rows), np.nan, rows))
+        steps = [finite, StandardScaler(), FunctionTransformer(np.nan_to_num)]
+    with np.errstate(invalid="ignore"):  # a column with no values
+        plane = make_pipeline(*steps, axes).set_output(transform="default").fit(sample)
+    shares = enumerate(axes.explained_variance_ratio_, 1)
+    titles = [f"principal axis {number} ({share:.0%} of variance)" for number, share in shares]
+    return plane.transform, titles
+
+
 def _shared_codes(y: Any, y_resampled: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    code_of: dict[Any, int] = {}
-    codes = []
-    for labels in (y, y_resampled):
-        classes = as_labels(labels).encode(Workers())
-        shared = [code_of.setdefault(label, len(code_of)) for label in classes.labels.tolist()]
-        codes.append(np.array(shared, np.int32)[classes.codes])
-    return list(code_of), codes[0], codes[1]
-
-
-def _match(old: np.ndarray, new: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """Masks by kind, from rows' hashes. Equal rows pair off, and what is left has changed."""
-    old_order, new_order = np.argsort(old), np.argsort(new)
-    old, new = old[old_order], new[new_order]
-
-    def pair_off(own: np.ndarray, other: np.ndarray, order: np.ndarray) -> np.ndarray:
-        twins = np.searchsorted(other, own, "right") - np.searchsorted(other, own)
-        earlier = np.arange(len(own)) - np.searchsorted(own, own)
-        out = np.empty((2, len(own)), bool)
-        out[0, order], out[1, order] = earlier < twins, twins > 0
-        return out
-
-    is_kept, _ = pair_off(old, new, old_order)
-    is_paired, is_known = pair_off(new, old, new_order)
-    return (
-        {"original": is_kept, "removed": ~is_kept},
-        {"synthetic": ~is_known, "repeated": is_known & ~is_paired},
+    """The largest class of y gets code 0, so that smaller ones are drawn on top of it."""
+    old, new = (as_labels(labels).encode(Workers()) for labels in (y, y_resampled))
+    by_size = old.labels[np.argsort(-old.counts, kind="stable")]
+    labels = list(dict.fromkeys(by_size.tolist() + new.labels.tolist()))
+    old_codes, new_codes = (
+        np.array([labels.index(label) for label in each.labels.tolist()], np.int32)[each.codes]
+        for each in (old, new)
     )
+    return labels, old_codes, new_codes
+
+
+def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
+    """Equal for rows with the same numbers and class, and for others only by rare chance."""
+    if sparse.issparse(X):
+        X = X @ np.random.default_rng(0).normal(size=(X.shape[1], 1))
+    out = codes.astype(np.uint64)
+
+    def fill(span: slice) -> None:
+        block, state = X[span].astype(float) + 0.0, out[span]  # -0.0 becomes 0.0
+        block[np.isnan(block)] = np.nan
+        for bits in block.view(np.uint64).T:
+            state *= _MIX
+            state ^= (state >> np.uint64(32)) ^ bits
+
+    Workers().each(fill, len(out), _ROWS_PER_HASH)
+    return out
+
+
+def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np.ndarray]:
+    """Rows by class and kind, numbered through both tables. Rows of one hash pair off."""
+    _, first, ids = np.unique(np.r_[old, new], return_index=True, return_inverse=True)
+    n_old, n_new = (np.bincount(part, minlength=len(first)) for part in np.split(ids, [len(old)]))
+    n_kept = np.minimum(n_old, n_new)
+    counts = {
+        "removed": n_old - n_kept,
+        "synthetic": n_new * (n_old == 0),
+        "repeated": (n_new - n_kept) * (n_old > 0),
+        "original": n_kept,
+    }
+    groups = {}
+    for kind, count in counts.items():
+        rows = np.repeat(first, count)  # an old row, unless it is synthetic
+        held = codes[rows]
+        groups |= {(code, kind): rows[held == code] for code in np.flatnonzero(np.bincount(held))}
+    return {key: groups[key] for key in sorted(groups, key=lambda key: key[0])}
 
 
 def _cap(sizes: list[int], total: int) -> int:
@@ -165,13 +230,10 @@ def _cap(sizes: list[int], total: int) -> int:
 
 
 def _style(kind: str, colour: str) -> dict[str, Any]:
-    style = {"linestyle": "", "marker": _MARKS[kind][0], "color": colour, "markeredgewidth": 0.8}
+    style = {"linestyle": "", "marker": _MARKS[kind][0], "markeredgewidth": 0.8}
+    rgb = np.array(to_rgb(colour))
     if kind == "original":
-        return style | {"markeredgewidth": 0, "alpha": 0.8}
+        return style | {"color": rgb, "markeredgewidth": 0, "alpha": 0.8}
     if kind == "removed":
-        return style | {"color": _blend(colour, 0.7, 0.7)}
-    return style | {"color": _blend(colour, 0.0, 0.45), "markerfacecolor": "none", "alpha": 0.7}
-
-
-def _blend(colour: str, grey: float, share: float) -> tuple[float, ...]:
-    return tuple(part + share * (grey - part) for part in to_rgb(colour))
+        return style | {"color": 0.3 * rgb + 0.49}  # greyer
+    return style | {"color": 0.55 * rgb, "markerfacecolor": "none", "alpha": 0.7}  # darker

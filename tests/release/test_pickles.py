@@ -126,7 +126,8 @@ def test_a_pickle_loads_and_gives_its_result(release, name):
 @pytest.mark.parametrize("release", RELEASES)
 def test_each_public_name_is_where_a_pickle_would_look(release):
     for module, name in stored(release)["homes"]:
-        if "torch" not in module or find_spec("torch"):
+        is_drawing = module.startswith("fastimb.plot.")  # which no estimator holds
+        if not is_drawing and ("torch" not in module or find_spec("torch")):
             assert getattr(import_module(module), name).__name__ == name
 
 

@@ -1,7 +1,6 @@
-"""Curves of a comparison, from the test rows of all its folds together."""
+"""Pictures of a comparison. Its curves are of the test rows of all folds together."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.metrics import precision_recall_curve
 
 from .._docs import documented
 from .._engine.parameters import one_of, whole
-from ._axes import PLOTTING, add_legend, axes_or_new, plain
+from ._axes import PLOTTING, axes_or_new, plain
 
 _MOST_POINTS = 1000
 _LEAST_RECALL = 0.02  # below it, precision rests on a few rows and does not set the axis
@@ -18,7 +17,56 @@ _FEWEST_IN_BIN = 5
 _DASHES = ["-", "--", ":", "-."]  # so that a curve shows through one that lies on it
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
 # Inside the axes, a legend of many methods hides their curves.
-_BELOW = {"loc": "upper center", "bbox_to_anchor": (0.45, -0.16), "ncols": 2, "frameon": False}
+_BELOW: dict[str, Any] = {
+    "loc": "upper center",
+    "bbox_to_anchor": (0.45, -0.16),
+    "ncols": 2,
+    "frameon": False,
+    "fontsize": "small",
+}
+_LOSSES = ("brier", "cost", "seconds")
+_BETTER, _WORSE, _NOISE = "#1f77b4", "#d95f02", "0.45"
+
+
+@documented(PLOTTING)
+def differences(comparison: Any, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each method's difference from doing nothing, with its 95% interval.
+
+    An interval that leaves out 0 has a filled mark: blue if the method is better, orange if worse.
+
+    Parameters
+    ----------
+    {comparison}
+    metric : str, default=None
+        A score of the comparison. None is the one that its verdict goes by.
+    {ax}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> import fastimb
+    >>> X, y = make_classification(200, weights=[0.8], random_state=0)
+    >>> result = fastimb.compare(LogisticRegression(), X, y, [fastimb.SMOTE(random_state=0)])
+    >>> [label.get_text() for label in fastimb.plot.differences(result).get_yticklabels()]
+    ['class weights', 'tuned threshold', 'SMOTE']
+    """
+    metric = comparison.metric if metric is None else metric
+    names = list(comparison.scores)[1:]
+    changes = [comparison.difference(name, metric) for name in names]
+    ax, is_loss = axes_or_new(ax), metric in _LOSSES
+    for place, (mean, _, low, high) in enumerate(changes):
+        is_clear = low > 0 or high < 0
+        colour = _NOISE if not is_clear else _BETTER if (mean < 0) == is_loss else _WORSE
+        ax.plot([low, high], [place, place], color=colour, linewidth=2)
+        ax.plot(mean, place, "o", color=colour, markerfacecolor=colour if is_clear else "white")
+    ax.axvline(0, color="0.2", linewidth=0.8, zorder=1)
+    ax.set_yticks(range(len(names)), map(plain, names))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_xlabel(f"mean and 95% interval; {'left' if is_loss else 'right'} is better")
+    ax.set_title(f"{plain(metric).replace('_', ' ')}, against doing nothing", fontsize="medium")
+    ax.locator_params("x", nbins=4)
+    return ax
 
 
 @documented(PLOTTING)
@@ -44,7 +92,7 @@ def precision_recall(
     'Precision and recall of class 1'
     """
     chosen, truth = _chosen(comparison, methods), comparison.is_positive
-    ax, entries, weights = axes_or_new(ax), [], comparison.weights
+    ax, weights = axes_or_new(ax), comparison.weights
     highest = chance = np.average(truth, weights=weights)
     for name, style in chosen:
         precision, recall, _ = precision_recall_curve(
@@ -53,9 +101,8 @@ def precision_recall(
         precision[-1] = precision[-2]  # scikit-learn ends each curve at 1, where no row is called
         highest = max(highest, precision[recall >= _LEAST_RECALL].max(initial=0))
         kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
-        (line,) = ax.plot(recall[kept], precision[kept], drawstyle="steps-post", **style)
-        entries.append((line, plain(name)))
-    entries.append((ax.axhline(chance, **_GUIDE), "chance"))
+        ax.plot(recall[kept], precision[kept], drawstyle="steps-post", label=plain(name), **style)
+    ax.axhline(chance, label="chance", **_GUIDE)
     ax.set(
         xlabel="recall",
         ylabel="precision",
@@ -63,7 +110,7 @@ def precision_recall(
         ylim=(0, min(1.02, 1.15 * highest) or 1),
     )
     ax.set_title(f"Precision and recall of class {plain(comparison.pos_label)}")
-    add_legend(ax, entries, **_BELOW)
+    ax.legend(**_BELOW)
     return ax
 
 
@@ -100,26 +147,23 @@ def calibration(
     chosen, truth = _chosen(comparison, methods), comparison.is_positive
     if any(np.isnan(comparison.scores[name]["brier"]).all() for name, _ in chosen):
         raise ValueError("A calibration curve needs an estimator with predict_proba.")
-    ax, entries = axes_or_new(ax), []
-    weights = np.ones(len(truth)) if comparison.weights is None else comparison.weights
-    mean = partial(np.average, weights=weights)
+    ax, weights = axes_or_new(ax), comparison.weights
     for name, style in chosen:
         chances = comparison.held_out[name]
         bins = np.minimum((chances * n_bins).astype(int), n_bins - 1)
-        sizes = np.bincount(bins)
-        full = sizes >= _FEWEST_IN_BIN
         totals = np.bincount(bins, weights)
-        full &= totals > 0
+        full = (np.bincount(bins) >= _FEWEST_IN_BIN) & (totals > 0)
         predicted, seen = (
-            np.bincount(bins, each * weights)[full] / totals[full] for each in (chances, truth)
+            np.bincount(bins, each if weights is None else each * weights)[full] / totals[full]
+            for each in (chances, truth)
         )
-        (line,) = ax.plot(predicted, seen, marker="o", markersize=3, **style)
-        entries.append((line, f"{plain(name)} ({mean(chances):.3f})"))
-    entries.append((ax.plot([0, 1], [0, 1], **_GUIDE)[0], f"truth ({mean(truth):.3f})"))
+        label = f"{plain(name)} ({np.average(chances, weights=weights):.3f})"
+        ax.plot(predicted, seen, marker="o", markersize=3, label=label, **style)
+    ax.plot([0, 1], [0, 1], label=f"truth ({np.average(truth, weights=weights):.3f})", **_GUIDE)
     ax.set(xlabel="predicted probability", ylabel="share that is positive")
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.02, 1.02))
     ax.set_title(f"Calibration of class {plain(comparison.pos_label)}")
-    add_legend(ax, entries, title="mean probability", title_fontsize="small", **_BELOW)
+    ax.legend(title="mean probability", title_fontsize="small", **_BELOW)
     return ax
 
 
