@@ -21,7 +21,7 @@ _SMALLEST_SHARED_BLOCK = 6 * 10**6  # past this, fewer threads are better than s
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 3 * 10**6, 16 * 10**6
 _SMALLEST_CHUNK = 2000  # bytes of one column in a block
 _CHUNK_RECORD_BYTES = 1200  # that a Parquet writer holds for each column of each block
-_FEWEST_SEARCHED = 256
+_FEWEST_SEARCHED = 32
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -66,11 +66,12 @@ class Sizes:
         """How many rows to index at once, and how many to search for."""
         width = roles.n_numbers + 4 * len(roles.categories)  # with the sketch
         point = 8 * width + 4 * len(roles.categories)
-        gathering = min(2 * row_bytes, 32 * (len(roles.searched) + roles.coordinates) + row_bytes)
+        gathering = 2 * row_bytes  # in pieces and then joined; a category's text is read whole
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
         lists = 16 * (self.k + 1) * (3 + 3 * (self.slots - 1))
-        sizes = share / (point + building) * 0.8, share / (2 * point + lists + 120) * 1.3
+        asking = max(2 * point + lists + 120, point + gathering)
+        sizes = share / (point + building) * 0.8, share / asking * 1.3
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
 
 

@@ -146,3 +146,16 @@ def test_the_budget_holds_wherever_the_wide_rows_are(layout, tmp_path, monkeypat
     assert peak < least - budget.LIBRARY_BYTES
     assert found["output"]["bytes"] == pytest.approx(19_200 * 2000 + 211_200 * 14, rel=0.03)
     assert len(feather.read_table(made).to_batches()) < 150, "narrow rows stay in long blocks"
+
+
+def test_the_budget_holds_where_a_category_has_long_texts(tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "_SMALLEST_BLOCK", 300_000)
+    rows, source, made = np.arange(3000), tmp_path / "in.parquet", tmp_path / "out.arrow"
+    bodies = pa.array(f"{n % 4:08}" * 1000 for n in rows)
+    table = pa.table({"x": np.sin(rows), "body": bodies, "label": rows % 5 < 2})
+    pq.write_table(table, source, row_group_size=30)
+    job = {"sampler": make_sampler("smote", {"n_jobs": 1}), "categorical": "body"}
+    resample_file(table[:200], tmp_path / "warm.arrow", "label", **job)  # loads the kernels
+    least = inspect(source, "label", **job)["memory"]["needed"]
+    peak = peak_of(lambda: resample_file(source, made, "label", memory=least, **job), monkeypatch)
+    assert peak < least - budget.LIBRARY_BYTES
