@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from narwhals.dependencies import get_dask_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import Tags
@@ -98,7 +99,7 @@ class SamplerMixin(metaclass=ABCMeta):
 
     def _open(self, X: Any, y: Any) -> Source:
         workers, takes_whole = self._workers(), self._only_chooses and not self._needs_numbers()
-        return Source(X, self._read_target(y), workers, takes_whole)
+        return Source(_computed(X), self._read_target(_computed(y)), workers, takes_whole)
 
     def _read_target(self, y: Any) -> Labels:
         return as_labels(y)
@@ -268,6 +269,13 @@ def is_sampler(estimator: Any) -> bool:
     (True, False)
     """
     return hasattr(estimator, "fit_resample")
+
+
+def _computed(container: Any) -> Any:
+    """A Dask frame or series comes back as one of pandas, as in imbalanced-learn."""
+    dask = get_dask_dataframe()
+    is_lazy = dask is not None and isinstance(container, dask.DataFrame | dask.Series)
+    return container.compute() if is_lazy else container
 
 
 def _rows_of(container: Any, span: slice) -> Any:

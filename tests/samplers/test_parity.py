@@ -1,5 +1,6 @@
 """The same rows as imbalanced-learn, bit for bit, where no tie decides."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +140,13 @@ def test_real_sets_without_ties(name, dtype, data, data_folder):
     X = table.to_numpy(np.float64)
     X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-9)
     assert_same_as_peer(Case(name, None), X.astype(dtype), y)
+
+
+@pytest.mark.parametrize("name", ["SMOTE", "RandomUnderSampler"])
+def test_a_dask_frame_comes_back_as_the_peers_pandas_frame(name):
+    frame = pd.DataFrame(np.random.default_rng(0).random((60, 2)), columns=["a", "b"])
+    lazy = dd.from_pandas(frame.assign(y=np.arange(60) % 5 // 4), npartitions=3)
+    X, y = getattr(fastimb, name)(random_state=0).fit_resample(lazy[["a", "b"]], lazy["y"])
+    rows, labels = peer_class(name)(random_state=0).fit_resample(frame, lazy["y"].compute())
+    pd.testing.assert_frame_equal(X, rows)
+    pd.testing.assert_series_equal(y, labels)
