@@ -86,7 +86,9 @@ def fitting(cells: pa.Array, ways: dict[str, Spelling]) -> dict[str, Spelling]:
     for name, way in ways.items():
         if PLAIN in left and name not in (POINT, COMMA):
             continue  # a number is no flag or date
-        if PLAIN not in left or left[PLAIN].kinds[0] != pa.int64():  # integers fit either mark
+        if PLAIN in left and name == POINT:  # which takes in every plain number
+            way = way._replace(kinds=left[PLAIN].kinds)
+        elif PLAIN not in left or left[PLAIN].kinds[0] != pa.int64():  # integers fit either mark
             way = way.narrowed(cells[:_PROBE]).narrowed(cells)
         if way.kinds:
             left[name] = way
