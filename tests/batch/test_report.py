@@ -12,7 +12,7 @@ import fastimb
 from fastimb.cli import main
 from tests.batch.batch_cases import float_table
 
-RELEASED = Path(__file__).parents[1] / "release" / "report-v1.json"
+RELEASES = Path(__file__).parents[1] / "release"
 
 
 @pytest.fixture(autouse=True)
@@ -79,11 +79,12 @@ def test_another_outputs_report_is_replaced_only_when_asked(here, monkeypatch, c
     assert job("--overwrite", out="out.parquet", **paths) == 0
 
 
-def test_a_report_without_a_status_is_a_success():
-    shutil.copy(RELEASED, "run.json")
+@pytest.mark.parametrize("release", ["9987aeb", "1e7897a"])
+def test_a_report_without_a_status_is_a_success(release):
+    shutil.copy(released := RELEASES / f"report-{release}.json", "run.json")
     assert job(out="second.parquet") == 5
     assert job("--memory", "1MB") == 4
-    assert read()["previous"] == read(RELEASED)
+    assert read()["previous"] == read(released)
 
 
 def test_a_failure_is_written_over_no_other_file_and_into_no_input(here):

@@ -134,11 +134,12 @@ def assert_holds(now, then, path=""):
         assert now == then, path
 
 
-def test_a_report_holds_all_that_version_1_did(tmp_path, monkeypatch):
+@pytest.mark.parametrize("release", ["9987aeb", "1e7897a"])
+def test_a_report_holds_all_that_a_release_wrote(release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    earlier = shutil.copy(HERE / "report-v1.json", "run.json")  # it is known, and so replaced
-    run_job(earlier)
-    now, then = (json.loads(Path(path).read_text()) for path in (earlier, HERE / "report-v1.json"))
+    written = HERE / f"report-{release}.json"
+    run_job(shutil.copy(written, "run.json"))  # it is known, and so replaced
+    now, then = json.loads(Path("run.json").read_text()), json.loads(written.read_text())
     assert_holds(now, then)
 
 
