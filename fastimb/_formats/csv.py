@@ -14,11 +14,10 @@ from .._jobs.spool import Spilled, Spool
 from . import hive
 from .cells import CARRIED, CATEGORICAL, TARGET, TextColumn
 from .listing import Listed
-from .metadata import noted
 from .records import CsvFile
+from .schemas import conformed, noted
 from .selection import Selection, require_distinct
 from .streams import Spooled
-from .union import conformed
 
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -158,7 +157,8 @@ class CsvInput(Spooled):
                     yield conformed(typed, len(block), schema, own, file.place)
 
         pointed = [name for name, column in columns.items() if column.has_point_zero]
-        super().__init__(noted(schema, pointed=pointed) if pointed else schema, tables(), spool)
+        read = noted(schema, pointed=pointed) if pointed else schema
+        super().__init__(read, tables(), selection, spool)
 
 
 def _leave_out_units_and_totals(

@@ -1,6 +1,7 @@
 """Delta tables. deltalake reads and commits the log, and the files are read and written here.
 
-Its scan and its writer keep no order of rows, and its writer holds a row group of each partition.
+Its scan gives rows in another order on each run, and its writer keeps no order either. Both hold
+hundreds of megabytes that no option bounds.
 """
 
 import json
@@ -24,16 +25,18 @@ from pyarrow.fs import PyFileSystem
 from .._extras import require
 from .._jobs.contract import is_nominal
 from .._jobs.plain import children_of, plain_type, retyped, with_children
+from .._secrets import redacted
 from ..exceptions import ParameterError
-from . import hive, metadata
+from . import hive
 from .atomic import files_in, move
 from .listing import DELTA, table_kind
 from .parquet import DataFile, ParquetInput
 from .places import Place, locate
+from .schemas import noted, notes, with_instants
 from .selection import Selection
 
-_READ = "columnMapping|deletionVectors|timestampNtz|typeWidening|v2Checkpoint|vacuum|variant"
 _RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
+_CANNOT_HOLD = "Column {0!r} is {1}, which Delta cannot hold. Write Parquet, or pass drop=[{0!r}]."
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
 
@@ -45,8 +48,8 @@ class _MappedFile(DataFile):
     logged: pa.StructType
     by_id: bool
 
-    def names(self, stored: pa.Schema) -> list[str]:
-        return [field.name for field in self._renamed(pa.struct(stored), self.logged)]
+    def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
+        return dict(zip(self._renamed(pa.struct(stored), self.logged).names, stored, strict=True))
 
     def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
         fields = self._renamed(pa.struct(batch.schema), self.logged)
@@ -58,10 +61,10 @@ class _MappedFile(DataFile):
         if pa.types.is_struct(stored):
             key = b"delta.columnMapping." + (b"id" if self.by_id else b"physicalName")
             known = {twin.metadata[key]: twin for twin in twins}
-            keys = (
+            ids = [
                 f.metadata[b"PARQUET:field_id"] if self.by_id else f.name.encode() for f in fields
-            )
-            twins = [known.get(key, pa.field(b"\0" + key, pa.struct([]))) for key in keys]
+            ]
+            twins = [known.get(key, pa.field(b"\0" + key, pa.struct([]))) for key in ids]
             fields = [field.with_name(twin.name) for field, twin in zip(fields, twins, strict=True)]
         pairs = zip(fields, twins, strict=False)
         return with_children(stored, [f.with_type(self._renamed(f.type, t.type)) for f, t in pairs])
@@ -69,12 +72,10 @@ class _MappedFile(DataFile):
 
 def place_of(table: Any) -> Place:
     """Of a `DeltaTable`, with its credentials."""
-    if table.table_uri.startswith("file:"):
-        return locate(table.table_uri)
     from deltalake.fs import DeltaStorageHandler
 
-    store = PyFileSystem(DeltaStorageHandler(table.table_uri, table._storage_options))
-    return Place("", table.table_uri, store)
+    store = PyFileSystem(DeltaStorageHandler(uri := table.table_uri, table._storage_options))
+    return locate(uri) if uri.startswith("file:") else Place("", uri, store)
 
 
 def open_delta(
@@ -83,16 +84,14 @@ def open_delta(
     """`given` is a `DeltaTable`, or the path as it was typed. The version read is returned too."""
     with _library(place, "read") as deltalake:
         if not isinstance(table := given, deltalake.DeltaTable):
-            table = deltalake.DeltaTable(address(given), version, _options())
+            table = deltalake.DeltaTable(place.address, version, _options(given))
         elif version is not None:
             table = deltalake.DeltaTable(table.table_uri, version, table._storage_options)
-        features, logged = table.protocol().reader_features or [], table.schema().to_json()
-        unread = [feature for feature in features if not re.match(_READ, feature)]
-        if unread := unread + re.findall('[tT]ype":"(variant)"', logged):
-            raise OSError(f"it uses {unread[0]}, which is not read. Export it as Parquet.")
+        if re.search('[tT]ype":"variant"', logged := table.schema().to_json()):
+            raise OSError("it uses variant, which is not read. Export it as Parquet.")
         schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions())
         deleted = {}
-        for batch in table.deletion_vectors() if "deletionVectors" in features else ():
+        for batch in table.deletion_vectors():
             for uri, keeps in zip(*pa.record_batch(batch).columns, strict=True):
                 path = unquote(uri.as_py()).removeprefix(unquote(table.table_uri)).lstrip("/")
                 deleted[path] = np.flatnonzero(~keeps.values.to_numpy(zero_copy_only=False))
@@ -104,13 +103,12 @@ def open_delta(
     written = zip(map(dirname, paths), actions["modification_time"].to_pylist(), paths, count())
     for _, _, path, row in sorted(written):
         keys = {name: actions["partition"][row][name] for name in by}
-        found = locate(path) if "://" in path else place / path, keys, deleted.pop(path, None)
+        found = locate(path) if "://" in path else place / path, keys, deleted.pop(path, ())
         if selection.admits(keys):
             files.append(DataFile(*found) if mode == "none" else _MappedFile(*found, **mapping))
     if deleted:
         raise ValueError(f"{place} deletes rows of {min(deleted)}, which is none of its files.")
-    schema = metadata.noted(pa.schema(map(_bare, schema)), partitions=by)
-    source = ParquetInput(files, selection, schema, budget)
+    source = ParquetInput(files, selection, noted(pa.schema(map(_bare, schema)), by=by), budget)
     columns = json.loads(logged)["fields"]
     source.category_columns = [c["name"] for c in columns if is_nominal(c["metadata"])]
     return source, table.version()
@@ -120,16 +118,15 @@ class DeltaOutput:
     """The next version of a table. One that exists keeps its columns, types and partitions."""
 
     def __init__(self, given: Any, schema: pa.Schema, by: list[str]) -> None:
-        self._address, self._place = address(given), locate(given)
+        self._place, self._options, self._table = locate(given), _options(given), None
+        for name in notes(schema).get("annotations", {}).keys() & schema.names:
+            raise ValueError(_CANNOT_HOLD.format(name, "of a type of Parquet's own"))
         with _library(self._place, "write") as deltalake:
-            self.schema = pa.schema(_held(deltalake, f) for f in metadata.with_instants(schema))
-            self._table = None
-            if table_kind(self._place) == DELTA:
-                self._table = deltalake.DeltaTable(self._address, storage_options=_options())
-        if self._table is None:
-            inherited = metadata.notes(schema).get("partitions", [])
-            self.by = by or [name for name in inherited if name in schema.names]
-            return
+            self.schema = pa.schema(_held(deltalake, field) for field in with_instants(schema))
+            self.by = by or [name for name in notes(schema).get("by", []) if name in schema.names]
+            if table_kind(self._place) != DELTA:
+                return
+            self._table = deltalake.DeltaTable(self._place.address, None, self._options)
         own, settings = self._table.schema(), self._table.metadata()
         if rule := re.search(_RULES, f"{own.to_json()} {settings.configuration}"):
             raise ValueError(f"{self._place} has {rule[0]}, which is not kept. Write a new table.")
@@ -145,39 +142,28 @@ class DeltaOutput:
 
     def commit(self, root: Path) -> None:
         """Add the parts in this folder. No reader sees them, or misses the old, until the end."""
+        from deltalake.transaction import AddAction, create_table_with_add_actions
+
+        added, now = [], time.time_ns() // 10**6
+        for name in files_in(locate(root)):
+            if n_rows := pq.read_metadata(root / name).num_rows:
+                keys, size = hive.texts_in(name.split("/")[:-1]), (root / name).stat().st_size
+                stats = json.dumps({"numRecords": n_rows})
+                added.append(AddAction(name, size, keys, now, True, stats))
+        move(root, [action.path for action in added], self._place)
         with _library(self._place, "write") as deltalake:
-            from deltalake.transaction import AddAction, create_table_with_add_actions
-
-            added, now = [], time.time_ns() // 10**6
-            for name in files_in(locate(root)):
-                if n_rows := pq.read_metadata(root / name).num_rows:
-                    keys, size = hive.texts_in(name.split("/")[:-1]), (root / name).stat().st_size
-                    stats = json.dumps({"numRecords": n_rows})
-                    added.append(AddAction(name, size, keys, now, True, stats))
-            move(root, [action.path for action in added], self._place)
-            if self._table is None:
-                schema, options = deltalake.Schema.from_arrow(self.schema), _options()
-                create_table_with_add_actions(
-                    self._address, schema, added, partition_by=self.by, storage_options=options
-                )
-            else:
-                self._table.create_write_transaction(
-                    added, "overwrite", self._table.schema(), self.by
-                )
+            if table := self._table:
+                return table.create_write_transaction(added, "overwrite", table.schema(), self.by)
+            uri, schema = self._place.address, deltalake.Schema.from_arrow(self.schema)
+            create_table_with_add_actions(
+                uri, schema, added, partition_by=self.by, storage_options=self._options
+            )
 
 
-def address(given: Any) -> str:
-    place = locate(given)
-    if place.store and str(given) != place.shown:
-        raise ParameterError(
-            f"deltalake takes no credentials or options in the URI of {place}. Set them in the "
-            "environment."
-        )
-    return place.address
-
-
-def _options() -> dict[str, str]:
+def _options(given: Any) -> dict[str, str]:
     """pyarrow takes an http endpoint at its word, and deltalake must be told to."""
+    if (shown := redacted(str(given))) != str(given):
+        raise ParameterError(f"Set the credentials of {shown} in the environment, not in its URI.")
     is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
     return {"allow_http": "true"} if is_plain else {}
 
@@ -196,18 +182,14 @@ def _held(deltalake: Any, field: pa.Field) -> pa.Field:
     """In the nearest type of Delta's that holds its values."""
 
     def nearest(kind: pa.DataType) -> pa.DataType | None:
-        if pa.types.is_timestamp(kind):
-            return pa.timestamp("us", kind.tz and "UTC")
-        return _WIDER.get(kind)
+        is_time = pa.types.is_timestamp(kind)
+        return pa.timestamp("us", kind.tz and "UTC") if is_time else _WIDER.get(kind)
 
     asked = pa.schema([field.with_type(retyped(plain_type(field.type), nearest))])
     try:
         return _bare(pa.schema(deltalake.Schema.from_arrow(asked).to_arrow()).field(0))
     except Exception:  # it raises no narrower class
-        raise ValueError(
-            f"Column {field.name!r} is {field.type}, which a Delta table cannot hold. Write "
-            f"Parquet, or pass drop=[{field.name!r}]."
-        ) from None
+        raise ValueError(_CANNOT_HOLD.format(field.name, field.type)) from None
 
 
 def _bare(field: pa.Field) -> pa.Field:

@@ -15,11 +15,14 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from .._jobs.plain import plain_type
+from ..exceptions import ParameterError
 from .listing import Listed
-from .metadata import is_from_spark, partition_types
+from .schemas import PARTITIONS, SPARK, Keys, recorded
+from .selection import check_names
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
+_KEY_TYPES = r"u?int\d|bool|date32|timestamp|(large_)?string"
 _WHOLE = "0|-?[1-9][0-9]{0,17}"
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _MOMENT = rf"{_DAY} [0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\.[0-9]+)?"
@@ -34,33 +37,39 @@ def texts_in(folders: Sequence[str]) -> dict[str, str | None]:
     return {name: found[name] for name in names}
 
 
-def keys_of(files: Sequence[Listed], first: pa.Schema) -> list[dict[str, pa.Scalar]]:
+def keys_of(files: Sequence[Listed], first: pa.Schema) -> list[Keys]:
     """Each file's, with the types that the program which wrote the `first` would read."""
     found = [texts_in(file.folders) for file in files]
     for keys, file in zip(found, files, strict=True):
         if list(keys) != list(found[0]):
-            raise ValueError(
-                f"{files[0].place} and {file.place} are not partitioned by the same columns."
-            )
-    columns, recorded = {}, partition_types(first)
+            raise ValueError(f"{files[0].place} and {file.place} have different partition columns.")
+    columns, entries = {}, first.metadata or {}
+    known = {field.name: [(field.type, "(?s).*")] for field in recorded(entries, PARTITIONS)}
     for name in found[0]:
-        kinds = _SPARK_TYPES if is_from_spark(first) else _TYPES
-        kinds = [(recorded[name], "(?s).*")] if name in recorded else kinds
-        columns[name] = _typed([keys[name] for keys in found], kinds)
+        columns[name] = texts = pa.array([keys[name] for keys in found], pa.string())
+        for kind, pattern in known.get(name, _SPARK_TYPES if SPARK in entries else _TYPES):
+            if all(re.fullmatch(pattern, text) for text in texts.drop_null().to_pylist()):
+                with suppress(pa.ArrowInvalid):
+                    columns[name] = texts.cast(kind)
+                    break
     return [{name: values[i] for name, values in columns.items()} for i in range(len(files))]
 
 
-def require_key(field: pa.Field) -> None:
-    if not re.match(r"u?int\d|bool|date32|timestamp|(large_)?string", str(plain_type(field.type))):
-        raise ValueError(
-            f"Column {field.name!r} is {field.type}, but folders are named only after text, "
-            "integers, flags, dates and times. Partition by another column."
-        )
-    if not re.fullmatch(r"[^_./\\=%?\0][^/\\=%?\0]*", field.name):
-        raise ValueError(
-            f"Other readers would skip or misread folders named after column {field.name!r}. "
-            "Partition by one that does not start with _ or a dot, or hold /, \\, =, % or ?."
-        )
+def check_keys(schema: pa.Schema, by: Sequence[str]) -> None:
+    check_names(schema.names, by)
+    if len(set(by)) < len(by) or len(by) == len(schema):
+        raise ParameterError("Partition by each column once at most, and not by all of them.")
+    for field in map(schema.field, by):
+        if not re.match(_KEY_TYPES, str(plain_type(field.type))):
+            raise ValueError(
+                f"Column {field.name!r} is {field.type}, but folders are named only after text, "
+                "integers, flags, dates and times. Partition by another column."
+            )
+        if not re.fullmatch(r"[^_./\\=%?\0][^/\\=%?\0]*", field.name):
+            raise ValueError(
+                f"Other readers would skip or misread folders named after column {field.name!r}. "
+                "Partition by one that does not start with _ or a dot, or hold /, \\, =, % or ?."
+            )
 
 
 def folder_name(column: str, value: Any) -> str:
@@ -77,12 +86,3 @@ def folder_name(column: str, value: Any) -> str:
             "value, or partition by another column."
         )
     return name
-
-
-def _typed(cells: list[str | None], kinds: list[tuple[pa.DataType, str]]) -> pa.Array:
-    texts = pa.array(cells, pa.string())
-    for kind, pattern in kinds:
-        if all(cell is None or re.fullmatch(pattern, cell) for cell in cells):
-            with suppress(pa.ArrowInvalid):
-                return texts.cast(kind)
-    return texts

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow.fs import LocalFileSystem
 from pyiceberg.exceptions import ValidationError
 from pyiceberg.io import pyarrow as arrow
 from pyiceberg.schema import Schema, visit_with_partner
@@ -16,9 +15,9 @@ from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import DataScan
 from pyiceberg.table.name_mapping import NameMapping
 
-from .listing import is_iceberg_metadata
+from .listing import ICEBERG_METADATA
 from .parquet import DataFile, ParquetInput
-from .places import Place, locate
+from .places import DISK, Place, locate
 from .selection import Selection
 
 
@@ -37,8 +36,9 @@ class _IcebergFile(DataFile):
     schema: Schema
     mapping: NameMapping | None  # for files that were added as they were, and have no field ids
 
-    def names(self, stored: pa.Schema) -> list[str | None]:
-        return [self.schema.find_column_name(f.field_id) for f in self._numbered(stored).fields]
+    def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
+        names = (self.schema.find_column_name(f.field_id) for f in self._numbered(stored).fields)
+        return dict(zip(names, stored, strict=True))
 
     def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
         stored, names = self._numbered(batch.schema), set(wanted) - self.keys.keys()
@@ -62,11 +62,9 @@ def open_iceberg(
         return Place(io.parse_location(location)[2], location, given.store)
 
     io: Any = arrow.PyArrowFileIO()  # with the job's own credentials
-    io.fs_by_scheme = lambda scheme, host: (
-        place_of(f"{scheme}://{host}/").store or LocalFileSystem()
-    )
+    io.fs_by_scheme = lambda scheme, host: place_of(f"{scheme}://{host}/").store or DISK
     try:
-        table = _described(given, io) if is_iceberg_metadata(given.name) else _current(given, io)
+        table = _current(given, io)
         if snapshot is not None and table.snapshot_by_id(snapshot) is None:
             raise ValueError(f"it has no snapshot {snapshot}.")
         scan, files = DataScan(table, io, snapshot_id=snapshot), []
@@ -84,29 +82,31 @@ def open_iceberg(
                     keys[name] = pa.scalar(getattr(value, "bytes", value), schema.field(name).type)
             if selection.admits(keys):
                 deletes = [_positions(place_of(f.file_path), location) for f in task.delete_files]
-                deleted = np.unique(np.concatenate(deletes)) if deletes else None
+                deleted = np.unique(np.concatenate(deletes)) if deletes else ()
                 files.append(_IcebergFile(place_of(location), keys, deleted, **layout))
     except (OSError, ValueError, ValidationError, NotImplementedError) as error:
         raise ValueError(f"Cannot read the Iceberg table {given}: {error}") from None
     return ParquetInput(files, selection, schema, budget), snapshot or table.current_snapshot_id
 
 
-def _described(file: Place, io: Any) -> Any:
-    return FromInputFile.table_metadata(io.new_input(file.address))
-
-
 def _current(table: Place, io: Any) -> Any:
-    """Only a catalog knows for certain, so any doubt is refused."""
+    """A table's metadata. Only a catalog knows for certain which file it is in."""
+
+    def described(file: Place) -> Any:
+        return FromInputFile.table_metadata(io.new_input(file.address))
+
+    if table.name.endswith(ICEBERG_METADATA):
+        return described(table)
     folder, by_version = table / "metadata", dict[int, list[str]]()
-    for name in filter(is_iceberg_metadata, dict(folder.children())):
+    for name in (f.base_name for f in folder.children() if f.path.endswith(ICEBERG_METADATA)):
         number = re.match("v?([0-9]+)[-.]", name)
         by_version.setdefault(int(number[1]) if number else -1, []).append(name)
     newest, *rivals = by_version[max(by_version)]
-    found = _described(folder / newest, io)
+    found = described(folder / newest)
     # A table that was dropped and made again counts its versions anew.
     doubtful = (names for n, names in by_version.items() if names[1:] or n == min(by_version))
     for name in (name for names in doubtful for name in names):
-        if name in rivals or _described(folder / name, io).table_uuid != found.table_uuid:
+        if name in rivals or described(folder / name).table_uuid != found.table_uuid:
             raise ValueError(
                 f"{newest} and {name} claim one version, or are of two tables. Name the metadata "
                 "file that the catalog points to, instead of the folder."

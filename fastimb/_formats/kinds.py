@@ -53,7 +53,18 @@ _REFUSED = {
 }
 
 
-def kind_of(place: Place) -> str:
+def kind_of_all(files: list[Place]) -> str:
+    found = {_kind_of(file): file for file in files}
+    kind, *others = found
+    if others:
+        raise ValueError(
+            f"{found[kind]} is {kind}, but {found[others[0]]} is read as {others[0]}. Choose the "
+            "files with a glob, such as 'folder/**/*.parquet'."
+        )
+    return kind
+
+
+def _kind_of(place: Place) -> str:
     """Any other format is refused by its name."""
     if place.name.lower().endswith(PARQUET_SUFFIXES):
         return PARQUET

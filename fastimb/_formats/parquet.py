@@ -7,7 +7,7 @@ slow caller whatever its options, so the rows come from `ParquetFile`.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple
@@ -23,12 +23,12 @@ from .._jobs.contract import Source
 from .._jobs.plain import plain_table, unviewed_table
 from .._jobs.threads import Threads
 from .._jobs.widths import fixed_bytes, varies_in_width
-from . import hive, metadata
+from . import hive
 from .listing import Listed
 from .places import Place
+from .schemas import SPARK, Keys, categories, conformed, noted, union
 from .selection import Selection
 from .thrift import Annotations, annotations_of
-from .union import Keys, conformed, union
 
 _BUFFER_BYTES = 1 << 18  # without a buffer, a whole row group is read at once
 _PAGE_BYTES = 7 << 19  # a column's buffer, dictionary and page, packed and not
@@ -36,6 +36,7 @@ _FOOTER_GROWTH = 12  # once it is parsed
 _PROBE_ROWS, _PROBE_COLUMNS = 256, 8
 _UNEVEN_ROWS = 1024  # decoded at once where a footer cannot say how wide each row is
 _RUN_COPIES = 4  # of such rows: a page, packed and not, and a batch as it grows
+_COUNTING_BYTES = 1 << 24
 _REQUESTS_AT_ONCE = 4  # to an object store
 _MOST_MICROSECONDS = 2**63 // 1000  # that can be counted in nanoseconds
 _SPARK_CALENDAR = b"org.apache.spark.legacy"  # starts the keys that mark its Julian dates
@@ -45,21 +46,19 @@ _SPARK_CALENDAR = b"org.apache.spark.legacy"  # starts the keys that mark its Ju
 class DataFile:
     place: Place
     keys: Keys
-    deleted: np.ndarray | None = None  # ascending positions
+    deleted: Sequence[int] | np.ndarray = ()  # ascending positions
     int96_unit: str = "us"
 
-    def names(self, stored: pa.Schema) -> Sequence[str | None]:
-        """What the table now calls each of the file's columns."""
-        return stored.names
+    def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
+        """The file's own, by what the table now calls them."""
+        return {field.name: field for field in stored}
 
     def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
         """By the table's names."""
         return dict(zip(batch.schema.names, batch.columns, strict=True))
 
     @contextmanager
-    def opened(
-        self, footer: pq.FileMetaData | None = None, budget: int | None = None
-    ) -> Iterator[pq.ParquetFile]:
+    def opened(self, footer: Any = None, budget: int | None = None) -> Iterator[pq.ParquetFile]:
         options = {"coerce_int96_timestamp_unit": self.int96_unit, "buffer_size": _BUFFER_BYTES}
         try:
             with self.place.open() as source:
@@ -78,53 +77,43 @@ class DataFile:
             raise ValueError(f"Cannot read {self.place} as Parquet: {error}") from None
 
 
-@dataclass(frozen=True)
-class Fragment:
-    """Row groups of one file. It is small, so it can be sent to another machine."""
+@dataclass
+class _Split:
+    """Runs of whole row groups, perhaps of several files. It can be sent to another machine."""
 
-    file: DataFile
-    groups: list[int]
-    start: int  # the position of its first row
-    schema: pa.Schema
-    footer: pq.FileMetaData | None  # parsed once for a file's fragments, and never sent
+    schema: pa.Schema  # with the columns that only the filter reads
+    selection: Selection
+    row_bytes: float
     use_threads: bool
+    runs: list[tuple[DataFile, list[int], int]] = field(default_factory=list)  # with a first row
+    footers: dict[Place, Any] = field(default_factory=dict)  # parsed once, and never sent
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"footer": None}
+        return vars(self) | {"footers": {}}
 
-    def blocks(self, n_bytes: int, n_rows: int, columns: list[str] | None) -> Iterator[pa.Table]:
-        file, start, wanted = self.file, self.start, columns or self.schema.names
+    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        names = columns or self.selection.kept(self.schema.names)
+        wanted = list(dict.fromkeys(names + self.selection.compared))
         fields = list(map(self.schema.field, wanted))
+        n_rows = max(1, int(n_bytes / self.row_bytes))
         # A dictionary stays packed here, and would be repeated in each small batch.
         kinds = (field.type for field in fields if not pa.types.is_dictionary(field.type))
         step = min(n_rows, _UNEVEN_ROWS) if any(map(varies_in_width, kinds)) else n_rows
-        with file.opened(self.footer) as opened:
-            schema, paths = opened.schema_arrow, enumerate(opened.reader.column_paths)
-            stored = dict(zip(file.names(schema), schema.names, strict=True))
-            read = set(map(stored.get, wanted))
-            leaves = [i for i, path in paths if path[0] in read] or [0]
-            batches = opened.reader.iter_batches(step, self.groups, leaves, self.use_threads)
-            for batch in _gathered(batches, n_bytes, n_rows):
-                cells = file.columns(batch, wanted)
-                block = conformed(cells, len(batch), fields, file.keys, file.place)
-                if file.deleted is not None:
-                    low, high = file.deleted.searchsorted([start, start + len(block)])
-                    is_live = np.ones(len(block), bool)
-                    is_live[file.deleted[low:high] - start] = False
-                    block = unviewed_table(block).filter(is_live)
-                yield block
-                start += len(batch)
-
-
-class Fragments(NamedTuple):
-    """A split, which may span several small files."""
-
-    fragments: list[Fragment]
-    row_bytes: float
-
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        for fragment in self.fragments:
-            yield from fragment.blocks(n_bytes, max(1, int(n_bytes / self.row_bytes)), columns)
+        for data, groups, start in self.runs:
+            with data.opened(self.footers.get(data.place)) as file:
+                stored, paths = data.fields(file.schema_arrow), file.reader.column_paths
+                read = {stored[name].name for name in wanted if name in stored}
+                leaves = [leaf for leaf, path in enumerate(paths) if path[0] in read] or [0]
+                batches = file.reader.iter_batches(step, groups, leaves, self.use_threads)
+                for batch in _gathered(batches, n_bytes, n_rows):
+                    cells = data.columns(batch, wanted)
+                    block = conformed(cells, len(batch), fields, data.keys, data.place)
+                    low, high = np.searchsorted(data.deleted, [start, start + len(batch)])
+                    if low < high:
+                        ids = np.arange(start, start + len(batch))
+                        block = unviewed_table(block).filter(~np.isin(ids, data.deleted[low:high]))
+                    yield self.selection.filtered(block).select(names)
+                    start += len(batch)
 
 
 class _Measured(NamedTuple):
@@ -133,7 +122,7 @@ class _Measured(NamedTuple):
     groups: dict[int, int]  # the number of rows of each group in which the filter may pass some
     row_bytes: float
     reader_bytes: int
-    int96: list[str]
+    int96: set[str]
     calendar: frozenset[bytes]
     categories: list[str]
     annotations: Annotations
@@ -152,30 +141,32 @@ class ParquetInput(Source):
         schema: pa.Schema | None = None,
         budget: int | None = None,
     ) -> None:
-        self._selection, self._budget = selection, budget
+        self._selection, self._budget, self.places = selection, budget, [f.place for f in files]
         parts = self._measure_all(files)
         if schema is None:
-            if (unit := _int96_unit(parts, selection)) != files[0].int96_unit:
-                parts = self._measure_all([replace(file, int96_unit=unit) for file in files])
+            if _needs_nanoseconds(parts, selection):
+                parts = self._measure_all([replace(file, int96_unit="ns") for file in files])
             schema = union({p.file.place: p.schema for p in parts}, files[0].keys, selection)
             stamped = sorted({name for part in parts for name in part.int96})
-            schema = metadata.noted(schema, int96=stamped, annotations=_agreed(parts, schema))
+            schema = noted(schema, int96=stamped, annotations=_agreed(parts, schema))
         else:
             schema = pa.schema(map(schema.field, selection.needed(schema.names)), schema.metadata)
-        self.schema, self.places, self._parts = schema, [file.place for file in files], parts
-        self.held_bytes = sum(file.deleted.nbytes for file in files if file.deleted is not None)
-        self.n_rows = sum(sum(part.groups.values()) for part in parts)
-        self.n_rows -= sum(len(file.deleted) for file in files if file.deleted is not None)
-        keys = sum(len(str(key)) + 8 for key in files[0].keys.values()) if files else 0
+        self._read, self.schema, self._parts = schema, selection.output(schema), parts
+        n_deleted = sum(len(file.deleted) for file in files)
+        self.n_rows = sum(sum(part.groups.values()) for part in parts) - n_deleted
+        keys = sum(len(str(key)) + 8 for file in files[:1] for key in file.keys.values())
         self.row_bytes = max((part.row_bytes for part in parts), default=1.0) + keys
         self.reader_bytes = max((part.reader_bytes for part in parts), default=0)
+        self.held_bytes = 8 * n_deleted
         self.category_columns = list({name for part in parts for name in part.categories})
+        if selection.where:
+            self.n_rows = sum(map(len, self.blocks(_COUNTING_BYTES, selection.compared)))
         if len({part.calendar for part in parts}) > 1:
             self._require_modern_dates()
 
-    def splits(self, n_bytes: int) -> Iterator[Fragments]:
-        """Runs of whole row groups."""
-        fragments, held = list[Fragment](), 0.0
+    def splits(self, n_bytes: int) -> Iterator[_Split]:
+        settings = self._read, self._selection, self.row_bytes, self.use_threads
+        split, held = _Split(*settings), 0.0
         for part in self._parts:
             run, footer, start = list[int](), None, 0
             if len(part.groups) > 1 and sum(part.groups.values()) * self.row_bytes > n_bytes:
@@ -183,23 +174,22 @@ class ParquetInput(Source):
                     footer = file.metadata
             for group, n_rows in part.groups.items():
                 if not run:
-                    fragments.append(
-                        Fragment(part.file, run, start, self.schema, footer, self.use_threads)
-                    )
+                    split.runs.append((part.file, run, start))
+                    split.footers[part.file.place] = footer
                 run.append(group)
                 held, start = held + n_rows * self.row_bytes, start + n_rows
                 if held >= n_bytes:
-                    yield Fragments(fragments, self.row_bytes)
-                    fragments, run, held = [], [], 0.0
-        if fragments:
-            yield Fragments(fragments, self.row_bytes)
+                    yield split
+                    split, run, held = _Split(*settings), [], 0.0
+        if split.runs:
+            yield split
 
     def _measure_all(self, files: Sequence[DataFile]) -> list[_Measured]:
         parts: list[_Measured] = []
         most = _REQUESTS_AT_ONCE if files and files[0].place.store else 1
         with closing(Threads()) as threads:
             for part in threads.each(self._measure, files, most):
-                is_usual = parts and part.schema.equals(parts[-1].schema)
+                is_usual = parts and part.schema.equals(parts[-1].schema)  # so one copy is held
                 parts.append(part._replace(schema=parts[-1].schema) if is_usual else part)
         return parts
 
@@ -217,24 +207,24 @@ class ParquetInput(Source):
                 page_bytes = max(page_bytes, pages + _RUN_COPIES * runs)
                 if group.num_rows >= _PROBE_ROWS:
                     row_bytes = max(row_bytes, group.total_byte_size / group.num_rows)
-            entries, is_odd = footer.metadata or {}, any(map(_may_be_annotated, schema.types))
-            stamped = (paths[leaf][0] for leaf, kind in enumerate(physical) if kind == "INT96")
+            entries = footer.metadata or {}
+            may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, schema.types)))
             return _Measured(
                 data,
                 schema,
                 groups,
                 max(row_bytes, _probed_bytes(file, list(groups))),
                 page_bytes + _FOOTER_GROWTH * footer.serialized_size,
-                list(dict.fromkeys(stamped)),
+                {paths[leaf][0] for leaf, kind in enumerate(physical) if kind == "INT96"},
                 frozenset(key for key in entries if key.startswith(_SPARK_CALENDAR)),
-                metadata.categories(schema, entries),
-                annotations_of(footer) if is_odd else {},
+                categories(schema, entries),
+                annotations_of(footer) if may_be_annotated else {},
             )
 
     def _passing(self, data: DataFile, file: pq.ParquetFile) -> Sequence[int]:
         """The row groups in which a row may pass. Where some are deleted, all must be counted."""
-        stored, tests = dict(zip(data.names(file.schema_arrow), file.schema_arrow, strict=True)), []
-        for condition in self._selection.where if data.deleted is None else ():
+        stored, tests = data.fields(file.schema_arrow), []
+        for condition in () if len(data.deleted) else self._selection.where:
             field = stored.get(condition.column)
             # Statistics miss NaN. A value rounds otherwise if float32 is part of a float64 column.
             if field and condition.words and field.type not in (pa.float16(), pa.float32()):
@@ -248,16 +238,14 @@ class ParquetInput(Source):
 
     def _require_modern_dates(self) -> None:
         """Spark's two calendars agree from 1900 on, and one output can name only one of them."""
-        names = [field.name for field in self.schema if re.search("date|time", str(field.type))]
-        for block in self.blocks(1 << 24, names) if names else ():
-            for name in names:
-                for times in _times(block[name].combine_chunks()):
-                    if pc.any(pc.less(pc.year(times), 1900)).as_py():
-                        raise ValueError(
-                            f"Column {name!r} has dates before 1900, and Spark wrote only some of "
-                            "the files in its legacy calendar. Rewrite them alike, or pass "
-                            f"drop=[{name!r}]."
-                        )
+        for name in (f.name for f in self.schema if re.search("date|timestamp", str(f.type))):
+            blocks = self.blocks(_COUNTING_BYTES, [name])
+            times = (some for block in blocks for some in _times(block[0].combine_chunks()))
+            if any(pc.any(pc.less(pc.year(some), 1900)).as_py() for some in times):
+                raise ValueError(
+                    f"Column {name!r} has dates before 1900, and Spark wrote only some of the "
+                    f"files in its legacy calendar. Rewrite them alike, or pass drop=[{name!r}]."
+                )
 
 
 def open_parquet(files: Sequence[Listed], selection: Selection, budget: int | None) -> ParquetInput:
@@ -266,25 +254,19 @@ def open_parquet(files: Sequence[Listed], selection: Selection, budget: int | No
         first = file.schema_arrow
     del file  # and its footer, which may be large
     data = [DataFile(f.place, k) for f, k in zip(files, hive.keys_of(files, first), strict=True)]
-    unstored = [name for name in data[0].keys if first.get_field_index(name) < 0]
-    admitted = [f for f in data if selection.admits({name: f.keys[name] for name in unstored})]
+    admitted = [file for file in data if selection.admits(file.keys, first.names)]
     return ParquetInput(admitted or data[:1], selection, budget=budget)
 
 
-def _gathered(
-    batches: Iterator[pa.RecordBatch], n_bytes: int, n_rows: int
-) -> Iterator[pa.RecordBatch]:
+def _gathered(batches: Iterator[Any], n_bytes: int, n_rows: int) -> Iterator[pa.RecordBatch]:
     """Joined until they have this many bytes or rows."""
-    held, size, count = [], 0, 0
     for batch in batches:
-        held.append(batch)
-        size, count = size + batch.get_total_buffer_size(), count + len(batch)
-        if size >= n_bytes or count >= n_rows:
-            batch = pa.concat_batches(held) if held[1:] else batch
-            held, size, count = [], 0, 0
-            yield batch
-    if held:
-        yield pa.concat_batches(held)
+        held, size, count = [batch], batch.get_total_buffer_size(), len(batch)
+        while size < n_bytes and count < n_rows and (batch := next(batches, None)) is not None:
+            held.append(batch)
+            size, count = size + batch.get_total_buffer_size(), count + len(batch)
+        held = [pa.concat_batches(held)] if held[1:] else held
+        yield held.pop()
 
 
 def _probed_bytes(file: pq.ParquetFile, groups: list[int]) -> float:
@@ -305,19 +287,12 @@ def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
     return size * min(count, _UNEVEN_ROWS) // count if 0 < 2 * count < n_rows else 0
 
 
-def _may_be_annotated(kind: pa.DataType) -> bool:
-    is_extension = isinstance(kind, pa.BaseExtensionType)
-    return bool(kind.num_fields) or is_extension or "binary" in str(kind) or pa.types.is_time(kind)
-
-
 def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
     agreed = {n: a for part in parts for n, a in part.annotations.items() if n in schema.names}
     for name, annotation in agreed.items():
-        for part in parts:
-            if name in part.schema.names and (
-                part.annotations.get(name) != annotation
-                or part.schema.field(name).type != schema.field(name).type
-            ):
+        for part in (part for part in parts if name in part.schema.names):
+            own = part.annotations.get(name), part.schema.field(name).type
+            if own != (annotation, schema.field(name).type):
                 raise ValueError(
                     f"Column {name!r} has another Parquet type in {part.file.place} than in other "
                     f"files. Rewrite them alike, or pass drop=[{name!r}]."
@@ -325,32 +300,29 @@ def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
     return agreed
 
 
-def _int96_unit(parts: list[_Measured], selection: Selection) -> str:
-    """Microseconds, unless that would lose digits. No unit of 64 bits holds every INT96."""
-    needing: dict[str, str] = {}
+def _needs_nanoseconds(parts: list[_Measured], selection: Selection) -> bool:
+    """Whether microseconds would lose digits. No unit of 64 bits holds every INT96."""
+    fine = far = None
     for part in parts:
-        if not metadata.is_from_spark(part.schema):  # it counts microseconds itself
-            for name in selection.kept(part.int96):
-                units = (_ticks(replace(part.file, int96_unit=unit), name) for unit in ("us", "ns"))
-                for coarse, fine in zip(*units, strict=True):
-                    if (fine != coarse * 1000).any():  # where they overflow, both do so alike
-                        needing["ns"] = name
-                    if (np.abs(coarse) > _MOST_MICROSECONDS).any():
-                        needing["us"] = name
-    if len(needing) > 1:
+        is_from_spark = SPARK in (part.schema.metadata or {})  # which counts microseconds itself
+        for name in () if is_from_spark else selection.kept(part.int96):
+            units = (_ticks(replace(part.file, int96_unit=unit), name) for unit in ("us", "ns"))
+            for us, ns in zip(*units, strict=True):
+                fine = name if (ns != us * 1000).any() else fine  # both overflow alike
+                far = name if (np.abs(us) > _MOST_MICROSECONDS).any() else far
+    if fine and far:
         raise ValueError(
-            f"Column {needing['ns']!r} holds nanoseconds, and column {needing['us']!r} a date "
-            "outside 1677 to 2262. No timestamp holds both. Round the one or bound the other."
+            f"Column {fine!r} holds nanoseconds, and column {far!r} a date outside 1677 to 2262. "
+            "No timestamp holds both. Round the one or bound the other."
         )
-    return next(iter(needing), "us")
+    return fine is not None
 
 
 def _ticks(data: DataFile, name: str) -> Iterator[np.ndarray]:
     with data.opened() as file:
         for batch in file.iter_batches(columns=[name], use_threads=False):
-            for times in _times(batch[name]):
-                if pa.types.is_timestamp(times.type):
-                    yield times.cast(pa.int64()).fill_null(0).to_numpy()
+            stamps = (times for times in _times(batch[name]) if pa.types.is_timestamp(times.type))
+            yield from (times.cast(pa.int64()).fill_null(0).to_numpy() for times in stamps)
 
 
 def _times(cells: pa.Array) -> Iterator[pa.Array]:

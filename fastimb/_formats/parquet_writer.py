@@ -5,38 +5,31 @@ one footer with their offsets moved. The numbers below are field ids in `parquet
 """
 
 from collections.abc import Iterable
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .._jobs.plain import cast_table, unviewed_table
 from . import thrift
-from .metadata import notes, with_instants, without_notes
+from .schemas import notes, with_instants, without_notes
 
 _MAGIC = b"PAR1"
 _COLUMNS_PER_THREAD = 50  # past this, moving their offsets costs more than the threads save
-_N_ROWS, _GROUPS = 3, 4  # of FileMetaData
-_CHUNKS, _GROUP_OFFSET, _ORDINAL = 1, 5, 7  # of RowGroup
-_CHUNK_OFFSET, _CHUNK_METADATA = 2, 3  # of ColumnChunk
-_PAGE_OFFSETS = (9, 10, 11)  # of ColumnMetaData
-
-
-class Piece(NamedTuple):
-    n_rows: int
-    pages: pa.Buffer
-    groups: list[thrift.Struct]
+_SCHEMA, _N_ROWS, _GROUPS = 2, 3, 4  # of FileMetaData
+_ORDINAL = 7  # of RowGroup
+# Where a RowGroup has offsets: its own, its ColumnChunks', and their pages'.
+_OFFSETS: thrift.Shape = {5: {}, 1: {2: {}, 3: {9: {}, 10: {}, 11: {}}}}
 
 
 class ParquetWriter:
     def __init__(self, schema: pa.Schema, codec: str, at_once: int) -> None:
-        noted = notes(schema)
         stamped = {field.name for field in schema if "timestamp[" in str(field.type)}
-        is_int96 = stamped <= set(noted.get("int96", ()))  # pyarrow writes all times so, or none
+        is_int96 = stamped <= set(notes(schema).get("int96", ()))  # pyarrow writes all so, or none
         self._schema = without_notes(schema if is_int96 else with_instants(schema))
         # pyarrow cannot write every nested view, and the pages are the same without them.
         self._unviewed = unviewed_table(self._schema.empty_table()).schema
-        self._annotations = noted.get("annotations", {})
+        self._annotations = notes(schema).get("annotations", {})
         # Trying a dictionary on floats takes most of a writer's time, and rarely pays.
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         self._options: dict[str, Any] = {"compression": codec, "use_dictionary": repeating}
@@ -44,55 +37,45 @@ class ParquetWriter:
         is_worth_it = at_once > 1 and len(schema) <= _COLUMNS_PER_THREAD * at_once
         self._joins = is_worth_it or self._annotations or self._unviewed != self._schema
 
-    def encode(self, block: pa.Table) -> Piece | pa.Table:
+    def encode(self, block: pa.Table) -> tuple[pa.Buffer, thrift.Struct] | pa.Table:
         block = cast_table(block, self._unviewed)
-        if not self._joins:
-            return block
-        pages, footer = self._file(block)
-        opened = thrift.read(footer, {_GROUPS: {_CHUNKS: {_CHUNK_METADATA: {}}}})[0]
-        return Piece(len(block), pages, opened[_GROUPS][1])
+        return self._file([block], {_N_ROWS: {}, _GROUPS: _OFFSETS}) if self._joins else block
 
     def write(self, file: BinaryIO, pieces: Iterable[Any]) -> None:
         if not self._joins:
-            with pq.ParquetWriter(file, self._schema, **self._options) as writer:
-                for block in pieces:
-                    writer.write_table(block)
-            return
+            return self._write(file, self._schema, pieces)
         groups, n_rows, shift = list[bytes](), 0, 0
         file.write(_MAGIC)
-        for piece in pieces:
-            file.write(piece.pages)
-            groups += (_moved(group, shift) for group in piece.groups)
-            n_rows, shift = n_rows + piece.n_rows, shift + len(piece.pages)
-        footer = thrift.read(self._file(None)[1], {thrift.SCHEMA: {}})[0]
-        thrift.annotate(footer, self._annotations)
-        footer |= {_N_ROWS: (thrift.I64, thrift.number(n_rows)), _GROUPS: (thrift.LIST, groups)}
+        for pages, footer in pieces:
+            file.write(pages)
+            for group in footer[_GROUPS][1]:
+                group.pop(_ORDINAL, None)
+                groups.append(thrift.written(_moved(group, shift)))
+            n_rows, shift = n_rows + footer[_N_ROWS][1], shift + len(pages)
+        footer = self._file([], {_SCHEMA: thrift.ELEMENT})[1]
+        thrift.annotate(footer[_SCHEMA][1], self._annotations)
+        footer |= {_N_ROWS: (thrift.I64, n_rows), _GROUPS: (thrift.LIST, groups)}
         size = file.write(thrift.written(footer))
         file.write(size.to_bytes(4, "little") + _MAGIC)
 
-    def _file(self, block: pa.Table | None) -> tuple[pa.Buffer, bytes]:
-        """The pages and the footer. That of no block has the schema, for the whole."""
-        stream, schema = pa.BufferOutputStream(), self._schema if block is None else self._unviewed
-        with pq.ParquetWriter(
-            stream, schema, store_schema=block is None, **self._options
-        ) as writer:
-            if block is not None:
+    def _write(self, file: Any, schema: pa.Schema, blocks: Iterable[pa.Table], **more: Any) -> None:
+        with pq.ParquetWriter(file, schema, **self._options, **more) as writer:
+            for block in blocks:
                 writer.write_table(block)
+
+    def _file(self, blocks: list[pa.Table], shape: thrift.Shape) -> tuple[pa.Buffer, thrift.Struct]:
+        """The pages and the footer. That of no block has the schema, for the whole."""
+        stream, schema = pa.BufferOutputStream(), self._unviewed if blocks else self._schema
+        self._write(stream, schema, blocks, store_schema=not blocks)
         whole = stream.getvalue()
         start = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
-        return whole[len(_MAGIC) : start], whole[start:-8].to_pybytes()
+        return whole[len(_MAGIC) : start], thrift.read(whole[start:-8].to_pybytes(), shape)[0]
 
 
-def _moved(group: thrift.Struct, shift: int) -> bytes:
-    def move(struct: thrift.Struct, *fields: int) -> None:
-        for field in fields:
-            # No page starts at 0, which writers use for "not set".
-            if field in struct and (offset := thrift.number_in(struct[field][1])):
-                struct[field] = thrift.I64, thrift.number(offset + shift)
-
-    group.pop(_ORDINAL, None)
-    move(group, _GROUP_OFFSET)
-    for chunk in group[_CHUNKS][1]:
-        move(chunk, _CHUNK_OFFSET)
-        move(chunk[_CHUNK_METADATA][1], *_PAGE_OFFSETS)
-    return thrift.written(group)
+def _moved(value: Any, shift: int) -> Any:
+    """Only offsets were decoded as integers. No page starts at 0, which stands for "not set"."""
+    if isinstance(value, dict):
+        return {field: (kind, _moved(inner, shift)) for field, (kind, inner) in value.items()}
+    if isinstance(value, list):
+        return [_moved(item, shift) for item in value]
+    return value + shift if isinstance(value, int) and value else value

@@ -3,14 +3,12 @@
 import os
 import posixpath
 import re
-import stat
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 from urllib.request import url2pathname
 
 import pyarrow as pa
-from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from .._secrets import redacted
 from ..exceptions import ParameterError
@@ -18,16 +16,9 @@ from ..exceptions import ParameterError
 StrPath = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
+DISK = LocalFileSystem()
 _URI = re.compile(r"([a-zA-Z][\w+.-]+)://([^/?]*)(.*?)(\?\w+=.*)?", re.DOTALL)  # ? may be a glob's
 _HADOOP_SCHEME = re.compile("^s3[an]:")
-
-
-class Status(NamedTuple):
-    """Replacing or rewriting a file changes it."""
-
-    is_folder: bool
-    size: int | None
-    modified: int | None
 
 
 @dataclass(frozen=True)
@@ -55,38 +46,28 @@ class Place:
 
     @property
     def address(self) -> str:
-        """The same however the place was reached."""
-        return _HADOOP_SCHEME.sub("s3:", self.shown) if self.store else self.resolved().path
-
-    def resolved(self) -> "Place":
-        """Where links lead."""
+        """The same however the place was reached, through links too."""
         if self.store:
-            return self
-        return Place(Path(os.path.realpath(self.path)).as_posix(), self.shown)
-
-    def holds(self, other: "Place") -> bool:
-        """Whether it is the other place, or a folder above it."""
-        return posixpath.join(other.address, "").startswith(posixpath.join(self.address, ""))
+            return _HADOOP_SCHEME.sub("s3:", self.shown).rstrip("/")
+        return Path(os.path.realpath(self.path)).as_posix()
 
     def open(self) -> pa.NativeFile:
-        return self.store.open_input_file(self.path) if self.store else pa.OSFile(self.path)
+        return (self.store or DISK).open_input_file(self.path)
 
-    def status(self) -> Status | None:
+    def status(self) -> FileInfo | None:
         """None if there is nothing here, or only a link to nothing."""
-        if self.store:
-            return _status(self.store.get_file_info(self.path))
-        try:
-            found = os.stat(self.path)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        return Status(stat.S_ISDIR(found.st_mode), found.st_size, found.st_mtime_ns)
+        found = (self.store or DISK).get_file_info(self.path)
+        return None if found.type == FileType.NotFound else found
 
-    def children(self) -> list[tuple[str, Status | None]]:
-        """In a store, a file and a folder may have one name."""
+    def children(self) -> list[FileInfo]:
+        """A store's file and folder may have one name. pyarrow would not list a broken link."""
         if self.store:
-            found = self.store.get_file_info(FileSelector(self.path))
-            return [(info.base_name, _status(info)) for info in found]
-        return [(name, (self / name).status()) for name in os.listdir(self.path)]
+            return self.store.get_file_info(FileSelector(self.path))
+        return DISK.get_file_info([(self / name).path for name in os.listdir(self.path)])
+
+
+def is_folder(status: FileInfo | None) -> bool:
+    return status is not None and status.type == FileType.Directory
 
 
 def locate(given: StrPath | Place) -> Place:
@@ -109,9 +90,3 @@ def locate(given: StrPath | Place) -> Place:
         ) from None
     shown = redacted(f"{scheme}://{host}") + path
     return Place(posixpath.join(root, path.strip("/")).rstrip("/"), shown, store)
-
-
-def _status(info: FileInfo) -> Status | None:
-    if info.type == FileType.NotFound:
-        return None
-    return Status(info.type == FileType.Directory, info.size, info.mtime_ns)

@@ -5,7 +5,7 @@ expression. No part of it is ever run or put into a query.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -17,13 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from .._jobs.contract import Source, Split
 from .._jobs.plain import plain_table, plain_type, unviewed_table
 from ..exceptions import ParameterError
 
 MOST_COLUMNS = 10_000
 _NAMES_SHOWN = 12
-_COUNTING_BYTES = 1 << 24
 _MOST_DIGITS = 40
 _COMPARE = {"=": eq, "==": eq, "!=": ne, "<>": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _WORD = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|[^\s'"=!<>(),;]++"""
@@ -130,10 +128,16 @@ class Selection:
         check_names(names, [*self._named, *self.drop, *self.compared], hint)
         return [name for name in names if name in needed]
 
-    def admits(self, keys: Mapping[str, pa.Scalar]) -> bool:
-        """Whether a row may pass that has these values."""
-        row = pa.table({name: pa.repeat(keys[name], 1) for name in self.compared if name in keys})
-        return not row.num_columns or len(self.filtered(row)) == 1
+    def admits(self, keys: Mapping[str, pa.Scalar], stored: Sequence[str] = ()) -> bool:
+        """Whether a row of this partition may pass. A `stored` column overrules a folder's name."""
+        names = [name for name in self.compared if name in keys and name not in stored]
+        row = pa.table({name: pa.repeat(keys[name], 1) for name in names})
+        return not names or len(self.filtered(row)) == 1
+
+    def output(self, read: pa.Schema) -> pa.Schema:
+        """Less the columns that only the filter reads."""
+        self.filtered(read.empty_table())  # refuses a value of the wrong type
+        return pa.schema(map(read.field, self.kept(read.names)), read.metadata)
 
     def filtered(self, block: pa.Table) -> pa.Table:
         """By the conditions whose columns the block has."""
@@ -144,34 +148,6 @@ class Selection:
         tests = (condition.expression(cells[condition.column].type) for condition in known)
         passes = ds.dataset(cells).to_table({"": reduce(and_, tests)}, use_threads=False)[0]
         return unviewed_table(block).filter(passes)
-
-
-class _Filtered(NamedTuple):
-    split: Split
-    selection: Selection
-    names: list[str]
-
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        names = self.names if columns is None else columns
-        for block in self.split.blocks(n_bytes, [*dict.fromkeys(names + self.selection.compared)]):
-            yield self.selection.filtered(block).select(names)
-
-
-class Filtered(Source):
-    """The rows that pass, less the columns that only the filter reads."""
-
-    def __init__(self, source: Source, selection: Selection) -> None:
-        vars(self).update(vars(source))
-        self._source, self._selection = source, selection
-        selection.filtered(source.schema.empty_table())  # refuses a value of the wrong type
-        kept = map(source.schema.field, selection.kept(source.schema.names))
-        self.schema = pa.schema(kept, source.schema.metadata)
-        blocks = source.blocks(_COUNTING_BYTES, selection.compared)
-        self.n_rows = sum(len(selection.filtered(block)) for block in blocks)
-
-    def splits(self, n_bytes: int) -> Iterator[Split]:
-        names = self.schema.names
-        return (_Filtered(split, self._selection, names) for split in self._source.splits(n_bytes))
 
 
 def check_names(names: Sequence[str], wanted: Iterable[str], hint: str = "") -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 
 from .._jobs.contract import Source
 from .._jobs.plain import unviewed_table
@@ -15,19 +16,23 @@ from ..exceptions import ParameterError
 from . import hive, kinds
 from .listing import Listed
 from .places import Place
+from .schemas import conformed, union
 from .selection import Selection
-from .union import conformed, union
 
 _BLOCK_BYTES = 1 << 21
 _BATCH_ROWS = 1 << 14  # asked of an engine, which may otherwise give a million at once
-_STREAM = Place("", "the stream")
 
 
 class Spooled(Source):
-    def __init__(self, schema: pa.Schema, tables: Iterable[pa.Table], spool: Spool) -> None:
-        self.schema, self.travels, self.n_rows, self.row_bytes = schema, spool.is_named, 0, 1.0
+    """The `tables` have the columns of `read`. Only what the selection asks for is kept."""
+
+    def __init__(
+        self, read: pa.Schema, tables: Iterable[pa.Table], selection: Selection, spool: Spool
+    ) -> None:
+        self.schema, self.travels, self.n_rows = selection.output(read), spool.is_named, 0
         self._blocks: list[Spilled] = []
-        for table in map(unviewed_table, tables):  # a slice of views would keep all their text
+        for table in map(selection.filtered, tables):
+            table = unviewed_table(table.select(self.schema.names))  # a view's slice keeps all text
             self._blocks += map(spool.put, slices(table, _BLOCK_BYTES))
             self.n_rows += len(table)
         self.spooled_bytes, self.rereads = sum(b.size for b in self._blocks), not spool.is_named
@@ -43,11 +48,11 @@ def open_stream(table: Any, selection: Selection, spool: Spool) -> Spooled:
         table = table.collect_batches(chunk_size=_BATCH_ROWS)
     elif hasattr(table, "to_arrow_reader"):  # DuckDB
         table = table.to_arrow_reader(_BATCH_ROWS)
-    elif hasattr(table, "scanner"):  # a pyarrow Dataset
+    elif isinstance(table, ds.Dataset):
         ahead = {"batch_readahead": 1, "fragment_readahead": 1, "batch_size": _BATCH_ROWS}
         table = table.scanner(selection.needed(table.schema.names), **ahead).to_reader()
-        selection = replace(selection, drop=())
-    elif hasattr(table, "projected_schema"):  # its Scanner
+        selection = replace(selection, drop=[n for n in selection.drop if n in selection.compared])
+    elif isinstance(table, ds.Scanner):
         table = table.to_reader()
     if not hasattr(table, "__arrow_c_stream__"):
         raise ParameterError(
@@ -55,9 +60,8 @@ def open_stream(table: Any, selection: Selection, spool: Spool) -> Spooled:
             f"{type(table).__name__}."
         )
     with pa.RecordBatchReader.from_stream(table) as reader:
-        schema = union({_STREAM: reader.schema}, {}, selection)
-        tables = (pa.Table.from_batches([batch]).select(schema.names) for batch in reader)
-        return Spooled(schema, map(selection.filtered, tables), spool)
+        schema = union({Place("", "the stream"): reader.schema}, {}, selection)
+        return Spooled(schema, (pa.Table.from_batches([b]) for b in reader), selection, spool)
 
 
 def open_batches(files: Sequence[Listed], kind: str, selection: Selection, spool: Spool) -> Spooled:
@@ -72,13 +76,13 @@ def open_batches(files: Sequence[Listed], kind: str, selection: Selection, spool
     def tables() -> Iterator[pa.Table]:
         for file, own in zip(files, keys, strict=True):
             stored = schemas[file.place].names
-            if selection.admits({name: key for name, key in own.items() if name not in stored}):
+            if selection.admits(own, stored):
                 with _reader(file.place, kind) as reader:
                     for batch in reader:
                         columns = dict(zip(stored, batch.columns, strict=True))
                         yield conformed(columns, len(batch), schema, own, file.place)
 
-    return Spooled(schema, map(selection.filtered, tables()), spool)
+    return Spooled(schema, tables(), selection, spool)
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """The formats that are written. Blocks are encoded on any thread, and then written in order."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Protocol
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from os.path import splitext
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,8 +15,8 @@ from .._engine.parameters import NONE, one_of
 from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
 from .kinds import PARQUET_SUFFIXES
-from .metadata import notes, without_notes
 from .parquet_writer import ParquetWriter
+from .schemas import notes, without_notes
 
 _BY_SUFFIX = dict.fromkeys(PARQUET_SUFFIXES, "parquet") | {".csv": "csv", ".tsv": "tsv"}
 _BY_SUFFIX |= {".arrow": "arrow", ".feather": "arrow", ".ipc": "arrow", ".arrows": "arrows"}
@@ -36,77 +38,46 @@ _FORMULA = (
 )
 _ESCAPED = rf"{_FORMULA}|^([=@\t\r]|[-+].*[\pL(|])"  # on request, all that may start one
 
-
-class Writer(Protocol):
-    def encode(self, block: pa.Table) -> Any: ...
-
-    def write(self, file: BinaryIO, pieces: Iterable[Any]) -> None:
-        """One whole file. A writer may write several."""
+Writer = tuple[Callable[[pa.Table], Any], Callable[[BinaryIO, Iterable[Any]], None]]
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     name: str
     codec: str
     escapes: bool
-
-    @classmethod
-    def asked(cls, name: str, codec: str | None, escapes: bool) -> "Format":
-        one_of(*_CODECS).check("format", name)
-        (NONE | one_of(*_CODECS[name])).check(f"The compression of {name}", codec)
-        return cls(name, codec or _CODECS[name][0], escapes)
-
-    @staticmethod
-    def named_by(folder: str) -> str | None:
-        return next(
-            (name for end, name in _BY_SUFFIX.items() if folder.lower().endswith(end)), None
-        )
-
-    @classmethod
-    def of_file(cls, file: str, name: str | None, codec: str | None, escapes: bool) -> "Format":
-        """Readers go by a file's name, so it must agree with what is asked."""
-        suffixes = ["", "", *re.findall(r"\.[^.]*", file.lower())]
-        packed = next((key for key, end in _TEXT_CODECS.items() if end == suffixes[-1]), None)
-        if (named := _BY_SUFFIX.get(suffixes[-2 if packed else -1])) is None:
-            raise ParameterError(
-                f"The name {file!r} must end in .parquet, .csv, .tsv, .arrow or .arrows; CSV may "
-                "add .gz, .bz2, .zst or .lz4. For a folder of parts, end it with a slash."
-            )
-        found = cls.asked(name or named, codec or packed, escapes)
-        if found.name != named or found.packing != _TEXT_CODECS[packed or "none"]:
-            raise ParameterError(f"The name {file!r} must end in {found.suffix} to be so written.")
-        return found
 
     @property
     def is_text(self) -> bool:
         return self.name in ("csv", "tsv")
 
     @property
-    def packing(self) -> str:
-        return _TEXT_CODECS[self.codec] if self.is_text else ""
-
-    @property
     def suffix(self) -> str:
-        return f".{self.name}{self.packing}"
+        return f".{self.name}{_TEXT_CODECS[self.codec] if self.is_text else ''}"
 
     def writer(self, schema: pa.Schema, at_once: int = 1) -> Writer:
+        """How to encode a block, and how to write encoded blocks as one whole file."""
         if self.name == "parquet":
-            return ParquetWriter(schema, self.codec, at_once)
+            writer = ParquetWriter(schema, self.codec, at_once)
+            return writer.encode, writer.write
         if self.is_text:
-            return _CsvWriter(schema, self)
-        return _ArrowWriter(schema, self)
+            names = self._guarded(pa.array(schema.names), "The header").to_pylist()
+            encode = partial(self._as_text, names, notes(schema).get("pointed", []))
+            header = encode(schema.empty_table(), is_header=True)
+            return encode, lambda file, pieces: file.writelines(chain([header], pieces))
+        return (lambda block: block), partial(self._write_arrow, without_notes(schema))
 
     def check(self, schema: pa.Schema) -> None:
         """Refuse by name a column that would not come back as it is."""
         annotated = notes(schema).get("annotations", {})
         if self.is_text:
-            self.guarded(pa.array(schema.names), "The header")
+            self._guarded(pa.array(schema.names), "The header")
         for field in schema:
             kind, advice = plain_type(field.type), "Write Parquet."
+            is_odd = "<" in str(kind) or pa.types.is_interval(kind)  # nested, or an extension
             if self.name == "parquet":
-                fits, advice = not _is_odd(kind) or _fits_parquet(field), "Write Arrow IPC."
+                fits, advice = not is_odd or _fits_parquet(field), "Write Arrow IPC."
             elif self.is_text:
-                fits = not (_is_odd(kind) or "binary" in str(kind))
+                fits = not (is_odd or "binary" in str(kind))
             else:  # an Arrow file has one dictionary to a column, and only the outermost are known
                 fits = self.name == "arrows" or "dictionary<" not in str(kind)
                 fits &= field.name not in annotated
@@ -117,7 +88,7 @@ class Format:
                     f"To leave it out, pass drop=[{field.name!r}]."
                 )
 
-    def guarded(self, cells: pa.Array, holder: str) -> pa.Array:
+    def _guarded(self, cells: pa.Array, holder: str) -> pa.Array:
         """Text is data, so it is changed for a spreadsheet's sake only on request."""
         if self.escapes:
             marked = pc.utf8_replace_slice(cells, 0, 0, "'")
@@ -130,62 +101,55 @@ class Format:
             )
         return cells
 
-
-class _CsvWriter:
-    """Each block is compressed apart. Readers take such streams, end to end, for one."""
-
-    def __init__(self, schema: pa.Schema, form: Format) -> None:
-        self._form, self._pointed = form, notes(schema).get("pointed", [])
-        self._names = form.guarded(pa.array(schema.names), "The header").to_pylist()
-        self._header = self.encode(schema.empty_table(), is_header=True)
-
-    def encode(self, block: pa.Table, is_header: bool = False) -> pa.Buffer:
+    def _as_text(
+        self, names: list[str], pointed: list[str], block: pa.Table, is_header: bool = False
+    ) -> pa.Buffer:
+        """Each block is compressed apart. Readers take such streams, end to end, for one."""
         columns = []
         for name, column in zip(block.column_names, block.columns, strict=True):
             kind = plain_type(column.type)
             if "string" in str(kind):
-                column = self._form.guarded(column.cast(pa.large_string()), f"Column {name!r}")
-            elif name in self._pointed:  # a carried 250.0, which Arrow would print as 250
+                column = self._guarded(column.cast(pa.large_string()), f"Column {name!r}")
+            elif name in pointed:  # a carried 250.0, which Arrow would print as 250
                 column = pa.array([x if x is None else repr(x) for x in column.to_pylist()], "str")
             columns.append(column.cast(pa.float32()) if kind == pa.float16() else column)
-        options = csv.WriteOptions(
-            include_header=is_header, delimiter="\t" if self._form.name == "tsv" else ","
-        )
-        sink, codec = pa.BufferOutputStream(), self._form.codec
-        with sink if codec == "none" else pa.CompressedOutputStream(sink, codec) as stream:
-            csv.write_csv(pa.Table.from_arrays(columns, self._names), stream, options)
+        delimiter, sink = "\t" if self.name == "tsv" else ",", pa.BufferOutputStream()
+        with sink if self.codec == "none" else pa.CompressedOutputStream(sink, self.codec) as out:
+            options = csv.WriteOptions(include_header=is_header, delimiter=delimiter)
+            csv.write_csv(pa.Table.from_arrays(columns, names), out, options)
         return sink.getvalue()
 
-    def write(self, file: BinaryIO, pieces: Iterable[pa.Buffer]) -> None:
-        file.write(self._header)
-        for piece in pieces:
-            file.write(piece)
-
-
-class _ArrowWriter:
-    def __init__(self, schema: pa.Schema, form: Format) -> None:
-        self._schema = without_notes(schema)
-        self._open = pa.ipc.new_file if form.name == "arrow" else pa.ipc.new_stream
-        codec = None if form.codec == "none" else form.codec
-        self._options = pa.ipc.IpcWriteOptions(compression=codec)
-
-    def encode(self, block: pa.Table) -> pa.Table:
-        return block
-
-    def write(self, file: BinaryIO, pieces: Iterable[pa.Table]) -> None:
-        with self._open(file, self._schema, options=self._options) as writer:
-            for block in pieces:
+    def _write_arrow(self, schema: pa.Schema, file: BinaryIO, blocks: Iterable[pa.Table]) -> None:
+        options = pa.ipc.IpcWriteOptions(compression=None if self.codec == "none" else self.codec)
+        start = pa.ipc.new_file if self.name == "arrow" else pa.ipc.new_stream
+        with start(file, schema, options=options) as writer:
+            for block in blocks:
                 writer.write_table(block)
 
 
-def _is_odd(kind: pa.DataType) -> bool:
-    is_extension = isinstance(kind, pa.BaseExtensionType)
-    return bool(kind.num_fields) or is_extension or pa.types.is_interval(kind)
+def format_of(
+    out: str, is_file: bool, name: str | None, codec: str | None, escapes: bool
+) -> Format:
+    """Readers go by a file's name, `out`, so it must agree with what is asked."""
+    stem, end = splitext(out.lower())
+    packed = {end: codec for codec, end in _TEXT_CODECS.items() if end and is_file}.get(end)
+    named = _BY_SUFFIX.get(splitext(stem)[1] if packed else end)
+    if is_file and named is None:
+        raise ParameterError(
+            f"The name {out!r} must end in .parquet, .csv, .tsv, .arrow or .arrows; CSV may add "
+            ".gz, .bz2, .zst or .lz4. For a folder of parts, end it with a slash."
+        )
+    name, codec = name or named or "parquet", codec or packed
+    one_of(*_CODECS).check("format", name)
+    (NONE | one_of(*_CODECS[name])).check(f"The compression of {name}", codec)
+    found = Format(name, codec or _CODECS[name][0], escapes)
+    if is_file and found.suffix != f".{named}{end if packed else ''}":
+        raise ParameterError(f"The name {out!r} must end in {found.suffix} to be so written.")
+    return found
 
 
 def _fits_parquet(field: pa.Field) -> bool:
-    try:
+    with suppress(pa.ArrowException):
         ParquetWriter(pa.schema([field]), "none", 1).write(pa.BufferOutputStream(), [])
-    except pa.ArrowException:
-        return False
-    return True
+        return True
+    return False

@@ -70,8 +70,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from .._formats.atomic import check_destination, whole_file
+    from .._formats.atomic import check_file, whole_file
     from .._formats.opening import Input
+    from .._formats.places import locate
 
     # After the imports above, which say how to install pyarrow if it is missing.
     from ..evaluation._file import compare_input  # isort: skip
@@ -84,7 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if page:
         import_module("..plot", __package__)  # a missing extra should not wait for the fits
-        check_destination(page, arguments.overwrite, given.places)
+        check_file(locate(page), arguments.overwrite, given.places)
     with notices_on_stderr(), given.opened() as source:
         keywords.categorical += source.declared(arguments.target, *arguments.carry)
         result = compare_input(source, keywords, arguments)
@@ -93,5 +94,5 @@ def run(arguments: argparse.Namespace) -> None:
         html = result.to_html(
             f"Did resampling help? {Path(given.shown).name}, {arguments.model} model"
         )
-        with whole_file(page, arguments.overwrite) as file:
+        with whole_file(locate(page), arguments.overwrite) as file:
             file.write(html.encode(errors="xmlcharrefreplace"))

@@ -13,17 +13,17 @@ import numpy as np
 from .._engine.notices import collected
 from .._engine.progress import Progress
 from .._formats.opening import Input, Origin
-from .._formats.output import Destination, sink_for
+from .._formats.output import Destination, FileSink
 from .._formats.places import STANDARD_STREAM, Place, StrPath
 from .._jobs import job, report
 from .._jobs.budget import format_size, parse_memory
 from .._jobs.contract import Runner, Source
+from .._jobs.folders import clear_abandoned, own_folder
 from .._jobs.paging import Pager
 from .._jobs.request import configured, require_devices, threads_of
 from .._jobs.scratch import ScratchRunner
 from .._jobs.survey import Survey, Task
 from ._report import Report
-from ._scratch import clear_abandoned, own_folder
 
 _WRITING = ("format", "compression", "partition_by")
 
@@ -80,7 +80,7 @@ def execute(
         # Only these jobs give their scratch files names. Others leave nothing, even if killed.
         if cluster or given.shown == STANDARD_STREAM or "://" in str(to.path):
             scratch = stack.enter_context(own_folder(scratch))
-        sink, budget = sink_for(to, scratch, bool(cluster)), parse_memory(setting.memory)
+        sink, budget = FileSink(to, scratch, bool(cluster)), parse_memory(setting.memory)
         check_paths(given.places)
         sampler = configured(task.sampler, task.ratio, task.seed)[0]
         if cluster is None:

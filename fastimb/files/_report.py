@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from .._formats.atomic import check_destination, whole_file
+from .._formats.atomic import check_file, whole_file
 from .._formats.output import Destination
 from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
 from .._jobs.report import FORMAT
@@ -57,7 +57,7 @@ class Report:
         """Refuse now a place that could not be written at the end. No failure is written there."""
         place, self._place = self._place, None
         if place:
-            check_destination(place, self._overwrite or bool(self._earlier), inputs)
+            check_file(place, self._overwrite or bool(self._earlier), inputs)
         self._place = place
 
     def succeeded(self, entries: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def _address(path: StrPath) -> str:
 def _read(place: Place) -> dict[str, Any]:
     """The report that is there. A file of another kind, which may be huge, is not read whole."""
     opening = json.dumps(FORMAT, indent=2).partition(",")[0].encode()
-    if (status := place.status()) and status.size and not status.is_folder:
+    if (status := place.status()) and status.is_file and status.size:
         with place.open() as file, suppress(json.JSONDecodeError):
             if file.read(len(opening)) == opening:
                 return json.loads(opening + file.read())

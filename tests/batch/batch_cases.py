@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sklearn.tree import DecisionTreeClassifier
 
 import fastimb as f
+from fastimb._formats.opening import Input, Origin
 
 SEED = {"random_state": 0}
 STREAMING = {
@@ -37,6 +38,12 @@ STREAMING = {
     "smote-enn": f.SMOTEENN(**SEED),
     "smote-tomek": f.SMOTETomek(**SEED),
 }
+
+
+def read_table(source, target, carry=(), categorical=(), **options):
+    """The whole table, as a job reads it. The options are those of `Origin`."""
+    with Input(Origin(source, **options), target, carry, categorical).opened() as opened:
+        return pa.concat_tables(opened.blocks(1 << 26))
 
 
 def mixed_table(n_rows=1800):

@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from fastimb._formats import records
-from fastimb._formats.opening import read_table
 from fastimb.cli import main
 from fastimb.cli._flags import with_flags
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import CsvOptions, resample_file
+from tests.batch.batch_cases import read_table
 
 CLEAN = "amount,count,town,label\n1.5,1200,Köln,0\n,7,Oslo,0\n-2.25,30,NA,1\n1234.5,4,,1\n"
 TABLE = pa.table(

@@ -3,10 +3,14 @@
 import base64
 import datetime as dt
 import json
+import os
 import shutil
 import struct
 import sys
+from decimal import Decimal
 from pathlib import Path
+from unittest.mock import Mock
+from urllib.parse import quote
 
 import deltalake
 import pyarrow as pa
@@ -19,8 +23,9 @@ from pyiceberg.types import LongType
 from pyroaring import BitMap64
 
 import fastimb
-from fastimb._formats.opening import read_table
+from fastimb._formats.opening import Input, Origin
 from fastimb.cli import main
+from tests.batch.batch_cases import read_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -40,6 +45,13 @@ Z85 = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?
 
 def rows(table):
     return sorted(pa.table(table).to_pylist(), key=lambda row: row["id"])
+
+
+def deletion_vector(positions):
+    bitmap = struct.pack("<I", 1681511377) + BitMap64(positions).serialize()
+    inline = base64.b85encode(bitmap, pad=True).translate(bytes.maketrans(BASE85, Z85)).decode()
+    vector = {"storageType": "i", "pathOrInlineDv": inline, "sizeInBytes": len(bitmap)}
+    return {"deletionVector": vector | {"cardinality": len(positions)}}
 
 
 @pytest.fixture
@@ -74,12 +86,9 @@ def test_delta_deletion_vectors():
     add = next(line["add"] for line in lines if "add" in line)
     pq.write_table(ORDERS, f"in/{add['path']}", row_group_size=7)
     add["size"] = Path("in", add["path"]).stat().st_size
-    bitmap = struct.pack("<I", 1681511377) + BitMap64([0, 8, 9, 41]).serialize()
-    inline = base64.b85encode(bitmap, pad=True).translate(bytes.maketrans(BASE85, Z85)).decode()
-    vector = {"storageType": "i", "pathOrInlineDv": inline, "sizeInBytes": len(bitmap)}
     actions = [
         {"remove": {"path": add["path"], "dataChange": True}},
-        {"add": add | {"deletionVector": vector | {"cardinality": 4}}},
+        {"add": add | deletion_vector([0, 8, 9, 41])},
     ]
     Path(f"in/_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
     live = [row for row in ORDERS.to_pylist() if row["id"] not in (0, 8, 9, 41)]
@@ -149,6 +158,17 @@ def test_two_iceberg_commits_of_one_version_are_not_guessed_between(iceberg):
         read_table("shop/orders", "label")
 
 
+def test_an_iceberg_table_that_was_dropped_is_not_read(here):
+    catalog = SqlCatalog("local", uri="sqlite:///:memory:", warehouse=f"file://{here}")
+    catalog.create_namespace("shop")
+    dropped = catalog.create_table("shop.orders", ORDERS.schema)
+    dropped.append(ORDERS)
+    catalog.drop_table("shop.orders")
+    catalog.create_table("shop.orders", ORDERS.schema)
+    with pytest.raises(ValueError, match="of two tables"):
+        read_table("shop/orders", "label")
+
+
 def test_a_tables_files_are_never_read_without_its_log(iceberg, monkeypatch, capsys):
     deltalake.write_deltalake("lake/delta", ORDERS, partition_by=["day"])
     iceberg.append(ORDERS)
@@ -169,3 +189,121 @@ def test_a_tables_files_are_never_read_without_its_log(iceberg, monkeypatch, cap
         monkeypatch.setitem(sys.modules, module, None)
         assert main(["inspect", source, "--target", "label"]) == 2
         assert f'pip install ".[{extra}]"' in capsys.readouterr().err
+
+
+def copied(source, destination, **options):
+    """A job whose rows are easy to foresee: 15 of the rare class are repeated."""
+    options = {"sampler": "random-over", "ratio": 2 / 3, "seed": 0} | options
+    return fastimb.resample_file(source, destination, "label", **options)
+
+
+def same_rows(found, expected):
+    found = pa.table(found).select(expected.column_names).to_pylist()
+    return sorted(map(repr, found)) == sorted(map(repr, expected.to_pylist()))
+
+
+def scanned(table, version=None):
+    return deltalake.DeltaTable(table, version).scan().read_all()
+
+
+def test_a_version_is_pinned_and_reported(iceberg):
+    for some in (ORDERS[:20], ORDERS[20:]):
+        deltalake.write_deltalake("delta", some, mode="append")
+        iceberg.append(some)
+    first, last = (snapshot.snapshot_id for snapshot in iceberg.snapshots())
+    for source, asked, version, n_rows in [
+        ("delta", None, 1, 60),
+        ("delta", 0, 0, 20),
+        (deltalake.DeltaTable("delta", 0), None, 0, 20),
+        (deltalake.DeltaTable("delta"), 0, 0, 20),
+        ("shop/orders", None, last, 60),
+        ("shop/orders", first, first, 20),
+    ]:
+        given = Input(Origin(source, version=asked), "label", (), ())
+        with given.opened() as opened:
+            assert rows(pa.concat_tables(opened.blocks(10**6))) == rows(ORDERS[:n_rows])
+        assert given.described()["input"]["version"] == version
+    pq.write_table(ORDERS, "plain.parquet")
+    for source, words in [
+        ("delta", "missing"),
+        ("shop/orders", "no snapshot 7"),
+        ("plain.parquet", "no v"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            read_table(source, "label", version=7)
+
+
+def test_a_deletion_vector_spares_a_file_of_the_same_name():
+    deltalake.write_deltalake(
+        "in", ORDERS[:0], configuration={"delta.enableDeletionVectors": "true"}
+    )
+    actions = []
+    for folder, some, deleted in [("a b", ORDERS[:30], [1]), ("c", ORDERS[30:], [])]:
+        Path("in", folder).mkdir()
+        pq.write_table(some, path := Path("in", folder, "part.parquet"))
+        add = {"path": quote(f"{folder}/part.parquet"), "size": path.stat().st_size}
+        add |= {"partitionValues": {}, "modificationTime": 1, "dataChange": True}
+        add |= {"stats": json.dumps({"numRecords": 30})}
+        actions.append({"add": add | (deletion_vector(deleted) if deleted else {})})
+    Path(f"in/_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
+    assert read_table("in", "label")["id"].to_pylist() == [0, *range(2, 60)]
+
+
+def test_delta_output_is_one_commit_with_the_inputs_partitions_and_types():
+    more = {
+        "at": pa.array([dt.datetime(2024, 1, 1, 9 + n % 2, 0, 0, 5) for n in range(60)]),
+        "paid": pa.array([0, 10**15] * 30, pa.timestamp("us", "UTC")),
+        "price": [Decimal(n) / 4 for n in range(60)],
+        "shop": ["São Paulo", "東京:1"] * 30,
+        "small": pa.array(range(60), pa.int8()),
+    }
+    by = ["town", "day", "at", "paid", "shop"]
+    deltalake.write_deltalake("in", pa.table(ORDERS.to_pydict() | more), partition_by=by)
+    copied("in", "expected.parquet")
+    job = ["resample", "in", "out", "--target", "label", "--method", "random-over", "--seed", "0"]
+    assert main([*job, "--ratio", str(2 / 3), "--format", "delta"]) == 0
+    given, made = deltalake.DeltaTable("in"), deltalake.DeltaTable("out")
+    assert (made.version(), made.metadata().partition_columns) == (0, by)
+    assert made.schema() == given.schema()
+    expected = pq.read_table("expected.parquet")
+    assert same_rows(pa.table(scanned("out")).cast(expected.schema), expected)
+    assert same_rows(read_table("out", "label"), expected)
+
+
+def test_overwriting_a_delta_table_adds_a_version(monkeypatch):
+    copied(ORDERS, "out", format="delta", partition_by=["day"])
+    first, before = pa.table(scanned("out")), sorted(Path().rglob("*"))
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        copied(ORDERS, "out")
+    with pytest.raises(ValueError, match=r"keeps its columns.*amount: double"):
+        copied(ORDERS, "out", overwrite=True, drop=["amount"])
+    with pytest.raises(ValueError, match="keeps its columns and partitions"):
+        copied(ORDERS, "out", overwrite=True, partition_by=["town"])
+    with pytest.raises(FileExistsError, match="is the input"):
+        copied(deltalake.DeltaTable("out"), "out", overwrite=True)
+    for inside in ("out/day=2024-01-03/", "out/more.parquet", next(Path("out").rglob("*.parquet"))):
+        with pytest.raises(FileExistsError, match="inside the Delta table"):
+            copied(ORDERS, inside, overwrite=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", Mock(side_effect=OSError("The disk is full.")))
+        with pytest.raises(OSError, match="full"):
+            copied(ORDERS, "out", overwrite=True)
+    assert sorted(Path().rglob("*")) == before
+
+    copied(ORDERS[:40], "out", overwrite=True)
+    table = deltalake.DeltaTable("out")
+    assert (table.version(), table.metadata().partition_columns) == (1, ["day"])
+    assert set(pa.table(scanned("out"))["id"].to_pylist()) == set(range(40))
+    assert same_rows(scanned("out", 0), first)
+
+
+def test_delta_output_widens_a_type_or_refuses_it():
+    copied(ORDERS.append_column("count", pa.array([255] * 60, pa.uint8())), "out", format="delta")
+    assert set(pa.table(scanned("out"))["count"].to_pylist()) == {255}
+    for cells in (pa.array([1] * 60, pa.timestamp("ns")), pa.array([dt.time(9)] * 60)):
+        with pytest.raises(ValueError, match="'odd'"):
+            copied(ORDERS.append_column("odd", cells), "other", format="delta")
+    deltalake.DeltaTable("out").alter.add_constraint({"positive": "id >= 0"})
+    with pytest.raises(ValueError, match=r"delta\.constraints"):
+        copied(ORDERS, "out", overwrite=True)
+    assert os.listdir() == ["out"]

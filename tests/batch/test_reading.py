@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fastimb._formats.opening import read_table
+from tests.batch.batch_cases import read_table
 
 TABLE = pa.table(
     {
@@ -82,3 +82,11 @@ def test_no_partition_is_passed_over(days, monkeypatch):
     monkeypatch.setattr(os, "listdir", listdir)
     with pytest.raises(ValueError, match="Cannot list in/day=2: Permission denied"):
         days()
+
+
+def test_a_filter_compares_padded_keys_as_numbers(tmp_path):
+    for month in range(1, 13):
+        (tmp_path / f"month={month:02}").mkdir()
+        pq.write_table(TABLE[:1], tmp_path / f"month={month:02}" / "part.parquet")
+    found = read_table(tmp_path, "label", where=["month <= 6 and month != 2"])
+    assert found["month"].to_pylist() == ["01", "03", "04", "05", "06"]

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import os
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -150,3 +151,25 @@ def test_pandas():
     resample(drop=["id", "postcode"])
     assert pd.read_parquet("out.parquet").columns.tolist() == ["x0", "label", "count"]
     assert pq.read_schema("out.parquet").pandas_metadata["index_columns"] == []
+
+
+def test_a_column_that_spark_ml_marked_as_nominal_is_a_category():
+    table = TABLE.append_column("town", [[0.0, 1.0, 2.0, 5.0, 9.0] * 12])
+    fields = [{"name": "town", "type": "double", "metadata": {"ml_attr": {"type": "nominal"}}}]
+    entry = json.dumps({"type": "struct", "fields": fields})
+    pq.write_table(table.replace_schema_metadata({SPARK: entry}), "in.parquet")
+    assert resample()["columns"][2]["role"] == "category"
+    assert set(pq.read_table("out.parquet")["town"].to_pylist()) == {0, 1, 2, 5, 9}
+
+
+def test_types_and_calendars_that_cannot_be_joined_are_refused():
+    os.mkdir("in")
+    legacy = {"org.apache.spark.legacyDateTime": ""}
+    for first, second, entries, words in [
+        ([Decimal("1234567.89")], pa.array([0.5], pa.float32()), None, "would be rounded"),
+        ([dt.date(1500, 1, 1)], [dt.date(2024, 1, 1)], legacy, "legacy calendar"),
+    ]:
+        pq.write_table(pa.table({"x": first, "label": [0]}, metadata=entries), "in/a.parquet")
+        pq.write_table(pa.table({"x": second, "label": [1]}), "in/b.parquet")
+        with pytest.raises(ValueError, match=words):
+            resample("in")

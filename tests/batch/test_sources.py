@@ -15,13 +15,9 @@ import pytest
 from pyarrow import csv, feather, orc
 
 import fastimb
-from fastimb._formats.opening import read_table
-from fastimb._formats.parquet import DataFile, ParquetInput
-from fastimb._formats.places import locate
-from fastimb._formats.selection import Selection, parse
 from fastimb.cli import main
 from fastimb.exceptions import ParameterError
-from tests.batch.batch_cases import float_table
+from tests.batch.batch_cases import float_table, read_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -122,8 +118,18 @@ def test_filters_agree_with_sql(duck):
         else:
             with pytest.raises(ValueError, match="no rows that pass"):
                 read_table("in.parquet", "label", where=[where])
-    files = [DataFile(locate("in.parquet"), {})]
-    assert ParquetInput(files, Selection("label", where=parse("label > 49.5"))).n_rows == 11
+
+
+def test_row_groups_that_cannot_pass_are_not_read():
+    pq.write_table(pa.table({"label": range(60)}), "in.parquet", row_group_size=7)
+    with open("in.parquet", "r+b") as file:
+        file.seek(4)
+        file.write(b"\xff" * 40)  # spoils the first group's pages
+    assert read_table("in.parquet", "label", where=["label > 49.5"])[0].to_pylist() == [
+        *range(50, 60)
+    ]
+    with pytest.raises(ValueError, match="Cannot read"):
+        read_table("in.parquet", "label")
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,11 @@
 
 import datetime as dt
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import deltalake
@@ -16,10 +19,10 @@ from pyarrow import fs
 from pyiceberg.catalog.sql import SqlCatalog
 
 import fastimb
-from fastimb._formats.opening import read_table
+from fastimb._formats import output
 from fastimb._secrets import redacted
 from fastimb.cli import main
-from tests.batch.batch_cases import float_table
+from tests.batch.batch_cases import float_table, read_table
 
 TABLE = float_table(300)
 JOB = ["--target", "label", "--seed", "0", "--quiet"]
@@ -182,3 +185,38 @@ def test_delta_and_iceberg_tables(store, s3_server, here):
         table.append(TABLE)
         table.overwrite(TABLE[:100])
     assert read_table("s3://lake/iceberg", "label").to_pydict() == TABLE[:100].to_pydict()
+
+
+FROM_AN_OBJECT = """
+import deltalake, fastimb
+table = deltalake.DeltaTable("s3://lake/out", storage_options={"allow_http": "true"})
+report = fastimb.resample_file(table, "out.parquet", "label", "random-over")
+assert report["input"]["version"] == 1
+"""
+
+
+def test_a_delta_table_is_written_and_read_as_an_object(store, s3_server, monkeypatch):
+    monkeypatch.delenv("AWS_ALLOW_HTTP")
+    job = ["resample", "s3://lake/in.parquet", "s3://lake/out", *JOB]
+    assert main([*job, "--format", "delta"]) == 0
+    s3_server.refuses = lambda method, path, query: method == "PUT" and "part-" in path
+    assert main([*job, "--overwrite"]) == 5
+    s3_server.refuses = None
+    assert main([*job, "--overwrite"]) == 0
+    expected = fastimb.resample(TABLE, "label", fastimb.SMOTE(random_state=0)).data
+    assert read_table("s3://lake/out", "label").equals(expected)
+    # deltalake opens a file without releasing the GIL, which this process's server needs.
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(fastimb.__path__[0])}
+    subprocess.run([sys.executable, "-c", FROM_AN_OBJECT], env=environment, check=True, timeout=120)
+    assert pq.read_table("out.parquet").equals(expected)
+    with pytest.raises(ValueError, match="s3://lake/out in the environment"):
+        read_table("s3://dummy:hunter2@lake/out", "label")
+
+
+def test_an_object_too_large_for_s3_is_refused_before_the_work(store, monkeypatch, capsys):
+    monkeypatch.setattr(output, "_LARGEST_S3_OBJECT", TABLE.nbytes)
+    assert main(["resample", "s3://lake/in.parquet", "s3://lake/out.parquet", *JOB[:-1]]) == 5
+    said = capsys.readouterr().err
+    assert "one S3 object can have only" in said
+    assert "read: started" not in said
+    assert main(["resample", "s3://lake/in.parquet", "s3://lake/out/", *JOB]) == 0

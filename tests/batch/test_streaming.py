@@ -15,7 +15,6 @@ from sklearn.base import clone
 import fastimb
 from fastimb._engine import progress as _progress
 from fastimb._engine.spread import deviations
-from fastimb._formats.opening import read_table
 from fastimb._jobs import budget, digest
 from fastimb._jobs.digest import Digest
 from fastimb._jobs.methods import METHODS, make_sampler
@@ -25,7 +24,7 @@ from fastimb._jobs.threads import Threads
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect, resample_file
 from fastimb.neighbors import _cells
-from tests.batch.batch_cases import STREAMING, float_table, mixed_table
+from tests.batch.batch_cases import STREAMING, float_table, mixed_table, read_table
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import datetime as dt
 import io
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,12 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastimb
-from fastimb._formats import output
-from fastimb._formats.opening import read_table
+from fastimb._formats import atomic, parts
 from fastimb._formats.parquet_writer import ParquetWriter
+from fastimb._formats.places import locate
 from fastimb._jobs.regrouping import shuffled
 from fastimb.cli import main
-from tests.batch.batch_cases import float_table, mixed_table
+from tests.batch.batch_cases import float_table, mixed_table, read_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -63,7 +65,7 @@ def test_joined_row_groups_are_the_file_that_pyarrow_writes(n_blocks):
     ],
 )
 def test_every_form_holds_the_same_rows(name, options, query, duck, monkeypatch):
-    monkeypatch.setattr(output, "PART_BYTES", 1)
+    monkeypatch.setattr(parts, "PART_BYTES", 1)
     resample(name, **options)
     expected = fastimb.resample(TABLE, "label", fastimb.SMOTE(random_state=0)).data
     assert read_table(name, "label").cast(TABLE.schema).equals(expected)
@@ -188,3 +190,54 @@ def test_strict_makes_a_notice_a_failure_with_no_output(method, last, words, out
     assert "With --strict" in error
     assert list(tree()) == ["in.pq"]
     assert main(job) == 0
+
+
+def test_values_never_share_a_folder_on_a_disk_that_ignores_case(monkeypatch):
+    def exists(path, told_apart=Path.exists):
+        names = os.listdir(path.parent) if told_apart(path.parent) else []
+        return path.name.casefold() in map(str.casefold, names)
+
+    monkeypatch.setattr(Path, "exists", exists)
+    table = TABLE.append_column("town", [["Oslo", "oslo"] * 150])
+    with pytest.raises(ValueError, match=r"town=oslo .* only in case"):
+        resample("out", table, partition_by=["town", "label"])
+    assert not tree()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+@pytest.mark.parametrize("out", ["out.parquet", "out"])
+def test_a_private_output_stays_private(out):
+    def modes():
+        return {(path.is_dir(), path.stat().st_mode & 0o777) for path in paths()}
+
+    def paths():
+        return [Path(out), *Path(out).glob("part-*")]
+
+    resample(out)
+    for path in paths():
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    before = modes()
+    resample(out, overwrite=True)
+    assert modes() == before
+
+
+KILLED = """
+import os, signal, fastimb
+os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)
+fastimb.resample_file("in.parquet", "out", "label", "random-over", format={!r})
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs locks")
+@pytest.mark.parametrize("form", ["parquet", "delta"])
+def test_a_rerun_clears_what_a_killed_job_left_and_no_draft_in_use(form):
+    pq.write_table(TABLE, "in.parquet")
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(fastimb.__path__[0])}
+    subprocess.run([sys.executable, "-c", KILLED.format(form)], env=environment, check=False)
+    (left,) = Path().glob(".fastimb-*")
+    assert left.stat().st_mode & 0o077 == 0
+    resample("out", format=form)
+    assert sorted(os.listdir()) == ["in.parquet", "out"]
+    with atomic.draft(locate("out")) as in_use:
+        resample("out", format=form, overwrite=True)
+        assert in_use.parent.exists()

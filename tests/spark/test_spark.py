@@ -157,3 +157,10 @@ def test_the_other_doors_point_here(spark):
     ):
         with pytest.raises(TypeError, match=r"fastimb\.spark\.resample"):
             call()
+
+
+def test_a_column_that_spark_ml_marked_as_nominal_is_a_category(spark):
+    columns = "int(id % 3 = 0) label", "double(id * 7 % 11) x", "double(id div 3 % 3) town"
+    frame = spark.range(0, 30, 1, 1).selectExpr(*columns)
+    frame = frame.withMetadata("town", {"ml_attr": {"type": "nominal"}})
+    assert {row.town for row in resample(frame, "label", SMOTE).collect()} == {0, 1, 2}

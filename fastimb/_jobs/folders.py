@@ -1,22 +1,21 @@
-"""A folder for a job's named scratch files, which a later job clears if this one is killed."""
+"""A job's own folder for files with names, which a later job clears if this one is killed."""
 
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
-
-from .._formats.places import StrPath
 
 _PREFIX, _LOCK = "fastimb-job-", "lock"
 
 
 @contextmanager
-def own_folder(scratch: StrPath) -> Iterator[str]:
+def own_folder(within: str | PathLike[str], prefix: str = _PREFIX) -> Iterator[str]:
     """It holds a locked file. The system lifts the lock however the process ends."""
     with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=scratch) as folder,
+        tempfile.TemporaryDirectory(prefix=prefix, dir=within) as folder,
         open(draft := Path(folder, "unlocked"), "wb") as file,
     ):
         if _lock(file.fileno()):  # and only then can another job find it
@@ -24,8 +23,8 @@ def own_folder(scratch: StrPath) -> Iterator[str]:
         yield folder
 
 
-def clear_abandoned(scratch: StrPath) -> None:
-    for folder in Path(scratch).glob(f"{_PREFIX}*"):
+def clear_abandoned(within: str | PathLike[str], prefix: str = _PREFIX) -> None:
+    for folder in Path(within).glob(f"{prefix}*"):
         with suppress(OSError), open(folder / _LOCK, "r+b") as file:
             if _lock(file.fileno()):
                 shutil.rmtree(folder)
