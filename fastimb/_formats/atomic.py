@@ -110,11 +110,12 @@ def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) ->
         nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
     try:
         with ExitStack() as stack:
-            new = None if nameless else stack.enter_context(draft(place))
-            with open(nameless or new, "wb") as file:
+            if nameless is None:
+                new = stack.enter_context(draft(place))
+            with open(new if nameless is None else nameless, "wb") as file:
                 with synced(file):
                     yield file
-                if nameless:  # any src_dir_fd selects linkat, which follows the link
+                if nameless is not None:  # any src_dir_fd selects linkat, which follows the link
                     new = stack.enter_context(draft(place))
                     os.link(f"/proc/self/fd/{nameless}", new, src_dir_fd=nameless)
             if not overwrite:

@@ -93,7 +93,8 @@ class FileSink:
             with output.fetched(encode, scratch) as pieces:
                 if place is None:
                     write(sys.stdout.buffer, pieces)
-                    return sys.stdout.buffer.flush()
+                    sys.stdout.buffer.flush()
+                    return
                 with atomic.whole_file(place, to.overwrite, scratch) as file:
                     write(file, pieces)
 

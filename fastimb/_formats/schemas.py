@@ -106,8 +106,8 @@ def refreshed(schema: pa.Schema, partition_by: Sequence[str] = ()) -> pa.Schema:
     if entries.pop(SPARK, None):
         known, fields = _columns(schema, SPARK), []
         for name, kind in _outline(stored):
-            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True, "metadata": {}}
-            fields.append(known.get(name, plain))
+            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True}
+            fields.append(known.get(name, {**plain, "metadata": {}}))
         if all(field["type"] for field in fields):
             entries[SPARK] = json.dumps({"type": "struct", "fields": fields})
     if partition_by:

@@ -98,13 +98,14 @@ def resample_file(
     report : path, default=None
         Also write the report there, as JSON.
     overwrite : bool, default=False
-        Replace an existing file, or a folder that holds only an earlier output. The source is
-        never replaced.
+        Replace an existing file, or a folder that holds only an earlier output, or write the next
+        version of a Delta table. The source is never replaced.
     verbose : bool, default=False
         Show progress on standard error.
     {columns, drop, where, version}
-    format : {"parquet", "csv", "tsv", "arrow", "arrows"}, default=None
-        None means that of the file's name, Parquet for a folder, and CSV for standard output.
+    format : {"parquet", "csv", "tsv", "arrow", "arrows", "delta"}, default=None
+        None means that of the file's name, Parquet for a folder, Delta for a Delta table that
+        exists, and CSV for standard output.
     compression : str, default=None
         Such as "zstd", "gzip" or "none". None means Snappy for Parquet, or what the name says.
     partition_by : list of str, default=None
