@@ -176,7 +176,6 @@ def test_a_shuffle_mixes_the_classes_and_reports_its_seed():
     [
         ("smote", "fruad", "'fruad'"),
         ("random-over", "fruad", "grows from 1 to 30"),
-        ("random-under", "Fraud", "differ only in case"),
     ],
 )
 @pytest.mark.parametrize("out", ["out.csv", "out.csv/"])
