@@ -12,13 +12,13 @@ from .._engine.notices import warn
 from .._engine.points import Points
 from .._engine.threads import spans
 from .._kernels.ranking import VACANT, NeighborLists
+from ._approximate import SAMPLE
 from ._atlas import Atlas, Everywhere
 from ._cells import Visit, searched
 from ._centres import Centres, tuned
 from ._moving import Part, moved
 from ._parcels import as_table, from_tables, parcel_of, points_like, ranked, some_of
 from ._pool import Pool
-from ._recall import SAMPLE
 from ._steps import Question
 from ._trial import PROBES, Trial, tried
 

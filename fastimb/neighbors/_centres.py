@@ -6,13 +6,11 @@ import numpy as np
 
 from .._engine.points import Points
 from .._engine.threads import Workers
+from ._approximate import TRAINING_ROWS_PER_LIST, counted, k_means, probes_needed, sketched
 from ._atlas import Located
 from ._auto import AutoIndex
 from ._direct import distances
-from ._index import Request
-from ._inverted import TRAINING_ROWS_PER_LIST, k_means, probes_needed, sketched
-from ._recall import counted
-from ._sample import spread_out
+from ._index import Request, spread_out
 
 _WANTED_CELLS = 64  # with fewer, even a few are a large share of the rows
 _MOST_PER_BLOCK = 3  # with more, a visit costs more than its scan

@@ -15,13 +15,14 @@ from importlib import import_module
 import numba
 import numpy as np
 
+from .._engine.notices import warn
 from .._engine.points import Points
 from .._engine.threads import Workers, rows_per_task
 from .._kernels.candidates import offer_candidates
 from .._kernels.jit import frozen
 from .._kernels.ranking import NeighborLists, sort_lists
-from ._axes import choose_space
 from ._index import Request, part_of
+from ._projection import choose_space
 
 _NARROWEST_GRAPH = 30  # a graph as narrow as k misses a third of the neighbours
 
@@ -40,14 +41,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def is_usable() -> bool:
-    return not _inherited_openmp
-
-
-def search_by_descent(pool: Points, request: Request, workers: Workers) -> NeighborLists:
-    """Lists may be short, where pynndescent found too few."""
-    candidates = _candidates(pool, request, min(workers.count, numba.config.NUMBA_NUM_THREADS))
-    return rank_candidates(pool, request, candidates, workers)
+def search_by_descent(pool: Points, request: Request, workers: Workers) -> NeighborLists | None:
+    """Lists may be short, where pynndescent found too few. None if it cannot run."""
+    if _inherited_openmp:
+        warn("pynndescent cannot run in this forked process, so the search is exact.")
+        return None
+    return rank_candidates(pool, request, _candidates(pool, request, workers), workers)
 
 
 def rank_candidates(
@@ -80,16 +79,17 @@ def _import_pynndescent() -> tempfile.TemporaryDirectory[str] | None:
     return folder
 
 
-def _candidates(pool: Points, request: Request, threads: int) -> np.ndarray:
+def _candidates(pool: Points, request: Request, workers: Workers) -> np.ndarray:
     """Positions in the pool, or -1."""
     space = choose_space(pool, None, rotate=False)  # centred and scaled, since it works in float32
     width = min(max(_NARROWEST_GRAPH, 2 * request.k), len(pool) - 1)
+    threads = min(workers.count, numba.config.NUMBA_NUM_THREADS)
     with _turn, warnings.catch_warnings(action="ignore"):  # of short lists, which are repaired
         _import_pynndescent()
         from pynndescent import NNDescent
 
-        rows = np.ascontiguousarray(space.coordinates(pool, space.depth))
+        rows = space.coordinates(pool, space.depth, workers)
         graph = NNDescent(rows, n_neighbors=width, random_state=0, n_jobs=threads)
         if request.queries is pool:
             return graph.neighbor_graph[0]
-        return graph.query(space.coordinates(request.queries, space.depth), k=width)[0]
+        return graph.query(space.coordinates(request.queries, space.depth, workers), k=width)[0]

@@ -51,26 +51,19 @@ def mean_distance(points: Points, workers: Workers) -> float:
     return float(sums.sum()) / (count * (count - 1))
 
 
-def queries_per_task(pool: Points) -> int:
-    return int(np.clip(_TERMS_PER_TASK // (len(pool) * pool.n_columns), _TILE_ROWS, 4 * _TILE_ROWS))
-
-
-class DirectIndex:
+def search_directly(
+    pool: Points, request: Request, workers: Workers, farthest: bool = False
+) -> NeighborLists:
     """With `farthest`, lists hold negated distances, so the farthest rows come first."""
+    lists = request.vacant_lists()
 
-    def __init__(self, pool: Points, farthest: bool = False) -> None:
-        self._pool, self._farthest = pool, farthest
+    def search_span(span: slice) -> None:
+        part = part_of(lists, span)
+        for run, tile in tiles(request.queries.only(span), pool, workers):
+            offer_all(part, -tile if farthest else tile, frozen(run.members))
+        sort_lists(part)
 
-    def search(self, request: Request, workers: Workers) -> NeighborLists:
-        lists, pool = request.vacant_lists(), self._pool
-
-        def search_span(span: slice) -> None:
-            part = part_of(lists, span)
-            for run, tile in tiles(request.queries.only(span), pool, workers):
-                offer_all(part, -tile if self._farthest else tile, frozen(run.members))
-            sort_lists(part)
-
-        count = len(request.queries)
-        slow = count * len(pool) * pool.n_columns > _TERMS_PER_TASK
-        workers.each(search_span, count, queries_per_task(pool), "searching", slow=slow)
-        return lists
+    count, terms = len(request.queries), len(pool) * pool.n_columns
+    step = min(max(_TERMS_PER_TASK // terms, _TILE_ROWS), 4 * _TILE_ROWS)
+    workers.each(search_span, count, step, "searching", slow=count * terms > _TERMS_PER_TASK)
+    return lists

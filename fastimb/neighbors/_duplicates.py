@@ -1,6 +1,7 @@
 """Searching each distinct row once. A group of n equal rows would otherwise cost n² ranks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,15 +10,13 @@ from .._engine.threads import Workers, rows_per_task
 from .._kernels.duplicates import group_rows, mix_rows, offer_groups
 from .._kernels.jit import frozen
 from .._kernels.ranking import VACANT, NeighborLists, sort_lists
-from ._index import Request, part_of
-from ._sample import spread_out
-from ._tiled import order_by_cell
+from ._index import Request, part_of, spread_out
+from ._tree import counting_argsort
 
 _TELLING_REPEATS = 3
 
 
-@dataclass(frozen=True)
-class Groups:
+class Duplicates(NamedTuple):
     """Points in groups of equal rows, numbered in the order of their first members."""
 
     of_point: np.ndarray
@@ -25,29 +24,31 @@ class Groups:
     distinct: Points
 
 
-def find_groups(points: Points, workers: Workers) -> Groups | None:
+def find_duplicates(points: Points, workers: Workers) -> Duplicates | None:
     """None where a sample shows few repeats.
 
     If a row has g - 1 twins on average, a sample of 4 sqrt(n) holds about 8 (g - 1) equal pairs.
     """
-    if points.is_sparse:
-        return None
-    size = int(4 * len(points) ** 0.5)
+    count, table = len(points), points.table
+    words = table.numbers.view(np.uint32), table.codes.view(np.uint32)
     # Two rows per stratum, since twins often lie next to each other.
-    positions = spread_out(len(points) - 1, size)
-    sample = points.only(np.union1d(positions, positions[::16] + 1))
-    if len(sample) - len(np.unique(_hashes(sample, workers))) < _TELLING_REPEATS:
+    positions = spread_out(count - 1, int(4 * count**0.5))
+    sample = points.members[np.union1d(positions, positions[::16] + 1)]
+    if len(sample) - len(np.unique(_hashes(words, sample))) < _TELLING_REPEATS:
         return None
-    count = len(points)
+    rows, hashes = frozen(points.members), np.empty(count, np.uint64)
+
+    def hash_span(span: slice) -> None:
+        hashes[span] = _hashes(words, rows[span])
+
+    workers.each(hash_span, count, rows_per_task(16 * points.n_columns))
     slots = np.zeros(2 << count.bit_length(), np.int32 if count < 2**31 else np.int64)
     groups, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
-    numbers, codes = _words(points)
-    rows, hashes = frozen(points.members), _hashes(points, workers)
-    firsts = firsts[: group_rows(numbers, codes, rows, hashes, slots, groups, firsts)]
-    return Groups(groups, firsts, points.only(firsts))
+    firsts = firsts[: group_rows(*words, rows, hashes, slots, groups, firsts)]
+    return Duplicates(groups, firsts, points.only(firsts))
 
 
-def collapse(request: Request, groups: Groups) -> Request | None:
+def collapse(request: Request, groups: Duplicates) -> Request | None:
     """The request for one query of each group; None if a group's members differ in their bound."""
     asked = replace(request.only(groups.firsts), queries=groups.distinct)
     if asked.within is None or request.within is None:
@@ -56,13 +57,13 @@ def collapse(request: Request, groups: Groups) -> Request | None:
 
 
 def expand(
-    found: NeighborLists, request: Request, pool: Points, groups: Groups, workers: Workers
+    found: NeighborLists, request: Request, pool: Points, groups: Duplicates, workers: Workers
 ) -> NeighborLists:
     """Lists of rows, from lists of the groups' first members.
 
     Every group ahead of a row's own puts a row ahead of it, so k groups hold the k nearest rows.
     """
-    members = pool.members[order_by_cell(groups.of_point, len(groups.firsts))]
+    members = pool.members[counting_argsort(groups.of_point, len(groups.firsts))]
     starts = np.concatenate([[0], np.cumsum(np.bincount(groups.of_point))])
     group_of_row = np.empty(pool.members[-1] + 2, np.int64)
     group_of_row[groups.distinct.members], group_of_row[-1] = np.arange(len(groups.firsts)), VACANT
@@ -79,17 +80,9 @@ def expand(
     return lists
 
 
-def _words(points: Points) -> tuple[np.ndarray, np.ndarray]:
-    return points.table.numbers.view(np.uint32), points.table.codes.view(np.uint32)
-
-
-def _hashes(points: Points, workers: Workers) -> np.ndarray:
-    hashes = np.ones(len(points), np.uint64)
-
-    def hash_span(span: slice) -> None:
-        for words in _words(points):
-            if words.size:
-                mix_rows(words, frozen(points.members[span]), hashes[span])
-
-    workers.each(hash_span, len(points), rows_per_task(16 * points.n_columns))
+def _hashes(words: tuple[np.ndarray, ...], rows: np.ndarray) -> np.ndarray:
+    hashes = np.ones(len(rows), np.uint64)
+    for columns in words:
+        if columns.size:
+            mix_rows(columns, frozen(rows), hashes)
     return hashes

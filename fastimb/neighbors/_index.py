@@ -1,18 +1,19 @@
-"""The contract that every search meets."""
+"""What every search is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from .._engine.points import Points
-from .._engine.threads import Workers
 from .._kernels.ranking import VACANT, NeighborLists, drop_own
 
 
 @dataclass(frozen=True)
 class Request:
-    """Find the k nearest rows of a pool for each query."""
+    """Find the k nearest rows of a pool for each query.
+
+    The answer holds sorted squared distances and rows of the pool's table, VACANT past the end.
+    """
 
     queries: Points
     k: int
@@ -26,17 +27,9 @@ class Request:
         return NeighborLists(distances, np.full(distances.shape, VACANT))
 
     def only(self, positions: np.ndarray | slice) -> "Request":
-        within, classes = (
-            None if held is None else held[positions] for held in (self.within, self.classes)
-        )
+        within = None if self.within is None else self.within[positions]
+        classes = None if self.classes is None else self.classes[positions]
         return Request(self.queries.only(positions), self.k, within, self.any_k, classes)
-
-
-class Index(Protocol):
-    """A pool of points, ready to be searched."""
-
-    def search(self, request: Request, workers: Workers) -> NeighborLists:
-        """Sorted lists of squared distances and rows of the pool's table, VACANT past the end."""
 
 
 def part_of(lists: NeighborLists, span: slice | np.ndarray) -> NeighborLists:
@@ -49,3 +42,12 @@ def without_own(lists: NeighborLists, own: np.ndarray) -> NeighborLists:
     shorter = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
     drop_own(lists, np.array(own, np.int64), shorter)
     return shorter
+
+
+def spread_out(total: int, count: int) -> np.ndarray:
+    """`count` of `total` positions, ascending: one from each stratum, and the same every time."""
+    if count >= total:
+        return np.arange(total)
+    edges = np.arange(count + 1) * total // count
+    scrambled = np.arange(count) ** 2 * 2654435761 % 4294967291
+    return edges[:-1] + scrambled % np.diff(edges)

@@ -1,80 +1,216 @@
-"""Exact search of dense rows: a kd-tree of tiles, or for brute force a tree with no boxes."""
+"""Exact search of dense rows: a pool packed into tiles, under a kd-tree or for brute force none."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from .._engine.points import Points
 from .._engine.threads import Workers
-from .._kernels.lanes import LANES
-from .._kernels.ranking import NeighborLists
-from .._kernels.scan import STRETCH
-from .._kernels.tree import Tree, descend, split_nodes
-from ._axes import MOST_TILE_ROWS
-from ._index import Request
-from ._projection import FilterSpace
-from ._sample import spread_out
-from ._tiled import TiledPool, rows_per_packing, tree_route
+from .._kernels.first_tile import FOLD
+from .._kernels.jit import frozen
+from .._kernels.lanes import LANES, WORD_BYTES, Word
+from .._kernels.panels import GROUP, Bytes
+from .._kernels.ranking import NeighborLists, sort_lists
+from .._kernels.scan import BATCH, STRETCH, Queries, Scan, Scratch
+from .._kernels.screens import RowCodes
+from .._kernels.tiles import Tiles, distribute, pack
+from .._kernels.transposing import BLOCK
+from .._kernels.traversal import Route, search_tiles
+from .._kernels.tree import MOST_DEPTH, Tree, descend, split_nodes
+from ._index import Request, spread_out
+from ._projection import MOST_TILE_ROWS, FilterSpace, aligned, rows_per_projection
 
 _MOST_BOX_AXES = 16
 _SAMPLE_PER_TILE = 24
 _SAMPLE_PER_TASK = 1 << 13
+_FEWEST_SORTED = 1 << 16
+_MOST_BATCHES_PER_TASK = 16
+_TASKS_PER_THREAD = 12
+_MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
+_OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
+_NO_VISITS = np.empty((2, 0), np.int64)
 
 
-class TreeIndex:
+class TiledIndex:
+    """Row i of the pool goes to tile `tile_of[i]`. `boxes` receives a box for each tile.
+
+    A query scans its first tile, and then those that the tree or a list of visits leads it to.
+    """
+
+    _tree = Tree(np.empty(0, np.int64), np.empty(0, np.float32), np.empty((0, 2, 0), np.float32))
+    _own_first_tiles: np.ndarray  # of the pool's own rows, which are the usual queries
+
+    def __init__(
+        self,
+        pool: Points,
+        space: FilterSpace,
+        tile_of: np.ndarray,
+        boxes: np.ndarray,
+        workers: Workers,
+    ) -> None:
+        self._pool, self._space = pool, space
+        count = len(boxes)
+        # A counting sort by tile, in which each thread counts and then places one run of rows.
+        run = max(-(-len(tile_of) // workers.count), _FEWEST_SORTED, 8 * count)
+        tallies = np.empty((-(-len(tile_of) // run), count), np.int64)
+
+        def tally_run(span: slice) -> None:
+            tallies[span.start // run] = np.bincount(tile_of[span], minlength=count)
+
+        def place_run(span: slice) -> None:
+            members, at = frozen(pool.members[span]), cursors[span.start // run]
+            distribute(frozen(tile_of[span]), members, at, tiles.rows)
+
+        workers.each(tally_run, len(tile_of), run)
+        sizes = tallies.sum(axis=0)
+        starts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))])
+        total = int(starts[-1])
+        self._tiles = tiles = Tiles(
+            starts=starts,
+            sizes=sizes,
+            rows=np.empty(total * LANES, np.int64),
+            origins=np.empty((count, space.depth), np.float32),
+            panels=aligned((total, space.depth, LANES), np.float32),
+            biases=aligned((total, LANES), np.float32),
+            steps_per_unit=space.steps_per_unit,
+            byte_panels=aligned((total, space.words, LANES), Word),
+            byte_biases=aligned((total, LANES), Word),
+            byte_errors=np.zeros(count),
+            row_codes=space.row_codes(total * LANES),
+        )
+        cursors = starts[:-1] * LANES + np.cumsum(tallies, axis=0) - tallies
+        workers.each(place_run, len(tile_of), run)
+        # Spare lanes repeat a row of their own tile, so that they widen no box.
+        last_panels = tiles.rows.reshape(-1, LANES)[ends := starts[1:][sizes > 0] - 1]
+        spare = np.arange(LANES) > (sizes[sizes > 0, None] - 1) % LANES
+        tiles.rows.reshape(-1, LANES)[ends] = np.where(spare, last_panels[:, :1], last_panels)
+
+        def pack_span(span: slice) -> None:
+            first, stop = starts[span.start], starts[span.stop]
+            slots, (steps, codes, errors) = slice(first * LANES, stop * LANES), tiles.row_codes
+            points = Points(pool.table, tiles.rows[slots], pool.n_columns)
+            row_codes = RowCodes(steps, codes[slots], errors[slots])
+            space.project(points, space.depth, row_codes, tiles.panels[first:stop])
+            pack(tiles, span.start, span.stop, boxes, _bytes(0))
+
+        step = max(1, rows_per_projection(pool, workers) * count // len(pool))
+        workers.each(pack_span, count, step, "indexing")
+
+    def _first_tiles(self, points: Points, workers: Workers) -> np.ndarray:
+        raise NotImplementedError
+
+    def search(
+        self, request: Request, workers: Workers, visits: Callable[[Points], tuple] | None = None
+    ) -> NeighborLists:
+        """`visits` gives the further tiles of some queries, ascending, and the query of each."""
+        own = request.queries is self._pool
+        first_tiles = self._own_first_tiles if own else self._first_tiles(request.queries, workers)
+        order = counting_argsort(first_tiles, len(self._tiles.sizes))
+        shape = (len(order), request.k)
+        found = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
+
+        def search_span(span: slice) -> None:
+            positions = order[span]
+            batch = request.only(positions)
+            scan, squares = self._new_scan(batch, first_tiles[positions])
+            further = visits(batch.queries) if visits else _NO_VISITS
+            route = Route(self._tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
+            search_tiles(scan, squares, _bytes(self._space.words), route, workers.stop)
+            sort_lists(scan.lists)
+            found.distances[positions], found.rows[positions] = scan.lists
+
+        batches = len(order) // (BATCH * _TASKS_PER_THREAD * workers.count)
+        step = BATCH * min(max(batches, 1), _MOST_BATCHES_PER_TASK)
+        workers.each(search_span, len(order), step, "searching", slow=True)
+        return found
+
+    def _new_scan(self, request: Request, first_tiles: np.ndarray) -> tuple[Scan, np.ndarray]:
+        """What the kernel works on, and the squared lengths of the queries."""
+        space, points, count = self._space, request.queries, len(first_tiles)
+        row_codes = space.row_codes(-(-count // LANES) * LANES)
+        quads = space.words * WORD_BYTES // 4
+        panels, squares = space.project(points, space.depth, row_codes)
+        queries = Queries(
+            table=points.table,
+            rows=frozen(points.members),
+            first_tiles=first_tiles,
+            panels=panels,
+            coordinates=np.empty((count, space.depth), np.float32),
+            slacks=np.empty(count),
+            reaches=np.empty(count),
+            box_limits=np.empty(len(squares), np.float32),
+            words=np.empty((count, space.words), np.int32),
+            byte_shifts=np.empty(count, np.int64),
+            byte_errors=np.empty(count),
+            byte_savings=np.full(count, _OPENING_SAVINGS * (space.depth - quads) // 16),
+            row_codes=row_codes,
+            alarm_cycles=space.false_positive_cycles,
+            any_k=request.any_k,
+        )
+        scratch = Scratch(
+            active=np.empty(BATCH + 1, np.int64),
+            coarse=np.empty(BATCH, np.int64),
+            shifted=np.zeros((GROUP, space.depth), np.float32),
+            limits=np.empty(GROUP, np.float32),
+            byte_limits=np.empty(BATCH + GROUP, Word),
+            byte_shifts=np.empty(BATCH + GROUP, Word),
+            masks=np.empty(_MOST_MASKS, np.int64),
+            mask_keys=np.empty(_MOST_MASKS, np.int64),
+            hit_queries=np.empty(BATCH * STRETCH + 1, np.int64),
+            hit_rows=np.empty(BATCH * STRETCH + 1, np.int64),
+            block=np.zeros((3, BLOCK), np.int64),
+            distances=np.empty(BLOCK),
+            squares=np.empty(GROUP),
+            scores=aligned((GROUP, STRETCH), np.float32),
+            folded=aligned((FOLD,), np.float32),
+        )
+        table, lists = self._pool.table, request.vacant_lists()
+        return Scan(table, space.projection, self._tiles, queries, lists, scratch), squares
+
+
+class TreeIndex(TiledIndex):
+    """Without `prune` the boxes have no axes, and every query scans every tile."""
+
     def __init__(self, pool: Points, space: FilterSpace, prune: bool, workers: Workers) -> None:
         self._space = space
         self._box_axes = min(space.depth, _MOST_BOX_AXES) if prune else 0
         # Few axes prune well and scan quickly, so they are worth smaller tiles.
-        tile_rows = int(np.clip(24 * space.depth, 160, MOST_TILE_ROWS)) if prune else STRETCH
+        tile_rows = min(max(24 * space.depth, 160), MOST_TILE_ROWS) if prune else STRETCH
         count = -(-len(pool) // tile_rows)
         boxes = np.empty((2 * count, 2, self._box_axes), np.float32)
         self._tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
         levels = _levels(count)
-        if prune:
-            self._split(pool, levels, workers)
-            cells = self._tiles_of(pool, workers)
-        else:
-            cells = np.arange(len(pool)) // tile_rows
-        self._known_tiles = (pool, cells) if prune else None
-        self._tiles = TiledPool(pool, space, cells, boxes[:count], workers)
+        if prune and levels:
+            sample = pool.only(spread_out(len(pool), _SAMPLE_PER_TILE * count))
+            _split(self._tree, levels, space.coordinates(sample, self._box_axes, workers), workers)
+        self._own_first_tiles = self._first_tiles(pool, workers)
+        tile_of = self._own_first_tiles if prune else np.arange(len(pool)) // tile_rows
+        super().__init__(pool, space, tile_of, boxes[:count], workers)
         _join_boxes(boxes, levels)
 
-    def search(self, request: Request, workers: Workers) -> NeighborLists:
-        if self._known_tiles and self._known_tiles[0] is request.queries:
-            first_tiles = self._known_tiles[1]
-        else:
-            first_tiles = self._tiles_of(request.queries, workers)
-        return self._tiles.search(request, first_tiles, lambda _: tree_route(self._tree), workers)
-
-    def _split(self, pool: Points, levels: list[np.ndarray], workers: Workers) -> None:
-        if not levels:
-            return
-        size = _SAMPLE_PER_TILE * len(self._tree.cuts)
-        sample = np.empty((size, self._box_axes), np.float32)
-        chosen = pool.only(spread_out(len(pool), size))
-
-        def project_span(span: slice) -> None:
-            sample[span] = self._space.coordinates(chosen.only(span), self._box_axes)
-
-        workers.each(project_span, size, rows_per_packing(pool, size, workers))
-        order, keys = np.arange(size), np.empty(size, np.float32)
-        for nodes in levels:
-
-            def split_span(span: slice, nodes: np.ndarray = nodes) -> None:
-                spreads = np.empty(self._box_axes, np.float32)
-                split_nodes(sample, nodes[span], order, keys, spreads, self._tree)
-
-            workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // size))
-
-    def _tiles_of(self, points: Points, workers: Workers) -> np.ndarray:
+    def _first_tiles(self, points: Points, workers: Workers) -> np.ndarray:
         first_tiles = np.zeros(-(-len(points) // LANES) * LANES, np.int64)
 
         def descend_span(span: slice) -> None:
-            panels = self._space.panels(points.only(span), self._box_axes)
+            panels, _ = self._space.project(points.only(span), self._box_axes)
             descend(panels, self._tree, np.empty(LANES, np.int64), first_tiles[span.start :])
 
         if self._box_axes:
-            workers.each(descend_span, len(points), rows_per_packing(points, len(points), workers))
+            workers.each(descend_span, len(points), rows_per_projection(points, workers))
         return first_tiles[: len(points)]
+
+
+def counting_argsort(keys: np.ndarray, n_keys: int) -> np.ndarray:
+    """A stable argsort of small integers."""
+    sizes = np.bincount(keys, minlength=n_keys)
+    order = np.empty(len(keys), np.int64)
+    distribute(frozen(keys), frozen(np.arange(len(keys))), np.cumsum(sizes) - sizes, order)
+    return order
+
+
+def _bytes(words: int) -> Bytes:
+    sums = np.empty((2, LANES), np.int32)
+    return Bytes(np.empty((words, LANES), Word), sums[0], sums[1], np.empty(LANES, np.float32))
 
 
 def _levels(count: int) -> list[np.ndarray]:
@@ -87,11 +223,24 @@ def _levels(count: int) -> list[np.ndarray]:
     return levels
 
 
-def _join_boxes(boxes: np.ndarray, levels: list[np.ndarray]) -> None:
-    def place(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.where(b - a == 1, a, len(boxes) // 2 + (a + b) // 2)
+def _split(tree: Tree, levels: list[np.ndarray], sample: np.ndarray, workers: Workers) -> None:
+    """Choose each node's axis and cut."""
+    size, n_axes = sample.shape
+    order, keys = np.arange(size), np.empty(size, np.float32)
+    for nodes in levels:
 
+        def split_span(span: slice, nodes: np.ndarray = nodes) -> None:
+            split_nodes(sample, nodes[span], order, keys, np.empty(n_axes, np.float32), tree)
+
+        workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // size))
+
+
+def _join_boxes(boxes: np.ndarray, levels: list[np.ndarray]) -> None:
+    """The tiles' boxes come first. A node's lies as far past them as its middle tile is."""
+    count = len(boxes) // 2
     for a, b in map(np.transpose, reversed(levels)):
-        left, right = boxes[place(a, (a + b) // 2)], boxes[place((a + b) // 2, b)]
-        boxes[place(a, b), 0] = np.minimum(left[:, 0], right[:, 0])
-        boxes[place(a, b), 1] = np.maximum(left[:, 1], right[:, 1])
+        middle = (a + b) // 2
+        left = boxes[np.where(middle - a == 1, a, count + (a + middle) // 2)]
+        right = boxes[np.where(b - middle == 1, middle, count + (middle + b) // 2)]
+        boxes[count + middle, 0] = np.minimum(left[:, 0], right[:, 0])
+        boxes[count + middle, 1] = np.maximum(left[:, 1], right[:, 1])

@@ -56,15 +56,15 @@ def test_threads_can_call_at_once_from_the_start(run_python):
 @pytest.mark.parametrize("algorithm", ["auto", "tree", "approximate"])
 def test_threads_share_a_fitted_search_from_its_first_query(algorithm, monkeypatch):
     X = np.random.default_rng(0).integers(0, 4, (20_000, 8)).astype(float)
-    queries, barrier, find_groups = X[:64] + 0.1, threading.Barrier(4), _auto.find_groups
+    queries, barrier, find_duplicates = X[:64] + 0.1, threading.Barrier(4), _auto.find_duplicates
     expected = NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(queries)[1]
 
     def all_at_once(points, workers):
         barrier.wait(60)
-        return find_groups(points, workers)
+        return find_duplicates(points, workers)
 
     search = NearestNeighbors(algorithm=algorithm).fit(X)
-    monkeypatch.setattr(_auto, "find_groups", all_at_once)
+    monkeypatch.setattr(_auto, "find_duplicates", all_at_once)
     with ThreadPoolExecutor(4) as pool:
         for _, rows in pool.map(search.kneighbors, [queries] * 4):
             assert np.array_equal(rows, expected)
@@ -80,17 +80,17 @@ def test_pynndescent_survives_threads_and_forks(run_python, layer):
 def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python):
     script = """
     import os, signal, threading
-    from fastimb.neighbors import NearestNeighbors, _tiled
+    from fastimb.neighbors import NearestNeighbors, _tree
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     expected = job()
     noise = np.random.default_rng(0).standard_normal((2_000_000, 16), np.float32)
-    sort_lists, tasks = _tiled.sort_lists, []
+    sort_lists, tasks = _tree.sort_lists, []
     def interrupting(lists):
         tasks.append(len(lists.rows))
         if len(tasks) == 1:
             os.kill(os.getpid(), signal.SIGINT)
         sort_lists(lists)
-    _tiled.sort_lists = interrupting
+    _tree.sort_lists = interrupting
     try:
         NearestNeighbors(algorithm="brute", n_jobs=2).fit(noise).kneighbors()
     except KeyboardInterrupt:

@@ -16,7 +16,7 @@ SCRIPT = """
     warnings.simplefilter("ignore")
     main(["warmup"])
     warm = compiled()
-    _auto.repays_lists = _auto.repays_probes = lambda *_: True
+    _auto.listing_is_faster = _auto.probing_is_faster = lambda *_: True
     for dtype in (np.float32, np.float64):
         for case in CASES:
             X, y = case.smooth(dtype, rows=150)

@@ -18,7 +18,7 @@ def as_if_no_tree_could_prune(monkeypatch, request):
     """Tables as small and as flat as these are searched exactly, since that is quicker."""
     if "exactly" not in request.node.name:
         monkeypatch.setattr(_auto, "exact_share", lambda *_: 1.0)
-        monkeypatch.setattr(_auto, "repays_lists", lambda *_: True)
+        monkeypatch.setattr(_auto, "listing_is_faster", lambda *_: True)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_every_sampler_comes_near_its_exact_result(case, algorithm, monkeypatch)
     X[:, whole] = np.rint(X[:, whole] * 2)
     passes = {"max_iter": 2} if case.has("max_iter") else {}  # each adds errors of its own
     descend = Mock(wraps=_descent.search_by_descent)
-    monkeypatch.setattr(_descent, "search_by_descent", descend)
+    monkeypatch.setattr(_auto, "search_by_descent", descend)
     sampler = case.make(algorithm=algorithm, **passes)
     made, exact = changes(sampler, X, y), changes(case.make(**passes), X, y)
     assert descend.called if algorithm == "nndescent" else sampler.recall_ < 1

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture
 def card(gpu, monkeypatch):
     """The requests that reach the card, where even the smallest now go."""
-    from fastimb.neighbors._cuda import CudaIndex
+    from fastimb.neighbors._cuda.index import CudaIndex
 
     requests, search = [], CudaIndex.search
 

@@ -1,5 +1,1 @@
 """The exact search on an NVIDIA GPU. Importing this needs CuPy: call `require_device` first."""
-
-from .index import CudaIndex
-
-__all__ = ["CudaIndex"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._engine.points import Points
 from .._direct import distances
-from .._sample import spread_out
+from .._index import spread_out
 
 MOST_CODE = 127
 _SAMPLE = 256

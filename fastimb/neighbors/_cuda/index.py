@@ -1,4 +1,4 @@
-"""A pool on the card, or streamed through it in parts if it does not fit."""
+"""A pool on the GPU, or streamed through it in parts if it does not fit."""
 
 from typing import Any
 
@@ -10,9 +10,9 @@ from ..._engine.threads import Workers, spans
 from ..._kernels.ranking import NeighborLists
 from .._index import Request, part_of
 from .grid import choose_grid
-from .launch import GROUP, CardRows, Passes, as_queries, offer_pool, row_bytes, upload
+from .launch import GROUP, GpuRows, Passes, as_queries, offer_pool, row_bytes, upload
 
-# Of the card's free memory. The rest is left to other programs and threads.
+# Of the GPU's free memory. The rest is left to other programs and threads.
 _POOL_SHARE, _BATCH_SHARE = 0.5, 0.2
 _MOST_PART_ROWS = 1 << 30
 _MOST_BATCH_ROWS = 1 << 15
@@ -20,16 +20,16 @@ _MOST_GROUPS = 64  # in one round
 
 
 class CudaIndex:
-    """It uses CuPy's current card, and gives its memory back when it is deleted."""
+    """It uses CuPy's current GPU, and gives its memory back when it is deleted."""
 
     def __init__(self, pool: Points) -> None:
         self._pool, self._grid = pool, choose_grid(pool)
-        self._card, self._memory = cupy.cuda.Device(), cupy.cuda.MemoryPool()
-        self._held: tuple[CardRows, Any] | None = None  # a pool of one part stays on the card
+        self._gpu, self._memory = cupy.cuda.Device(), cupy.cuda.MemoryPool()
+        self._held: tuple[GpuRows, Any] | None = None  # a pool of one part stays on the GPU
 
     def search(self, request: Request, workers: Workers, farthest: bool = False) -> NeighborLists:
         """With `farthest`, lists hold negated distances. The nearest k serve for `any_k` too."""
-        with self._card, cupy.cuda.using_allocator(self._memory.malloc):
+        with self._gpu, cupy.cuda.using_allocator(self._memory.malloc):
             try:
                 return self._search(request, workers, farthest)
             except cupy.cuda.memory.OutOfMemoryError as error:
@@ -59,11 +59,11 @@ class CudaIndex:
                     queries = as_queries(rows, span, self._grid)
                 else:
                     queries = upload(request.queries.only(span), self._grid, workers, as_pool=False)
-                found = NeighborLists(*map(_on_card, part_of(lists, span)))
+                found = NeighborLists(*map(_on_gpu, part_of(lists, span)))
                 offer_pool(queries, rows, members, found, self._grid, passes)
-                for on_card, on_host in zip(found, part_of(lists, span), strict=True):
-                    cupy.asnumpy(on_card, out=on_host)
-                del queries, found, on_card
+                for on_gpu, on_host in zip(found, part_of(lists, span), strict=True):
+                    cupy.asnumpy(on_gpu, out=on_host)
+                del queries, found, on_gpu
                 progress.reach(number * count + span.stop, n_parts * count, "done")
 
         with workers.showing("searching") as progress:
@@ -71,18 +71,18 @@ class CudaIndex:
                 offer_part(number)
         return lists
 
-    def _sent(self, positions: slice, workers: Workers) -> tuple[CardRows, Any]:
+    def _sent(self, positions: slice, workers: Workers) -> tuple[GpuRows, Any]:
         part = self._pool.only(positions)
-        members = _on_card(part.members.astype(np.int64, copy=False))
+        members = _on_gpu(part.members.astype(np.int64, copy=False))
         return upload(part, self._grid, workers, as_pool=True), members
 
     def _free_bytes(self) -> int:
         """Within CUPY_GPU_MEMORY_LIMIT, if that is set."""
-        free, limit = self._card.mem_info[0], self._memory.get_limit()
+        free, limit = self._gpu.mem_info[0], self._memory.get_limit()
         return min(free, limit - self._memory.used_bytes()) if limit else free
 
 
-def _on_card(array: np.ndarray) -> Any:
+def _on_gpu(array: np.ndarray) -> Any:
     """`cupy.asarray` would go through pinned memory, which it keeps."""
     out = cupy.empty(array.shape, array.dtype)
     out.set(array)

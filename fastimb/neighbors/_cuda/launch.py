@@ -1,4 +1,4 @@
-"""Rows on the card, and the launching of `kernels.cu`, whose structs and constants these mirror."""
+"""Rows on the GPU, and the launching of `kernels.cu`, whose structs and constants these mirror."""
 
 from functools import cache
 from math import gcd
@@ -24,8 +24,8 @@ _STAGED_BYTES = 1 << 25
 _C_TYPES = {4: "float", 8: "double"}
 
 
-class CardRows(NamedTuple):
-    """Some points on the card: a `Table` and its `Codes`."""
+class GpuRows(NamedTuple):
+    """Some points on the GPU: a `Table` and its `Codes`."""
 
     numbers: Any
     categories: Any
@@ -60,13 +60,13 @@ class Passes(NamedTuple):
 
 
 def row_bytes(points: Points) -> int:
-    """That one of the points takes on the card, with its row number."""
+    """That one of the points takes on the GPU, with its row number."""
     table = points.table
     coded = _steps(points.n_columns) * _STEP + 20
     return points.n_columns * table.numbers.itemsize + 4 * table.codes.shape[1] + coded
 
 
-def upload(points: Points, grid: Grid, workers: Workers, as_pool: bool) -> CardRows:
+def upload(points: Points, grid: Grid, workers: Workers, as_pool: bool) -> GpuRows:
     table = points.table
     numbers = _gathered(table.numbers, points.members, workers)
     categories = _gathered(table.codes, points.members, workers)
@@ -74,21 +74,21 @@ def upload(points: Points, grid: Grid, workers: Workers, as_pool: bool) -> CardR
     return _encoded(uncoded, grid, as_pool)
 
 
-def as_queries(pool: CardRows, span: slice, grid: Grid) -> CardRows:
+def as_queries(pool: GpuRows, span: slice, grid: Grid) -> GpuRows:
     """Some of a pool's own rows, which need not be sent again."""
     uncoded = (pool.numbers[span], pool.categories[span], pool.profiles, pool.width, pool.penalty)
     return _encoded(uncoded, grid, as_pool=False)
 
 
 def offer_pool(
-    queries: CardRows,
-    pool: CardRows,
+    queries: GpuRows,
+    pool: GpuRows,
     members: Any,
     lists: NeighborLists,
     grid: Grid,
     passes: Passes | None,
 ) -> None:
-    """Offer every row of the pool to sorted lists on the card, in rounds of growing length.
+    """Offer every row of the pool to sorted lists on the GPU, in rounds of growing length.
 
     A round is filtered by the bounds that the ones before it left. Without `passes`, nothing is
     filtered and the lists hold negated distances, so that the farthest rows come first.
@@ -118,7 +118,7 @@ def offer_pool(
         first = stop
 
 
-def _tiles_per_warp(pool: CardRows) -> int:
+def _tiles_per_warp(pool: GpuRows) -> int:
     return -(-_STEPS_PER_WARP // pool.words.shape[1])
 
 
@@ -126,14 +126,14 @@ def _steps(n_columns: int) -> int:
     return min(-(-n_columns // _STEP), _MOST_STEPS)
 
 
-def _encoded(uncoded: tuple[Any, Any, Any, int, float], grid: Grid, as_pool: bool) -> CardRows:
+def _encoded(uncoded: tuple[Any, Any, Any, int, float], grid: Grid, as_pool: bool) -> GpuRows:
     count, n_columns = uncoded[0].shape
     tiles = -(-count // _TILE) + 1
     # Steps of the golden ratio spread most evenly.
     jump = int(0.618 * count) + 1 if as_pool else 1
     while gcd(jump, count) > 1:
         jump += 1
-    rows = CardRows(
+    rows = GpuRows(
         *uncoded,
         words=cupy.zeros((tiles, _steps(n_columns), _TILE * _STEP), np.int8),
         squares=cupy.zeros(tiles * _TILE, np.int32),
@@ -146,7 +146,7 @@ def _encoded(uncoded: tuple[Any, Any, Any, int, float], grid: Grid, as_pool: boo
 
 
 def _gathered(array: np.ndarray, members: np.ndarray, workers: Workers) -> Any:
-    """`array[members]` on the card, through a small buffer. The members ascend."""
+    """`array[members]` on the GPU, through a small buffer. The members ascend."""
     out = cupy.empty((len(members), array.shape[1]), array.dtype)
     if not out.size:
         return out
@@ -183,7 +183,7 @@ def _kernel(name: str) -> Any:
 
 @cache
 def _module() -> Any:
-    """CuPy compiles it for each card on first use, and keeps the result on disk."""
+    """CuPy compiles it for each GPU on first use, and keeps the result on disk."""
     kinds = _C_TYPES.values()
     names = [f"encode<{kind}>" for kind in kinds]
     names += [f"rank<{query}, {pool}>" for query in kinds for pool in kinds]
