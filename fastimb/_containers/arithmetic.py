@@ -1,14 +1,18 @@
 """Applying a recipe to numbers in their own type. Integers round to nearest and never wrap."""
 
+from typing import Any
+
 import numpy as np
 
 from .._engine.plan import Recipe
 from .._kernels.jit import frozen
 from .._kernels.synthesis import interpolate_floats
+from .recipes import side_by_side
 
 _NO_DAMPING = np.empty(0)
 _EXACT_IN_FLOATS = 2**52
 _LARGEST_UINT64_FLOAT = float(2**64 - 2048)
+_whole = np.frompyfunc(round, 1, 1)  # to Python's integers
 
 
 def is_native_floats(table: np.ndarray) -> bool:
@@ -20,10 +24,10 @@ def is_native_floats(table: np.ndarray) -> bool:
 
 def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
     """Fill `out` with the recipe's rows of a 2-D float or integer table, donors aside."""
-    if table.dtype == object:
+    if recipe.values is not None:
+        out[...] = fitted(recipe.values, table.dtype)
+    elif table.dtype == object:
         out[...] = _moved_digits(table, recipe)
-    elif recipe.values is not None:
-        out[...] = _fitted(recipe.values, table.dtype)
     elif recipe.noise is not None:
         out[...] = _shifted(table[recipe.base], recipe.noise)
     elif table.dtype.kind != "f":
@@ -31,33 +35,18 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
         base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
         out[...] = _interpolate_integers(base, partner, recipe)
     elif is_native_floats(table) and is_native_floats(out):
-        _interpolate(table, recipe.base, recipe.partner, recipe, table.dtype, out)
+        _interpolate(table, recipe, table.dtype, out)
     else:
-        count = len(recipe.base)
-        wide = np.float32 if table.dtype.itemsize == 4 else np.float64
-        parents = np.concatenate([table[recipe.base], table[recipe.partner]], dtype=wide)
-        made = np.empty(out.shape, wide)
-        _interpolate(
-            parents, np.arange(count), np.arange(count, 2 * count), recipe, out.dtype, made
-        )
+        ids, recipe = side_by_side(recipe)
+        made = np.empty(out.shape, np.float32 if table.dtype.itemsize == 4 else np.float64)
+        _interpolate(np.ascontiguousarray(table[ids], made.dtype), recipe, out.dtype, made)
         out[...] = made
 
 
-def _interpolate(
-    table: np.ndarray,
-    base: np.ndarray,
-    partner: np.ndarray | None,
-    recipe: Recipe,
-    dtype: np.dtype,
-    out: np.ndarray,
-) -> None:
-    assert partner is not None
-    assert recipe.step is not None
+def _interpolate(table: np.ndarray, recipe: Recipe, dtype: np.dtype, out: np.ndarray) -> None:
     damping = _NO_DAMPING if recipe.damping is None else recipe.damping
-    step, largest = frozen(recipe.step), float(np.finfo(dtype).max)
-    interpolate_floats(
-        frozen(table), frozen(base), frozen(partner), step, frozen(damping), largest, out
-    )
+    arrays: Any = (table, recipe.base, recipe.partner, recipe.step, damping)
+    interpolate_floats(*map(frozen, arrays), float(np.finfo(dtype).max), out)
 
 
 def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:
@@ -80,25 +69,24 @@ def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe)
 
 def _moved_digits(table: np.ndarray, recipe: Recipe) -> np.ndarray:
     """For Python integers, which hold the digits of long decimals."""
-    whole = np.frompyfunc(round, 1, 1)
-    if recipe.values is not None:
-        return whole(np.nan_to_num(recipe.values))
     base = table[recipe.base]
     if recipe.noise is not None:
-        return base + whole(recipe.noise)
+        return base + _whole(recipe.noise)
     gap, step = table[recipe.partner] - base, recipe.whole_step[:, None]
-    distance = whole(step * gap.astype(np.float64))
+    distance = _whole(step * gap.astype(np.float64))
     return base + np.where(abs(step) <= 1, np.clip(distance, -abs(gap), abs(gap)), distance)
 
 
 def _shifted(base: np.ndarray, noise: np.ndarray) -> np.ndarray:
     if base.dtype.kind == "f":
-        return _fitted(noise + base, base.dtype)
+        return fitted(noise + base, base.dtype)
     return _walk(_unsigned(base), _rounded(np.abs(noise)), noise > 0, base.dtype)
 
 
-def _fitted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+def fitted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """The nearest values that the type can hold."""
+    if dtype.kind == "O":
+        return _whole(np.nan_to_num(values))
     if dtype.kind == "f":
         largest = float(np.finfo(dtype).max)
         return np.clip(values, -largest, largest)

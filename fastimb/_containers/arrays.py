@@ -1,6 +1,5 @@
 """NumPy arrays of any layout, memory maps included, and lists of rows."""
 
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -13,6 +12,7 @@ from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
 from .arithmetic import is_native_floats, move_numbers
+from .recipes import first_recipes, recipe_columns, side_by_side
 from .validation import find_unusable, refuse_type, refuse_value
 
 
@@ -65,10 +65,8 @@ class ArrayRows(Rows):
 
     def _fill(self, plan: Plan, span: slice, workers: Workers) -> np.ndarray:
         dtype = self.array.dtype
-        if dtype.kind in "SU" and any(part.is_new for part in plan.parts):
-            first_rows = (part.recipe(slice(0, 1)) for part in plan.parts)
-            if any(recipe.moves for recipe in first_rows):
-                dtype = np.dtype(object)  # fixed-width text would cut new numbers short
+        if dtype.kind in "SU" and any(recipe.moves for recipe in first_recipes(plan)):
+            dtype = np.dtype(object)  # fixed-width text would cut new numbers short
         out = np.empty((span.stop - span.start, self.shape[1]), dtype)
         step = rows_per_task(self.row_bytes)
 
@@ -100,18 +98,10 @@ class ArrayRows(Rows):
         """For numbers held as objects or text, which are converted a few parents at a time."""
         if self.array.dtype.kind == "b":
             refuse_type(self.describe(column), "booleans, which have no values in between,")
-        count = len(recipe.base)
-        parents = recipe.base if recipe.partner is None else np.r_[recipe.base, recipe.partner]
-        local = replace(
-            recipe,
-            base=np.arange(count),
-            partner=None if recipe.partner is None else np.arange(count, 2 * count),
-            noise=None if recipe.noise is None else recipe.noise[:, [column]],
-            values=None if recipe.values is None else recipe.values[:, [column]],
-        )
-        table: np.ndarray = self.array[parents, column, None].astype(self._column_types[column])
-        out = np.empty((count, 1), table.dtype)
-        move_numbers(table, local, out)
+        ids, recipe = side_by_side(recipe_columns(recipe, [column]))
+        parents: np.ndarray = self.array[ids, column, None].astype(self._column_types[column])
+        out = np.empty((len(recipe.base), 1), parents.dtype)
+        move_numbers(parents, recipe, out)
         return out[:, 0]
 
     def _parsed(self, column: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """SciPy sparse matrices. Only small blocks of rows, on the columns they use, are ever dense."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ from .._engine.plan import Piece, Plan, Recipe
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task, spans
 from .arithmetic import move_numbers
+from .recipes import side_by_side
 from .validation import find_unusable, refuse_type, refuse_value
 
 _BLOCKS_PER_THREAD = 2
@@ -84,7 +84,7 @@ class SparseRows(Rows):
         recipe, starts = piece.recipe(), self._matrix.indptr
         if recipe.moves and recipe.partner is None:
             return len(recipe.base) * self.shape[1]
-        parents = recipe.base if recipe.partner is None else np.r_[recipe.base, recipe.partner]
+        parents = side_by_side(recipe)[0]
         held = int((starts[parents + 1] - starts[parents]).sum(dtype=np.int64))
         return held + len(recipe.base) * len(recipe.donors or ())
 
@@ -96,7 +96,7 @@ class SparseRows(Rows):
             base = self._interpolated(base, self._matrix[recipe.partner], recipe)
         elif recipe.moves:  # noise and centroids fill every column anyway
             dense = base.toarray()
-            move_numbers(dense.copy(), replace(recipe, base=np.arange(len(dense))), dense)
+            move_numbers(dense.copy(), side_by_side(recipe)[1], dense)
             base = type(base)(dense)
         return self._with_donors(base, recipe.donors) if recipe.donors else base
 
@@ -123,12 +123,8 @@ class SparseRows(Rows):
         stays = ~np.isin(cells.col, list(donors))
         entries = [(cells.data[stays], cells.row[stays], cells.col[stays])]
         for column, ids in donors.items():
-            values = _cells(self._matrix, ids, np.full(len(ids), column))
+            values = np.ravel(self._matrix[ids, np.full(len(ids), column)])
             (rows,) = values.nonzero()
             entries.append((values[rows], rows, np.full(len(rows), column)))
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         return type(block)((values, (rows, columns)), block.shape)
-
-
-def _cells(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return np.asarray(matrix[rows, columns]).ravel()

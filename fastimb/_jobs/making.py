@@ -139,7 +139,8 @@ def _localized(part: Part, at: slice) -> tuple[np.ndarray, Recipe]:
 def _rows(
     parents: pa.Table, local: tuple[np.ndarray, Recipe], roles: Roles, encoder: Encoder | None
 ) -> pa.Table:
-    return rows_from(parents, local[1], roles, encoder)
+    made = rows_from(parents, local[1], encoder).values()
+    return pa.table([column.native for column in made], schema=parents.schema)
 
 
 def _extended(block: pa.Table, part: Part, at: slice, weights: bool, lineage: bool) -> pa.Table:

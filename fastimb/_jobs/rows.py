@@ -43,7 +43,7 @@ class Encoding:
 
     @property
     def found(self) -> list[str]:
-        return [*self._roles.found, *(self._encoder.constraints.found if self._encoder else ())]
+        return [*self._roles.found, *(self._encoder.found if self._encoder else ())]
 
     def require_room(self, count: int, name: Any) -> None:
         if count * _LEVEL_BYTES > self._sizes.level_bytes:

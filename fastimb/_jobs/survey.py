@@ -10,15 +10,17 @@ import numpy as np
 import pyarrow as pa
 from sklearn.base import clone
 
+from .._containers.frames.writing import Layout
 from .._engine.progress import Progress
 from .._engine.targets import Bound
 from .._needs import Needs, approximates, needs_of, steps_of, why_in_memory
 from .._sampler import weighs
 from ..tables._blocks import Block, as_block
-from ..tables._constraints import Observed
+from ..tables._constraints import constrain
 from ..tables._labels import refuse_strays
 from ..tables._lineage import Added
 from ..tables._roles import HEAD_ROWS, Keywords, Roles, adapted, assign_roles, with_findings
+from ..tables._statistics import Statistics
 from .budget import LIBRARY_BYTES, footer_bytes, require_budget, smallest_working
 from .contract import Runner, Source, Split
 from .footprint import Footprint, best_of, footprints
@@ -167,8 +169,8 @@ class Survey:
         if names := list(
             {*roles.candidates.texts, *roles.candidates.bounded, *roles.candidates.ruled}
         ):
-            observed = reduce(Observed.merge, self._each_block(names, Observed.of, roles))
-            return [*roles.found, *observed.constraints().found]
+            described = self._each_block(names, Statistics, roles, None, [])
+            return [*roles.found, *constrain(Layout(), reduce(Statistics.merge, described))]
         return list(roles.found)
 
     def bytes_of(self, counts: np.ndarray) -> int:

@@ -31,7 +31,7 @@ def _run_samplers(X: Any) -> None:
 
     from ..combine import SMOTEENN
     from ..over_sampling import ADASYN, SMOTE, SMOTEN, SMOTENC, RandomOverSampler
-    from ..tables._moments import Moments
+    from ..tables._statistics import Moments
     from ..under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
 
     y, repeats, few = np.arange(_ROWS) % 3 == 0, np.sign(X[:, :4]), X[:100]

@@ -166,16 +166,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "TableEncoder":
         block = as_block(X)
-        roles = assign_roles(block, NO_TARGET, None, self.keywords)
+        roles = assign_roles(block, NO_TARGET, None, replace(self.keywords, scale=None))
         if not roles.searched:
             raise ValueError(
                 "Every column is carried or has no order, so none is left to learn from."
             )
-        statistics = Statistics.of(block, roles)
-        present = {name: statistics.moments[name].count for name in roles.numbers}
+        statistics = Statistics(block, 0, roles)
         self.encoder_ = Encoder(statistics, "standard")
-        self.numbers_ = [name for name, count in present.items() if count]
-        self.nullable_ = [name for name, count in present.items() if count < statistics.count]
+        self.numbers_ = [name for name in roles.numbers if statistics.moments[name][0].count]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -185,7 +183,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             name = self.numbers_[infinite[0]]
             raise ValueError(f"Column {name!r} holds infinity. Make it null, or carry the column.")
         parts.append(encoder.numbers(block, encoder.roles.vectors))
-        parts += [np.isnan(block[name].floats())[:, None] for name in self.nullable_]
+        parts += [np.isnan(block[name].floats())[:, None] for name in encoder.nullable]
         for ranks, count in zip(encoder.ranks(block).T, encoder.level_counts.values(), strict=True):
             parts.append(ranks[:, None] == np.arange(min(count, _MOST_INDICATORS)))
         return np.concatenate(parts, axis=1, dtype=np.float32)
@@ -206,7 +204,7 @@ class NativeEncoder(TableEncoder):
 
         block, encoder, made = as_block(X), self.encoder_, dict[str, Any]()
         for name in encoder.roles.searched:
-            if name in encoder.centres:
+            if name in encoder.roles.vectors:
                 coordinates = enumerate(encoder.numbers(block, [name]).T)
                 made |= {f"{name}_{j}": values for j, values in coordinates}
             elif name in encoder.level_counts and block[name].kind is not Kind.FLAG:

@@ -51,7 +51,7 @@ class NumericTarget(Labels):
         plan = Plan(part.target if isinstance(part, Paired) else part for part in plan.parts)
         if found := single_column(self._y):
             column, wrap = found
-            return wrap(write_columns([column], Layout([0], []), plan, span, workers)[0])
+            return wrap(write_columns({0: column}, Layout(places={0: 0}), plan, span, workers)[0])
         made = ArrayRows(np.reshape(self._y, (-1, 1))).make(plan, span, workers)[:, 0]
         return made.tolist() if isinstance(self._y, list) else made
 

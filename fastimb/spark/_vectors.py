@@ -12,7 +12,6 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_type
 
 from ..tables._blocks import as_block
-from ..tables._vectors import matrix_of, width_of
 from ._pinning import column
 
 
@@ -31,8 +30,8 @@ def as_vectors(block: pa.Table, names: Sequence[str]) -> pa.Table:
     """Each is sparse or dense as `VectorAssembler` would store it: whichever is smaller."""
     fields = list(to_arrow_type(VectorUDT.sqlType()))
     for name in names:
-        lists = as_block(block)[name]
-        rows, null = matrix_of(lists, width := width_of(lists))
+        rows, null = as_block(block)[name].cells
+        width = rows.shape[1]
         is_sparse = 1.5 * (np.count_nonzero(rows, axis=1) + 1) < width
         stored = (rows != 0) | ~is_sparse[:, None]
         listed = stored & is_sparse[:, None]

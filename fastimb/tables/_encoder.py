@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.frames.column import ascending
-from .._containers.frames.rows import packed
-from .._containers.recipes import nearer_parents
+from .._containers.frames.column import ascending, packed
+from .._containers.frames.writing import Layout
+from .._containers.recipes import recipe_columns
 from .._engine.plan import Recipe
 from .._engine.points import Points, mixed_points, number_points
 from .._engine.threads import Workers
-from ._blocks import Block, as_block, block_length
-from ._constraints import Constraints, Observed
-from ._orders import MOST_COLUMNS, Evidence, Order
+from ._blocks import as_block, block_length
+from ._constraints import constrain
 from ._roles import Roles
+from ._rules import MOST_COLUMNS, Comparisons
 from ._statistics import Statistics
-from ._vectors import matrix_of
 
 _MOST_INDICATORS = 32  # of one category column; rarer levels have none
 _UNSEEN = -1  # the code and the rank of a level that the table lacked
@@ -32,111 +31,78 @@ def encoder_of(
     workers: Workers | None = None,
 ) -> "Encoder":
     """From one pass over a table. Only one whose orders could break is read again."""
-    described = each_block(_described, roles, workers)
-    statistics, observed = next(described)
-    for following, seen in described:
-        observed.merge(seen)
+    described = each_block(Statistics, roles, workers)
+    statistics = next(described)
+    for following in described:
         if counts := {name: len(held) for name, held in statistics.merge(following).levels.items()}:
             require_room(sum(counts.values()), max(counts, key=counts.__getitem__))
     encoder, names = Encoder(statistics, roles.scale), roles.numbers
-    encoder.constraints = constraints = observed.constraints()
-    has_nulls = any(statistics.moments[name].count < statistics.count for name in names)
-    is_tied = not set(names).isdisjoint(encoder.together)
-    if 2 <= len(names) <= MOST_COLUMNS and (has_nulls or is_tied or constraints.whole):
-        encoder.orders = reduce(Evidence.merge, each_block(Evidence.of, names)).orders()
+    encoder.found = constrain(encoder, statistics)
+    may_break = {*encoder.nullable, *encoder.together, *encoder.whole}
+    if 2 <= len(names) <= MOST_COLUMNS and may_break.intersection(names):
+        encoder.orders = reduce(Comparisons.merge, each_block(Comparisons, names)).orders()
     return encoder
 
 
-def _described(
-    block: Any, first_row: int, roles: Roles, workers: Workers | None
-) -> tuple[Statistics, Observed]:
-    statistics = Statistics.of(block, roles, first_row, workers)  # which refuses unusable values
-    return statistics, Observed.of(block, first_row, roles, workers)
-
-
-class Encoder:
+class Encoder(Layout):
     """A missing number stands at its column's mean. Unequal categories add `penalty`."""
+
+    found: Sequence[str] = ()
 
     def __init__(self, statistics: Statistics, scale: str | None) -> None:
         self.roles = roles = statistics.roles
-        self.orders: list[Order] = []  # that new rows could break
-        self.constraints = Constraints()
-        moments = [statistics.moments[name] for name in roles.numbers]
-        self._means = {name: statistics.moments[name].mean for name in roles.numbers}
-        deviations = [column.deviation for column in moments]
-        self._units = None
-        self.centres = {n: np.array([m.mean for m in ms]) for n, ms in statistics.vectors.items()}
-        # All coordinates share a unit, which keeps a vector's angles and gives it one column's say.
-        deviations += [hypot(*(m.deviation for m in statistics.vectors[n])) for n in roles.vectors]
-        self._dtype, self.penalty = statistics.float_type, 1.0
-        if scale is not None or roles.vectors:
-            self._dtype = np.dtype(np.float64)
-        if scale is not None:
-            names = roles.numbers + roles.vectors
-            self._units = {n: d or 1.0 for n, d in zip(names, deviations, strict=True)}
-        elif any(deviations):
-            self.penalty = float(np.median([d for d in deviations if d])) ** 2
+        super().__init__(roles.searched, {}, roles.categories, roles.coordinates)
+        self.nullable = []  # of the numbers
+        self._vectors = roles.vectors
+        means, units, deviations = [], [], []
+        for name in roles.numbers + roles.vectors:
+            moments = statistics.moments[name]
+            if name in self._vectors:
+                self.places[name] = slice(len(means), len(means) + len(moments))
+            else:
+                self.places[name] = len(means)
+                if moments[0].count < statistics.count:
+                    self.nullable.append(name)
+            # A vector has one unit, which keeps its angles and gives it one column's say.
+            deviations.append(hypot(*(each.deviation for each in moments)))
+            means += [each.mean for each in moments]
+            units += [deviations[-1] or 1.0] * len(moments)
+        self._means, self._units, self._is_scaled = np.array(means), np.array(units), bool(scale)
+        self._dtype = np.dtype(np.float64) if scale or roles.vectors else statistics.float_type
+        self.penalty = 1.0
+        if not scale and any(deviations):
+            self.penalty = float(np.median([each for each in deviations if each])) ** 2
+
         self._codes, self._ranks = {}, {}
         self.level_counts: dict[Any, int] = {}  # null is a level, where there is one
         for name in roles.categories:
             counts = statistics.levels[name]
             levels = ascending(counts)
             self._codes[name] = {level: code for code, level in enumerate(levels)}
-            sizes = [*(counts[level] for level in levels), statistics.count - counts.total()]
+            sizes = [*map(counts.__getitem__, levels), statistics.count - counts.total()]
             order = np.argsort(-np.array(sizes), kind="stable")
             self._ranks[name] = np.append(np.argsort(order), _UNSEEN).astype(np.int32)
             self.level_counts[name] = int(np.count_nonzero(sizes))
 
-    @property
-    def together(self) -> list[Any]:
-        return self.roles.together + self.constraints.together
-
-    def donors(self, recipe: Recipe) -> dict[Any, np.ndarray]:
-        """By name, the rows that a recipe copies a column from, where that is not its base row."""
-        searched = self.roles.searched if recipe.donors else []
-        donors = {searched[j]: rows for j, rows in (recipe.donors or {}).items()}
-        if self.together:
-            donors |= dict.fromkeys(self.together, nearer_parents(recipe))
-        return donors
-
     def numbers(self, table: Any, names: Sequence[Any] | None = None) -> np.ndarray:
         """Number columns and then vector columns, by default all, as the search sees them."""
-        block = as_block(table)
-        names = self.roles.numbers + self.roles.vectors if names is None else names
-        chosen = [name for name in names if name not in self.centres]
+        block, numbers, vectors = as_block(table), [], []
 
-        def read(j: int, rows: np.ndarray | slice) -> np.ndarray:
-            values, mean = block[chosen[j]].floats(rows), self._means[chosen[j]]
-            np.copyto(values, mean, where=np.isnan(values))
-            if self._units is not None:
-                values -= mean
-                values /= self._units[chosen[j]]
+        def read(name: Any, rows: slice = slice(None)) -> np.ndarray:
+            values, place = self.filled(name, block[name].floats(rows)), self.places[name]
+            if self._is_scaled:
+                values -= self._means[place]
+                values /= self._units[place]
             return values
 
-        numbers = packed(read, (block_length(block), len(chosen)), None, self._dtype)
-        vectors = [self._vector(block, name) for name in names if name in self.centres]
-        return np.concatenate([numbers, *vectors], axis=1) if vectors else numbers
+        for name in self.places if names is None else names:
+            (vectors if name in self._vectors else numbers).append(name)
+        matrix = packed(numbers, read, range(block_length(block)), self._dtype)
+        return np.hstack([matrix, *map(read, vectors)]) if vectors else matrix
 
-    def stored_vectors(self, block: Block, name: Any) -> np.ndarray:
-        """As new floats in their own units, with a null one at the mean."""
-        stored, null = matrix_of(block[name], len(self.centres[name]))
-        values = stored.astype(np.float64)
-        if null is not None:
-            values[null] = self.centres[name]
-        return values
-
-    def _vector(self, block: Block, name: Any) -> np.ndarray:
-        values = self.stored_vectors(block, name)
-        if self._units is not None:
-            values -= self.centres[name]
-            values /= self._units[name]
-        return values
-
-    def coordinates(self, name: Any) -> slice:
-        """Where a vector column lies among all `numbers`."""
-        before = self.roles.vectors[: self.roles.vectors.index(name)]
-        start = len(self._means) + sum(len(self.centres[other]) for other in before)
-        return slice(start, start + len(self.centres[name]))
+    def filled(self, name: Any, values: np.ndarray) -> np.ndarray:
+        """A column's `floats`, with the missing ones at the mean."""
+        return np.where(np.isnan(values), self._means[self.places[name]], values)
 
     def codes(self, table: Any, name: Any) -> np.ndarray:
         """A category column as the whole table's codes: ascending by value, missing last."""
@@ -158,13 +124,10 @@ class Encoder:
 
     def points(self, table: Any) -> Points:
         block = as_block(table)
-        return self.points_from(self.numbers(block), self.ranks(block))
-
-    def points_from(self, numbers: np.ndarray, ranks: np.ndarray) -> Points:
-        """For a caller that stores `numbers` and `ranks`, which are smaller than points."""
+        numbers = self.numbers(block)
         if not self._ranks:
             return number_points(numbers)
-        return mixed_points(numbers, ranks, self.penalty, ranked=True)
+        return mixed_points(numbers, self.ranks(block), self.penalty, ranked=True)
 
     def matrix(self, table: Any) -> np.ndarray:
         """For estimators: the numbers, then an indicator for each common level."""
@@ -176,13 +139,8 @@ class Encoder:
         return np.concatenate(parts, axis=1) if self._ranks else parts[0]
 
     def unscaled(self, recipe: Recipe) -> Recipe:
-        """A recipe's noise or values as the numbers and vectors alone, in their own units."""
-        centres = [self.centres[name] for name in self.roles.vectors]
-        means = np.concatenate([list(self._means.values()), *centres])
-        widths = [1] * len(self._means) + list(map(len, centres))
-        units = np.repeat(list(self._units.values()), widths) if self._units else 1.0
-        if recipe.noise is not None:
-            return replace(recipe, noise=recipe.noise[:, : len(means)] * units)
-        assert recipe.values is not None
-        values = recipe.values[:, : len(means)]
-        return replace(recipe, values=values * units + means if self._units else values)
+        if self._is_scaled:  # the indicators that follow the numbers are left out
+            recipe = recipe_columns(recipe, slice(0, len(self._units)), self._units)
+            if recipe.values is not None:
+                return replace(recipe, values=recipe.values + self._means)
+        return recipe

@@ -42,7 +42,7 @@ class HeldEncoding:
 
     @property
     def found(self) -> list[str]:
-        return [*self.roles.found, *(self._encoder.constraints.found if self._encoder else ())]
+        return [*self.roles.found, *(self._encoder.found if self._encoder else ())]
 
     def rows(self) -> TableRows:
         return TableRows(self.block, self.roles, self)

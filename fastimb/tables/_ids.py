@@ -60,3 +60,19 @@ def _is_within(column: Column, n_rows: int) -> bool:
     values, null = column.cells
     is_integers = values.dtype.kind in "iu" and null is None
     return is_integers and values.min(initial=0) >= 0 and int(values.max(initial=0)) <= n_rows
+
+
+def list_shapes(column: Column) -> set[tuple[int, bool]]:
+    """Each length that its lists have, and whether they hold floats. Other values have length 0."""
+    if column.lists is None:
+        return {(0, False)}
+    is_floats = column.lists.items.values.dtype.kind == "f"
+    return {
+        (length, is_floats) for length in np.unique(column.lists.lengths).tolist() if length >= 0
+    }
+
+
+def vector_width(shapes: set[tuple[int, bool]]) -> int:
+    """0 unless the lists are equally long and hold floats. Lists of integers are often tokens."""
+    lengths = {length for length, _ in shapes}
+    return min(lengths) if len(lengths) == 1 and any(floats for _, floats in shapes) else 0

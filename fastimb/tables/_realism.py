@@ -6,8 +6,10 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
-from .._containers.recipes import Given, localized, nearer_parents
+from .._containers.recipes import localized, nearer_parents
 from .._engine.classes import Classes
 from .._engine.plan import Plan
 from .._engine.points import Points
@@ -18,7 +20,7 @@ from ..neighbors._search import VACANT, NeighborLists
 from ..neighbors._steps import merged_lists
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder
-from ._output import write_block
+from ._output import rows_from
 from ._rows import EncodedRows
 from ._rules import BrokenRule, broken_rules, merged
 from ._sample import sample_size
@@ -29,6 +31,11 @@ _NEAR = 0.1  # of the usual distance between a real row and the next
 _EASY, _HARD = 0.8, 0.6  # AUC
 _MOST_RULES_SHOWN = 5
 _TEXT_WIDTH = 96
+_FOLDS = 3
+_LARGEST = 1e200
+_FEWEST_PARENTS = 10 * _FOLDS
+_MOST_COORDINATES = 32  # of a vector, beside its length
+_MOST_BLAMED, _LEAST_BLAME = 5, 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,14 +126,11 @@ class Realism:
 
 
 def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
-    from ._telling import tell_apart  # scikit-learn's ensembles are slow to import
-
     if not len(grown := Plan(part for part in plan.parts if part.is_new)):
         return Realism()
     rows.require_numbers(Workers(1))
     encoder, generator = rows.encoder(), np.random.default_rng(0)
-    width = len(rows.roles.by_name) + sum(map(len, encoder.centres.values()))
-    size = sample_size(width)
+    size = sample_size(len(rows.roles.by_name) + rows.roles.coordinates)
 
     picked = np.sort(generator.choice(len(grown), min(len(grown), size), replace=False))
     new, bases, parents = _made(rows, grown.select(picked))
@@ -137,7 +141,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     real = _gathered(rows, np.r_[own, np.setdiff1d(np.r_[others, parents], own)])
     both = _joined([_taken(real, np.arange(len(own))), new])
     codes, is_new = classes.codes[np.r_[own, bases]], np.arange(len(own) + len(bases)) >= len(own)
-    auc, blame = tell_apart(both, is_new, codes, np.r_[own, parents], encoder)
+    auc, blame = _tell_apart(both, is_new, codes, np.r_[own, parents], encoder)
 
     first = min(len(own), _MOST_SEARCHED)
     asking = np.r_[:first, len(own) + np.sort(generator.permutation(len(bases))[:_MOST_SEARCHED])]
@@ -174,12 +178,8 @@ def _made(rows: EncodedRows, plan: Plan) -> tuple[Block, np.ndarray, np.ndarray]
     recipes = [piece.recipe() for piece in plan.pieces()]
     read = [localized(recipe) for recipe in recipes]
     ids = np.unique(np.concatenate([some for some, _ in read]))
-    parents, made = _gathered(rows, ids), []
-    for some, recipe in read:
-        own, span = _taken(parents, ids.searchsorted(some)), slice(0, len(recipe.base))
-        made.append(
-            write_block(own, rows.roles, rows.encoder(), Plan([Given(recipe)]), span, Workers(1))
-        )
+    parents, encoder = _gathered(rows, ids), rows.encoder()
+    made = [rows_from(_taken(parents, ids.searchsorted(some)), own, encoder) for some, own in read]
     return _joined(made), plan.base_rows(), np.concatenate(list(map(nearer_parents, recipes)))
 
 
@@ -213,3 +213,62 @@ def _joined(blocks: list[Block]) -> Block:
 
 def _shown(text: str) -> str:
     return text if text.isprintable() else repr(text)
+
+
+def _tell_apart(
+    rows: Block, is_new: np.ndarray, codes: np.ndarray, parents: np.ndarray, encoder: Encoder
+) -> tuple[float | None, dict[Any, float]]:
+    """The AUC, and what is lost of it when a column is shuffled. None for too few rows.
+
+    A new row shares a fold with its nearer parent, which the model would otherwise recognise.
+    Each class's real and new rows weigh the same, so that the class gives nothing away.
+    """
+    from sklearn.ensemble import HistGradientBoostingClassifier  # which is slow to import
+
+    kinds = 2 * codes.astype(np.intp) + is_new
+    sizes = np.bincount(kinds, minlength=2 * int(codes.max()) + 2)
+    weights = np.repeat(np.minimum(sizes[::2], sizes[1::2]), 2)[kinds] / sizes[kinds]
+    families, generator = np.unique(parents, return_inverse=True)[1], np.random.default_rng(0)
+    folds = generator.permutation(families.max() + 1)[families] % _FOLDS
+    is_even = all(
+        np.bincount(is_new[folds == f], weights[folds == f], 2).all() for f in range(_FOLDS)
+    )
+    if np.count_nonzero(~is_new) < _FEWEST_PARENTS or not is_even:
+        return None, {}
+    parts = {name: _features(rows, name, encoder) for name in encoder.roles.searched}
+    X, ends = (
+        np.column_stack([*parts.values(), codes]),
+        np.cumsum([p.shape[1] for p in parts.values()]),
+    )
+    columns, losses, aucs = np.split(np.arange(ends[-1]), ends[:-1]), np.zeros(len(parts)), []
+    with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
+        for fold in range(_FOLDS):
+            train, test = folds != fold, folds == fold
+            model = HistGradientBoostingClassifier(max_iter=60, early_stopping=False)
+            model.fit(X[train], is_new[train], weights[train] / weights[train].mean())
+            held = (model, is_new[test], weights[test])
+            aucs.append(_auc(shuffled := X[test], *held))
+            order = generator.permutation(len(shuffled))
+            for j, some in enumerate(columns):
+                kept, shuffled[:, some] = shuffled[:, some], shuffled[np.ix_(order, some)]
+                losses[j] += (aucs[-1] - _auc(shuffled, *held)) / _FOLDS
+                shuffled[:, some] = kept
+    worst = sorted(zip(parts, losses.tolist(), strict=True), key=lambda pair: -pair[1])
+    return float(np.mean(aucs)), {
+        n: loss for n, loss in worst[:_MOST_BLAMED] if loss >= _LEAST_BLAME
+    }
+
+
+def _auc(X: np.ndarray, model: Any, is_new: np.ndarray, weights: np.ndarray) -> float:
+    return float(roc_auc_score(is_new, model.decision_function(X), sample_weight=weights))
+
+
+def _features(rows: Block, name: Any, encoder: Encoder) -> np.ndarray:
+    if name in encoder.level_counts:
+        return encoder.codes(rows, name)[:, None]
+    values = rows[name].floats()
+    if values.ndim == 2:
+        vectors = encoder.filled(name, values)
+        return np.column_stack([np.linalg.norm(vectors, axis=1), vectors[:, :_MOST_COORDINATES]])
+    # Null is put below all values, since the model refuses a column that has nothing else.
+    return np.where(np.isnan(values), -_LARGEST, values)[:, None]

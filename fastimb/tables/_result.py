@@ -2,15 +2,17 @@ from functools import cached_property
 from textwrap import fill
 from typing import Any
 
+import numpy as np
+
 from .._containers.frames import has_index
-from .._containers.frames.column import Frame
+from .._containers.frames.column import Column, Frame
 from .._containers.indexing import count_rows, rows_at
-from ._blocks import as_block
+from .._engine.plan import Recipe
+from ._blocks import Block, as_block
 from ._fitting import Fitted
 from ._lineage import Added, lineage_of
-from ._output import count_copies
 from ._realism import Realism, realism_of
-from ._roles import CARRY, CATEGORY, NUMBER, TARGET, VECTOR, WITHIN
+from ._roles import CARRY, CATEGORY, NUMBER, TARGET, VECTOR, WITHIN, Roles
 
 _SUMMARY_WIDTH = 100
 
@@ -137,3 +139,30 @@ class Resampled:
     @property
     def _new_rows(self) -> int:
         return sum(len(part) for part in self._plan.parts if part.is_new)
+
+
+def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> int:
+    """How many of a recipe's rows equal their base or their partner in every searched column."""
+    if not recipe.moves and not recipe.donors:
+        return len(recipe.base)
+    is_copy = np.zeros(len(recipe.base), bool)
+    for ids in (recipe.base, recipe.partner):
+        if ids is not None:
+            rows = np.flatnonzero(~is_copy)
+            for name in roles.numbers + roles.categories + roles.vectors:
+                same = _same_levels if roles.by_name[name] == CATEGORY else _same_numbers
+                rows = rows[same(made[name].take(rows), source[name].take(ids[rows]))]
+            is_copy[rows] = True
+    return int(is_copy.sum())
+
+
+def _same_numbers(left: Column, right: Column) -> np.ndarray:
+    same = left.cells.values == right.cells.values
+    absent, also_absent = np.isnan(left.floats()), np.isnan(right.floats())
+    same = np.where(absent | also_absent, absent & also_absent, same)
+    return same if same.ndim == 1 else same.all(axis=1)
+
+
+def _same_levels(left: Column, right: Column) -> np.ndarray:
+    codes = left.joined([left, right]).levels.codes
+    return codes[: len(left)] == codes[len(left) :]

@@ -14,8 +14,14 @@ from .._engine.parameters import NONE, one_of
 from .._engine.rows import place_among
 from ..exceptions import ParameterError
 from ._blocks import Block, as_block, block_length
-from ._ids import IdEvidence, id_repeats, is_named_like_id, may_count_rows
-from ._vectors import list_shapes, vector_width
+from ._ids import (
+    IdEvidence,
+    id_repeats,
+    is_named_like_id,
+    list_shapes,
+    may_count_rows,
+    vector_width,
+)
 
 TARGET, NUMBER, VECTOR, CATEGORY = "target", "number", "vector", "category"
 WITHIN, CARRY = "within", "carry"

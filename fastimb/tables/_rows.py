@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._containers.frames.column import Kind
+from .._containers.frames.writing import Layout, write_columns
+from .._containers.recipes import first_recipes
 from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder
-from ._output import only_copies, write_block
 from ._roles import CATEGORY, Roles
 
 _CELL_BYTES = 8  # roughly
@@ -44,7 +45,8 @@ class EncodedRows(Rows):
         """Refuse to hold this many distinct values of a column, if there is a budget."""
 
     def encoder_for(self, plan: Plan) -> Encoder | None:
-        return None if only_copies(plan) else self.encoder()
+        reads = any(recipe.moves or recipe.donors for recipe in first_recipes(plan))
+        return self.encoder() if reads else None
 
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
         if not self.names:
@@ -111,12 +113,12 @@ class TableRows(EncodedRows):
         return self.encoder().points(self._block)
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Block:
-        return write_block(self._block, self.roles, self.encoder_for(plan), plan, span, workers)
+        return write_columns(self._block, self.encoder_for(plan) or Layout(), plan, span, workers)
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
         searched = {name: self._block[name] for name in self.names}
         encoder, span = self.encoder_for(plan), slice(0, len(plan))
-        made = write_block(searched, self.roles, encoder, plan, span, workers)
+        made = write_columns(searched, encoder or Layout(), plan, span, workers)
         return TableRows(made, self.roles, self.encoder)
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._containers.frames.column import Kind
-from ._blocks import Block
-from ._orders import MOST_COLUMNS, Evidence, comparable
+from .._containers.frames.column import Column, Kind
+from .._containers.frames.orders import Order
+from ._blocks import Block, as_block, block_length
 from ._roles import NUMBER, TARGET, Roles, in_words
 from ._sample import is_whole, plain_values
 
@@ -25,6 +25,10 @@ _LEAST_VARIED = 0.02  # the chance that two rows differ in a column, or any key 
 _FEWEST_OVERLAPS = 10  # that unrelated flags would have by chance
 _MOST_PAIRED_COLUMNS = 30  # those with the fewest values are tried two at a time
 _GLANCE = 200  # pairs, which rule out most columns
+MOST_COLUMNS = 1000  # the work grows with their square
+_FEWEST_ORDERED = 20  # rows that hold both columns, or else an order may be chance
+_FIRST_RUN = 64  # rows, which rule out most orders
+_CELLS_PER_RUN = 1 << 18
 
 
 class Dependency(NamedTuple):
@@ -74,24 +78,23 @@ class BrokenRule(NamedTuple):
 Rule = TypeVar("Rule", Dependency, BrokenRule)
 
 
-def facets_of(block: Block) -> dict[Facet, np.ndarray]:
+def facets_of(name: Any, column: Column) -> dict[Facet, np.ndarray]:
     """Times seldom repeat, but their parts do, and tables often spell those out in columns."""
-    facets: dict[Facet, np.ndarray] = {}
-    for name, column in block.items():
-        facets[name, None] = plain_values(column)
-        if column.kind is Kind.TIME:
-            hours = np.floor(comparable(column.without_zone()) / 3600e9)
-            days = np.nan_to_num(hours // 24).astype("M8[D]")
-            months = days.astype("M8[M]")
-            parts = {
-                "hour": hours % 24,
-                "weekday": days.view(np.int64) % 7,
-                "day": (days - months).view(np.int64),
-                "month": months.view(np.int64) % 12,
-                "year": months.view(np.int64) // 12,
-                "date": days.view(np.int64),
-            }
-            facets |= {(name, part): values + 0 * hours for part, values in parts.items()}
+    facets: dict[Facet, np.ndarray] = {(name, None): plain_values(column)}
+    if column.kind is Kind.TIME:
+        hours = np.floor(column.without_zone().comparable() / 3600e9)
+        days = np.nan_to_num(hours // 24).astype("M8[D]")
+        months = days.astype("M8[M]")
+        parts = {
+            "hour": hours % 24,
+            "weekday": days.view(np.int64) % 7,
+            "day": (days - months).view(np.int64),
+            "month": months.view(np.int64) % 12,
+            "year": months.view(np.int64) // 12,
+            "date": days.view(np.int64),
+        }
+        for part, values in parts.items():
+            facets[name, part] = values + 0 * hours  # NaN where null
     return facets
 
 
@@ -121,7 +124,13 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
     A column of fractions is no key: new rows get values there that no real row can contradict.
     """
     facets, searched = list(sample)[:MOST_COLUMNS], set(roles.searched)
-    if not any(name in searched for name, _ in facets):
+    numbers, keys = set(), set()
+    for j, (name, part) in enumerate(facets):
+        if roles.by_name[name] == NUMBER:
+            numbers.add(j)
+        if j not in numbers or is_whole(sample[name, part]):
+            keys.add(j)
+    if not keys or not any(name in searched for name, _ in facets):
         return []
     codes = np.array([np.unique(sample[facet], return_inverse=True)[1] for facet in facets])
     codes = _distinct_rows(codes.astype(np.uint16), [name in searched for name, _ in facets])
@@ -132,8 +141,7 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
         for j in np.argsort(sizes, kind="stable").tolist()
         if chances[j] >= _LEAST_VARIED and count - sizes[j] >= _FEWEST_BY_CHANCE
     ]
-    numbers = {j for j in varied if roles.by_name[facets[j][0]] == NUMBER}
-    singles = [j for j in varied if j not in numbers or is_whole(sample[facets[j]])]
+    singles = [j for j in varied if j in keys]
     columns = [j for j in varied if facets[j][1] is None]
     pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
     fixable, fixes = codes[columns], dict[tuple[int, ...], set[int]]()
@@ -166,10 +174,19 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> 
 
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     """The most broken first."""
-    names = [name for name in real if roles.by_name[name] != TARGET]
-    names = [name for name in names if real[name].kind is not Kind.OTHER][:MOST_COLUMNS]
-    known, made = (facets_of({name: rows[name] for name in names}) for rows in (real, new))
-    found = [*_broken_dependencies(known, made, roles), *_broken_orders(real, new, names)]
+    known, made, ordered = {}, {}, []
+    names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
+    for name in names[:MOST_COLUMNS]:
+        known |= facets_of(name, real[name])
+        made |= facets_of(name, new[name])
+        if real[name].kind.interpolates:
+            ordered.append(name)
+    found = list(_broken_dependencies(known, made, roles))
+    for order in Comparisons(real, 0, ordered).orders():
+        share = order.broken_by({name: new[name].comparable() for name in order.columns}).mean()
+        if share >= _LEAST_BROKEN:
+            text = (" < " if order.strict else " <= ").join(map(str, order.columns))
+            found.append(BrokenRule(text, list(order.columns), float(share)))
     return without_implied(sorted(found, key=lambda rule: -rule.share))
 
 
@@ -182,15 +199,6 @@ def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
         apart = [group for group in apart if group not in joined]
         apart.insert(place, list(dict.fromkeys(n for g in [*joined, columns] for n in g)))
     return apart
-
-
-def _broken_orders(real: Block, new: Block, names: list[Any]) -> Iterator[BrokenRule]:
-    names = [name for name in names if real[name].kind.interpolates]
-    for order in Evidence.of(real, 0, names).orders() if names else ():
-        share = float(order.broken_by({name: comparable(new[name]) for name in order[:2]}).mean())
-        if share >= _LEAST_BROKEN:
-            text = f"{order.low} {'<' if order.strict else '<='} {order.high}"
-            yield BrokenRule(text, [order.low, order.high], share)
 
 
 def _broken_dependencies(
@@ -256,3 +264,53 @@ def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
         return False
     owners = np.unique(joint[left], return_inverse=True)[1]
     return (np.bincount(owners, slips) / np.bincount(owners)).mean() <= _MOST_SLIPS_BY_KEY * chance
+
+
+class Comparisons:
+    """What some rows show of each pair of columns. Only that of unbroken pairs is complete."""
+
+    def __init__(self, table: Any, first_row: int, names: list[Any]) -> None:
+        block, size = as_block(table), len(names)
+        is_time = np.array([block[name].kind is Kind.TIME for name in names])
+        self.names = names
+        # At [a, b]: whether a exceeds b in some row, or the two cannot be compared; whether they
+        # are equal in some row; and the rows that hold both, up to _FEWEST_ORDERED.
+        self.broken = (is_time != is_time[:, None]) | np.eye(size, dtype=bool)
+        self.met, self.shared = np.zeros((size, size), bool), np.zeros((size, size), np.uint8)
+        self.least, self.most = np.full(size, np.inf), np.full(size, -np.inf)
+        start, length = 0, _FIRST_RUN
+        while start < block_length(block) and not self.broken.all():
+            live = np.flatnonzero(~(self.broken & self.broken.T).all(axis=1))
+            run = slice(start, start := start + length)
+            self._add(live, np.array([block[names[j]].comparable(run) for j in live]))
+            length = min(4 * length, _CELLS_PER_RUN // size)
+
+    def _add(self, live: np.ndarray, values: np.ndarray) -> None:
+        least = np.fmin.reduce(values, axis=1, initial=np.inf)
+        most = np.fmax.reduce(values, axis=1, initial=-np.inf)
+        self.least[live] = np.minimum(self.least[live], least)
+        self.most[live] = np.maximum(self.most[live], most)
+        pairs = np.ix_(live, live)
+        if ((self.shared[pairs] < _FEWEST_ORDERED) & ~self.broken[pairs]).any():
+            held = (~np.isnan(values)).astype(np.float32)
+            self.shared[pairs] = np.minimum(self.shared[pairs] + held @ held.T, _FEWEST_ORDERED)
+        in_doubt = ~self.broken[pairs] & (most[:, None] >= least)
+        for a in np.flatnonzero(in_doubt.any(axis=1)):
+            others = values[in_doubt[a]]
+            self.broken[live[a], live[in_doubt[a]]] = (values[a] > others).any(axis=1)
+            self.met[live[a], live[in_doubt[a]]] |= (values[a] == others).any(axis=1)
+
+    def merge(self, other: "Comparisons") -> "Comparisons":
+        self.broken |= other.broken
+        self.met |= other.met
+        self.shared = np.minimum(self.shared + other.shared, _FEWEST_ORDERED)
+        self.least = np.minimum(self.least, other.least)
+        self.most = np.maximum(self.most, other.most)
+        return self
+
+    def orders(self) -> list[Order]:
+        """But for those between columns whose values never overlap, which cannot break."""
+        holds = ~self.broken & (self.shared >= _FEWEST_ORDERED) & (self.most[:, None] >= self.least)
+        return [
+            Order((self.names[a], self.names[b]), not self.met[a, b]) for a, b in np.argwhere(holds)
+        ]

@@ -10,11 +10,13 @@ import pytest
 import fastimb
 from fastimb._containers.recipes import localized
 from fastimb._engine.threads import spans
+from fastimb.tables._blocks import as_block
 from fastimb.tables._encoder import encoder_of
 from fastimb.tables._lineage import Added
-from fastimb.tables._moments import Moments
-from fastimb.tables._output import count_copies, rows_from
+from fastimb.tables._output import rows_from
+from fastimb.tables._result import count_copies
 from fastimb.tables._roles import Keywords, find_roles
+from fastimb.tables._statistics import Moments
 from tests.tables.frame_cases import mixed_table
 
 TABLE = mixed_table()
@@ -80,8 +82,10 @@ def test_pieces_made_from_their_parents_add_up(sampler):
     encoder, plan, made, copies = encoder_from_blocks(roles, 50), result._plan, [], 0
     for piece in plan.pieces(most=7):
         ids, recipe = localized(piece.recipe())
-        rows = rows_from(TABLE.take(ids), recipe, roles, encoder)
-        made.append(Added(lineage=True).to(rows, plan, piece.to))
-        copies += piece.part.is_new and count_copies(rows, TABLE.take(ids), recipe, roles)
+        parents = as_block(TABLE.take(ids))
+        rows = rows_from(parents, recipe, encoder)
+        table = pa.table([column.native for column in rows.values()], schema=TABLE.schema)
+        made.append(Added(lineage=True).to(table, plan, piece.to))
+        copies += piece.part.is_new and count_copies(rows, parents, recipe, roles)
     assert pa.concat_tables(made) == result.data
     assert copies / result.lineage["synthetic"].to_numpy().sum() == result.copied_share

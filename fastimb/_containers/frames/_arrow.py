@@ -19,7 +19,7 @@ from .column import (
     decimals_of,
     digits_of,
     fit_digits,
-    nanoseconds,
+    limits_of_day,
 )
 
 # Arrow cannot take from the view types.
@@ -47,11 +47,13 @@ class ArrowColumn(Column):
         self._type = dtype = native.type
         self.kind = kind_of(dtype)
         if self.kind is Kind.DECIMAL:
-            self.places, self.largest = dtype.scale, 10**dtype.precision - 1
-
-    @property
-    def tick(self) -> float:
-        return nanoseconds("D" if types.is_date(self._type) else self._type.unit)
+            self.places, self.limits = (
+                dtype.scale,
+                (1 - 10**dtype.precision, 10**dtype.precision - 1),
+            )
+        elif self.kind is Kind.TIME:
+            self.time_unit = getattr(dtype, "unit", "D")
+            self.limits = limits_of_day(dtype.unit) if types.is_time(dtype) else None
 
     def take(self, ids: np.ndarray | slice) -> Column:
         if isinstance(ids, slice):
@@ -71,9 +73,6 @@ class ArrowColumn(Column):
             stored = stored.cast(pa.decimal128(38, 0)).view(pa.decimal128(38, self.places))
         elif types.is_date(self._type):
             stored = stored.view(pa.date32())
-        elif types.is_time(self._type):  # a step past midnight stops there
-            day = np.timedelta64(1, "D") // np.timedelta64(1, self._type.unit)
-            stored = pa.array(np.clip(cells.values, 0, int(day) - 1), mask=cells.null)
         return ArrowColumn(stored.cast(self._type))
 
     def like(self, values: np.ndarray) -> Column:
@@ -105,7 +104,8 @@ class ArrowColumn(Column):
             stored = stored.fill_null(False if self.kind is Kind.FLAG else 0)
         return Cells(stored.to_numpy(), null)
 
-    def _read_lists(self) -> Lists | None:
+    @cached_property
+    def lists(self) -> Lists | None:
         is_list = isinstance(self._type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
         if not is_list or kind_of(self._type.value_type) is not Kind.NUMBER:
             return None

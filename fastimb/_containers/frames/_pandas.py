@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .column import Cells, Column, Frame, Kind, Lists, decimals_of, digits_of, nanoseconds
+from .column import Cells, Column, Frame, Kind, Lists, decimals_of, digits_of, limits_of_day
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 _KIND_BY_LETTER = dict.fromkeys("fiu", Kind.NUMBER) | dict.fromkeys("mM", Kind.TIME)
@@ -30,7 +30,7 @@ _STORED_OBJECTS = {
     "time": (Kind.TIME, "datetime64[us]"),  # on the first day of 1970
 }
 _FEW_CELLS = 1 << 16  # sooner copied to a matrix than handled column by column
-_FIRST_DAY, _LAST_MICROSECOND = date(1970, 1, 1), 86_400 * 10**6 - 1
+_FIRST_DAY = date(1970, 1, 1)
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -65,15 +65,11 @@ class PandasColumn(Column):
             self.kind = _KIND_BY_LETTER.get(dtype.kind, Kind.OTHER)
         else:
             self.kind = _KIND_BY_LETTER[dtype.kind] if isinstance(native, _MASKED) else Kind.OTHER
-
-    @property
-    def fills_in_place(self) -> bool:
-        """pandas has no chunks, so joining is one more copy."""
-        return self.kind is Kind.NUMBER and not isinstance(self.native, pd.arrays.SparseArray)
-
-    @property
-    def tick(self) -> float:
-        return nanoseconds(np.datetime_data(self._plain(self.native[:0]).dtype)[0])
+        self.fills_in_place = self.kind is Kind.NUMBER and isinstance(
+            native, (np.ndarray, *_MASKED)
+        )
+        if self.kind is Kind.TIME:
+            self.time_unit = np.datetime_data(self._plain(native[:0]).dtype)[0]
 
     def take(self, ids: np.ndarray | slice) -> Column:
         return self._of(self.native[ids] if isinstance(ids, slice) else self.native.take(ids))
@@ -82,7 +78,7 @@ class PandasColumn(Column):
         arrays = [column.native for column in columns]
         if isinstance(self.native, np.ndarray):
             return self._of(np.concatenate(arrays))
-        return self._of(pd.concat(map(as_series, columns), ignore_index=True).array)
+        return self._of(self.native._concat_same_type(arrays))
 
     def holding(self, cells: Cells) -> Column:
         (values, null), dtype = cells, self.native.dtype
@@ -131,8 +127,6 @@ class PandasColumn(Column):
 class _ObjectColumn(PandasColumn):
     """Python objects. Parquet's dates and decimals come to pandas so."""
 
-    fills_in_place = False
-
     def __init__(self, native: np.ndarray) -> None:
         self.native = native
         present = native[~pd.isna(native)]
@@ -142,24 +136,22 @@ class _ObjectColumn(PandasColumn):
             self.kind = Kind.OTHER
         elif contents == "decimal":
             self.places = max(0, -min(value.as_tuple().exponent for value in present))
-
-    @property
-    def tick(self) -> float:
-        return nanoseconds(np.datetime_data(self._stored)[0])
+        elif self.kind is Kind.TIME:
+            self.time_unit = np.datetime_data(self._stored)[0]
+            self.limits = limits_of_day("us") if contents == "time" else None
 
     def holding(self, cells: Cells) -> Column:
         if self.kind is Kind.DECIMAL:
             return self._of(np.array(decimals_of(cells, self.places), object))
-        if self._contents == "time":  # a step past midnight stops there
-            moments = np.clip(cells.values, 0, _LAST_MICROSECOND).astype(self._stored).tolist()
-            values = np.array([moment.time() for moment in moments], object)
-        else:
-            values = cells.values.astype(self._stored).astype(object)
+        values = cells.values.astype(self._stored).astype(object)
+        if self._contents == "time":
+            values[:] = [moment.time() for moment in values]
         if cells.null is not None:
             values[cells.null] = None
         return self._of(values)
 
-    def _read_lists(self) -> Lists | None:
+    @cached_property
+    def lists(self) -> Lists | None:
         present = ~pd.isna(self.native)
         rows, lengths = self.native[present], np.full(len(present), -1)
         if not all(isinstance(row, list | tuple) or np.ndim(row) == 1 for row in rows):
@@ -263,10 +255,8 @@ class PandasFrame(Frame):
         # pandas' own conversion would read the absent cells of floats as NaN.
         matrix, columns = matrix.tocsc(), []
         for j in range(matrix.shape[1]):
-            stored = slice(*matrix.indptr[j : j + 2])
-            dense = np.zeros(matrix.shape[0], dtype.subtype)
-            dense[matrix.indices[stored]] = matrix.data[stored]
-            columns.append(PandasColumn(pd.arrays.SparseArray(dense, dtype=dtype)))
+            column = pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1])
+            columns.append(PandasColumn(pd.arrays.SparseArray(column, dtype=dtype)))
         return self.build(columns)
 
     def _named(self, table: Any) -> Any:

@@ -1,6 +1,7 @@
 """polars frames and series. Imported only once the user has passed one."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,8 @@ from .column import (
     decimals_of,
     digits_of,
     fit_digits,
-    nanoseconds,
+    limits_of_day,
 )
-
-_LAST_NANOSECOND = 86_400 * 10**9 - 1
 
 
 def _kind_of(dtype: Any) -> Kind:
@@ -41,11 +40,11 @@ class PolarsColumn(Column):
         self._type = dtype = native.dtype
         self.kind = _kind_of(dtype)
         if self.kind is Kind.DECIMAL:
-            self.places, self.largest = dtype.scale, 10 ** (dtype.precision or 38) - 1
-
-    @property
-    def tick(self) -> float:
-        return nanoseconds("D" if self._type == pl.Date else getattr(self._type, "time_unit", "ns"))
+            largest = 10 ** (dtype.precision or 38) - 1
+            self.places, self.limits = dtype.scale, (-largest, largest)
+        elif self.kind is Kind.TIME:
+            self.time_unit = "D" if dtype == pl.Date else getattr(dtype, "time_unit", "ns")
+            self.limits = limits_of_day("ns") if dtype == pl.Time else None
 
     def take(self, ids: np.ndarray | slice) -> Column:
         return PolarsColumn(self.native[ids] if isinstance(ids, slice) else self.native.gather(ids))
@@ -57,8 +56,6 @@ class PolarsColumn(Column):
         name = self.native.name
         if self.kind is Kind.DECIMAL:
             return PolarsColumn(pl.Series(name, decimals_of(cells, self.places), self._type))
-        if self._type == pl.Time:  # a step past midnight stops there
-            cells = Cells(np.clip(cells.values, 0, _LAST_NANOSECOND), cells.null)
         return PolarsColumn(_series(name, cells).cast(self._type))
 
     def like(self, values: np.ndarray) -> Column:
@@ -83,7 +80,8 @@ class PolarsColumn(Column):
             stored = stored.fill_null(strategy="zero")
         return Cells(stored.to_numpy(), null)
 
-    def _read_lists(self) -> Lists | None:
+    @cached_property
+    def lists(self) -> Lists | None:
         is_list = isinstance(self._type, pl.List | pl.Array)
         if not is_list or _kind_of(self._type.inner) is not Kind.NUMBER:
             return None

@@ -1,7 +1,7 @@
 """Columns and frames, behind the few operations that pandas, polars and Arrow each supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.classes import is_missing
+from ..._engine.threads import spans
 
 # Below this, a decimal's digits go in an int64 with room to extrapolate.
 _NARROW_DIGITS = 1 << 59
 _GLANCE = slice(0, 64)  # rows, which spare most columns a full read
+_ROWS_PER_TRANSPOSE = 4096
 
 
 class Kind(Enum):
@@ -33,7 +35,10 @@ class Kind(Enum):
 
 
 class Cells(NamedTuple):
-    """A column as it is stored: floats, integers, booleans, ticks of time or decimal digits."""
+    """A column as it is stored: floats, integers, booleans, ticks of time or decimal digits.
+
+    Equally long lists are the rows of a matrix.
+    """
 
     values: np.ndarray  # arbitrary where null; Python integers for the longest decimals
     null: np.ndarray | None = None
@@ -59,10 +64,11 @@ class Lists(NamedTuple):
     items: Cells  # of all rows, end to end
     lengths: np.ndarray  # by row; -1 where null
 
-    def matrix(self, width: int) -> Cells:
-        """A row for each list, if all are this long. A null one is zeros."""
+    def matrix(self) -> Cells:
+        """If all are equally long. A null one is zeros, and a single zero if all are null."""
         null = self.lengths < 0
-        rows = self.items.values.reshape(len(null) - np.count_nonzero(null), width)
+        width = 1 if null.all() else self.lengths.max()
+        rows = self.items.values.reshape(np.count_nonzero(~null), width)
         if not null.any():
             return Cells(rows)
         spread = np.zeros((len(null), width), rows.dtype)
@@ -75,23 +81,16 @@ class Column(ABC):
 
     kind: Kind
     places = 0  # a stored integer of 1 means 10 ** -places
-    largest: int | None = None  # stored integer, where the column's type is narrower than theirs
+    limits: tuple[int, int] | None = None  # of stored integers, where the column's type is narrower
+    time_unit: Any = None  # as NumPy spells it
+    # Whether output is better written to one array of `cells` than `joined` from chunks.
+    fills_in_place = False
 
     def __init__(self, native: Any) -> None:
         self.native = native
 
     def __len__(self) -> int:
         return len(self.native)
-
-    @property
-    def fills_in_place(self) -> bool:
-        """Whether output is better written to one array of `cells` than `joined` from chunks."""
-        return False
-
-    @property
-    @abstractmethod
-    def tick(self) -> float:
-        """The nanoseconds in a stored integer of 1, for dates and times."""
 
     @abstractmethod
     def take(self, ids: np.ndarray | slice) -> "Column": ...
@@ -123,9 +122,6 @@ class Column(ABC):
     def without_zone(self) -> "Column":
         """Of dates and times, what the clocks of their zone show."""
 
-    def _read_lists(self) -> Lists | None:
-        return None
-
     def holding_lists(self, rows: Cells) -> "Column":
         """A column of this type, which has `lists`, from a matrix."""
         raise NotImplementedError
@@ -133,7 +129,7 @@ class Column(ABC):
     @cached_property
     def lists(self) -> Lists | None:
         """None unless the column holds lists of numbers."""
-        return self._read_lists()
+        return None
 
     @cached_property
     def cells(self) -> Cells:
@@ -141,6 +137,8 @@ class Column(ABC):
             values, codes = self.levels
             null = codes == len(values)
             return Cells(np.array([*values, 0], bool)[codes], null if null.any() else None)
+        if self.kind is Kind.OTHER and self.lists is not None:
+            return self.lists.matrix()
         return self._read()
 
     @cached_property
@@ -160,6 +158,12 @@ class Column(ABC):
             values[cells.null] = np.nan
         return values
 
+    def comparable(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """As `floats`, with times in nanoseconds whatever their unit."""
+        if self.kind is not Kind.TIME:
+            return self.floats(ids)
+        return self.floats(ids) * (np.timedelta64(1, self.time_unit) / np.timedelta64(1, "ns"))
+
     @cached_property
     def levels(self) -> Levels:
         groups = self._groups()
@@ -172,6 +176,9 @@ class Column(ABC):
         codes = np.full(len(example), len(values), np.int32)
         codes[used] = [code_of.get(value, len(values)) for value in found]
         return Levels(values, codes[groups])
+
+
+Block = dict[Any, Column]  # some rows of a table, by column
 
 
 class Frame(ABC):
@@ -199,9 +206,34 @@ class Frame(ABC):
         """This table, followed by the columns of a native one that is as long."""
 
 
-def nanoseconds(unit: Any) -> float:
-    """In one of NumPy's units of time."""
-    return float(np.timedelta64(1, unit) / np.timedelta64(1, "ns"))
+def float_type(columns: Iterable[Column]) -> np.dtype:
+    """The type that the columns would have as one array, made float as any array is."""
+    common = np.result_type(np.bool_, *{column.cells.values.dtype for column in columns})
+    narrow = common.kind == "f" and common.itemsize <= 4
+    return np.dtype(np.float32 if narrow else np.float64)
+
+
+def packed(
+    columns: Sequence[Any], read: Callable[[Any, Any], np.ndarray], ids: Any, dtype: np.dtype
+) -> np.ndarray:
+    """A row-major matrix from `read(column, rows)`, turned over in blocks that fit the cache.
+
+    `ids` are those of its rows, or a `range` of all.
+    """
+    out = np.empty((len(ids), len(columns)), dtype)
+    by_column = np.empty((len(columns), min(len(ids), _ROWS_PER_TRANSPOSE) + 8), dtype)
+    for span in spans(len(ids), _ROWS_PER_TRANSPOSE):
+        block = by_column[:, : span.stop - span.start]
+        rows = span if isinstance(ids, range) else ids[span]
+        for j, column in enumerate(columns):
+            block[j] = read(column, rows)
+        out[span] = block.T
+    return out
+
+
+def limits_of_day(time_unit: Any) -> tuple[int, int]:
+    """For times of day, so that a step past midnight stops there."""
+    return 0, int(np.timedelta64(1, "D") // np.timedelta64(1, time_unit)) - 1
 
 
 def ascending(values: Iterable[Any]) -> list[Any]:
@@ -225,8 +257,5 @@ def fit_digits(digits: np.ndarray) -> np.ndarray:
 
 def decimals_of(cells: Cells, places: int) -> list[Decimal | None]:
     """From text, since arithmetic would round to the precision of the caller's context."""
-    null = np.zeros(len(cells.values), bool) if cells.null is None else cells.null
-    return [
-        None if absent else Decimal(f"{digits}E{-places}")
-        for digits, absent in zip(cells.values.tolist(), null.tolist(), strict=True)
-    ]
+    values = np.ma.array(cells.values, mask=cells.null).tolist()
+    return [None if digits is None else Decimal(f"{digits}E{-places}") for digits in values]

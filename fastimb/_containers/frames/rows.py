@@ -1,24 +1,24 @@
 """A data frame as a source of rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..._engine.plan import Plan, Recipe
+from ..._engine.plan import Plan
 from ..._engine.rows import Columns, Rows
-from ..._engine.threads import Workers, rows_per_task, spans
-from ..arithmetic import move_numbers
+from ..._engine.threads import Workers, rows_per_task
+from ..arithmetic import fitted
 from ..arrays import ArrayRows
+from ..recipes import first_recipes
 from ..sparse import SparseRows
 from ..validation import find_unusable, refuse_type, refuse_value
 from . import as_frame
-from .column import Cells, Column, Frame, Kind, fit_digits
-from .writing import Layout, float_type, write_columns
+from .column import Cells, Column, Frame, Kind, float_type, packed
+from .writing import Layout, write_columns
 
 _SEARCHABLE = (Kind.NUMBER, Kind.DECIMAL, Kind.FLAG)
-_ROWS_PER_TRANSPOSE = 4096
 
 
 def frame_rows(frame: Frame) -> Rows:
@@ -26,23 +26,6 @@ def frame_rows(frame: Frame) -> Rows:
     if matrix is None:
         return FrameRows(frame)
     return (_SparseFrameRows if sparse.issparse(matrix) else _ArrayFrameRows)(frame, matrix)
-
-
-def packed(
-    read: Callable[[int, np.ndarray | slice], np.ndarray],
-    shape: tuple[int, int],
-    ids: np.ndarray | None,
-    dtype: np.dtype,
-) -> np.ndarray:
-    """A row-major matrix from `read(column, rows)`, turned over in blocks that fit the cache."""
-    out = np.empty(shape, dtype)
-    by_column = np.empty((shape[1], min(shape[0], _ROWS_PER_TRANSPOSE) + 8), dtype)
-    for span in spans(shape[0], _ROWS_PER_TRANSPOSE):
-        block = by_column[:, : span.stop - span.start]
-        for j in range(shape[1]):
-            block[j] = read(j, span if ids is None else ids[span])
-        out[span] = block.T
-    return out
 
 
 class FrameRows(Rows):
@@ -118,21 +101,18 @@ class FrameRows(Rows):
         return _restored(self._frame, made)
 
     def _matrix(self, chosen: Sequence[Column], ids: np.ndarray | None, dtype: Any) -> np.ndarray:
-        def read(j: int, rows: np.ndarray | slice) -> np.ndarray:
-            return chosen[j].floats(rows) if chosen[j].places else chosen[j].cells.values[rows]
+        def read(column: Column, rows: np.ndarray | slice) -> np.ndarray:
+            return column.floats(rows) if column.places else column.cells.values[rows]
 
-        return packed(read, (len(self if ids is None else ids), len(chosen)), ids, dtype)
+        return packed(chosen, read, range(len(self)) if ids is None else ids, dtype)
 
     def _write(self, plan: Plan, span: slice, workers: Workers) -> list[Column]:
-        numbers = [j for j, column in enumerate(self._columns) if column.kind.interpolates]
-        flags = [j for j, column in enumerate(self._columns) if column.is_flag]
-
-        def checked(recipe: Recipe) -> Recipe:
-            if recipe.moves and len(flags) == self.shape[1]:
-                refuse_type(self.describe(0), "booleans, which have no values in between,")
-            return recipe
-
-        return write_columns(self._columns, Layout(numbers, flags, checked), plan, span, workers)
+        block = dict(enumerate(self._columns))
+        flags = [j for j in block if block[j].is_flag]
+        if len(flags) == len(block) and any(recipe.moves for recipe in first_recipes(plan, span)):
+            refuse_type(self.describe(0), "booleans, which have no values in between,")
+        layout = Layout(list(block), {j: j for j in block if block[j].kind.interpolates}, flags)
+        return list(write_columns(block, layout, plan, span, workers).values())
 
 
 class _MatrixFrameRows(Rows):
@@ -189,20 +169,11 @@ def _restored(frame: Frame, made: Any) -> Any:
                     f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose "
                     "type cannot hold them. Convert the column to floats."
                 )
-            values = _whole(values, column)
+            values = (
+                values >= 0.5 if column.is_flag else fitted(values * 10.0**column.places, dtype)
+            )
         if column.kind is Kind.CATEGORY:  # of 0 and 1, so its first level or its last
             columns.append(column.like(np.array(column.levels.values)[-(values != 0).astype(int)]))
         else:
             columns.append(column.holding(Cells(values.astype(dtype))))
     return frame.build(columns)
-
-
-def _whole(values: np.ndarray, column: Column) -> np.ndarray:
-    if column.is_flag:
-        return values >= 0.5
-    if column.kind is Kind.DECIMAL:
-        digits = np.rint(values * 10.0**column.places).tolist()
-        return fit_digits(np.array([int(value) for value in digits], object))
-    out = np.empty((len(values), 1), column.cells.values.dtype)
-    move_numbers(out, Recipe(np.arange(len(values)), values=values[:, None]), out)
-    return out[:, 0]

@@ -1,223 +1,229 @@
-"""Making a plan's output from a frame. Each column keeps its type.
+"""Making a plan's output from the columns of a frame. Each column keeps its type.
 
 A new number is missing where its base row's is, and is the base's where only the partner's is.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..._engine.plan import Piece, Plan, Recipe
-from ..._engine.threads import Workers, spans
-from ..arithmetic import move_numbers
+from ..._engine.plan import Plan, Recipe
+from ..._engine.threads import Workers
+from ..arithmetic import fitted, move_numbers
 from ..arrays import take_rows
-from ..recipes import localized, nearer_parents, recipe_rows
-from .column import Cells, Column
+from ..recipes import first_recipes, localized, nearer_parents, recipe_columns, recipe_rows
+from .column import Block, Cells, Column, Kind, float_type, packed
+from .orders import Order, mended
 
 _ROWS_PER_PIECE = 1 << 20  # many, because each piece packs its parents afresh
-_CELLS_PER_DENSE_PIECE = 1 << 22  # where a recipe has a float for every cell
+_CELLS_PER_DENSE_PIECE = 1 << 22  # where a float is held for every cell
 _CELLS_PER_TASK = 1 << 19
-_CELLS_IN_CACHE = 1 << 16
+_CELLS_IN_CACHE = 1 << 17
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
-    """How a new row gets each column that has no donors. Those not listed are its base row's."""
+    """How a new row gets each column. One that is not listed is its base row's."""
 
-    numbers: Sequence[int]  # these move
-    categories: Sequence[int]  # these are the nearer parent's
-    # Puts a recipe's donors, noise and values in the frame's columns and units.
-    translate: Callable[[Recipe], Recipe] = lambda recipe: recipe
-    whole: Container[int] = ()  # floats that are rounded
+    searched: Sequence[Any] = ()  # the columns that a recipe's donors count
+    # The numbers and the vectors, which move, and their places in a recipe's noise or values.
+    places: dict[Any, int | slice] = field(default_factory=dict)
+    categories: Sequence[Any] = ()  # the nearer parent's, unless they have donors
+    coordinates: int = 0  # of all vectors
+    together: Sequence[Any] = ()  # always the nearer parent's
+    whole: Collection[Any] = ()  # floats that are rounded
+    unit_length: Sequence[Any] = ()
     # The stored values at which noise stops, and so does a step beyond a parent.
-    ranges: Mapping[int, tuple[Any, Any]] = field(default_factory=dict)
+    ranges: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
+    orders: Sequence[Order] = ()
+
+    def unscaled(self, recipe: Recipe) -> Recipe:
+        """With its noise or values in the columns' own units."""
+        return recipe
+
+    def donors(self, recipe: Recipe) -> dict[Any, np.ndarray]:
+        """By column, the rows that it is copied from, unless it moves or is the base row's."""
+        nearer = nearer_parents(recipe) if self.categories or self.together else recipe.base
+        donors = dict.fromkeys(self.categories, nearer)
+        for place, rows in (recipe.donors or {}).items():
+            donors[self.searched[place]] = rows
+        return donors | dict.fromkeys(self.together, nearer)
 
 
-def write_columns(
-    columns: Sequence[Column], layout: Layout, plan: Plan, span: slice, workers: Workers
-) -> list[Column]:
+def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers: Workers) -> Block:
     """A range of the plan's output."""
-    count, most, moved = span.stop - span.start, _ROWS_PER_PIECE, set()
-    for part, at, _ in plan.pieces(span, max(count, 1)):
-        if part.is_new and (first := part.recipe(slice(at.start, at.start + 1))).moves:
-            moved |= set(layout.numbers) - set(layout.translate(first).donors or ())
-            if first.partner is None:
-                most = max(1, _CELLS_PER_DENSE_PIECE // len(columns))
-    writer = _Writer(columns, layout, sorted(moved), count, workers)
+    is_dense = bool(layout.orders or layout.coordinates)
+    for recipe in first_recipes(plan, span):
+        is_dense |= recipe.moves and recipe.partner is None
+    width = len(block) + layout.coordinates
+    most = max(1, _CELLS_PER_DENSE_PIECE // width) if is_dense else _ROWS_PER_PIECE
+    output = _Output(block, layout, span.stop - span.start, workers)
     for piece in plan.pieces(span, most):
-        writer.add(piece)
-    return writer.finish()
-
-
-def float_type(columns: Sequence[Column]) -> np.dtype:
-    """The type that the columns would have as one array, made float as any array is."""
-    common = np.result_type(np.bool_, *{column.cells.values.dtype for column in columns})
-    narrow = common.kind == "f" and common.itemsize <= 4
-    return np.dtype(np.float32 if narrow else np.float64)
-
-
-class _Writer:
-    """A column is either filled in where it will stay, or joined from chunks at the end."""
-
-    def __init__(
-        self,
-        columns: Sequence[Column],
-        layout: Layout,
-        moved: list[int],
-        count: int,
-        workers: Workers,
-    ) -> None:
-        self._columns, self._layout, self._moved, self._workers = columns, layout, moved, workers
-        self._count = count
-        self._chunks: list[list[Column]] = [[] for _ in columns]
-        self._filled = _blanks({j: c for j, c in enumerate(columns) if c.fills_in_place}, count)
-
-    def add(self, piece: Piece) -> None:
         if run := piece.part.run(piece.at):
-            self._copy(lambda _: run, piece.to)
-            return
-        recipe = self._layout.translate(piece.recipe())
-        sources = dict(recipe.donors or {})
-        if recipe.partner is not None and self._layout.categories:
-            sources = dict.fromkeys(self._layout.categories, nearer_parents(recipe)) | sources
-        moving = {j for j in self._moved if j not in sources} if recipe.moves else set()
-        self._copy(lambda j: None if j in moving else sources.get(j, recipe.base), piece.to)
-        if moving:
-            self._move(sorted(moving), replace(recipe, donors=None), piece.to)
+            output.copy(dict.fromkeys(block, run), piece.to)
+        else:
+            output.make(layout.unscaled(piece.recipe()), piece.to)
+    return output.finish()
 
-    def finish(self) -> list[Column]:
-        made = list(self._columns)
 
-        def finish_column(j: int) -> None:
-            column, chunks = self._columns[j], self._chunks[j]
-            if j in self._filled:
-                made[j] = column.holding(self._filled[j])
+class _Output:
+    """A column is either filled in the array where it will stay, or joined from chunks."""
+
+    def __init__(self, block: Block, layout: Layout, count: int, workers: Workers) -> None:
+        self._block, self._layout, self._count, self._workers = block, layout, count, workers
+        self._ordered = {name for order in layout.orders for name in order.columns}
+        self._chunks: dict[Any, list[Column]] = defaultdict(list)
+        self._arrays: dict[Any, np.ndarray] = {}
+        by_type = defaultdict(list)
+        for name, column in block.items():
+            if column.fills_in_place and column.cells.null is None and name not in self._ordered:
+                by_type[column.cells.values.dtype].append(name)
+        for dtype, names in by_type.items():  # one allocation, which large pages can back
+            self._arrays.update(zip(names, np.empty((len(names), count), dtype), strict=True))
+
+    def copy(self, sources: dict[Any, Any], to: slice) -> None:
+        """`sources` gives each column's rows, as ids or as a slice."""
+
+        def copy_column(name: Any) -> None:
+            column, rows = self._block[name], sources[name]
+            if name not in self._arrays:
+                self._chunks[name].append(column.take(rows))
+            elif isinstance(rows, slice):
+                self._arrays[name][to] = column.cells.values[rows]
             else:
-                made[j] = column.joined(chunks or [column.take(slice(0, 0))])
-            chunks.clear()
+                take_rows(column.cells.values, rows, self._arrays[name][to])
 
-        self._each_column(finish_column, range(len(made)), self._count)
+        self._each_column(copy_column, list(sources), to.stop - to.start)
+
+    def make(self, recipe: Recipe, to: slice) -> None:
+        block, layout = self._block, self._layout
+        donors = layout.donors(recipe)
+        sources, moving = {}, []
+        for name in block:
+            if recipe.moves and name in layout.places and name not in donors:
+                moving.append(name)
+            else:
+                sources[name] = donors.get(name, recipe.base)
+        self.copy(sources, to)
+        if moving:
+            self._move(moving, replace(recipe, donors=None), to)
+        if layout.orders and recipe.partner is not None:
+            made = {name: self._chunks[name].pop() for name in self._ordered}
+            for name, chunk in mended(made, block, recipe, layout.orders, layout.together).items():
+                self._chunks[name].append(chunk)
+
+    def finish(self) -> Block:
+        made = dict(self._block)
+
+        def finish_column(name: Any) -> None:
+            column = self._block[name]
+            if name in self._arrays:
+                made[name] = column.holding(Cells(self._arrays[name]))
+            else:
+                made[name] = column.joined(self._chunks.pop(name, [column.take(slice(0, 0))]))
+
+        self._each_column(finish_column, list(made), self._count)
         return made
 
-    def _copy(self, rows_of: Callable[[int], np.ndarray | slice | None], to: slice) -> None:
-        def copy_column(j: int) -> None:
-            if (rows := rows_of(j)) is None:
-                return
-            if j not in self._filled:
-                self._chunks[j].append(self._columns[j].take(rows))
-                return
-            for held, out in zip(self._columns[j].cells, self._filled[j].take(to), strict=True):
-                if held is None or out is None:
-                    continue
-                if isinstance(rows, slice):
-                    out[...] = held[rows]
-                else:
-                    take_rows(held, rows, out)
-
-        self._each_column(copy_column, range(len(self._columns)), to.stop - to.start)
-
-    def _move(self, moving: list[int], recipe: Recipe, to: slice) -> None:
-        """Columns of one type move together, as rows of a small matrix of their parents."""
-        columns, count = self._columns, len(recipe.base)
-        ids, recipe = localized(recipe)
+    def _move(self, names: list[Any], recipe: Recipe, to: slice) -> None:
+        numbers = {}
+        for name in names:
+            if (column := self._block[name]).kind is Kind.OTHER:
+                self._chunks[name].append(_moved_vectors(name, column, recipe, self._layout))
+            else:
+                numbers[name] = column
         # Floats widen as one matrix of them would, which is how imbalanced-learn rounds.
-        wide = float_type([columns[j] for j in moving])
-        outs = _blanks({j: columns[j] for j in moving if j not in self._filled}, count)
-        outs |= {j: cells.take(to) for j, cells in self._filled.items()}
-        groups = defaultdict(list)
-        for j in moving:
-            groups[columns[j].cells.values.dtype, columns[j].places, columns[j].largest].append(j)
-        for (dtype, _, _), group in groups.items():
-            parents = _Parents(
-                [columns[j] for j in group], ids, wide if dtype.kind == "f" else dtype
-            )
-            self._each_column(parents.gather, range(len(group)), len(ids))
-            parents.move(recipe, group, [outs[j] for j in group], self._layout, self._workers)
-        for j in moving:
-            if j not in self._filled:
-                self._chunks[j].append(columns[j].holding(outs[j]))
+        wide, outs = float_type(numbers.values()), {}
+        groups: dict[np.dtype, Block] = defaultdict(dict)
+        for name, column in numbers.items():
+            dtype = column.cells.values.dtype
+            groups[wide if dtype.kind == "f" else dtype][name] = column
+            is_filled = name in self._arrays
+            outs[name] = self._arrays[name][to] if is_filled else np.empty(len(recipe.base), dtype)
+        ids, local = localized(recipe)
+        for dtype, group in groups.items():
+            _move_numbers(group, dtype, ids, local, self._layout, outs, self._workers)
+        for name in numbers.keys() - self._arrays.keys():
+            null = numbers[name].cells.null
+            cells = Cells(outs[name], None if null is None else null[recipe.base])
+            self._chunks[name].append(numbers[name].holding(cells))
 
-    def _each_column(self, task: Callable[[int], object], columns: range, rows: int) -> None:
-        step = max(1, _CELLS_PER_TASK // max(rows, 1))
-        self._workers.each(lambda some: [task(j) for j in columns[some]], len(columns), step)
-
-
-class _Parents:
-    """Some rows of columns that share a type."""
-
-    def __init__(self, columns: list[Column], ids: np.ndarray, dtype: np.dtype) -> None:
-        self._columns, self._ids = columns, ids
-        self._by_column = np.empty((len(columns), len(ids)), dtype)
-        self._missing: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
-
-    def gather(self, place: int) -> None:
-        cells = self._columns[place].cells.take(self._ids)
-        self._by_column[place] = cells.values
-        if (missing := cells.missing()) is not None:
-            self._missing[place] = missing, cells.null
-
-    def move(
-        self, recipe: Recipe, group: list[int], outs: list[Cells], layout: Layout, workers: Workers
-    ) -> None:
-        """Fill `outs`. `group` says which columns of the recipe's noise or values these are."""
-        table, example = np.ascontiguousarray(self._by_column.T), self._columns[0]
-        own, unit = example.cells.values.dtype, 10.0**example.places
-        largest = float(np.finfo(own).max) if own.kind == "f" and own != table.dtype else None
-        largest = largest or example.largest
-
-        def move_block(block: slice) -> None:
-            some = recipe_rows(recipe, block)
-            if some.noise is not None:
-                some = replace(some, noise=some.noise[:, group] * unit)
-            if some.values is not None:
-                some = replace(some, values=some.values[:, group] * unit)
-            made = np.empty((len(some.base), len(group)), table.dtype)
-            move_numbers(table, some, made)
-            if largest and (made.dtype != np.int64 or largest < 2**63):
-                np.clip(made, -largest, largest, out=made)
-            for place, (missing, null) in self._missing.items():
-                stays = missing[some.base]
-                if some.partner is not None:
-                    stays |= missing[some.partner]
-                np.copyto(made[:, place], self._by_column[place, some.base], where=stays)
-                if (out_null := outs[place].null) is not None and null is not None:
-                    out_null[block] = null[some.base]
-            is_free = _leaves_parents(some) if layout.ranges else False
-            for j, out, values in zip(group, outs, made.T, strict=True):
-                written = out.values[block]
-                written[...] = np.rint(values) + 0 if j in layout.whole else values  # never -0.0
-                if is_free is not False and j in layout.ranges:
-                    least, most = layout.ranges[j]
-                    if written.dtype == np.int64:  # another block's decimals may be longer
-                        least, most = np.array([least, most], object).clip(-(2**63), 2**63 - 1)
-                    np.clip(written, least, most, out=written, where=is_free)
-
-        def move_span(span: slice) -> None:
-            for cut in spans(span.stop - span.start, max(1024, _CELLS_IN_CACHE // len(group))):
-                move_block(slice(span.start + cut.start, span.start + cut.stop))
-
-        workers.each(move_span, len(recipe.base), max(1024, _CELLS_PER_TASK // len(group)))
+    def _each_column(self, task: Callable[[Any], None], names: list[Any], n_rows: int) -> None:
+        step = max(1, _CELLS_PER_TASK // max(n_rows, 1))
+        self._workers.each(lambda some: list(map(task, names[some])), len(names), step)
 
 
-def _leaves_parents(recipe: Recipe) -> np.ndarray | bool:
+def _move_numbers(
+    group: Block,
+    dtype: np.dtype,
+    ids: np.ndarray,
+    recipe: Recipe,
+    layout: Layout,
+    outs: dict[Any, np.ndarray],
+    workers: Workers,
+) -> None:
+    """Columns of one type move as one matrix: of their rows `ids`, which the recipe counts."""
+    columns = list(group.values())
+    parents = packed(columns, lambda column, rows: column.cells.values[rows], ids, dtype)
+    missing = parents != parents  # NaN
+    for j, column in enumerate(columns):
+        if column.cells.null is not None:
+            missing[:, j] |= column.cells.null[ids]
+    has_gaps = missing.any()
+    if recipe.partner is None:
+        digits = 10.0 ** np.array([column.places for column in columns])
+        recipe = recipe_columns(recipe, [layout.places[name] for name in group], digits)
+
+    def move(rows: slice) -> None:
+        some = recipe_rows(recipe, rows)
+        made = np.empty((len(some.base), len(group)), dtype)
+        move_numbers(parents, some, made)
+        if has_gaps:
+            stays = missing.take(some.base, 0)
+            if some.partner is not None:
+                stays |= missing.take(some.partner, 0)
+            np.copyto(made, parents.take(some.base, 0), where=stays)
+        is_beyond = _is_beyond_parents(some)
+        ranges = layout.ranges if is_beyond.any() else {}
+        for (name, column), values in zip(group.items(), made.T, strict=True):
+            if name in layout.whole:
+                values = np.rint(values) + 0  # never -0.0
+            if name in ranges:
+                values = np.where(is_beyond, _clipped(values, ranges[name]), values)
+            if outs[name].dtype != dtype:
+                values = fitted(values, outs[name].dtype)
+            outs[name][rows] = _clipped(values, column.limits) if column.limits else values
+
+    workers.each(move, len(recipe.base), max(1024, _CELLS_IN_CACHE // len(group)))
+
+
+def _moved_vectors(name: Any, column: Column, recipe: Recipe, layout: Layout) -> Column:
+    parents, null = column.cells
+    if not parents.size or (null is not None and null.all()):
+        return column.take(recipe.base)
+    if null is not None and recipe.partner is not None:
+        partner = np.where(null[recipe.partner], recipe.base, recipe.partner)
+        recipe = replace(recipe, partner=partner)
+    made = np.empty((len(recipe.base), parents.shape[1]), parents.dtype)
+    move_numbers(parents, recipe_columns(recipe, layout.places[name]), made)
+    if name in layout.unit_length:
+        lengths = np.linalg.norm(made.astype(np.float64), axis=1, keepdims=True)
+        # Opposite parents can cancel, and then the base row's direction is kept.
+        made = np.divide(made, lengths, out=parents[recipe.base], where=lengths > 0)
+    return column.holding_lists(Cells(made, None if null is None else null[recipe.base]))
+
+
+def _is_beyond_parents(recipe: Recipe) -> np.ndarray:
     """By row, or for all. Values that a method spells out are taken as they are."""
     if recipe.partner is None:
-        return recipe.noise is not None
-    is_beyond = (recipe.whole_step < 0) | (recipe.whole_step > 1)
-    return is_beyond if is_beyond.any() else False
+        return np.array(recipe.noise is not None)
+    return (recipe.whole_step < 0) | (recipe.whole_step > 1)
 
 
-def _blanks(columns: dict[int, Column], count: int) -> dict[int, Cells]:
-    """Cells to fill. Those of one type share an allocation, which large pages can then back."""
-    sizes = Counter(column.cells.values.dtype for column in columns.values())
-    arrays = {dtype: iter(np.empty((size, count), dtype)) for dtype, size in sizes.items()}
-    return {
-        j: Cells(
-            next(arrays[column.cells.values.dtype]),
-            None if column.cells.null is None else np.zeros(count, bool),
-        )
-        for j, column in columns.items()
-    }
+def _clipped(values: np.ndarray, ends: tuple[Any, Any]) -> np.ndarray:
+    if values.dtype == np.int64:  # the ends of decimals may be longer
+        return values.clip(*np.array(ends, object).clip(-(2**63), 2**63 - 1))
+    return values.clip(*ends)

@@ -1,0 +1,52 @@
+"""Keeping in new rows the orders that every real row keeps, such as start before end.
+
+Interpolation keeps an order by itself. It breaks where one column moves and the other cannot,
+since the partner lacks it or it comes whole from one parent, and where one is rounded further.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._engine.plan import Recipe
+from ..recipes import nearer_parents
+from .column import Block
+
+
+class Order(NamedTuple):
+    columns: tuple[Any, Any]  # the lower and the higher
+    strict: bool
+
+    def broken_by(self, values: dict[Any, np.ndarray]) -> np.ndarray:
+        low, high = map(values.__getitem__, self.columns)
+        return low >= high if self.strict else low > high
+
+
+def mended(
+    made: Block, source: Block, recipe: Recipe, orders: Sequence[Order], together: Sequence[Any]
+) -> Block:
+    """Where one of the recipe's rows breaks an order, both columns become one parent's."""
+    parents, is_bound = nearer_parents(recipe), np.ones(len(recipe.base), bool)
+    if made.keys().isdisjoint(together):
+        # A step beyond the parents may break an order by design, unless the partner has a gap.
+        parents, is_bound = recipe.base, (recipe.whole_step >= 0) & (recipe.whole_step <= 1)
+        for name in () if is_bound.all() else made:
+            is_bound |= np.isnan(source[name].floats(recipe.partner))
+    values = {name: column.comparable() for name, column in made.items()}
+    taken = {name: np.zeros(len(parents), bool) for name in made}
+    is_settled = False
+    while not is_settled:  # mending one order may break the next
+        is_settled = True
+        for order in orders:
+            broken = np.flatnonzero(order.broken_by(values) & is_bound)
+            for name in order.columns:
+                if len(rows := broken[~taken[name][broken]]):
+                    values[name][rows] = source[name].comparable(parents[rows])
+                    taken[name][rows], is_settled = True, False
+    for name, column in made.items():
+        if len(rows := np.flatnonzero(taken[name])):
+            picks = np.arange(len(column))
+            picks[rows] = len(column) + np.arange(len(rows))
+            made[name] = column.joined([column, source[name].take(parents[rows])]).take(picks)
+    return made
