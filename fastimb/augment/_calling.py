@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._engine.parameters import NONE, Rule
-from ._images import ImageAugmenter
-from ._layout import is_image, with_pixels
+from ._images import ImageAugmenter, is_image, with_pixels
 from ._tensors import is_tensor, untensored
 from ._text import TextAugmenter
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, cos, radians, sin
@@ -7,8 +8,10 @@ import numpy as np
 
 from .._engine.parameters import FLAG, check_parameters, number
 from .._extras import require
-from ._layout import with_pixels
+from ._tensors import is_tensor, like, untensored
 
+_MOST_CHANNELS = 4
+_PILLOW_MODES = ("L", "RGB", "RGBA", "I", "I;16", "F")  # those that an array's type implies
 _RULES = {
     "flip": FLAG,
     "crop": number(0, 0.9),
@@ -83,7 +86,7 @@ def _warped(pixels: np.ndarray, kept: float, shift: np.ndarray, angle: float) ->
     size = np.array(pixels.shape[1::-1])
     # Black corners would mark the rare classes, and a network would learn that mark.
     margin = ceil(size.max() * (abs(sin(angle)) + 1 - cos(angle)) / 2) + 1
-    padded = np.pad(pixels.astype(np.float32), [(margin, margin)] * 2 + [(0, 0)], mode="edge")
+    padded = np.pad(pixels.astype(np.float32), [[margin], [margin], [0]], mode="edge")
     turn = kept * np.array([[cos(angle), -sin(angle)], [sin(angle), cos(angle)]])
     origin = margin + size * (0.5 + shift) - turn @ (size / 2)
     affine = np.column_stack([turn, origin]).ravel().tolist()
@@ -93,4 +96,44 @@ def _warped(pixels: np.ndarray, kept: float, shift: np.ndarray, angle: float) ->
         )
         for channel in np.moveaxis(padded, -1, 0)
     ]
-    return np.stack([np.asarray(channel) for channel in channels], axis=-1, dtype=np.float64)
+    return np.stack(channels, axis=-1, dtype=np.float64)
+
+
+def is_image(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or is_tensor(value) or hasattr(value, "getbands")
+
+
+def with_pixels(change: Callable[[np.ndarray], np.ndarray], image: Any) -> Any:
+    """Apply a function of (height, width, channels) arrays to an array, tensor or Pillow image."""
+    if not is_image(image):
+        raise TypeError(
+            f"An image must be an array, a tensor or a Pillow image, not {type(image).__name__}."
+        )
+    if hasattr(image, "getbands"):
+        from PIL import Image
+
+        if image.mode not in _PILLOW_MODES:
+            raise ValueError(f"The image has mode {image.mode!r}. Use image.convert('RGB').")
+        return Image.fromarray(with_pixels(change, np.array(image)))
+    array = untensored(image)
+    axis = _channel_axis(array.shape, usual=0 if is_tensor(image) else -1)
+    made = change(np.ascontiguousarray(np.moveaxis(np.atleast_3d(array), axis, -1)))
+    if made.dtype != array.dtype:
+        raise TypeError(
+            f"The augmenter turned {array.dtype} pixels into {made.dtype}, so new images "
+            "would differ in scale from the originals. Convert all images in a separate step."
+        )
+    return like(made.squeeze(-1) if array.ndim == 2 else np.moveaxis(made, -1, axis), image)
+
+
+def _channel_axis(shape: tuple[int, ...], usual: int) -> int:
+    if len(shape) == 2 and all(shape):
+        return -1
+    if len(shape) == 3 and all(shape):
+        for axis in (usual, -1 - usual):
+            if shape[axis] <= _MOST_CHANNELS:
+                return axis
+    raise ValueError(
+        f"An image has shape {shape}, but must be (height, width), with up to {_MOST_CHANNELS} "
+        "channels before or after. Reshape the rows, or pass a function of your own as augmenter."
+    )

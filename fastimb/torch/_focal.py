@@ -2,7 +2,6 @@ from math import inf
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
@@ -48,7 +47,12 @@ class FocalLoss(nn.Module):
         number(0).check("FocalLoss's gamma", gamma)
         one_of("mean", "sum", "none").check("FocalLoss's reduction", reduction)
         self.gamma, self.reduction = float(gamma), reduction
-        self.register_buffer("alpha", None if alpha is None else as_buffer(_weights(alpha), alpha))
+        if isinstance(alpha, Real):
+            number(0, 1).check("FocalLoss's alpha", alpha)
+            alpha = [1 - float(alpha), alpha]
+        if alpha is not None:
+            alpha = as_buffer(per_class("FocalLoss's alpha", alpha), alpha)
+        self.register_buffer("alpha", alpha)
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:
         logits = widened(logits)
@@ -68,13 +72,6 @@ class FocalLoss(nn.Module):
         if self.reduction == "none":
             return losses
         return losses.sum() if self.reduction == "sum" else losses.mean()
-
-
-def _weights(alpha: Any) -> np.ndarray:
-    if isinstance(alpha, Real):
-        number(0, 1).check("FocalLoss's alpha", alpha)
-        return np.array([1 - float(alpha), float(alpha)])
-    return per_class("FocalLoss's alpha", alpha)
 
 
 def _count_classes(logits: tuple[int, ...], target: tuple[int, ...]) -> int:

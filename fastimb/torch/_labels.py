@@ -55,7 +55,7 @@ def row_numbers(indices: Any, size: int) -> np.ndarray:
     outside = rows[(rows < -size) | (rows >= size)]
     if len(outside):
         raise ValueError(f"indices holds {outside[0]}, but the data set has {size:,} rows.")
-    return rows.astype(np.int64) % max(size, 1)
+    return rows.astype(np.int64) % size
 
 
 def _own_labels(dataset: Any) -> Any:

@@ -22,7 +22,7 @@ class _WithPriors(nn.Module):
     log_prior: Tensor
     log_target_prior: Tensor
 
-    def __init__(self, prior: Any, target_prior: Any) -> None:
+    def __init__(self, prior: Any, target_prior: Any = None) -> None:
         super().__init__()
         shares = _distribution("prior", prior)
         if not shares.all():
@@ -31,9 +31,9 @@ class _WithPriors(nn.Module):
                 "Add rows of it, or drop it and number the classes again."
             )
         self.register_buffer("log_prior", as_buffer(np.log(shares), prior))
-        uniform = np.full(len(shares), 1 / len(shares))
-        log_target = self._log_target(uniform if target_prior is None else target_prior)
-        self.register_buffer("log_target_prior", log_target)
+        if target_prior is None:
+            target_prior = np.full_like(shares, 1 / len(shares))
+        self.register_buffer("log_target_prior", self._log_target(target_prior))
 
     def _log_target(self, target_prior: Any) -> Tensor:
         shares = _distribution("target_prior", target_prior)
@@ -45,10 +45,11 @@ class _WithPriors(nn.Module):
 
     def _checked(self, logits: Tensor) -> Tensor:
         logits = widened(logits)
-        if logits.ndim != 2 or logits.shape[1] != len(self.log_prior):
+        if logits.shape[1:] != self.log_prior.shape:
+            n_classes = len(self.log_prior)
             raise ValueError(
-                f"logits have shape {tuple(logits.shape)}, but the prior has "
-                f"{len(self.log_prior)} classes, so they must be (rows, {len(self.log_prior)})."
+                f"logits have shape {tuple(logits.shape)}, but the prior has {n_classes} classes, "
+                f"so they must be (rows, {n_classes})."
             )
         return logits
 
@@ -142,9 +143,6 @@ class PostCompensation(_WithPriors):
     >>> PostCompensation([0.9, 0.1])(torch.zeros(1, 2)).softmax(1)
     tensor([[0.1000, 0.9000]])
     """
-
-    def __init__(self, prior: Any, target_prior: Any = None) -> None:
-        super().__init__(prior, target_prior)
 
     def forward(self, logits: Tensor) -> Tensor:
         logits = self._checked(logits)
