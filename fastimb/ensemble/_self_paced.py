@@ -1,4 +1,3 @@
-from functools import reduce
 from math import pi, tan
 from typing import Any
 
@@ -144,7 +143,7 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         X = _indexable(X)
         if np.ndim(X) != 1:  # texts, or a mistake that a member will name
             validate_data(self, X, reset=False, skip_check_array=True)
-        total = reduce(np.add, (self._chances(member, X) for member in self.estimators_))
+        total: Any = sum(self._chances(member, X) for member in self.estimators_)
         return total / len(self.estimators_)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -27,7 +27,6 @@ NOTHING, WEIGHTED, TUNED = "nothing", "class weights", "tuned threshold"
 
 _INNER_FOLDS = 5
 _STRENGTHS = np.linspace(0, 2, 21)
-_SCORES = ("predict_proba", "decision_function")  # which a decision rule leaves as they are
 
 Decide = Callable[[Predictions], np.ndarray]
 
@@ -134,7 +133,9 @@ def _fit_rule(estimator: Any, data: Training, folds: list[Fold]) -> StandIn:
         return labels[decide(predictions_of(model, X, labels))]
 
     adjusted = StandIn(model.classes_, predict)
-    vars(adjusted).update({name: getattr(model, name) for name in _SCORES if hasattr(model, name)})
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(model, name):
+            setattr(adjusted, name, getattr(model, name))
     return adjusted
 
 

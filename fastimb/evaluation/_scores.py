@@ -98,7 +98,8 @@ class StandIn(ClassifierMixin):
 
     def __init__(self, classes: np.ndarray, *methods: Any) -> None:
         self.classes_ = classes
-        vars(self).update({method.__name__: method for method in methods})
+        for method in methods:
+            setattr(self, method.__name__, method)
 
     def __sklearn_tags__(self) -> Tags:
         return Tags("classifier", TargetTags(required=True))

@@ -7,6 +7,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from scipy.stats import gmean
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import multilabel_confusion_matrix, recall_score
 from sklearn.utils.multiclass import unique_labels
@@ -76,12 +77,11 @@ def sensitivity_specificity_support(
         if pos_label not in present:
             if len(present) == 2:
                 raise ValueError(f"pos_label is {pos_label!r}, but the labels are {present}.")
-            return 0.0, 0.0, None
+            return 0.0, 0.0, None  # as in imbalanced-learn
         labels = [pos_label]
     elif pos_label not in (None, 1):
         warnings.warn(
             f"pos_label is ignored when average={average!r}. Pass labels=[{pos_label!r}] instead.",
-            UserWarning,
             stacklevel=2,
         )
 
@@ -98,7 +98,7 @@ def sensitivity_specificity_support(
     if average is None:
         return sensitivity, specificity, support
     weights = support if average == "weighted" else None
-    if average == "weighted" and not support.any():
+    if weights is not None and not weights.any():
         return 0.0, 0.0, None
     means = np.average([sensitivity, specificity], axis=1, weights=weights).tolist()
     return means[0], means[1], None
@@ -126,9 +126,14 @@ def sensitivity_score(
     >>> sensitivity_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
     0.5
     """
-    shared = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
     return sensitivity_specificity_support(
-        y_true, y_pred, average=average, warn_for=["sensitivity"], **shared
+        y_true,
+        y_pred,
+        labels=labels,
+        pos_label=pos_label,
+        average=average,
+        warn_for=["sensitivity"],
+        sample_weight=sample_weight,
     )[0]
 
 
@@ -154,9 +159,14 @@ def specificity_score(
     >>> specificity_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
     0.75
     """
-    shared = {"labels": labels, "pos_label": pos_label, "sample_weight": sample_weight}
     return sensitivity_specificity_support(
-        y_true, y_pred, average=average, warn_for=["specificity"], **shared
+        y_true,
+        y_pred,
+        labels=labels,
+        pos_label=pos_label,
+        average=average,
+        warn_for=["specificity"],
+        sample_weight=sample_weight,
     )[1]
 
 
@@ -202,7 +212,7 @@ def geometric_mean_score(
         return np.sqrt(sensitivity * specificity)
     recalls = recall_score(column_or_1d(y_true), column_or_1d(y_pred), average=None, **shared)
     recalls[recalls == 0] = correction
-    return float(np.exp(np.log(recalls).mean())) if recalls.all() else 0.0
+    return float(gmean(recalls))
 
 
 @documented(SCORING)

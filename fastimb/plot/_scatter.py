@@ -112,7 +112,7 @@ def scatter(
         ]
     title = f"up to {most:,} of each drawn" if counts.max() > most else None
     legend = ax.legend(handles=lines, title=title, fontsize="small", title_fontsize="small")
-    setp(legend.legend_handles, markersize=6)
+    setp(legend.legend_handles, markersize=6)  # type: ignore[arg-type]
     ax.set(xlabel=plain(titles[0]), ylabel=plain(titles[1]))
     return ax
 
@@ -127,11 +127,22 @@ def _sides(result: Resampled) -> tuple[Any, Any, Any, Any]:
     return X, y, X_new, y_new
 
 
+class _TableMatrix:
+    """Columns that are read like a matrix, so that a large table is never copied whole."""
+
+    def __init__(self, columns: list[Any]) -> None:
+        self.columns = columns
+        self.shape = max(map(len, columns), default=0), len(columns)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return np.transpose([column.floats(rows) for column in self.columns])
+
+
 def _numbers(X: Any) -> tuple[Any, list[Any]]:
     """A dense or sparse matrix and its columns' names. Of a table, the numbers and times."""
     if isinstance(X, dict) or as_frame(X) is not None:
-        columns = {name: c.floats() for name, c in as_block(X).items() if c.kind.interpolates}
-        return np.transpose(list(columns.values())), list(columns)
+        columns = {name: c for name, c in as_block(X).items() if c.kind.interpolates}
+        return _TableMatrix(list(columns.values())), list(columns)
     matrix = sparse.csr_array(X).sorted_indices() if sparse.issparse(X) else np.asarray(X)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise ValueError("X must be rows by columns of numbers, or a data frame.")
@@ -191,7 +202,7 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
     out = codes.astype(np.uint64)
 
     def fill(span: slice) -> None:
-        block, state = X[span].astype(float) + 0.0, out[span]  # -0.0 becomes 0.0
+        block, state = np.add(X[span], 0.0, dtype=float), out[span]  # -0.0 becomes 0.0
         block[np.isnan(block)] = np.nan
         for bits in block.view(np.uint64).T:
             state *= _MIX
@@ -203,7 +214,9 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
 
 def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np.ndarray]:
     """Rows by class and kind, numbered through both tables. Rows of one hash pair off."""
-    _, first, ids = np.unique(np.r_[old, new], return_index=True, return_inverse=True)
+    hashes, ids = np.unique(np.r_[old, new], return_inverse=True)
+    first = np.full(len(hashes), len(ids))
+    np.minimum.at(first, ids, np.arange(len(ids)))  # return_index would take a slower sort
     n_old, n_new = (np.bincount(part, minlength=len(first)) for part in np.split(ids, [len(old)]))
     n_kept = np.minimum(n_old, n_new)
     counts = {
@@ -212,7 +225,7 @@ def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np
         "repeated": (n_new - n_kept) * (n_old > 0),
         "original": n_kept,
     }
-    groups = {}
+    groups: dict[Any, np.ndarray] = {}
     for kind, count in counts.items():
         rows = np.repeat(first, count)  # an old row, unless it is synthetic
         held = codes[rows]

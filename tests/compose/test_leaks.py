@@ -110,9 +110,23 @@ def test_a_validation_set_is_transformed_only_when_that_is_settled(name, is_nest
     assert seen(*front) is X
 
 
+def holds_rows(stored, X):
+    """Also as float32, which is how a forest reads them."""
+    X = np.asarray(X)
+    traces = [*X[:, 0].astype(float), *X[:, :2].astype(np.float32)]
+    return any(trace.tobytes() in stored for trace in traces)
+
+
+def test_rows_in_a_pickle_would_be_seen():
+    sampler = SMOTE()
+    sampler.fit_resample(X, y)
+    assert holds_rows(pickle.dumps(sampler), X)
+    assert holds_rows(pickle.dumps(X.astype(np.float32)), X)
+
+
 def assert_pickled_without_rows(model, X, y):
     stored = pickle.dumps(model.fit(X, y))
-    assert not any(value.tobytes() in stored for value in np.asarray(X)[:, 0].astype(float))
+    assert not holds_rows(stored, X)
     loaded = pickle.loads(stored)
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert loaded.n_features_in_ == model.n_features_in_

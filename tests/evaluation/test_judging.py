@@ -217,6 +217,7 @@ def test_the_verdict_follows_the_intervals(fitted, metric, gains, opening):
         scores[metric] = 0.5 + np.array(gains.get(name, [0.0] * 4))
     assert fitted.verdict().startswith(opening)
     assert str(fitted).startswith(opening)
+    assert ("SMOTE is ahead of it" in fitted.verdict()) == (opening == "Use a tuned threshold")
 
 
 def test_the_page_opens_with_the_verdict_then_the_differences_then_the_ranking():

@@ -71,6 +71,12 @@ def test_scatter_thins_large_groups_and_keeps_rare_ones_whole(ax):
     assert f"0: {SIZES[0]} original" in drawn(ax)
 
 
+def test_scatter_of_many_classes_has_a_legend_of_kinds(ax):
+    labels = np.arange(len(X)) % 12
+    plot.scatter(X, labels, X[100:], labels[100:], ax=ax)
+    assert [text.get_text() for text in ax.get_legend().texts] == ["100 removed", "300 original"]
+
+
 def test_scatter_defaults_to_principal_axes_of_a_tables_numbers(ax):
     table = pd.DataFrame(X * [1, 1000, 1, 1]).assign(town="north")
     plot.scatter(table, y, table, y, ax=ax)
