@@ -87,6 +87,8 @@ class CsvFile:
         n_above = self._n_above
         with self._text() as file:
             while text := _piece(file):
+                if quote and text.count(quote) % 2:  # or it would most likely be parsed twice
+                    text += _rest_of_cell(file, quote, escape)
                 for n_cuts in range(1, _MOST_CUTS + 1):
                     try:
                         table = self._parsed(database, spool, text, quote, escape)
