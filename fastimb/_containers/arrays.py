@@ -1,5 +1,6 @@
 """NumPy arrays of any layout, memory maps included, and lists of rows."""
 
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._engine.classes import is_missing
+from .._engine.draws import Positions
 from .._engine.plan import Piece, Plan, Recipe
 from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
 from .arithmetic import is_native_floats, move_numbers
 from .recipes import first_recipes, recipe_columns, side_by_side
-from .validation import find_unusable, refuse_type, refuse_value
+from .validation import find_unusable, refuse_type, refuse_value, require_finite
 
 
 class ArrayRows(Rows):
@@ -33,9 +35,7 @@ class ArrayRows(Rows):
                 refuse_value(self.describe(found[1]), found[0], self.array[found])
             return
         for column in range(self.shape[1]) if columns is None else columns:
-            values = self._parsed(column)
-            if found := find_unusable(values[:, None], workers):
-                refuse_value(self.describe(column), found[0], values[found[0]])
+            require_finite(self._parsed(column), self.describe(column), workers)
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         block = self.array if ids is None else take_rows(self.array, ids)
@@ -55,7 +55,7 @@ class ArrayRows(Rows):
         return self.array[:, column]
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self._fill(plan, span, workers)
+        return self.restore(self._fill(plan, span, workers))
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
         return ArrayRows(self._fill(plan, slice(0, len(plan)), workers))
@@ -67,20 +67,9 @@ class ArrayRows(Rows):
         dtype = self.array.dtype
         if dtype.kind in "SU" and any(recipe.moves for recipe in first_recipes(plan)):
             dtype = np.dtype(object)  # fixed-width text would cut new numbers short
-        out = np.empty((span.stop - span.start, self.shape[1]), dtype)
-        step = rows_per_task(self.row_bytes)
-
-        def fill(block: slice) -> None:
-            for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
-                self._fill_piece(piece, out[block][piece.to])
-
-        workers.each(fill, len(out), step, "writing")
-        return out
+        return filled(self.array, dtype, self._fill_piece, plan, span, workers, "writing")
 
     def _fill_piece(self, piece: Piece, out: np.ndarray) -> None:
-        if run := piece.part.run(piece.at):
-            out[...] = self.array[run]
-            return
         recipe = piece.recipe()
         donors = recipe.donors or {}
         if not recipe.moves:
@@ -138,20 +127,37 @@ class ListRows(ArrayRows):
         )
         super().__init__(np.array(rows, object) if mixed else array)
 
-    def make(self, plan: Plan, span: slice, workers: Workers) -> list[Any]:
-        return super().make(plan, span, workers).tolist()
-
     def restore(self, made: Any) -> list[Any]:
         return np.asarray(made).tolist()
 
 
-def take_rows(array: np.ndarray, ids: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+def filled(
+    source: np.ndarray,
+    dtype: np.dtype,
+    fill: Callable[[Piece, np.ndarray], None],
+    plan: Plan,
+    span: slice,
+    workers: Workers,
+    label: str = "",
+) -> np.ndarray:
+    """A range of the plan's output. `fill` writes each piece that is not a run of the source."""
+    out = np.empty((span.stop - span.start, *source.shape[1:]), dtype)
+
+    def fill_block(block: slice) -> None:
+        for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
+            if run := piece.part.run(piece.at):
+                out[block][piece.to] = source[run]
+            else:
+                fill(piece, out[block][piece.to])
+
+    workers.each(fill_block, len(out), rows_per_task(source[:1].nbytes), label)
+    return out
+
+
+def take_rows(array: np.ndarray, ids: Positions, out: np.ndarray | None = None) -> np.ndarray:
     """`array[ids]`. NumPy's `take` is faster, but copies whole an array that is not C-ordered."""
-    if (
-        array.flags.c_contiguous
-        and array.flags.aligned
-        and (out is None or out.dtype == array.dtype)
-    ):
+    is_plain = array.flags.c_contiguous and array.flags.aligned and not isinstance(ids, slice)
+    if is_plain and (out is None or out.dtype == array.dtype):
         return np.take(array, ids, axis=0, out=out, mode="clip")  # "raise" would buffer `out`
     if out is None:
         return array[ids]

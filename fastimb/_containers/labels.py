@@ -1,6 +1,7 @@
 """y in, as one label per row, and out again in the form that it came in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -8,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from .._engine.classes import Classes, encode_labels, refuse_missing_labels
-from .._engine.plan import Plan
-from .._engine.threads import Workers, rows_per_task
-from .arrays import take_rows
+from .._engine.plan import Piece, Plan
+from .._engine.threads import Workers
+from .arrays import filled, take_rows
 from .frames import as_column, as_frame
 from .frames.column import Cells, Column, Frame, Kind
 from .frames.rows import FrameRows
@@ -22,15 +23,15 @@ class Labels:
     def __init__(self, y: Any) -> None:
         if y is None:
             raise ValueError("Resampling requires y to be passed, but the target y is None.")
-        self._is_list = isinstance(y, list)
         if sparse.issparse(y) and y.shape[1:] > (1,) and y.count_nonzero() != y.shape[0]:
             _refuse_shape(y.shape)  # before it is made dense
         given = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        if self._is_list and given.dtype.kind in "SU":
+        if isinstance(y, list) and given.dtype.kind in "SU":
             given = np.array(y, object)  # so that NaN or 1 among strings is not taken for one
         if given.ndim == 2 and given.shape[1] == 1:
             given = given[:, 0]
         self._given = given
+        self._wrap: Callable[[Any], Any] = np.ndarray.tolist if isinstance(y, list) else np.asarray
         self.values = given if given.ndim == 1 else _decode_one_hot(given)
         self.row_bytes = given[:1].nbytes
 
@@ -46,44 +47,38 @@ class Labels:
 
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         """The labels of a range of the plan's output."""
-        out = np.empty((span.stop - span.start, *self._given.shape[1:]), self._given.dtype)
 
-        def fill(block: slice) -> None:
-            for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
-                to, code = out[block][piece.to], piece.part.code
-                if run := piece.part.run(piece.at):
-                    to[...] = self._given[run]
-                elif code is None or self.is_one_hot:
-                    take_rows(self._given, piece.recipe().base, to)
-                else:
-                    to[...] = classes.labels[code : code + 1]
+        def fill(piece: Piece, out: np.ndarray) -> None:
+            if (code := piece.part.code) is None or self.is_one_hot:
+                take_rows(self._given, piece.recipe().base, out)
+            else:
+                out[...] = classes.labels[code : code + 1]
 
-        workers.each(fill, len(out), rows_per_task(self.row_bytes))
-        return out.tolist() if self._is_list else out
+        return self._wrap(filled(self._given, self._given.dtype, fill, plan, span, workers))
 
     def restore(self, values: np.ndarray) -> Any:
         """Labels that a user's own sampler returned, in the form of the input."""
         if self.is_one_hot:
             values = np.eye(self._given.shape[1], dtype=self._given.dtype)[values]
-        return values.tolist() if self._is_list else values
+        return self._wrap(values)
 
 
 class ColumnLabels(Labels):
     """A series, an Arrow array or a frame's column. Unless they are numbers, codes stand in."""
 
     def __init__(self, column: Column, wrap: Callable[[Column], Any]) -> None:
-        self._column, self._wrap = column, wrap
+        self._column, self._contain = column, wrap
         self._is_coded = column.kind not in (Kind.NUMBER, Kind.FLAG)
         if column.kind is Kind.OTHER and len(column):
             raise ValueError("The labels must be numbers, booleans, text or categories.")
         if self._is_coded:
             levels, self._given = column.levels
-            refuse_missing_labels(self._given == len(levels))
+            missing = self._given == len(levels)
         else:
-            self._given = column.cells.values
-            if (missing := column.cells.missing()) is not None:
-                refuse_missing_labels(missing)
-        self._is_list, self.row_bytes = False, self._given.itemsize
+            self._given, missing = column.cells.values, column.cells.missing()
+        if missing is not None:
+            refuse_missing_labels(missing)
+        self.row_bytes = self._given.itemsize
 
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
@@ -102,17 +97,16 @@ class ColumnLabels(Labels):
         return distinct.recoded(distinct.codes[self._given])
 
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
-        if not self._is_coded:
-            return self._wrap(
-                self._column.holding(Cells(super().make(plan, span, classes, workers)))
-            )
-        codes = np.empty(span.stop - span.start, np.intp)
-        for part, at, to in plan.pieces(span):
-            codes[to] = classes.codes[part.base_rows(at)] if part.code is None else part.code
-        return self._wrap(self._examples.take(codes))
+        if self._is_coded:
+            classes = replace(classes, labels=np.arange(len(classes.labels)))
+        return super().make(plan, span, classes, workers)
 
     def restore(self, values: np.ndarray) -> Any:
-        return self._wrap(self._column.like(values.reshape(len(values))))
+        return self._contain(self._column.like(values.reshape(len(values))))
+
+    def _wrap(self, made: np.ndarray) -> Any:  # type: ignore[override]
+        column = self._examples.take(made) if self._is_coded else self._column.holding(Cells(made))
+        return self._contain(column)
 
     @cached_property
     def _examples(self) -> Column:
@@ -124,20 +118,14 @@ class ColumnLabels(Labels):
 
 class _OneHotFrame(Labels):
     def __init__(self, frame: Frame) -> None:
-        self._rows = FrameRows(frame)
         for name, column in zip(frame.names, frame.columns, strict=True):
             if column.kind not in (Kind.NUMBER, Kind.FLAG) or column.cells.missing() is not None:
                 raise ValueError(
                     f"y has several columns, but {name!r} is not all 0 or 1. Give one column of "
                     "labels, or a one-hot frame."
                 )
-        super().__init__(self._rows.plain())
-
-    def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
-        return self._rows.restore(super().make(plan, span, classes, workers))
-
-    def restore(self, values: np.ndarray) -> Any:
-        return self._rows.restore(super().restore(values))
+        super().__init__((rows := FrameRows(frame)).plain())
+        self._wrap = rows.restore
 
 
 def as_labels(y: Any) -> Labels:

@@ -78,7 +78,7 @@ def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
             used[rows] = True
         ids = np.flatnonzero(used)
         places[ids] = np.arange(len(ids))
-        placed = [places.take(rows) for rows in read]
+        placed = list(map(places.take, read))
     base, partner = placed.pop(0), None if recipe.partner is None else placed.pop(0)
     donors = recipe.donors and dict(zip(recipe.donors, placed, strict=True))
     return ids, replace(recipe, base=base, partner=partner, donors=donors)

@@ -46,6 +46,12 @@ class SparseRows(Rows):
         return self._matrix[:, [column]].toarray()[:, 0]
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self.restore(self._fill(plan, span, workers))
+
+    def after(self, plan: Plan, workers: Workers) -> Rows:
+        return SparseRows(self._fill(plan, slice(0, len(plan)), workers))
+
+    def _fill(self, plan: Plan, span: slice, workers: Workers) -> Any:
         """Blocks are made a few at a time, and moved into room that is resident once written."""
         pieces = list(plan.pieces(span, rows_per_task(4 * self.row_bytes)))
         shape, room = (span.stop - span.start, self.shape[1]), sum(map(self._most_cells, pieces))
@@ -73,9 +79,6 @@ class SparseRows(Rows):
         for held in (values, columns):
             held.resize(starts[-1], refcheck=False)
         return type(self._matrix)((values, columns, starts), shape).asformat(self._format)
-
-    def after(self, plan: Plan, workers: Workers) -> Rows:
-        return SparseRows(self.make(plan, slice(0, len(plan)), workers))
 
     def plain(self) -> Any:
         return self._matrix.asformat(self._format)

@@ -28,6 +28,11 @@ def find_unusable(table: np.ndarray, workers: Workers) -> tuple[int, int] | None
     return min(found, default=None)
 
 
+def require_finite(values: np.ndarray, column: str, workers: Workers) -> None:
+    if found := find_unusable(values[:, None], workers):
+        refuse_value(column, found[0], values[found[0]])
+
+
 def refuse_value(column: str, row: int, value: object) -> NoReturn:
     if isinstance(value, float | np.floating) and np.isfinite(value):
         raise ValueError(

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._engine.plan import Plan
-from .._engine.rows import Columns, Rows
+from .._engine.rows import Rows
 from .._engine.threads import Workers
 from .frames import as_column
 from .indexing import rows_at
@@ -37,11 +37,7 @@ class WholeRows(Rows):
     def after(self, plan: Plan, workers: Workers) -> Rows:
         return WholeRows(self.make(plan, slice(0, len(plan)), workers))
 
-    def require_numbers(self, workers: Workers, columns: Columns = None) -> NoReturn:
+    def require_numbers(self, *_: Any) -> NoReturn:  # type: ignore[override]
         raise ValueError("X must be a table of rows and columns for this sampler to read it.")
 
-    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> NoReturn:
-        self.require_numbers(Workers(1))
-
-    def column(self, column: int) -> NoReturn:
-        self.require_numbers(Workers(1))
+    numbers = column = require_numbers  # type: ignore[assignment]

@@ -1,7 +1,8 @@
 """Whether new rows could be real, judged on a sample that is the same wherever the rows are."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from textwrap import fill
 from typing import Any
 
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from .._containers.recipes import localized, nearer_parents
 from .._engine.classes import Classes
+from .._engine.draws import Positions
 from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.threads import Workers, spans
@@ -91,9 +93,8 @@ class Realism:
         return vars(self) | {"rules": rules, "together": self.together, "verdict": self._lines()}
 
     def __repr__(self) -> str:
-        *lines, last = self._lines()
-        wrapped = (line if "together=" in line else fill(line, _TEXT_WIDTH) for line in lines)
-        return "\n".join([*wrapped, fill(last, _TEXT_WIDTH)])
+        lines = self._lines()
+        return "\n".join(line if "together=" in line else fill(line, _TEXT_WIDTH) for line in lines)
 
     def _lines(self) -> list[str]:
         if not self.n_new:
@@ -130,7 +131,8 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
         return Realism()
     rows.require_numbers(Workers(1))
     encoder, generator = rows.encoder(), np.random.default_rng(0)
-    size = sample_size(len(rows.roles.by_name) + rows.roles.coordinates)
+    names = list(rows.roles.by_name)
+    size = sample_size(len(names) + rows.roles.coordinates)
 
     picked = np.sort(generator.choice(len(grown), min(len(grown), size), replace=False))
     new, bases, parents = _made(rows, grown.select(picked))
@@ -138,7 +140,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     own = _sample(classes, judged, size, generator)
     others = _sample(classes, sorted({*classes.present()} - {*judged}), size, generator)
     # With the parents among them, real rows cannot seem to keep a rule that a new row's breaks.
-    real = _gathered(rows, np.r_[own, np.setdiff1d(np.r_[others, parents], own)])
+    real = as_block(rows.gather(np.r_[own, np.setdiff1d(np.r_[others, parents], own)], names))
     both = _joined([_taken(real, np.arange(len(own))), new])
     codes, is_new = classes.codes[np.r_[own, bases]], np.arange(len(own) + len(bases)) >= len(own)
     auc, blame = _tell_apart(both, is_new, codes, np.r_[own, parents], encoder)
@@ -178,7 +180,7 @@ def _made(rows: EncodedRows, plan: Plan) -> tuple[Block, np.ndarray, np.ndarray]
     recipes = [piece.recipe() for piece in plan.pieces()]
     read = [localized(recipe) for recipe in recipes]
     ids = np.unique(np.concatenate([some for some, _ in read]))
-    parents, encoder = _gathered(rows, ids), rows.encoder()
+    parents, encoder = as_block(rows.gather(ids, list(rows.roles.by_name))), rows.encoder()
     made = [rows_from(_taken(parents, ids.searchsorted(some)), own, encoder) for some, own in read]
     return _joined(made), plan.base_rows(), np.concatenate(list(map(nearer_parents, recipes)))
 
@@ -190,20 +192,14 @@ def _nearest(
     block, request = as_block(table), Request(queries, 2)
     lists = request.vacant_lists()
     for span in spans(block_length(block), max(1024, _CELLS_PER_SEARCH // queries.n_columns)):
-        index = AutoIndex(
-            encoder.points({name: block[name].take(span) for name in encoder.roles.searched})
-        )
+        index = AutoIndex(encoder.points(_taken(block, span)))
         found = index.search(request, "auto", 1.0, Workers(threads))[0]
         found.rows[found.rows != VACANT] += first_row + span.start
         lists = merged_lists(lists, found)
     return lists
 
 
-def _gathered(rows: EncodedRows, ids: np.ndarray) -> Block:
-    return as_block(rows.gather(ids, list(rows.roles.by_name)))
-
-
-def _taken(block: Block, ids: np.ndarray) -> Block:
+def _taken(block: Block, ids: Positions) -> Block:
     return {name: column.take(ids) for name, column in block.items()}
 
 
@@ -230,37 +226,26 @@ def _tell_apart(
     weights = np.repeat(np.minimum(sizes[::2], sizes[1::2]), 2)[kinds] / sizes[kinds]
     families, generator = np.unique(parents, return_inverse=True)[1], np.random.default_rng(0)
     folds = generator.permutation(families.max() + 1)[families] % _FOLDS
-    is_even = all(
-        np.bincount(is_new[folds == f], weights[folds == f], 2).all() for f in range(_FOLDS)
-    )
+    is_even = np.bincount(2 * folds + is_new, weights, 2 * _FOLDS).all()
     if np.count_nonzero(~is_new) < _FEWEST_PARENTS or not is_even:
         return None, {}
-    parts = {name: _features(rows, name, encoder) for name in encoder.roles.searched}
-    X, ends = (
-        np.column_stack([*parts.values(), codes]),
-        np.cumsum([p.shape[1] for p in parts.values()]),
-    )
-    columns, losses, aucs = np.split(np.arange(ends[-1]), ends[:-1]), np.zeros(len(parts)), []
+    names = encoder.roles.searched
+    parts = [_features(rows, name, encoder) for name in names]
+    X, aucs, losses = np.column_stack([*parts, codes]), [], Counter[Any]()
+    owners = np.repeat(range(len(parts) + 1), [*(part.shape[1] for part in parts), 1])
     with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
         for fold in range(_FOLDS):
             train, test = folds != fold, folds == fold
             model = HistGradientBoostingClassifier(max_iter=60, early_stopping=False)
             model.fit(X[train], is_new[train], weights[train] / weights[train].mean())
-            held = (model, is_new[test], weights[test])
-            aucs.append(_auc(shuffled := X[test], *held))
-            order = generator.permutation(len(shuffled))
-            for j, some in enumerate(columns):
-                kept, shuffled[:, some] = shuffled[:, some], shuffled[np.ix_(order, some)]
-                losses[j] += (aucs[-1] - _auc(shuffled, *held)) / _FOLDS
-                shuffled[:, some] = kept
-    worst = sorted(zip(parts, losses.tolist(), strict=True), key=lambda pair: -pair[1])
-    return float(np.mean(aucs)), {
-        n: loss for n, loss in worst[:_MOST_BLAMED] if loss >= _LEAST_BLAME
-    }
-
-
-def _auc(X: np.ndarray, model: Any, is_new: np.ndarray, weights: np.ndarray) -> float:
-    return float(roc_auc_score(is_new, model.decision_function(X), sample_weight=weights))
+            auc = partial(roc_auc_score, is_new[test], sample_weight=weights[test])
+            aucs.append(auc(model.decision_function(held := X[test])))
+            shuffled = generator.permutation(held)
+            for j, name in enumerate(names):
+                scores = model.decision_function(np.where(owners == j, shuffled, held))
+                losses[name] += float(aucs[-1] - auc(scores)) / _FOLDS
+    blame = {name: loss for name, loss in losses.most_common(_MOST_BLAMED) if loss >= _LEAST_BLAME}
+    return float(np.mean(aucs)), blame
 
 
 def _features(rows: Block, name: Any, encoder: Encoder) -> np.ndarray:

@@ -100,22 +100,24 @@ def facets_of(name: Any, column: Column) -> dict[Facet, np.ndarray]:
 
 def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[list[Any]]:
     """Columns of two values, of which no row has the greater in more than one."""
-    groups: list[tuple[list[Any], np.ndarray, list[int]]] = []
+    groups: list[tuple[list[Any], np.ndarray]] = []  # the names, and the rows that have one set
+    counts, found = {}, []
     for name, values in flags.items():
         is_on = values != np.sort(values)[0]
-        # A group's columns usually stand side by side, so the latest group is tried first.
-        group = next((each for each in groups[::-1] if not (each[1] & is_on).any()), None)
-        if group is None:
-            groups.append(group := ([], np.zeros(len(values), bool), []))
-        group[0].append(name)
-        group[1][is_on] = True
-        group[2].append(int(is_on.sum()))
-    return [
-        names
-        for names, covered, counts in groups
-        if covered.all()
-        or sum(counts) ** 2 - np.dot(counts, counts) >= 2 * _FEWEST_OVERLAPS * len(covered)
-    ]
+        counts[name] = int(is_on.sum())
+        for names, covered in reversed(groups):  # a group's columns usually stand side by side
+            if not covered[is_on].any():
+                names.append(name)
+                covered |= is_on
+                break
+        else:
+            groups.append(([name], is_on))
+    for names, covered in groups:
+        sizes = [counts[name] for name in names]
+        by_chance = (sum(sizes) ** 2 - np.dot(sizes, sizes)) / (2 * len(covered))
+        if covered.all() or by_chance >= _FEWEST_OVERLAPS:
+            found.append(names)
+    return found
 
 
 def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependency]:
@@ -132,8 +134,8 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
             keys.add(j)
     if not keys or not any(name in searched for name, _ in facets):
         return []
-    codes = np.array([np.unique(sample[facet], return_inverse=True)[1] for facet in facets])
-    codes = _distinct_rows(codes.astype(np.uint16), [name in searched for name, _ in facets])
+    codes = _codes(map(sample.__getitem__, facets)).astype(np.uint16)
+    codes = _distinct_rows(codes, [name in searched for name, _ in facets])
     count, chances = codes.shape[1], np.array(list(map(_chance_of_differing, codes)))
     sizes = [np.count_nonzero(np.bincount(column)) for column in codes]
     varied = [
@@ -144,7 +146,7 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
     singles = [j for j in varied if j in keys]
     columns = [j for j in varied if facets[j][1] is None]
     pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
-    fixable, fixes = codes[columns], dict[tuple[int, ...], set[int]]()
+    fixable, fixes, found = codes[columns], dict[tuple[int, ...], set[int]](), []
     for key in [*zip(singles), *sorted(pairs, key=lambda pair: sizes[pair[0]] * sizes[pair[1]])]:
         known = set().union(*(fixes.get((j,), ()) for j in key))
         # Each customer of a large table may have many rows, and few of them two in the sample.
@@ -154,11 +156,9 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
         if known.isdisjoint(key) and len(left) >= max(least, _FEWEST_BY_CHANCE):
             hopeful = {columns[j] for j in _hopeful(fixable, chances[columns], left, right)}
             fixes[key] = {j for j in hopeful - known - {*key} if _fixes(codes[list(key)], codes[j])}
-    found = []
-    for key, fixed in fixes.items():
-        own = [facets[j][0] for j in key]
-        if others := [facets[j][0] for j in sorted(fixed) if facets[j][0] not in own]:
-            found.append(Dependency([facets[j] for j in key], others))
+            own = [facets[j][0] for j in key]
+            if others := [facets[j][0] for j in sorted(fixes[key]) if facets[j][0] not in own]:
+                found.append(Dependency([facets[j] for j in key], others))
     return found
 
 
@@ -207,8 +207,7 @@ def _broken_dependencies(
     """A new row breaks one if real rows have its key, and none of them has its fixed value."""
 
     def is_real(facets: list[Facet]) -> np.ndarray:
-        both = [np.concatenate([real[facet], new[facet]]) for facet in facets]
-        joint = _joint(np.array([np.unique(values, return_inverse=True)[1] for values in both]))
+        joint = _joint(_codes(np.concatenate([real[facet], new[facet]]) for facet in facets))
         known, made = np.split(joint, [len(real[facets[0]])])
         return np.isin(made, known)
 
@@ -218,6 +217,10 @@ def _broken_dependencies(
         if often := [name for name in fixed if broken[name].mean() >= _LEAST_BROKEN]:
             rule, share = Dependency(key, often), np.any([broken[n] for n in often], axis=0).mean()
             yield BrokenRule(rule.text, rule.columns, float(share))
+
+
+def _codes(columns: Iterable[np.ndarray]) -> np.ndarray:
+    return np.array([np.unique(values, return_inverse=True)[1] for values in columns])
 
 
 def _distinct_rows(codes: np.ndarray, counted: list[bool]) -> np.ndarray:

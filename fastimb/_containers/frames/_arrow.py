@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from ..._engine.draws import Positions
 from .column import (
     Cells,
     Column,
@@ -55,7 +56,7 @@ class ArrowColumn(Column):
             self.time_unit = getattr(dtype, "unit", "D")
             self.limits = limits_of_day(dtype.unit) if types.is_time(dtype) else None
 
-    def take(self, ids: np.ndarray | slice) -> Column:
+    def take(self, ids: Positions) -> Column:
         if isinstance(ids, slice):
             return ArrowColumn(self.native[ids])
         taken = self._takable.take(ids)

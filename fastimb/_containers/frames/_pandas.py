@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._engine.draws import Positions
 from .column import Cells, Column, Frame, Kind, Lists, decimals_of, digits_of, limits_of_day
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -71,7 +72,7 @@ class PandasColumn(Column):
         if self.kind is Kind.TIME:
             self.time_unit = np.datetime_data(self._plain(native[:0]).dtype)[0]
 
-    def take(self, ids: np.ndarray | slice) -> Column:
+    def take(self, ids: Positions) -> Column:
         return self._of(self.native[ids] if isinstance(ids, slice) else self.native.take(ids))
 
     def joined(self, columns: Sequence[Column]) -> Column:
@@ -220,7 +221,7 @@ class PandasFrame(Frame):
         return [pandas_column(series) for _, series in self.native.items()]
 
     def build(self, columns: Sequence[Column]) -> Any:
-        return self._named(pd.DataFrame(dict(enumerate(map(as_series, columns))), copy=False))
+        return self.named(dict(enumerate(map(as_series, columns))))
 
     def table_of(self, cells: dict[str, Cells]) -> Any:
         def array(values: np.ndarray, null: np.ndarray | None) -> Any:
@@ -247,18 +248,8 @@ class PandasFrame(Frame):
                 return np.ascontiguousarray(self.native.to_numpy())
         return None
 
-    def from_matrix(self, matrix: Any) -> Any:
-        """The way back from `as_matrix`."""
-        dtype = self.native.dtypes.iloc[0]
-        if not isinstance(dtype, pd.SparseDtype):
-            return self._named(pd.DataFrame(matrix, copy=False))
-        # pandas' own conversion would read the absent cells of floats as NaN.
-        matrix, columns = matrix.tocsc(), []
-        for j in range(matrix.shape[1]):
-            column = pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1])
-            columns.append(PandasColumn(pd.arrays.SparseArray(column, dtype=dtype)))
-        return self.build(columns)
-
-    def _named(self, table: Any) -> Any:
+    def named(self, cells: Any) -> Any:
+        """A matrix, or series by position, as a table with this one's column names."""
+        table = pd.DataFrame(cells, copy=False)
         table.columns, table.attrs = self.native.columns.copy(), self.native.attrs
         return table

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..._engine.draws import Positions
 from .column import (
     Cells,
     Column,
@@ -46,7 +47,7 @@ class PolarsColumn(Column):
             self.time_unit = "D" if dtype == pl.Date else getattr(dtype, "time_unit", "ns")
             self.limits = limits_of_day("ns") if dtype == pl.Time else None
 
-    def take(self, ids: np.ndarray | slice) -> Column:
+    def take(self, ids: Positions) -> Column:
         return PolarsColumn(self.native[ids] if isinstance(ids, slice) else self.native.gather(ids))
 
     def joined(self, columns: Sequence[Column]) -> Column:

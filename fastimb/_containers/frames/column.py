@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.classes import is_missing
+from ..._engine.draws import Positions
 from ..._engine.threads import spans
 
 # Below this, a decimal's digits go in an int64 with room to extrapolate.
@@ -43,7 +44,7 @@ class Cells(NamedTuple):
     values: np.ndarray  # arbitrary where null; Python integers for the longest decimals
     null: np.ndarray | None = None
 
-    def take(self, ids: np.ndarray | slice) -> "Cells":
+    def take(self, ids: Positions) -> "Cells":
         return Cells(self.values[ids], None if self.null is None else self.null[ids])
 
     def missing(self) -> np.ndarray | None:
@@ -56,6 +57,10 @@ class Cells(NamedTuple):
 class Levels(NamedTuple):
     values: list[Any]  # distinct and ascending
     codes: np.ndarray  # int32 by row; len(values) where missing
+
+    def objects(self, ids: Positions = slice(None)) -> np.ndarray:
+        """The values of these rows, None where missing."""
+        return np.fromiter([*self.values, None], object)[self.codes[ids]]
 
 
 class Lists(NamedTuple):
@@ -93,7 +98,7 @@ class Column(ABC):
         return len(self.native)
 
     @abstractmethod
-    def take(self, ids: np.ndarray | slice) -> "Column": ...
+    def take(self, ids: Positions) -> "Column": ...
 
     @abstractmethod
     def joined(self, columns: Sequence["Column"]) -> "Column":
@@ -148,7 +153,7 @@ class Column(ABC):
             return self.kind is Kind.FLAG
         return all(set(some.levels.values) <= {0, 1} for some in (self.take(_GLANCE), self))
 
-    def floats(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def floats(self, ids: Positions = slice(None)) -> np.ndarray:
         """These rows as a new float64 array, NaN where null."""
         cells = self.cells.take(ids)
         values = cells.values.astype(np.float64)
@@ -158,7 +163,7 @@ class Column(ABC):
             values[cells.null] = np.nan
         return values
 
-    def comparable(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def comparable(self, ids: Positions = slice(None)) -> np.ndarray:
         """As `floats`, with times in nanoseconds whatever their unit."""
         if self.kind is not Kind.TIME:
             return self.floats(ids)
@@ -192,6 +197,10 @@ class Frame(ABC):
 
     def __len__(self) -> int:
         return len(self.native)
+
+    def as_matrix(self) -> Any:
+        """The whole frame, if it is one dense or sparse matrix underneath."""
+        return None
 
     @abstractmethod
     def build(self, columns: Sequence[Column]) -> Any:

@@ -6,23 +6,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..._engine.draws import Positions
 from ..._engine.plan import Plan
 from ..._engine.rows import Columns, Rows
-from ..._engine.threads import Workers, rows_per_task
+from ..._engine.threads import Workers
 from ..arithmetic import fitted
 from ..arrays import ArrayRows
 from ..recipes import first_recipes
 from ..sparse import SparseRows
-from ..validation import find_unusable, refuse_type, refuse_value
+from ..validation import refuse_type, refuse_value, require_finite
 from . import as_frame
-from .column import Cells, Column, Frame, Kind, float_type, packed
+from .column import Cells, Column, Frame, Kind, fit_digits, float_type, packed
 from .writing import Layout, write_columns
 
 _SEARCHABLE = (Kind.NUMBER, Kind.DECIMAL, Kind.FLAG)
 
 
 def frame_rows(frame: Frame) -> Rows:
-    matrix = frame.as_matrix() if hasattr(frame, "as_matrix") else None
+    matrix = frame.as_matrix()
     if matrix is None:
         return FrameRows(frame)
     return (_SparseFrameRows if sparse.issparse(matrix) else _ArrayFrameRows)(frame, matrix)
@@ -39,20 +40,15 @@ class FrameRows(Rows):
         )
 
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
-        chosen = range(self.shape[1]) if columns is None else list(columns)
-        faults = {}
-
-        def check(some: slice) -> None:
-            for j in chosen[some]:
-                if (fault := _first_fault(self._columns[j])) is not None:
-                    faults[j] = fault
-
+        chosen = range(self.shape[1]) if columns is None else columns
         for j in chosen:
-            if self._columns[j].kind not in _SEARCHABLE and not self._columns[j].is_flag:
-                refuse_type(self.describe(j), self._columns[j].kind.value)
-        workers.each(check, len(chosen), rows_per_task(4 * len(self)))
-        if faults:
-            refuse_value(self.describe(min(faults)), *faults[min(faults)])
+            if (column := self._columns[j]).kind not in _SEARCHABLE and not column.is_flag:
+                refuse_type(self.describe(j), column.kind.value)
+        for j in chosen:
+            values, null = self._columns[j].cells
+            if null is not None:
+                refuse_value(self.describe(j), int(null.argmax()), "a null")
+            require_finite(values, self.describe(j), workers)
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         chosen = self._columns if columns is None else [self._columns[j] for j in columns]
@@ -62,8 +58,7 @@ class FrameRows(Rows):
         held = self._columns[column]
         if held.kind in (Kind.NUMBER, Kind.FLAG) and held.cells.null is None:
             return held.cells.values
-        values, codes = held.levels
-        return np.fromiter([*values, None], object)[codes]
+        return held.levels.objects()
 
     def category_codes(self, column: int) -> np.ndarray:
         try:
@@ -101,7 +96,7 @@ class FrameRows(Rows):
         return _restored(self._frame, made)
 
     def _matrix(self, chosen: Sequence[Column], ids: np.ndarray | None, dtype: Any) -> np.ndarray:
-        def read(column: Column, rows: np.ndarray | slice) -> np.ndarray:
+        def read(column: Column, rows: Positions) -> np.ndarray:
             return column.floats(rows) if column.places else column.cells.values[rows]
 
         return packed(chosen, read, range(len(self)) if ids is None else ids, dtype)
@@ -122,9 +117,6 @@ class _MatrixFrameRows(Rows):
         super().__init__(matrix)  # type: ignore[call-arg]
         self._frame, self.names = frame, frame.names
 
-    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self._frame.from_matrix(super().make(plan, span, workers))  # type: ignore[safe-super]
-
     def declared_categories(self) -> list[int]:
         return []
 
@@ -133,20 +125,12 @@ class _MatrixFrameRows(Rows):
 
 
 class _ArrayFrameRows(_MatrixFrameRows, ArrayRows):
-    pass
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self._frame.named(self._fill(plan, span, workers))
 
 
 class _SparseFrameRows(_MatrixFrameRows, SparseRows):
-    def after(self, plan: Plan, workers: Workers) -> Rows:
-        return SparseRows(SparseRows.make(self, plan, slice(0, len(plan)), workers))
-
-
-def _first_fault(column: Column) -> tuple[int, Any] | None:
-    values, null = column.cells
-    if null is not None:
-        return int(np.argmax(null)), "a null"
-    found = find_unusable(values[:, None], Workers(1))
-    return None if found is None else (found[0], values[found[0]])
+    pass
 
 
 def _restored(frame: Frame, made: Any) -> Any:
@@ -161,19 +145,23 @@ def _restored(frame: Frame, made: Any) -> Any:
         )
     columns = []
     for j, column in enumerate(frame.columns):
-        values = matrix[:, [j]].toarray()[:, 0] if sparse.issparse(made) else matrix[:, j]
-        dtype = column.cells.values.dtype
-        if values.dtype.kind == "f" and dtype.kind != "f":
-            if not np.isfinite(values).all():
-                raise ValueError(
-                    f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose "
-                    "type cannot hold them. Convert the column to floats."
-                )
-            values = (
-                values >= 0.5 if column.is_flag else fitted(values * 10.0**column.places, dtype)
+        values = matrix[:, j : j + 1].toarray()[:, 0] if sparse.issparse(made) else matrix[:, j]
+        dtype = column.take(slice(0, 0)).cells.values.dtype
+        if dtype.kind != "f" and values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise ValueError(
+                f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose type "
+                "cannot hold them. Convert the column to floats."
             )
-        if column.kind is Kind.CATEGORY:  # of 0 and 1, so its first level or its last
-            columns.append(column.like(np.array(column.levels.values)[-(values != 0).astype(int)]))
+        if column.kind is Kind.DECIMAL:
+            values = fit_digits(fitted(values * 10.0**column.places, np.dtype(object)))
+        elif column.is_flag:
+            values = values >= 0.5
+        elif values.dtype.kind == "f" and dtype.kind != "f":
+            values = fitted(values, dtype)
         else:
-            columns.append(column.holding(Cells(values.astype(dtype))))
+            values = values.astype(dtype)
+        if column.kind is Kind.CATEGORY:  # of 0 and 1, so its first level or its last
+            columns.append(column.like(np.array(column.levels.values)[-values.astype(int)]))
+        else:
+            columns.append(column.holding(Cells(values)))
     return frame.build(columns)

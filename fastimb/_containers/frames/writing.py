@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine.draws import Positions
 from ..._engine.plan import Plan, Recipe
 from ..._engine.threads import Workers
 from ..arithmetic import fitted, move_numbers
@@ -84,17 +85,13 @@ class _Output:
         for dtype, names in by_type.items():  # one allocation, which large pages can back
             self._arrays.update(zip(names, np.empty((len(names), count), dtype), strict=True))
 
-    def copy(self, sources: dict[Any, Any], to: slice) -> None:
-        """`sources` gives each column's rows, as ids or as a slice."""
-
+    def copy(self, sources: dict[Any, Positions], to: slice) -> None:
         def copy_column(name: Any) -> None:
             column, rows = self._block[name], sources[name]
-            if name not in self._arrays:
-                self._chunks[name].append(column.take(rows))
-            elif isinstance(rows, slice):
-                self._arrays[name][to] = column.cells.values[rows]
-            else:
+            if name in self._arrays:
                 take_rows(column.cells.values, rows, self._arrays[name][to])
+            else:
+                self._chunks[name].append(column.take(rows))
 
         self._each_column(copy_column, list(sources), to.stop - to.start)
 
