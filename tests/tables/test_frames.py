@@ -211,6 +211,13 @@ def test_a_users_function_gets_arrays_and_gives_a_frame(library):
         FunctionSampler().fit_resample(convert(mixed_table().select(["key", "x"]), library), Y)
 
 
+@each_library
+def test_whole_numbers_from_a_users_function_keep_their_value_as_decimals(library):
+    table = convert(number_table().select(["price", "i32"]), library)
+    sampler = FunctionSampler(func=lambda X, y: (np.full(X.shape, 7), y))
+    assert values_of(sampler.fit_resample(table, Y)[0]) == {"price": [7] * 200, "i32": [7] * 200}
+
+
 def test_output_shares_no_memory_with_a_pandas_input():
     X = convert(mixed_table(), "pandas").drop(columns="tags")
     before = X.copy(deep=True)

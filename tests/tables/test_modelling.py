@@ -50,8 +50,10 @@ def test_the_step_gives_the_rows_of_resample(library):
 def test_the_step_keeps_an_index_in_line_with_its_labels():
     table = TABLE.set_axis(np.arange(300)[::-1])
     for sampler in (SMOTE, f.RandomUnderSampler()):
-        made, target = f.TableSampler(sampler).fit_resample(table, pd.Series(y, table.index))
+        step = f.TableSampler(sampler)
+        made, target = step.fit_resample(table, pd.Series(y, table.index))
         assert made.index.equals(target.index)
+    assert made.index.equals(table.index[step.sampler_.sample_indices_])
 
 
 def test_a_search_sets_nested_parameters_and_weights_follow():

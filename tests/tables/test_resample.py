@@ -326,22 +326,36 @@ def test_object_columns_go_by_their_contents(values, role):
     assert set(map(type, result.data["c"])) == set(map(type, values))
 
 
-@pytest.mark.parametrize("dtype", [pa.decimal128(2, 0), pa.int8(), pa.time32("s")], ids=str)
-def test_noise_stops_at_the_ends_of_a_type(dtype):
+@pytest.mark.parametrize(
+    ("dtype", "ends"),
+    [
+        (pa.decimal128(2, 0), (-99, 99)),
+        (pa.int8(), (-128, 127)),
+        (pa.time32("s"), (dt.time(0), dt.time(23, 59, 59))),
+    ],
+    ids=["decimal", "int8", "time"],
+)
+def test_noise_stops_at_the_ends_of_a_type(dtype, ends):
     values = pa.array([i % 100 for i in range(200)], dtype)
     sampler = fastimb.RandomOverSampler(shrinkage=1e5, random_state=0)
     made = resample(pa.table({"c": values, "label": labels()}), "label", sampler, numbers="c").data
     made.validate(full=True)
-    assert len(set(made["c"][200:].to_pylist())) < 15
+    values = made["c"][200:].to_pylist()
+    assert (min(values), max(values)) == ends
 
 
 @pytest.mark.parametrize("library", ["arrow", "pandas"])
 @pytest.mark.parametrize("sampler", [INTERPOLATORS[0], OTHERS[0], OTHERS[2]], ids=name_of)
-def test_rows_do_not_depend_on_pieces_or_threads(library, sampler, monkeypatch):
-    table = convert(mixed_table(), library)
+@pytest.mark.parametrize(
+    "sizes",
+    [("_ROWS_PER_PIECE", "_CELLS_PER_DENSE_PIECE"), ("_CELLS_PER_TASK", "_CELLS_IN_CACHE")],
+    ids=["pieces", "threads"],
+)
+def test_rows_do_not_depend_on_pieces_or_threads(library, sampler, sizes, monkeypatch):
+    table = convert(mixed_table(1800), library)  # a thread's task is at least 1,024 new rows
     whole = resample(table, "label", sampler, carry="key").data
-    for name in ("_ROWS_PER_PIECE", "_CELLS_PER_DENSE_PIECE", "_CELLS_PER_TASK"):
-        monkeypatch.setattr(f"fastimb._containers.frames.writing.{name}", 47)
+    for name in sizes:
+        monkeypatch.setattr(f"fastimb._containers.frames.writing.{name}", 997)
     cut = resample(table, "label", clone(sampler).set_params(n_jobs=3), carry="key").data
     assert values_of(cut) == values_of(whole)
 
