@@ -46,6 +46,7 @@ _MODULES = [
     "ensemble",
     "evaluation",
     "exceptions",
+    "functional",
     "metrics",
     "model_selection",
     "multilabel",

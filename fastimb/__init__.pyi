@@ -8,6 +8,7 @@ from . import ensemble as ensemble
 from . import evaluation as evaluation
 from . import exceptions as exceptions
 from . import files as files
+from . import functional as functional
 from . import metrics as metrics
 from . import model_selection as model_selection
 from . import multilabel as multilabel

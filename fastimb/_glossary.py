@@ -63,6 +63,11 @@ sampling_strategy : str, list or callable, default="auto"
     list of labels; or a callable that makes such a list from y.
 sampling_strategy_ : dict
     Its keys are the labels of the classes cleaned.
+kind_sel : {"all", "mode"}, default="all"
+    Keep a row if all of its neighbours share its class, or if their commonest class is its own.
+    The smallest label wins a tied vote.
+n_neighbors : int or estimator, default=3
+    How many neighbours judge a row. An estimator counts the row itself too.
 nn_ : estimator
     The search for `n_neighbors`.
 """

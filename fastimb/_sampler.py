@@ -1,31 +1,68 @@
-"""The template of a sampler that plans: check, resolve the targets, plan, make the rows."""
+"""The base classes of a sampler that plans: check, resolve the targets, plan, make the rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
-import numpy as np
-
-from ._containers import Source
 from ._docs import documented
-from ._engine.audit import audit
 from ._engine.classes import Classes
-from ._engine.memory import require_memory
 from ._engine.notices import warn
-from ._engine.parameters import FLAG, JOBS, SEED, having, one_of, whole, with_parameters
-from ._engine.plan import Copies, Everything, Part, Plan
-from ._engine.rows import Dataset
+from ._engine.parameters import FLAG, JOBS, SEED, one_of
+from ._engine.plan import Plan
+from ._engine.spellings import naming_old_keywords
+from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import CLEAN, OVER, UNDER, Targets, requested_sizes
-from ._engine.workload import Workload
-from ._glossary import SAMPLING
+from ._glossary import CLEANING, OVER_SAMPLING, SAMPLING, UNDER_SAMPLING
+from ._planning.audit import audit
+from ._planning.dataset import Dataset
+from ._planning.needs import Needs, Workload
+from ._planning.search import NEIGHBORS, Search, open_search
 from .base import BaseSampler
-from .neighbors._devices import DEVICE, require_device
-from .neighbors._metrics import METRIC
-from .neighbors._search import ALGORITHM, Search, neighbors_estimator
+from .neighbors._estimator import SEARCH_RULES, NearestNeighbors
 
-NEIGHBORS = whole(1) | having("fit", "kneighbors")
+Declared = TypeVar("Declared")
+
+# For the keywords that several samplers, and the functions, have in common.
+RULES = SEARCH_RULES | {
+    "random_state": SEED,
+    "n_jobs": JOBS,
+    "verbose": FLAG,
+    "on_small_class": one_of("error", "shrink"),
+    "exact_counts": FLAG,
+    "kind_sel": one_of("all", "mode"),
+    **dict.fromkeys(["k_neighbors", "m_neighbors", "n_neighbors"], NEIGHBORS),
+}
+_GLOSSARIES = {OVER: OVER_SAMPLING, UNDER: UNDER_SAMPLING, CLEAN: CLEANING}
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters(cls: type[Declared]) -> type[Declared]:
+    """Give a sampler an `__init__` whose keywords are its own and its bases' annotated fields.
+
+    Each default also stays on the class. So a pickle that is older than a parameter still loads,
+    and takes that parameter's default. In the docstring, a line that holds only the names of common
+    parameters, between braces, is replaced by their usual descriptions.
+
+    Parameters
+    ----------
+    cls : type
+        A subclass of `PlannedSampler`.
+
+    Examples
+    --------
+    >>> from fastimb import SMOTE
+    >>> from fastimb.plans import with_parameters
+    >>> @with_parameters
+    ... class Stretched(SMOTE):
+    ...     reach: float = 1.5
+    >>> Stretched(reach=2, k_neighbors=3)
+    Stretched(k_neighbors=3, reach=2)
+    """
+    made: Any = dataclass(kw_only=True, eq=False, repr=False)(cls)
+    made.__init__ = naming_old_keywords(made.__init__)
+    return documented(SAMPLING, _GLOSSARIES.get(getattr(cls, "_sampling_type", ""), ""))(made)
 
 
 @with_parameters
@@ -43,9 +80,9 @@ class PlannedSampler(BaseSampler):
     Attributes
     ----------
     streams : bool
-        Set it in the class that writes `make_plan`, and write `held_bytes`, to run on files
-        larger than memory and on Dask. It is ignored while a parameter holds an estimator that
-        needs the whole table.
+        Set it in the class that writes `make_plan`, and write `held_bytes` or `needs`, to run on
+        files larger than memory and on Dask. It is ignored while a parameter holds an estimator
+        that needs the whole table.
     weighs : bool
         Set it if the plan's `Kept` rows have weights. They become `sample_weight_`, which a
         `Pipeline` hands to its model, and the column `sample_weight` of a table or a file.
@@ -66,13 +103,15 @@ class PlannedSampler(BaseSampler):
 
     streams: ClassVar[bool] = False
     weighs: ClassVar[bool] = False
-    _fits_on_samples = False  # so that an estimator among its parameters needs no whole table
-    _rules = {"random_state": SEED, "n_jobs": JOBS, "verbose": FLAG}
-    _keeps_index = False  # of a pandas frame
-    _reads_only_growing = False  # of the classes, apart from the columns' statistics
-    _meets_sizes = False  # exactly, on any rows
-    _tolerated_miss = 0.05  # of a requested size, without a warning
-    _miss_advice = ""
+    _rules = {name: RULES[name] for name in ("random_state", "n_jobs", "verbose")}
+
+    def __init_subclass__(cls: Any, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "make_plan" in vars(cls):  # what a base says of its method does not hold for another
+            cls.streams = vars(cls).get("streams", False)
+            cls.needs = vars(cls).get("needs", PlannedSampler.needs)
+        if cls._fit_resample is not PlannedSampler._fit_resample:  # it returns finished arrays
+            cls._resampled = BaseSampler._resampled
 
     @abstractmethod
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
@@ -86,76 +125,71 @@ class PlannedSampler(BaseSampler):
         """The most that the method's own arrays take at once, which a job sets aside for it."""
         return 0.0
 
-    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
-        """Return the resampled X and y, in the kinds of container that they came in."""
-        if params or _overrides(self, "_fit_resample"):
-            return super().fit_resample(X, y, **params)
-        return self._resample(X, y)[:2]
+    def needs(self, work: Workload) -> Needs:
+        """What a job must know before it starts. By default, that is only `held_bytes`."""
+        return Needs(self.held_bytes(work), work.after)
 
-    def _fit_resample(self, X: Any, y: np.ndarray) -> Any:
-        return self._resample(X, y)[:2]
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags, kind = super().__sklearn_tags__(), type(self)
+        own = tags.sampler_tags
+        own.lineage = own.plans = (
+            kind._resampled is PlannedSampler._resampled
+            and kind.fit_resample is BaseSampler.fit_resample
+        )
+        own.streams = own.plans and self.streams
+        own.sample_indices = self._sampling_type in (UNDER, CLEAN)
+        return tags
+
+    def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
+        return data.make(
+            self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes, **params)
+        )
+
+    def _fit_resample(self, X: Any, y: Any) -> Any:
+        return PlannedSampler._resampled(self, self._open(X, y))
 
     def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
-        source = self._open(X, y)
-        plan = self._fit_plan(source.data, source.data.rows.row_bytes + source.labels.row_bytes)
-        return (*source.make(plan, slice(0, len(plan)), self._keeps_index), plan)
+        data = self._open(X, y)
+        plan = self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes)
+        return (*data.make(plan), plan)
 
     def _chunk_maker(self, X: Any, y: Any) -> tuple[int, Callable[[slice], tuple[Any, Any]]]:
         if not has_plan(self):
             return super()._chunk_maker(X, y)
-        source: Source = self._open(X, y)
-        plan = self._fit_plan(source.data)
-        return len(plan), partial(source.make, plan, keep_index=self._keeps_index)
-
-    @property
-    def _reads_only(self) -> str | None:
-        """Of a table: every column as "categories", only its "numbers", or with None both."""
-        return None
+        plan = self._fit_plan(data := self._open(X, y))
+        return len(plan), partial(data.make, plan)
 
     def _steps(self) -> list[Any]:
         return [self]
 
     def _fit_plan(self, data: Dataset, held_row_bytes: int = 0) -> Plan:
         """Fit on any source of rows. The caller will hold this many bytes of each output row."""
-        targets = self._resolve(data)
-        sizes = requested_sizes(targets, self._sampling_type, data.classes)
-        in_memory = data.rows.blocking is None
+        targets, classes = self._resolve(data), data.classes
+        sizes = requested_sizes(targets, self._sampling_type, classes)
         if self._sampling_type == OVER:
-            # Even a plan that is streamed keeps a little for every block of draws.
-            held = (held_row_bytes + 8 * self._lists_indices) * in_memory or 0.1
+            held = held_row_bytes + 8 * tags_of(self).sampler_tags.sample_indices
             advice = ", or take them in chunks from iter_resample" if held_row_bytes else ""
-            require_memory(sum(sizes), held, f"Ask for fewer{advice}.")
-        plan = self.make_plan(data, targets)
-        if not self.make_plan.__module__.startswith(f"{__package__}."):
-            audit(plan, data, type(self).__name__)
-        if in_memory:
-            self._describe(data, plan)
-        self._report_misses(data.classes, sizes, plan.counts(data.classes), data.ties is not None)
+            # Even a plan that is streamed keeps a little for every block of draws.
+            data.require_memory(sum(sizes), held or 0.1, f"Ask for fewer{advice}.")
+        self._begin()
+        audit(plan := self.make_plan(data, targets), data, type(self).__name__)
+        data.describe(self, plan)
+        # A table refuses what a cleaner did, and a combination's steps have each had their say.
+        if self._sampling_type == UNDER or (self._sampling_type == CLEAN and not data.is_table):
+            warn_of_lost_classes(type(self).__name__, classes, sizes, plan)
         return plan
+
+    def _begin(self) -> None:
+        """Reset what a method's helpers add to."""
 
     def _describe(self, data: Dataset, plan: Plan) -> None:
         """Set the attributes that take a whole column to make, so that stored rows go without."""
-        if self._lists_indices:
+        if tags_of(self).sampler_tags.sample_indices:
             self.sample_indices_ = plan.base_rows()
         if self.weighs:
             self.sample_weight_ = plan.weights()
 
-    def _report_misses(
-        self, classes: Classes, sizes: list[int], made: np.ndarray, is_table: bool
-    ) -> None:
-        sampler, has_sizes = type(self).__name__, self._sampling_type in (OVER, UNDER)
-        for code, (asked, got) in enumerate(zip(sizes, made.tolist(), strict=True)):
-            if asked and not got:
-                if not (is_table and self._sampling_type == CLEAN):  # which refuses it
-                    warn(f"{sampler} removed every row of class {classes.name(code)}.")
-            elif has_sizes and abs(got - asked) > self._tolerated_miss * asked:
-                warn(
-                    f"{sampler} left class {classes.name(code)} with {got:,} rows; the request "
-                    f"was for {asked:,}. {self._miss_advice}".rstrip()
-                )
 
-
-@documented(SAMPLING)
 @with_parameters
 class SearchingSampler(PlannedSampler):
     """A `PlannedSampler` with the parameters of a search for neighbours, and `make_search`.
@@ -193,130 +227,71 @@ class SearchingSampler(PlannedSampler):
     device: str = "cpu"
     metric: str = "euclidean"
 
-    _rules = {
-        "algorithm": ALGORITHM,
-        "on_small_class": one_of("error", "shrink"),
-        "device": DEVICE,
-        "metric": METRIC,
-        **dict.fromkeys(["k_neighbors", "m_neighbors", "n_neighbors"], NEIGHBORS),
-    }
+    _rules = RULES
 
     def make_search(
         self, data: Dataset, parameter: str | None = None, *, counts_self: bool = True
     ) -> Search:
         """A search with this sampler's settings, for the k that the named parameter holds, or 1.
 
-        The name must contain "neighbors", by which a job learns k. The parameter may also hold
-        an estimator, whose `n_neighbors` includes the row itself if `counts_self`.
+        The parameter may also hold an estimator, whose `n_neighbors` includes the row itself if
+        `counts_self`.
         """
-        if parameter is not None and "neighbors" not in parameter:
-            raise ValueError(f"Rename {parameter}: a job learns k from a name with 'neighbors'.")
         given = None if parameter is None else getattr(self, parameter)
-        given = 1 if given is None else given
-        NEIGHBORS.check(f"{type(self).__name__}'s {parameter}", given)
-        estimator = neighbors_estimator(
-            given, counts_self, self.algorithm, self.n_jobs, self._imposed_settings()
+        search = open_search(
+            data,
+            1 if given is None else given,
+            parameter or "k",
+            counts_self,
+            algorithm=self.algorithm,
+            on_small_class=self.on_small_class,
+            device=self.device,
+            metric=self.metric,
         )
-        k = estimator.n_neighbors - counts_self
-        if k < 1:
-            raise ValueError(
-                f"{given!r} counts the row itself, so it needs n_neighbors of 2 or more."
+        if (estimator := search.estimator) is None:
+            estimator = NearestNeighbors(
+                n_neighbors=search.k + counts_self,
+                algorithm=self.algorithm,
+                n_jobs=self.n_jobs,
+                device=self.device,
+                metric=self.metric,
             )
-        shrinks = self.on_small_class == "shrink"
-        return Search(data, data.rows.points, estimator, k, parameter or "k", shrinks)
+        return replace(search, estimator=estimator, report=partial(self._note_recall, estimator))
 
-    def _fit_plan(self, data: Dataset, held_row_bytes: int = 0) -> Plan:
-        if data.rows.blocking is None:  # or else the card may be a worker's, and not ours
-            require_device(self.device)
-        own = replace(data, recalls=[])
-        plan = super()._fit_plan(own, held_row_bytes)
-        self.recall_ = min(own.recalls, default=1.0)
-        data.recalls.append(self.recall_)
+    def _begin(self) -> None:
+        self.recall_ = 1.0
+
+    def _note_recall(self, estimator: Any, recall: float) -> None:
+        estimator.recall_, self.recall_ = recall, min(recall, getattr(self, "recall_", 1.0))
+
+    def _plan_of_step(self, step: PlannedSampler, data: Dataset) -> Plan:
+        """Fit another sampler as a part of this one."""
+        step._workers()
+        plan = step._fit_plan(data, data.rows.row_bytes)
+        self.recall_ = min(self.recall_, getattr(step, "recall_", 1.0))
         return plan
-
-    def _imposed_settings(self) -> dict[str, str]:
-        """Those that hold even for a search or a step that was given with settings of its own."""
-        chosen = {"device": self.device, "metric": self.metric}
-        return {n: value for n, value in chosen.items() if value != getattr(SearchingSampler, n)}
 
     def _search_settings(self) -> dict[str, Any]:
         """The keywords that a sampler used as a step inherits."""
         return {name: getattr(self, name) for name in SearchingSampler.__annotations__}
 
 
-class Growth:
-    """The classes that an over-sampler grows from neighbours, and the plan of the result.
-
-    Iterating gives `(code, members, k, count)` for each class that gains `count` rows. Every
-    class is checked against k at once, and `on_small_class` may lower it. A class of one row is
-    left out, and `plan` repeats that row.
-
-    Parameters
-    ----------
-    data : Dataset
-        What `make_plan` was given.
-    targets : dict
-        What `make_plan` was given.
-    search : Search
-        Its k is the one to check.
-    within_class : bool, default=True
-        Whether the neighbours are found among the members, or else among all rows.
-
-    Examples
-    --------
-    >>> from fastimb import SMOTE
-    >>> from fastimb.plans import Growth
-    >>> class Telling(SMOTE):
-    ...     def make_plan(self, data, targets):
-    ...         print(*Growth(data, targets, self.make_search(data, "k_neighbors")))
-    ...         return super().make_plan(data, targets)
-    >>> _ = Telling(k_neighbors=1).fit_resample([[0], [1], [2], [3], [4]], [0, 1, 0, 1, 0])
-    (1, array([1, 3]), 1, 1)
-    """
-
-    def __init__(
-        self, data: Dataset, targets: Targets, search: Search, *, within_class: bool = True
-    ) -> None:
-        self._classes, self._targets = data.classes, targets
-        self._usable = {
-            code: search.usable_k(code if within_class else None)
-            for code, count in targets.items()
-            if count
-        }
-
-    def __iter__(self) -> Iterator[tuple[int, np.ndarray, int, int]]:
-        for code, k in self._usable.items():
-            if k:
-                yield code, self._classes.members(code), k, self._targets[code]
-
-    def plan(self, parts: Iterable[Part]) -> Plan:
-        """The whole input, and then these parts in ascending order of class."""
-        copies = [
-            Copies(int(self._classes.members(code)[0]), self._targets[code], code)
-            for code, k in self._usable.items()
-            if not k
-        ]
-        new = sorted([*parts, *copies], key=lambda part: getattr(part, "code", None) or 0)
-        return Plan([Everything(len(self._classes.codes)), *new])
-
-
-def plan_of_step(step: PlannedSampler, data: Dataset) -> Plan:
-    """Fit one sampler as a part of another."""
-    step._workers()
-    return step._fit_plan(data, data.rows.row_bytes)
+def warn_of_lost_classes(method: str, classes: Classes, sizes: Any, plan: Plan) -> None:
+    for code, made in enumerate(plan.counts(classes)):
+        if sizes[code] and not made:
+            warn(f"{method} removed every row of class {classes.name(code)}.")
 
 
 def has_plan(sampler: Any) -> bool:
     """False for foreign samplers, and for subclasses that make their rows themselves."""
-    return isinstance(sampler, PlannedSampler) and not (
-        _overrides(sampler, "_fit_resample") or _overrides(sampler, "fit_resample")
-    )
+    return tags_of(sampler).sampler_tags.plans
+
+
+def steps_of(sampler: Any) -> list[Any]:
+    """The samplers that run in turn, each on the output of the one before."""
+    return sampler._steps() if isinstance(sampler, PlannedSampler) else [sampler]
 
 
 def weighs(sampler: Any) -> bool:
     """Whether its rows mislead a model that is not given `sample_weight_`."""
     return getattr(sampler, "weighs", False)
-
-
-def _overrides(sampler: PlannedSampler, method: str) -> bool:
-    return getattr(type(sampler), method) is not getattr(PlannedSampler, method)

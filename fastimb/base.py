@@ -1,7 +1,7 @@
 """Base classes for samplers of your own, and `FunctionSampler`."""
 
 from abc import ABCMeta, abstractmethod
-from collections import OrderedDict
+from collections import ChainMap, OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,7 @@ import numpy as np
 from narwhals.dependencies import get_dask_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
-from sklearn.utils import Tags
 
-from ._containers import Source
 from ._containers.labels import Labels, as_labels
 from ._engine.parameters import (
     FLAG,
@@ -21,11 +19,11 @@ from ._engine.parameters import (
     instance,
     whole,
 )
-from ._engine.rows import Dataset
 from ._engine.spellings import refuse_old_keywords, refuse_old_method
-from ._engine.tags import for_sampler
+from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import Targets, require_two_classes, resolve_targets
 from ._engine.threads import Workers, spans
+from ._planning.dataset import Dataset, open_dataset
 from ._sklearn_private import store_requests
 
 __all__ = ["BaseSampler", "FunctionSampler", "SamplerMixin", "is_sampler"]
@@ -49,24 +47,23 @@ class SamplerMixin(metaclass=ABCMeta):
 
     _estimator_type = "sampler"
     _sampling_type: str
-    _lists_indices = False  # sets sample_indices_
-    _reads_classes = True  # or else it has its own `_read_target`, and runs only in memory
-    _only_chooses = False  # among rows, which may then be images or texts
-    _rules: dict[str, Rule] = {}  # each class's own; those of its bases apply too
+    _rules: dict[str, Rule] = {}  # by parameter; a subclass's are added to its bases'
     sampling_strategy: Any
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        cls._rules = dict(ChainMap(*(vars(base).get("_rules", {}) for base in cls.__mro__)))
 
     def fit(self, X: Any, y: Any, **params: Any) -> Any:
         """Check the input and resolve `sampling_strategy`, without resampling."""
-        self._resolve(self._open(X, y).data)
+        self._resolve(self._open(X, y))
         return self
 
     def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
         """Return the resampled X and y, in the kinds of container that they came in."""
-        refuse_old_keywords(f"{type(self).__name__}.fit_resample", params, self._fit_resample)
-        source = self._open(X, y)
-        self._resolve(source.data)
-        made = self._fit_resample(source.data.rows.plain(), source.labels.values, **params)
-        return (*source.restore(made[0], made[1]), *made[2:])
+        if params:
+            refuse_old_keywords(f"{type(self).__name__}.fit_resample", params, self._fit_resample)
+        return self._resampled(self._open(X, y), **params)
 
     def iter_resample(
         self, X: Any, y: Any, *, chunk_size: int = _DEFAULT_CHUNK
@@ -89,17 +86,20 @@ class SamplerMixin(metaclass=ABCMeta):
         X, y = self.fit_resample(X, y)[:2]
         return len(y), lambda span: (_rows_of(X, span), _rows_of(y, span))
 
+    def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
+        self._resolve(data)
+        made = self._fit_resample(data.rows.plain(), data.labels.values, **params)
+        return (*data.restore(made[0], made[1]), *made[2:])
+
     def _workers(self) -> Workers:
         """Check the parameters, and return the threads that they allow."""
-        rules: dict[str, Rule] = {}
-        for ancestor in reversed(type(self).__mro__):
-            rules |= vars(ancestor).get("_rules", {})
-        check_parameters(self, rules)
+        check_parameters(self, self._rules)
         return Workers(getattr(self, "n_jobs", None), getattr(self, "verbose", False))
 
-    def _open(self, X: Any, y: Any) -> Source:
-        workers, takes_whole = self._workers(), self._only_chooses and not self._needs_numbers()
-        return Source(_computed(X), self._read_target(_computed(y)), workers, takes_whole)
+    def _open(self, X: Any, y: Any) -> Dataset:
+        workers, tags = self._workers(), tags_of(self)
+        ways = tags.input_tags.three_d_array, tags.sampler_tags.keeps_index
+        return open_dataset(_computed(X), self._read_target(_computed(y)), workers, *ways)
 
     def _read_target(self, y: Any) -> Labels:
         return as_labels(y)
@@ -123,16 +123,14 @@ class SamplerMixin(metaclass=ABCMeta):
             return {}
         targets = resolve_targets(self.sampling_strategy, self._sampling_type, data.classes)
         labels = data.classes.labels
-        self.sampling_strategy_ = OrderedDict((labels[code], n) for code, n in targets.items())
+        self.sampling_strategy_ = OrderedDict(
+            zip(labels[list(targets)], targets.values(), strict=True)
+        )
         return targets
 
     def _check_rows(self, data: Dataset) -> None:
-        if self._needs_numbers():
+        if not tags_of(self).input_tags.allow_nan:
             data.rows.require_numbers(data.workers)
-
-    def _needs_numbers(self) -> bool:
-        """False where rows are only copied or compared, and so may hold anything."""
-        return True
 
 
 class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
@@ -174,8 +172,8 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
         store_requests(self, routing)
         return self
 
-    def __sklearn_tags__(self) -> Tags:
-        return for_sampler(super().__sklearn_tags__(), self._lists_indices, self._needs_numbers())
+    def __sklearn_tags__(self) -> ResamplingTags:
+        return ResamplingTags()
 
 
 class FunctionSampler(BaseSampler):
@@ -240,10 +238,12 @@ class FunctionSampler(BaseSampler):
         self.sampling_strategy_ = self.sampling_strategy
         return self
 
-    def _needs_numbers(self) -> bool:
-        return self.validate
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = not self.validate
+        return tags
 
-    def _open(self, X: Any, y: Any) -> Source:
+    def _open(self, X: Any, y: Any) -> Dataset:
         if sparse.issparse(X) and not self.accept_sparse:
             raise TypeError("X is sparse, but accept_sparse is False. Use X.toarray().")
         return super()._open(X, y)

@@ -25,6 +25,9 @@ class Given(Part):
     def recipe(self, at: Positions) -> Recipe:
         return recipe_rows(self.whole, at)
 
+    def parents(self) -> list[np.ndarray]:
+        return self.whole.parents()
+
 
 def first_recipes(plan: Plan, span: slice | None = None) -> list[Recipe]:
     """For one new row of each part in a range, which shows how the part makes them all."""
@@ -66,8 +69,7 @@ def nearer_parents(recipe: Recipe) -> np.ndarray:
 
 def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
     """The ascending ids of the rows that a recipe reads, and the recipe on just those rows."""
-    read = [recipe.base, *([] if recipe.partner is None else [recipe.partner])]
-    read += (recipe.donors or {}).values()
+    read = recipe.parents()
     size = max(int(rows.max(initial=0)) for rows in read) + 1
     if size > _SPARSEST_MARKED * len(recipe.base):
         ids, inverse = np.unique(np.concatenate(read), return_inverse=True)

@@ -37,54 +37,52 @@ class Classes:
         The ascending ids of a class's rows.
     outsiders(code)
         Those of all other rows.
+    name(code)
+        The label, as a message should show it.
 
     Examples
     --------
-    >>> from fastimb import SMOTE
-    >>> class Telling(SMOTE):
-    ...     def make_plan(self, data, targets):
-    ...         print(data.classes.labels, data.classes.counts, data.classes.members(1))
-    ...         return super().make_plan(data, targets)
-    >>> _ = Telling(k_neighbors=1).fit_resample([[0], [1], [2], [3], [4]], list("ababa"))
+    >>> from fastimb.plans import dataset
+    >>> classes = dataset([[0], [1], [2], [3], [4]], list("ababa")).classes
+    >>> print(classes.labels, classes.counts, classes.members(1))
     ['a' 'b'] [3 2] [1 3]
     """
 
     labels: np.ndarray
     codes: np.ndarray
     counts: np.ndarray
-    compact: bool = False  # ids are what a job out of memory holds most of, so they are narrowed
     target: Any = None  # y itself, where these classes only stand in for numbers or sets of labels
-    zeros: Callable[..., np.ndarray] = np.zeros  # makes the long arrays, which a job may page
 
     @property
     def id_type(self) -> type:
-        return narrow_id_type(len(self.codes)) if self.compact else np.intp
+        return np.intp
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Every array that is about as long as the table is made here."""
+        return np.zeros(shape, dtype)
 
     def everyone(self) -> np.ndarray:
-        if not self.compact:
-            return np.arange(len(self.codes))
-        return self.rows_where(lambda span: np.ones(span.stop - span.start, bool))
+        return np.arange(len(self.codes))
 
     def members(self, code: int) -> np.ndarray:
-        if len(self.counts) > _MOST_SCANNED and not self.compact:
+        if len(self.counts) > _MOST_SCANNED:
             return self._sorted_members[code].copy()
-        return self.rows_where(lambda span: self.codes[span] == int(code))
+        return np.flatnonzero(self.codes == int(code))
 
     @cached_property
     def _sorted_members(self) -> list[np.ndarray]:
         return np.split(np.argsort(self.codes, kind="stable"), self.counts.cumsum()[:-1])
 
     def members_of(self, codes: Sequence[int]) -> np.ndarray:
-        return self.rows_where(lambda span: np.isin(self.codes[span], codes))
+        is_listed = np.isin(np.arange(len(self.counts)), codes)
+        return self.rows_where(lambda span: is_listed[self.codes[span]])
 
     def outsiders(self, code: int) -> np.ndarray:
         return self.rows_where(lambda span: self.codes[span] != int(code))
 
     def rows_where(self, test: Callable[[slice], np.ndarray]) -> np.ndarray:
         """The ascending ids of the rows that pass a test, which is given ranges of rows."""
-        if not self.compact:
-            return np.flatnonzero(test(slice(0, len(self.codes))))
-        return narrow_ids(test, len(self.codes), self.zeros)
+        return np.flatnonzero(test(slice(0, len(self.codes))))
 
     def marks(self, value: bool) -> np.ndarray:
         """One for each row, and a False one that VACANT is clipped to."""
@@ -95,20 +93,15 @@ class Classes:
 
     def marked(self, ids: np.ndarray, marks: np.ndarray) -> np.ndarray:
         """Those of these rows that are marked, in their order."""
-        if not self.compact:
-            return ids[marks[ids]]
-        return _gathered(lambda span: ids[span][marks[ids[span]]], len(ids), ids.dtype, self.zeros)
+        return ids[marks[ids]]
 
-    def joined(self, arrays: Sequence[np.ndarray], dtype: Any = None) -> np.ndarray:
-        first = arrays[0]
-        out = self.zeros((sum(map(len, arrays)), *first.shape[1:]), dtype or first.dtype)
-        return np.concatenate(arrays, out=out, casting="unsafe")
+    def joined(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(arrays, out=self.zeros(sum(map(len, arrays)), arrays[0].dtype))
 
     def present(self) -> list[int]:
         return np.flatnonzero(self.counts).tolist()
 
     def name(self, code: int) -> str:
-        """The label as a message should show it."""
         return repr(self.labels[code : code + 1].tolist()[0])
 
     def for_estimators(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -132,30 +125,6 @@ class Classes:
         for span in spans(len(codes), _STEP):  # bincount widens all that it is given
             counts += np.bincount(codes[span], minlength=len(counts))
         return replace(self, codes=codes, counts=counts)
-
-
-def narrow_id_type(n_rows: int) -> type:
-    return np.int32 if n_rows < 2**31 else np.int64
-
-
-def narrow_ids(
-    test: Callable[[slice], np.ndarray], n_rows: int, zeros: Callable[..., np.ndarray]
-) -> np.ndarray:
-    """As `Classes.rows_where`, holding nothing of any size but the result."""
-    kind = narrow_id_type(n_rows)
-    return _gathered(lambda span: np.flatnonzero(test(span)) + span.start, n_rows, kind, zeros)
-
-
-def _gathered(
-    part: Callable[[slice], np.ndarray], total: int, dtype: Any, zeros: Callable[..., np.ndarray]
-) -> np.ndarray:
-    """The parts of a range end to end. Each is made twice, so that they are never all held."""
-    cuts = list(spans(total, _STEP))
-    edges = np.cumsum([0, *(len(part(span)) for span in cuts)])
-    whole = zeros(edges[-1], dtype)
-    for span, start, stop in zip(cuts, edges, edges[1:], strict=False):
-        whole[start:stop] = part(span)
-    return whole
 
 
 def encode_labels(y: np.ndarray, workers: Workers) -> Classes:

@@ -4,9 +4,9 @@ The legacy `RandomState` stream gives the same values whether it is drawn whole 
 long run of draws is kept as one saved state per block and drawn again when it is needed.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from copy import deepcopy
-from functools import partial
+from math import prod
 from numbers import Integral
 from typing import Any
 
@@ -14,48 +14,42 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.utils import check_random_state
 
-from .threads import Workers, spans
+from .threads import spans
 
 Positions = slice | np.ndarray
 Seed = int | RandomState | None
 
 _BLOCK_VALUES = 1 << 16
-_MOST_HELD = 1 << 21
+MOST_HELD = 1 << 21
 
 
 class Draws:
-    """`count` consecutive draws, each of `width` values, to be read at any positions."""
+    """`count` results of one of a generator's methods, to be read at any positions.
+
+    The generator advances past them. With a `width`, each is a row of that many values.
+    """
 
     def __init__(
-        self, draw: Callable[[RandomState, int], np.ndarray], count: int, width: int = 1
+        self, generator: RandomState, method: str, count: int, *width: int, **keywords: Any
     ) -> None:
-        self.count = count
-        self._draw = draw
-        self._block = max(1, _BLOCK_VALUES // width)
-        self._hold = count * width <= _MOST_HELD
-        self._values = np.empty(0)
-        self._states: list[dict[str, Any]] = []
+        self.count, self._method, self._width, self._keywords = count, method, width, keywords
+        self._block = max(1, _BLOCK_VALUES // prod(width))
+        self._values = None
+        if count * prod(width) <= MOST_HELD:
+            self._values = self._draw(generator, count)
+            return
+        self._template, self._states = deepcopy(generator), list[dict[str, Any]]()
         self._idle: list[RandomState] = []  # reused: to make one costs as much as to draw a block
         self._recent = (-1, np.empty(0))
+        for span in spans(count, self._block):
+            self._states.append(generator.get_state(legacy=False))
+            self._draw(generator, span.stop - span.start)
 
     def __len__(self) -> int:
         return self.count
 
-    def consume(self, generator: RandomState, workers: Workers) -> "Draws":
-        """Take these draws from the generator, which advances past them."""
-        if self._hold:
-            self._values = self._draw(generator, self.count)
-            return self
-        self._template = deepcopy(generator)
-        for start in range(0, self.count, self._block):
-            if workers.stop[0]:
-                break
-            self._states.append(generator.get_state(legacy=False))
-            self._draw(generator, min(self._block, self.count - start))
-        return self
-
     def __getitem__(self, at: Positions) -> np.ndarray:
-        if self._hold:
+        if self._values is not None:
             return self._values[at]
         size = self._block
         if isinstance(at, slice):
@@ -72,6 +66,9 @@ class Draws:
         values[order] = ordered
         return values
 
+    def _draw(self, generator: RandomState, count: int) -> np.ndarray:
+        return getattr(generator, self._method)(size=(count, *self._width), **self._keywords)
+
     def _redraw(self, block: int) -> np.ndarray:
         held, values = self._recent  # one read: threads may replace the pair
         if held != block:
@@ -87,24 +84,12 @@ class Draws:
         return values
 
 
-def integers(bound: int, count: int) -> Draws:
-    return Draws(partial(_integers, bound), count)
-
-
 def held_integers(generator: RandomState, bound: int, count: int) -> np.ndarray:
-    """The draws of `integers`, made once and kept in the narrowest type."""
+    """Draws of integers, made once and kept in the narrowest type."""
     values = np.empty(count, np.min_scalar_type(bound))
     for span in spans(count, _BLOCK_VALUES):
-        values[span] = _integers(bound, generator, span.stop - span.start)
+        values[span] = generator.randint(bound, size=span.stop - span.start, dtype=np.int64)
     return values
-
-
-def uniforms(count: int) -> Draws:
-    return Draws(_uniforms, count)
-
-
-def normals(count: int, width: int) -> Draws:
-    return Draws(partial(_normals, width), count, width)
 
 
 def permutation(generator: RandomState, count: int) -> np.ndarray:
@@ -114,16 +99,28 @@ def permutation(generator: RandomState, count: int) -> np.ndarray:
     return order
 
 
-def restarter(seed: Seed) -> Callable[[], RandomState]:
-    """`check_random_state(seed)` for many calls: seeding is cheaper than making a generator."""
-    generator = check_random_state(seed)
+def restarts(random_state: Seed) -> Iterator[RandomState]:
+    """`check_random_state(random_state)` without end, for a method that restarts for each class.
 
-    def restarted() -> RandomState:
-        if isinstance(seed, Integral):
-            generator.seed(seed)
-        return generator
+    An integer seed begins its stream afresh each time, sooner than a new generator could be made.
 
-    return restarted
+    Parameters
+    ----------
+    random_state : int, RandomState or None
+        A sampler's.
+
+    Examples
+    --------
+    >>> from fastimb.plans import restarts
+    >>> generators = restarts(0)
+    >>> next(generators).rand() == next(generators).rand()
+    True
+    """
+    generator = check_random_state(random_state)
+    while True:
+        yield generator
+        if isinstance(random_state, Integral):
+            generator.seed(random_state)
 
 
 def reseed(estimator: Any, generator: RandomState) -> Any:
@@ -134,15 +131,3 @@ def reseed(estimator: Any, generator: RandomState) -> Any:
 
 def _is_seed(parameter: str) -> bool:
     return parameter.rpartition("__")[2] == "random_state"
-
-
-def _integers(bound: int, generator: RandomState, count: int) -> np.ndarray:
-    return generator.randint(bound, size=count, dtype=np.int64)
-
-
-def _uniforms(generator: RandomState, count: int) -> np.ndarray:
-    return generator.random_sample(count)
-
-
-def _normals(width: int, generator: RandomState, count: int) -> np.ndarray:
-    return generator.standard_normal((count, width))

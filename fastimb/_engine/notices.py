@@ -26,6 +26,18 @@ def collected() -> Iterator[list[str]]:
 
 
 def warn(message: str) -> None:
+    """Give a `ResamplingWarning`, which a table's summary and a job's report also record.
+
+    Parameters
+    ----------
+    message : str
+        How the output differs from what was asked for, and what to do about it.
+
+    Examples
+    --------
+    >>> from fastimb.plans import warn
+    >>> warn("Class 1 has no row in danger, so it gains none.")
+    """
     for messages in _COLLECTORS.get():
         messages.append(message)
     frame: FrameType | None = sys._getframe()

@@ -1,15 +1,13 @@
-"""Declaring parameters, and rules for their values that are checked before any work starts."""
+"""Rules for the values of parameters, which are checked before any work starts."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from math import inf, isfinite
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..exceptions import ParameterError
-from .spellings import naming_old_keywords
 
 
 class Rule(NamedTuple):
@@ -68,36 +66,6 @@ JOBS = NONE | Rule("a whole number other than 0", lambda n: isinstance(n, Integr
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
     """Apply each rule whose parameter the estimator has."""
-    for name, rule in rules.items():
-        if hasattr(estimator, name):
-            rule.check(f"{type(estimator).__name__}'s {name}", getattr(estimator, name))
-
-
-Declared = TypeVar("Declared")
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-def with_parameters(cls: type[Declared]) -> type[Declared]:
-    """Give a sampler an `__init__` whose keywords are its own and its bases' annotated fields.
-
-    Each default also stays on the class. So a pickle that is older than a parameter still loads,
-    and takes that parameter's default.
-
-    Parameters
-    ----------
-    cls : type
-        A subclass of `PlannedSampler`.
-
-    Examples
-    --------
-    >>> from fastimb import SMOTE
-    >>> from fastimb.plans import with_parameters
-    >>> @with_parameters
-    ... class Stretched(SMOTE):
-    ...     reach: float = 1.5
-    >>> Stretched(reach=2, k_neighbors=3)
-    Stretched(k_neighbors=3, reach=2)
-    """
-    made: Any = dataclass(kw_only=True, eq=False, repr=False)(cls)
-    made.__init__ = naming_old_keywords(made.__init__)
-    return made
+    for name, value in vars(estimator).items():
+        if name in rules:
+            rules[name].check(f"{type(estimator).__name__}'s {name}", value)

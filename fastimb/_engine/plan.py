@@ -59,6 +59,10 @@ class Recipe:
         """Whether numbers differ from the base row's."""
         return not (self.partner is None and self.noise is None and self.values is None)
 
+    def parents(self) -> list[np.ndarray]:
+        partners = [] if self.partner is None else [self.partner]
+        return [self.base, *partners, *(self.donors or {}).values()]
+
     @property
     def whole_step(self) -> np.ndarray:
         assert self.step is not None
@@ -100,7 +104,6 @@ class Part(ABC):
     code: int | None
     is_new = True  # False for rows of the input that are kept
     weights: np.ndarray | None = None  # one for each row, unless all are 1
-    _parents: np.ndarray | None = None  # ascending ids that include all that it reads, if known
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -108,6 +111,13 @@ class Part(ABC):
     @abstractmethod
     def recipe(self, at: Positions) -> Recipe:
         """For at least one position within this part."""
+
+    def parents(self) -> list[np.ndarray] | None:
+        """Arrays of ids, the base rows first, that hold every row that a recipe can name.
+
+        A part that gives them is checked through them. Any other has each of its recipes checked.
+        """
+        return None
 
     def base_rows(self, at: Positions) -> np.ndarray:
         """The recipe's base rows, for a part that can give them more cheaply."""
@@ -152,6 +162,9 @@ class Everything(Part):
     def recipe(self, at: Positions) -> Recipe:
         return Recipe(np.arange(at.start, at.stop) if isinstance(at, slice) else at)
 
+    def parents(self) -> list[np.ndarray]:
+        return [np.array([0, self.count - 1])]  # the ends vouch for the rest
+
     def run(self, at: slice) -> slice:
         return at
 
@@ -188,6 +201,9 @@ class Kept(Part):
     def recipe(self, at: Positions) -> Recipe:
         return Recipe(self.ids[at])
 
+    def parents(self) -> list[np.ndarray]:
+        return [self.ids]
+
 
 @dataclass(frozen=True)
 class Copies(Part):
@@ -203,6 +219,9 @@ class Copies(Part):
     def recipe(self, at: Positions) -> Recipe:
         return Recipe(np.full(at.stop - at.start if isinstance(at, slice) else len(at), self.row))
 
+    def parents(self) -> list[np.ndarray]:
+        return [np.array([self.row])]
+
 
 class _Chosen(Part):
     """Chosen rows of another part."""
@@ -217,6 +236,9 @@ class _Chosen(Part):
 
     def recipe(self, at: Positions) -> Recipe:
         return self._part.recipe(self._positions[at])
+
+    def parents(self) -> list[np.ndarray] | None:
+        return self._part.parents()
 
     def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
         return self._part.follow(values, self._positions[at])
@@ -256,7 +278,7 @@ class Plan:
     """
 
     def __init__(self, parts: Iterable[Part]) -> None:
-        self.parts = [part for part in parts if len(part)]
+        self.parts = list(filter(len, parts))
         self._starts = np.cumsum([0, *map(len, self.parts)])
 
     def __len__(self) -> int:
@@ -269,8 +291,8 @@ class Plan:
         touched = slice(max(begin - 1, 0), end)
         for part, offset in zip(self.parts[touched], self._starts[touched].tolist(), strict=False):
             low, high = max(first - offset, 0), min(last - offset, len(part))
-            for cut in spans(high - low, most):
-                at = slice(low + cut.start, low + cut.stop)
+            for start in range(low, high, most):
+                at = slice(start, min(start + most, high))
                 yield Piece(part, at, slice(at.start + offset - first, at.stop + offset - first))
 
     def select(self, positions: np.ndarray) -> "Plan":

@@ -72,20 +72,21 @@ def sparse_table(matrix: Any) -> SparseTable:
     )
 
 
-def mixed_points(numbers: Any, codes: np.ndarray, penalty: float, ranked: bool = False) -> Points:
-    """Numbers and categories: each unequal code adds `penalty` to the squared distance.
+def mixed_points(numbers: Any, ranks: np.ndarray, penalty: float) -> Points:
+    """Numbers and categories: each unequal rank adds `penalty` to the squared distance.
 
     The sketch puts a column's levels on the corners of a tetrahedron, commonest first. Points
-    from two calls can be compared only if their codes are `ranked`: already in that one order.
+    from two calls can be compared only if their levels were `ranked_by_count` together.
     """
     if sparse.issparse(numbers):
-        return number_points(spelled_out(numbers, codes, codes.max(axis=0) + 1, penalty))
-    sketches = []
-    for column in codes.T:
-        if not ranked:
-            column = np.argsort(np.argsort(-np.bincount(column), kind="stable"))[column]
-        sketches.append((_CORNERS * penalty**0.5).take(column % len(_CORNERS), axis=0))
-    return _sketched(numbers, sketches, codes, penalty, _NO_PROFILES)
+        return number_points(spelled_out(numbers, ranks, ranks.max(axis=0) + 1, penalty))
+    corners = _CORNERS * penalty**0.5
+    sketches = [corners.take(column % len(corners), axis=0) for column in ranks.T]
+    return _sketched(numbers, sketches, ranks, penalty, _NO_PROFILES)
+
+
+def ranked_by_count(codes: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(-np.bincount(codes), kind="stable")).astype(np.int32)[codes]
 
 
 def spelled_out(numbers: Any, codes: np.ndarray, levels: np.ndarray, penalty: float) -> Any:

@@ -1,21 +1,16 @@
-"""What a method may ask of its input, whatever holds it."""
+"""A source of numbered rows, whatever holds them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.random import RandomState
 from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from . import draws
-from .blocking import Blocking, Handle
-from .classes import Classes, is_missing
-from .draws import Draws
-from .groups import Groups
+from .classes import is_missing
 from .plan import Kept, Plan
-from .points import Points, number_points
+from .points import Points, mixed_points, number_points
 from .threads import Workers
 
 Columns = Sequence[int] | None  # None for all
@@ -27,7 +22,6 @@ class Rows(ABC):
     shape: tuple[int, int]
     row_bytes: int  # of an output row, roughly
     names: Sequence[Any] | None = None
-    blocking: Blocking | None = None  # set if the rows are not in memory
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -44,28 +38,41 @@ class Rows(ABC):
     def column(self, column: int) -> np.ndarray:
         """One column's own values, of any type."""
 
-    @abstractmethod
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
         """A range of the plan's output, in the kind of container that the input came in."""
+        raise NotImplementedError
 
-    @abstractmethod
     def after(self, plan: Plan, workers: Workers) -> "Rows":
         """The plan's output, as a source for another method."""
+        raise NotImplementedError
 
     def points(self, ids: np.ndarray) -> Points:
         """These rows, in this order, for the search.
 
-        The table is either the whole source or exactly these rows; see `PointsOf`.
+        The table is either the whole source or exactly these rows; see `Search.points`.
         """
         return number_points(self.numbers(ids))
 
-    def derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
-        """`function(rows, ids, *more)`, run where the rows are and on a source that holds them."""
-        return function(self, ids, *more)
+    def mixed_points(
+        self, ids: np.ndarray, columns: list[int], ranks: np.ndarray, penalty: float
+    ) -> Points:
+        """These number columns, beside categories that the caller has ranked."""
+        return mixed_points(self.numbers(ids, columns), ranks, penalty)
 
-    def numbers_in_blocks(self, ids: np.ndarray, columns: Columns = None) -> Iterator[Any]:
-        """As `numbers`, in as many runs of rows as memory requires."""
-        yield self.numbers(ids, columns)
+    def deviations(
+        self, ids: np.ndarray, columns: Columns = None, dtype: Any = None, shifted: bool = False
+    ) -> np.ndarray:
+        """Of these rows. `shifted` by the first, a constant column has no rounding error."""
+        if sparse.issparse(numbers := self.numbers(ids, columns)):
+            return np.sqrt(mean_variance_axis(numbers.astype(dtype or numbers.dtype), axis=0)[1])
+        numbers = np.subtract(numbers, numbers[0], dtype=dtype) if shifted else numbers
+        return numbers.std(axis=0, dtype=dtype)
+
+    def require_room(self, count: int, name: Any) -> None:  # noqa: B027
+        """Refuse to hold this many distinct values of a column, if there is a limit."""
+
+    def refuse_ties(self, share: float) -> None:  # noqa: B027
+        """This share of some rows have neighbours that only their order in the table chose."""
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """As `category_codes`, of these rows or all, in as many runs as memory requires."""
@@ -111,96 +118,6 @@ class Rows(ABC):
 
     def describe(self, column: int) -> str:
         return f"column {column if self.names is None else repr(self.names[column])}"
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """All that a method is given, whatever holds the rows. `len` counts them.
-
-    A row's id is its position in the input. The draws can be indexed as arrays are, by a slice or
-    by an array of positions, but a long run is drawn again when it is read and takes no memory.
-
-    Attributes
-    ----------
-    classes : Classes
-        The labels.
-
-    Methods
-    -------
-    numbers(ids)
-        These rows as a dense float64 matrix. Of a table, the scaled number columns come first,
-        with each null at its column's mean, and then an indicator for each common category.
-    for_estimator(ids)
-        These rows for a model: in the container that X came in, or of a table as `numbers`.
-    integers(generator, bound, count)
-        Draws from 0 to `bound` - 1. They advance the generator, a NumPy `RandomState`.
-    uniforms(generator, count)
-        Draws from [0, 1).
-    normals(generator, count, width)
-        Rows of standard normal draws.
-
-    Examples
-    --------
-    >>> from fastimb import SMOTE
-    >>> class Telling(SMOTE):
-    ...     def make_plan(self, data, targets):
-    ...         print(len(data), data.numbers(data.classes.members(1)).tolist())
-    ...         return super().make_plan(data, targets)
-    >>> _ = Telling(k_neighbors=1).fit_resample([[0], [1], [2], [3], [4]], list("ababa"))
-    5 [[1.0], [3.0]]
-    """
-
-    rows: Rows
-    classes: Classes
-    workers: Workers
-    recalls: list[float] = field(default_factory=list)  # of every search so far
-    groups: Groups | None = None
-    ties: list[tuple[int, int]] | None = None  # if set, by search: lists of hubs, and lists
-    is_scaled: bool = False  # a table at the default scale, which owes imbalanced-learn no rows
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def threads(self) -> int:
-        """That a step may use where the rows are."""
-        return (self.rows.blocking and self.rows.blocking.runner.threads) or self.workers.count
-
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
-        """Where the rows are."""
-        blocking = self.rows.blocking
-        return blocking.runner.call(function, *arguments) if blocking else function(*arguments)
-
-    def numbers(self, ids: np.ndarray) -> np.ndarray:
-        ids = checked_ids(ids, len(self), "ids")
-        blocks = self.rows.numbers_in_blocks(ids if len(ids) else np.arange(1))
-        dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-        return np.concatenate(dense, dtype=np.float64)[: len(ids)]
-
-    def for_estimator(self, ids: np.ndarray) -> Any:
-        return self.rows.for_estimator(checked_ids(ids, len(self), "ids"), self.workers)
-
-    def integers(self, generator: RandomState, bound: int, count: int) -> Draws:
-        return draws.integers(bound, count).consume(generator, self.workers)
-
-    def uniforms(self, generator: RandomState, count: int) -> Draws:
-        return draws.uniforms(count).consume(generator, self.workers)
-
-    def normals(self, generator: RandomState, count: int, width: int) -> Draws:
-        return draws.normals(count, width).consume(generator, self.workers)
-
-    def picks(self, generator: RandomState, bound: int, count: int) -> Draws | np.ndarray:
-        """As `integers`, for rows that `sample_indices_` will list: there, they are drawn once."""
-        if self.rows.blocking:
-            return self.integers(generator, bound, count)
-        return draws.held_integers(generator, bound, count)
-
-    def after(self, plan: Plan) -> "Dataset":
-        classes = self.classes.recoded(plan.codes(self.classes))
-        groups = self.groups and self.groups.at(plan.base_rows(dtype=self.classes.id_type))
-        return replace(
-            self, rows=self.rows.after(plan, self.workers), classes=classes, groups=groups
-        )
 
 
 def checked_ids(given: Any, n_rows: int, name: str) -> np.ndarray:

@@ -37,7 +37,8 @@ def refuse_old_keywords(owner: str, given: Iterable[str], function: Callable[...
 def naming_old_keywords(function: Function) -> Function:
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
-        refuse_old_keywords(function.__qualname__.removesuffix(".__init__"), keywords, function)
+        if not _KEYWORDS.keys().isdisjoint(keywords):
+            refuse_old_keywords(function.__qualname__.removesuffix(".__init__"), keywords, function)
         return function(*arguments, **keywords)
 
     return cast(Function, checked)

@@ -1,35 +1,50 @@
-"""scikit-learn's estimator tags, with the two entries that imbalanced-learn's checks also read."""
+"""scikit-learn's estimator tags, with those that say what a sampler takes and returns."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
 
-from sklearn.utils import InputTags, Tags
+from sklearn.utils import InputTags, Tags, TargetTags
 
 
 @dataclass
 class SamplerInputTags(InputTags):
-    dataframe: bool = True
+    """With `allow_nan` rows may hold anything, and with `three_d_array` they may be images."""
+
+    sparse: bool = True
+    dataframe: bool = True  # which imbalanced-learn's checks read
 
 
 @dataclass
 class SamplerTags:
-    sample_indices: bool = False
+    sample_indices: bool = False  # it sets `sample_indices_`
+    keeps_index: bool = False  # of a pandas frame
+    class_labels: bool = True  # y holds them; or else it runs only in memory
+    columns: str = "all"  # of a table: or only its "numbers", or every one as "categories"
+    plans: bool = False  # its rows are those of its `make_plan`
+    lineage: bool = False  # its `_resample` also gives a plan, which weights can follow
+    streams: bool = False  # its method can do without the whole table in memory
+    fits_on_samples: bool = False  # and so can an estimator among its parameters
 
 
 @dataclass
 class ResamplingTags(Tags):
+    estimator_type: str | None = "sampler"
+    target_tags: TargetTags = field(default_factory=partial(TargetTags, required=True))
+    input_tags: SamplerInputTags = field(default_factory=SamplerInputTags)
     sampler_tags: SamplerTags = field(default_factory=SamplerTags)
 
-
-def for_sampler(usual: Tags, lists_indices: bool, needs_numbers: bool) -> ResamplingTags:
-    tags = ResamplingTags(**_entries(usual), sampler_tags=SamplerTags(lists_indices))
-    tags.estimator_type = "sampler"
-    tags.target_tags.required = True
-    tags.input_tags = SamplerInputTags(**_entries(usual.input_tags))
-    tags.input_tags.sparse = True
-    tags.input_tags.string = tags.input_tags.allow_nan = not needs_numbers
-    return tags
+    def for_any_rows(self) -> Self:
+        """For a sampler that only chooses among rows, and never looks inside one."""
+        self.input_tags.string = self.input_tags.allow_nan = self.input_tags.three_d_array = True
+        self.sampler_tags.sample_indices = True
+        return self
 
 
-def _entries(tags: Any) -> dict[str, Any]:
-    return {entry.name: getattr(tags, entry.name) for entry in fields(tags)}
+def tags_of(sampler: Any) -> ResamplingTags:
+    """Another library's sampler has the defaults."""
+    try:
+        tags = sampler.__sklearn_tags__()
+    except AttributeError:
+        tags = None
+    return tags if isinstance(tags, ResamplingTags) else ResamplingTags()

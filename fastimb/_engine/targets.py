@@ -11,11 +11,14 @@ import numpy as np
 
 from ..exceptions import ParameterError
 from .classes import Classes
+from .notices import warn
 
 OVER, UNDER, CLEAN = "over-sampling", "under-sampling", "clean-sampling"
 
 # Rows to add (OVER) or to keep (UNDER), by ascending code. Cleaners read only the keys.
 Targets = dict[int, int]
+
+TOLERATED_MISS = 0.05  # of a requested size, without a warning
 
 _MOST_ROWS = 2**62
 
@@ -143,8 +146,34 @@ def requested_sizes(targets: Targets, kind: str, classes: Classes) -> list[int]:
     return sizes
 
 
+def warn_of_misses(
+    classes: Classes, sizes: Targets, made: np.ndarray, advice: str, tolerance: float
+) -> None:
+    for code, asked in sizes.items():
+        if made[code] and abs(made[code] - asked) > tolerance * asked:
+            warn(
+                f"Class {classes.name(code)} is left with {made[code]:,} rows; the request was "
+                f"for {asked:,}. {advice}"
+            )
+
+
 def apportion(weights: np.ndarray, total: int) -> np.ndarray:
-    """Whole shares that sum to `total`, by largest remainder; the first wins a tie."""
+    """Whole shares that sum to `total`, by largest remainder; the first wins a tie.
+
+    Parameters
+    ----------
+    weights : ndarray
+        None is negative, and not all are 0.
+    total : int
+        What there is to share.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastimb.plans import apportion
+    >>> apportion(np.array([1, 1, 2]), 5)
+    array([1, 1, 3])
+    """
     quotas = weights / weights.sum() * total
     shares = np.floor(quotas).astype(np.int64)
     shares[np.argsort(shares - quotas, kind="stable")[: total - shares.sum()]] += 1
@@ -153,15 +182,14 @@ def apportion(weights: np.ndarray, total: int) -> np.ndarray:
 
 def _named_classes(name: str, kind: str, sizes: dict[int, int]) -> list[int]:
     minority, majority = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+    only, spared = (minority, majority) if kind == OVER else (majority, minority)
     choices = {
         "all": list(sizes),
-        "not minority": [code for code in sizes if code != minority],
-        "not majority": [code for code in sizes if code != majority],
+        "auto": list(sizes.keys() - {spared}),
+        "not minority": list(sizes.keys() - {minority}),
+        "not majority": list(sizes.keys() - {majority}),
+        "minority" if kind == OVER else "majority": [only],
     }
-    if kind == OVER:
-        choices |= {"minority": [minority], "auto": choices["not majority"]}
-    else:
-        choices |= {"majority": [majority], "auto": choices["not minority"]}
     if name not in choices:
         raise ParameterError(
             f"For {kind}, sampling_strategy cannot be {name!r}. Use one of {sorted(choices)}."

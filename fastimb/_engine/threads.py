@@ -6,8 +6,10 @@ Threads live for one call, so a forked child inherits no pool and two callers sh
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from copy import copy
 from functools import cache, cached_property
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import joblib
@@ -32,7 +34,7 @@ def rows_per_task(row_bytes: int) -> int:
 
 
 def spans(total: int, step: int) -> Iterator[slice]:
-    return (slice(start, min(start + step, total)) for start in range(0, total, step))
+    return map(slice, range(0, total, step), chain(range(step, total, step), [total]))
 
 
 def _cpus() -> int:
@@ -94,7 +96,7 @@ class Workers:
 
         A single span runs inline unless it is `slow`: only a waiting thread can hear Ctrl-C.
         """
-        with self.showing(label) as progress:
+        with self.showing(label) if self._verbose else nullcontext() as progress:
             if total > step or (total and slow):
                 self._run_threaded(task, total, step, progress)
             elif total:
@@ -107,21 +109,26 @@ class Workers:
         with progress.stage(label):
             yield progress
 
-    def together(
-        self, main: Callable[[], Result], side: Callable[[], object], overlap: bool
-    ) -> Result:
-        """Run both, and return what `main` does; at once if `overlap` and threads allow."""
+    @contextmanager
+    def beside(self, task: Callable[[], Result], overlap: bool) -> Iterator[Callable[[], Result]]:
+        """Start a task, on another thread if it is to `overlap`, and give a way to its result."""
         if not overlap or self.count == 1:
-            side()
-            return main()
-        with self._pool(1) as pool:
-            pending = pool.submit(side)
-            result = main()
-            pending.result()
-        return result
+            yield repeat(task()).__next__
+            return
+
+        def result() -> Result:
+            try:
+                return pending.result()
+            except BaseException:
+                self.stop[0] = 1
+                raise
+
+        with ThreadPoolExecutor(1, "fastimb") as pool:
+            pending = pool.submit(copy_context().run, task)
+            yield result
 
     def _run_threaded(
-        self, task: Callable[[slice], object], total: int, step: int, progress: Progress
+        self, task: Callable[[slice], object], total: int, step: int, progress: Progress | None
     ) -> None:
         starts = iter(range(0, total, step))  # shared: each `next` is atomic
         reached = 0
@@ -141,7 +148,8 @@ class Workers:
                 done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
-                progress.reach(reached, total, "done")
+                if progress:
+                    progress.reach(reached, total, "done")
 
     @contextmanager
     def _pool(self, count: int) -> Iterator[ThreadPoolExecutor]:

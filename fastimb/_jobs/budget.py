@@ -7,8 +7,6 @@ from functools import partial
 from math import ceil
 from numbers import Integral
 
-import numpy as np
-
 from .._engine.memory import memory_limit
 from ..exceptions import ParameterError
 from ..tables._roles import Roles
@@ -30,13 +28,11 @@ class Sizes:
     """How large blocks may be. One step has `working` bytes, and `slots` steps run at once."""
 
     working: int
-    k: int
     slots: int = 1
     largest_block: int = _LARGEST_BLOCK  # bytes, past which a block gains nothing
     spare: int = 0  # more bytes, for a search alone
     threads: int = 1  # of this process, which share `working` when they work on blocks
     room: Callable[[], float] = field(default=partial(float, "inf"))  # that the runner can keep
-    zeros: Callable[..., np.ndarray] = np.zeros  # see `Classes`
 
     @property
     def block_bytes(self) -> int:
@@ -62,14 +58,14 @@ class Sizes:
         """Of output. A row's recipe and noise take room too."""
         return max(1, int(self.stored_bytes(n_columns) / (row_bytes + 4 * n_columns + 64)))
 
-    def search_rows(self, row_bytes: float, roles: Roles) -> tuple[int, int]:
+    def search_rows(self, row_bytes: float, roles: Roles, k: int) -> tuple[int, int]:
         """How many rows to index at once, and how many to search for."""
         width = roles.n_numbers + 4 * len(roles.categories)  # with the sketch
         point = 8 * width + 4 * len(roles.categories)
         gathering = 2 * row_bytes  # in pieces and then joined; a category's text is read whole
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
-        lists = 16 * (self.k + 1) * (3 + 3 * (self.slots - 1))
+        lists = 16 * (k + 1) * (3 + 3 * (self.slots - 1))
         asking = max(2 * point + lists + 120, point + gathering)
         sizes = share / (point + building) * 0.8, share / asking * 1.3
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
@@ -101,7 +97,7 @@ def smallest_working(n_columns: int, row_bytes: float) -> int:
 
 def footer_bytes(n_rows: float, row_bytes: float, n_columns: int) -> int:
     """What a Parquet writer holds until it closes, at the smallest size of block."""
-    rows = Sizes(smallest_working(n_columns, row_bytes), 1).block_rows(row_bytes, n_columns)
+    rows = Sizes(smallest_working(n_columns, row_bytes)).block_rows(row_bytes, n_columns)
     return int(n_rows / rows * n_columns * _CHUNK_RECORD_BYTES)
 
 

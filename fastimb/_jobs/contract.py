@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from .._engine import blocking
-from .._engine.blocking import Handle
-from .._needs import Needs
 from .budget import Sizes
+from .needs import Estimate
 from .widths import varies_in_width
 
 if TYPE_CHECKING:
     from .output import Output
+
+Handle = Any  # stands for a value that may be on disk, on another machine, or not yet computed
 
 
 class Split(Protocol):
@@ -90,12 +90,27 @@ class Sink(Protocol):
         """Take the rows into this process, or leave them with the runner to be made later."""
 
 
-class Runner(blocking.Runner, Protocol):
+class Runner(Protocol):
     """Every step is a pure function of earlier ones, so an engine may run it anywhere, or again.
 
     A handle is whatever the engine calls a value yet to be computed: a Dask `Delayed`, or a Spark
     RDD of one element. In one process it can be the value itself.
     """
+
+    slots: int  # how many steps can run at once
+    threads: int | None  # that one step may use; None for as many as the sampler was given
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
+        """A pure function of values and handles, all of which can be pickled."""
+
+    def share(self, value: Any) -> Handle:
+        """A large value that many steps will read."""
+
+    def keep(self, tables: Iterable[Handle]) -> list[Handle]:
+        """The same tables, computed once and held outside this process's memory."""
+
+    def fetch(self, handles: Iterable[Handle]) -> Iterator[Any]:
+        """The values, in order, with only a few in this process at a time."""
 
     def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
         """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
@@ -106,5 +121,5 @@ class Runner(blocking.Runner, Protocol):
     def load(self, source: Source, sizes: Sizes) -> Iterable[Handle]:
         """The source's rows in order, as plain tables that are kept."""
 
-    def sizes(self, free: int | None, needs: Needs, threads: int) -> Sizes:
+    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
         """How to cut the work, given the bytes that this process has free, if it has a budget."""

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.workload import id_bytes
-from .._needs import Needs
+from .._planning.needs import id_bytes
 from .budget import LIBRARY_BYTES
 from .contract import Source
+from .needs import Estimate
 from .paging import MAPPED_BYTES
 
 _UNPAGED_SHARE = 1 / 8  # of a budget, less the libraries; the search makes better use of the rest
 
 
 class Footprint(NamedTuple):
-    needs: Needs
+    needs: Estimate
     fixed_bytes: int  # beside blocks
     sieved: np.ndarray | None = None  # the codes of the only classes that are kept
     paged_bytes: int = 0  # at most
@@ -23,7 +23,7 @@ class Footprint(NamedTuple):
 
 
 def footprints(
-    needs_if: Callable[[bool], Needs],
+    needs_if: Callable[[bool], Estimate],
     source: Source,
     counts: np.ndarray,
     base_bytes: int,

@@ -2,28 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from .._engine.blocking import Handle
 from .._engine.notices import collected, warn
-from .._engine.plan import Plan
+from .._engine.plan import Everything, Plan
 from .._engine.progress import Progress
-from .._needs import approximates
+from .._engine.tags import tags_of
 from ..tables._blocks import open_table
+from ..tables._fitting import fit_rows
 from ..tables._realism import Realism, realism_of
 from ..tables._resample import resampled
 from .budget import Sizes
-from .contract import Runner, Sink, Source, unchanging
+from .contract import Handle, Runner, Sink, Source, unchanging
+from .dataset import StoredDataset
 from .labels import block_labels, require_same, respelled
+from .needs import approximates
 from .output import Output
 from .paging import Pager
 from .plain import cast_table, evened, roomy_table
-from .rows import Encoding, StoredRows, fit_stored
+from .rows import Encoding, StoredRows
 from .sieve import Sieve
 from .store import Store
 from .survey import Survey, Task
@@ -64,7 +65,6 @@ def run(
             survey = Survey(task, open_source, runner, progress, budget, pager)
         sink.check(survey.schema)
         sizes = runner.sizes(survey.free_bytes(budget), survey.needs, survey.threads)
-        sizes = replace(sizes, zeros=survey.zeros)
         if survey.needs.streams and approximates(survey.sampler):
             warn(
                 "The table is not held in memory, so the approximate search goes by cells, and its "
@@ -104,7 +104,7 @@ def _require_none(notices: list[str]) -> None:
 def _streamed(
     task: Task, survey: Survey, runner: Runner, sizes: Sizes, progress: Progress
 ) -> _Made:
-    source, roles, classes = survey.source, survey.roles, replace(survey.classes, compact=True)
+    source, roles, classes = survey.source, survey.roles, survey.classes
     width = len(source.schema)
     store: Store | Sieve
 
@@ -120,15 +120,17 @@ def _streamed(
             blocks_of = sizes.at_once(width), sizes.stored_bytes(width)
             store = Sieve(runner, source, roles.target, classes, survey.sieved, *blocks_of, report)
         encoding = Encoding(store, roles, sizes)
-        if survey.sieved is not None and survey.sampler._needs_numbers():
+        if survey.sieved is not None and not tags_of(survey.sampler).input_tags.allow_nan:
             encoding()  # in the pass that keeps the rows
         rows = StoredRows(store, roles, encoding, sizes, progress)
     with progress.stage("plan"):
-        plan = fit_stored(survey.sampler, rows, classes)
+        plan = Plan([Everything(len(rows))])  # a sampler of None leaves the table as it is
+        if (sampler := survey.sampler) is not None:
+            plan = fit_rows(sampler, rows, classes, sampler._workers(), StoredDataset)
         judge = partial(realism_of, rows, plan, classes)
         if task.only_new:
             plan = Plan(part for part in plan.parts if part.is_new)
-        blocks = rows.blocks(plan, source.schema.names, survey.added)
+        blocks = rows.blocks(plan, classes, source.schema.names, survey.added)
         if spellings := survey.spellings:
             blocks = ((n, runner.call(respelled, b, roles.target, spellings)) for n, b in blocks)
         return _Made(plan.counts(classes), blocks, judge, encoding.found)

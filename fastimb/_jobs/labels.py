@@ -1,7 +1,6 @@
 """The classes of a table that is read a block at a time."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._containers.labels import as_labels
 from .._engine.classes import Classes
 from .._engine.threads import Workers
 from ..tables._labels import respellings
+from .paging import PagedClasses
 from .plain import plain_column
 
 MOST_CLASSES = 10_000
@@ -114,4 +114,5 @@ def classes_of(
         code_of = known.codes[pc.index_in(block.distinct, distinct).to_numpy()]
         codes[stop - len(block.places) : stop] = code_of[block.places]
         stop -= len(block.places)
-    return replace(known.recoded(codes), zeros=zeros), spellings
+    counted = known.recoded(codes)
+    return PagedClasses(counted.labels, codes, counted.counts, allocate=zeros), spellings

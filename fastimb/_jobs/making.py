@@ -1,6 +1,6 @@
 """A plan's output, block by block, from the rows of a store."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from .._containers.recipes import localized
-from .._engine.blocking import Handle
-from .._engine.classes import narrow_ids
+from .._engine.classes import Classes
 from .._engine.plan import Everything, Part, Plan, Recipe
 from .._engine.threads import Workers, spans
 from ..tables._encoder import Encoder
 from ..tables._lineage import Added
 from ..tables._output import rows_from
 from ..tables._roles import Roles
+from .contract import Handle
 from .sieve import Sieve
 from .store import Block, Store
 
@@ -34,7 +34,7 @@ class Maker:
     block_rows: int
     block_bytes: int
     added: Added
-    zeros: Callable[..., np.ndarray]  # see `Classes`
+    classes: Classes
 
     def blocks(self, plan: Plan) -> Iterator[tuple[int, Handle]]:
         """Each block of the output in order, after its number of rows."""
@@ -95,11 +95,15 @@ class Maker:
             )
             return held.renumbered(ids), cuts, [(ids[0], ids[-1])] * len(cuts)
         cuts = list(self.store.cuts(len(part), self.block_rows, partial(_read_by, part)))
-        known = part._parents
-        if known is not None and len(cuts) > _MOST_PASSES and 2 * len(known) <= count:
-            narrowed = self.store.narrowed(known, self.names, self.block_rows)
-            return narrowed, cuts, [(known[0], known[-1])] * len(cuts)
-        is_read, ranges = self.zeros(count, bool), [(0, 0)] * len(cuts)
+        is_read, ranges = self.classes.marks(False), [(0, 0)] * len(cuts)
+        if part.is_new and len(cuts) > _MOST_PASSES and (parents := part.parents()):
+            for ids in parents:  # which spares drawing every recipe twice
+                is_read[ids] = True
+            if 2 * np.count_nonzero(is_read) <= count:
+                known = self.classes.rows_where(is_read.__getitem__)
+                narrowed = self.store.narrowed(known, self.names, self.block_rows)
+                return narrowed, cuts, [(known[0], known[-1])] * len(cuts)
+            is_read[:] = False
 
         def mark(one: slice) -> None:
             read = _read_by(part, cuts[one.start])
@@ -111,14 +115,12 @@ class Maker:
         passes = sum(int(most - least) for least, most in ranges) / count
         if passes <= _MOST_PASSES or 2 * np.count_nonzero(is_read) > count:
             return self.store, cuts, ranges
-        ids = narrow_ids(is_read.__getitem__, count, self.zeros)
+        ids = self.classes.rows_where(is_read.__getitem__)
         return self.store.narrowed(ids, self.names, self.block_rows), cuts, ranges
 
 
 def _read_by(part: Part, at: slice) -> list[np.ndarray]:
-    recipe = part.recipe(at)
-    partners = [] if recipe.partner is None else [recipe.partner]
-    return [recipe.base, *partners, *(recipe.donors or {}).values()]
+    return part.recipe(at).parents()
 
 
 def _moved(span: slice, by: int) -> slice:

@@ -7,9 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._engine.blocking import Handle
 from .._engine.progress import Progress
-from .contract import Runner
+from .contract import Handle, Runner
 from .digest import Digest
 from .plain import Dictionaries
 from .regrouping import grouped, shuffled

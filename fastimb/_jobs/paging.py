@@ -9,16 +9,20 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from .._engine.classes import Classes
 from .._engine.threads import spans
 from .spool import Folder, scratch_error
 
 MAPPED_BYTES = 48 * 10**6  # that can be touched before the thread next runs
 
+_STEP = 1 << 17
 _SMALLEST_PAGED = 1 << 12
 _SMALLEST_FILE = 1 << 22  # shorter arrays share one, since each holds a file descriptor
 _MOST_GROWTH = 1 << 23  # of the mapped pages, before they are handed back
@@ -27,6 +31,41 @@ _ALIGNMENT = 64
 _ZEROS = bytes(1 << 16)
 _NOTHING = np.empty(0, np.uint8)
 _RESIDENCE = "/proc/self/statm"
+
+
+@dataclass(frozen=True)
+class PagedClasses(Classes):
+    """Ids are what a job holds most of, so they are narrow, and are listed a span at a time."""
+
+    allocate: Callable[..., np.ndarray] = np.zeros
+
+    @property
+    def id_type(self) -> type:
+        return np.int32 if len(self.codes) < 2**31 else np.int64
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
+        return self.allocate(shape, dtype)
+
+    def everyone(self) -> np.ndarray:
+        return self.rows_where(lambda span: np.ones(span.stop - span.start, bool))
+
+    def members(self, code: int) -> np.ndarray:
+        return self.rows_where(lambda span: self.codes[span] == int(code))
+
+    def rows_where(self, test: Callable[[slice], np.ndarray]) -> np.ndarray:
+        return self._gathered(lambda s: np.flatnonzero(test(s)) + s.start, len(self.codes))
+
+    def marked(self, ids: np.ndarray, marks: np.ndarray) -> np.ndarray:
+        return self._gathered(lambda span: ids[span][marks[ids[span]]], len(ids))
+
+    def _gathered(self, part: Callable[[slice], np.ndarray], total: int) -> np.ndarray:
+        """The parts of a range end to end. Each is made twice, so that they are never all held."""
+        cuts = list(spans(total, _STEP))
+        edges = np.cumsum([0, *(len(part(span)) for span in cuts)])
+        whole = self.zeros(edges[-1], self.id_type)
+        for span, start, stop in zip(cuts, edges, edges[1:], strict=False):
+            whole[start:stop] = part(span)
+        return whole
 
 
 class Pager:

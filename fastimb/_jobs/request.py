@@ -11,15 +11,16 @@ from sklearn.base import clone
 from .._engine.classes import Classes
 from .._engine.notices import warn
 from .._engine.parameters import NONE, Rule, number, whole
+from .._engine.tags import tags_of
 from .._engine.targets import OVER, UNDER, Bound, RatioMet, require_two_classes, resolve_targets
 from .._engine.threads import Workers
-from .._needs import steps_of, why_in_memory
-from .._sampler import SearchingSampler, has_plan
+from .._sampler import SearchingSampler, has_plan, steps_of
 from ..base import is_sampler
 from ..exceptions import ParameterError
 from ..neighbors._devices import require_device
 from ..neighbors._estimator import NearestNeighbors
 from .methods import make_sampler
+from .needs import why_in_memory
 
 _SAMPLER = Rule(
     "a method's name or a sampler, such as 'smote' or SMOTE()",
@@ -39,7 +40,7 @@ def configured(
     if sampler is None or isinstance(sampler, str):
         sampler = make_sampler("smote" if sampler is None else sampler)
     _SAMPLER.check("sampler", sampler)
-    if not getattr(sampler, "_reads_classes", True):
+    if not tags_of(sampler).sampler_tags.class_labels:
         raise ParameterError(
             f"{type(sampler).__name__} runs only in memory, since a job reads its target as class "
             "labels. Load the table, and use fastimb.resample or TableSampler."
@@ -86,7 +87,7 @@ def require_streaming(sampler: Any) -> None:
 
 
 def require_new_rows(sampler: Any) -> None:
-    if has_plan(sampler) and sampler._lists_indices and sampler._sampling_type != OVER:
+    if tags_of(sampler).sampler_tags.sample_indices and sampler._sampling_type != OVER:
         raise ParameterError(
             f"{type(sampler).__name__} makes no rows, so only_new=True would write none."
         )

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._engine.blocking import Blocking, Handle
 from .._engine.classes import Classes
-from .._engine.plan import Everything, Plan
+from .._engine.plan import Plan
 from .._engine.progress import Progress
-from .._engine.rows import Columns, Rows
-from .._engine.threads import Workers, spans
+from .._engine.rows import Columns
+from .._engine.threads import spans
 from ..tables._blocks import as_block
 from ..tables._encoder import Encoder, encoder_of
-from ..tables._fitting import fit_rows
 from ..tables._lineage import Added
 from ..tables._roles import Roles
 from ..tables._rows import EncodedRows, TableRows
 from .budget import Sizes
+from .contract import Handle
 from .making import Maker
+from .search.visits import Blocking
 from .sieve import Sieve
 from .store import Store
 
@@ -60,7 +60,7 @@ class Encoding:
 class StoredRows(EncodedRows):
     """What reads values returns handles, or runs of rows: nothing reads the table whole."""
 
-    blocking: Blocking
+    n_jobs = 1  # blocks are worked on side by side
 
     def __init__(
         self,
@@ -74,17 +74,13 @@ class StoredRows(EncodedRows):
         self._store, self._encoding, self._sizes, self._progress = store, encoding, sizes, progress
         held = store.held if isinstance(store, Sieve) else store
         self._block_rows = sizes.block_rows(held.row_bytes, len(roles.by_name) + roles.coordinates)
-        row_bytes = held.widest_bytes(self.names)
-        search_rows = sizes.search_rows(row_bytes, roles)
-        most_queries = replace(sizes, slots=1).search_rows(row_bytes, roles)[1]
-        self.blocking = Blocking(
-            store.runner,
-            *search_rows,
-            most_queries,
-            progress.reach,
-            progress.passes,
-            sizes.room,
-            [],
+        self._widest_bytes, self.runner = held.widest_bytes(self.names), store.runner
+
+    def blocking(self, k: int) -> Blocking:
+        sizes, asked = self._sizes, (self._widest_bytes, self.roles, k)
+        most_queries = replace(sizes, slots=1).search_rows(*asked)[1]
+        return Blocking(
+            self.runner, *sizes.search_rows(*asked), most_queries, self._progress, sizes.room
         )
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
@@ -97,18 +93,45 @@ class StoredRows(EncodedRows):
     def require_room(self, count: int, name: Any) -> None:
         self._encoding.require_room(count, name)
 
-    def derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
+    def points(self, ids: np.ndarray) -> Handle:
+        return self._derive(TableRows.points, ids)
+
+    def mixed_points(self, ids: np.ndarray, *more: Any) -> Handle:
+        return self._derive(TableRows.mixed_points, ids, *more)
+
+    def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
+        assert ids is not None, "a method that streams never asks for every row at once"
+        return np.concatenate([*self._numbers_in_blocks(ids, columns)])
+
+    def deviations(
+        self, ids: np.ndarray, columns: Columns = None, dtype: Any = None, shifted: bool = False
+    ) -> np.ndarray:
+        """To the bits of NumPy's, which adds the rows of a matrix in order: so a sum can be carried
+        from block to block. A lone column it adds pairwise instead."""
+        first = self.numbers(ids[:1], columns)
+        if len(ids) <= self._block_rows or first.size == 1:
+            return super().deviations(ids, columns, dtype, shifted)
+        dtype, origin = dtype or first.dtype, first * shifted
+
+        def mean(function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+            total = first[:0]
+            for block in self._numbers_in_blocks(ids, columns):
+                terms = function(np.subtract(block, origin, dtype=dtype))
+                total = np.concatenate([total, terms], dtype=dtype).sum(axis=0, keepdims=True)
+            return (total[0] / np.intp(len(ids))).astype(dtype)
+
+        centre = mean(np.asarray)
+        return np.sqrt(mean(lambda block: np.square(block - centre)))
+
+    def _derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
+        """`function(rows, ids, *more)`, run where the rows are and on a source that holds them."""
         self.encoder()
         table, encoder = self._store.take(ids, self.names), self._encoding.shared
-        return self._store.runner.call(_derived, table, encoder, function, *more)
+        return self.runner.call(_derived, table, encoder, function, *more)
 
-    def points(self, ids: np.ndarray) -> Handle:
-        return self.derive(TableRows.points, ids)
-
-    def numbers_in_blocks(self, ids: np.ndarray, columns: Columns = None) -> Iterator[np.ndarray]:
+    def _numbers_in_blocks(self, ids: np.ndarray, columns: Columns) -> Iterator[np.ndarray]:
         runs = spans(len(ids), self._block_rows)
-        handles = (self.derive(TableRows.numbers, ids[run], columns) for run in runs)
-        return self._store.runner.fetch(handles)
+        return self.runner.fetch(self._derive(TableRows.numbers, ids[run], columns) for run in runs)
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
         self.encoder()
@@ -119,28 +142,19 @@ class StoredRows(EncodedRows):
         call = store.runner.call
         return store.runner.fetch(call(Encoder.codes, encoder, table, name) for table in tables)
 
-    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        raise TypeError("Stored rows are made a block at a time, by `blocks`.")
-
-    def blocks(self, plan: Plan, names: list[str], added: Added) -> Iterator[tuple[int, Handle]]:
+    def blocks(
+        self, plan: Plan, classes: Classes, names: list[str], added: Added
+    ) -> Iterator[tuple[int, Handle]]:
         """The plan's output in order: each block's number of rows, and a handle on it."""
         encoder, n_bytes = self._encoding.shared, self._sizes.stored_bytes(len(self.roles.by_name))
         sizes = self._block_rows, n_bytes
-        maker = Maker(self._store, self.roles, names, encoder, *sizes, added, self._sizes.zeros)
-        return maker.blocks(plan)
+        return Maker(self._store, self.roles, names, encoder, *sizes, added, classes).blocks(plan)
 
-    def after(self, plan: Plan, workers: Workers) -> Rows:
-        runner = self._store.runner
-        made = (block for _, block in self.blocks(plan, self.names, Added()))
-        store = Store(runner, runner.keep(made), self._store.at_once)
+    def made(self, plan: Plan, classes: Classes) -> "StoredRows":
+        """The plan's output, stored for another method."""
+        made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
+        store = Store(self.runner, self.runner.keep(made), self._store.at_once)
         return StoredRows(store, self.roles, self._encoding, self._sizes, self._progress)
-
-
-def fit_stored(sampler: Any, rows: StoredRows, classes: Classes) -> Plan:
-    """A sampler of None leaves the table as it is."""
-    if sampler is None:
-        return Plan([Everything(len(rows))])
-    return fit_rows(sampler, rows, classes, sampler._workers())
 
 
 def _derived(table: pa.Table, encoder: Encoder, function: Callable[..., Any], *more: Any) -> Any:

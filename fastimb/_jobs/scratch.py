@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._needs import Needs
 from .budget import Sizes
 from .contract import Source, Split
+from .needs import Estimate
 from .plain import evened
 from .spool import Folder, Spilled, Spool
 from .threads import Threads
@@ -49,11 +49,9 @@ class ScratchRunner(Threads):
         most = sizes.at_once(len(source.schema), source.reader_bytes)
         return chain.from_iterable(self.each(kept, source.splits(2 * n_bytes), most))
 
-    def sizes(self, free: int | None, needs: Needs, threads: int) -> Sizes:
+    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
         assert free is not None, "a job in one process has a budget"
-        return Sizes(
-            free, needs.k, spare=needs.writing_bytes, threads=threads, room=self._spool.free_bytes
-        )
+        return Sizes(free, spare=needs.writing_bytes, threads=threads, room=self._spool.free_bytes)
 
 
 def _mapped(handle: Any) -> Any:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._engine.blocking import Handle
 from .._engine.classes import Classes
-from .contract import Runner, Source, unchanging
+from .contract import Handle, Runner, Source, unchanging
 from .labels import block_labels, changed, has_codes
 from .plain import evened
 from .store import Block, Store

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._engine.blocking import Handle
 from .._engine.threads import spans
-from .contract import Runner
+from .contract import Handle, Runner
 from .widths import packed, runs, unpacked, varying_bytes
 
 _BITS_PER_ID = 32

@@ -13,8 +13,7 @@ from sklearn.base import clone
 from .._containers.frames.writing import Layout
 from .._engine.progress import Progress
 from .._engine.targets import Bound
-from .._needs import Needs, approximates, needs_of, steps_of, why_in_memory
-from .._sampler import weighs
+from .._sampler import SearchingSampler, steps_of, weighs
 from ..tables._blocks import Block, as_block
 from ..tables._constraints import constrain
 from ..tables._labels import refuse_strays
@@ -25,6 +24,7 @@ from .budget import LIBRARY_BYTES, footer_bytes, require_budget, smallest_workin
 from .contract import Runner, Source, Split
 from .footprint import Footprint, best_of, footprints
 from .labels import BlockLabels, block_labels, classes_of, codes_of
+from .needs import Estimate, approximates, needs_of, why_in_memory
 from .paging import MAPPED_BYTES, Pager
 from .plain import Dictionaries, plain_table, require_movable
 from .request import configured, fitted_to, require_new_rows, threads_of, warn_of_growth
@@ -88,9 +88,9 @@ class Survey:
 
         self._runner, self._at_once = runner, most
         self.dictionaries = Dictionaries(source.schema)
-        self.zeros = pager.zeros if pager else np.zeros
+        zeros = pager.zeros if pager else np.zeros
         self._split_rows: list[int] = []
-        self.classes, self.spellings = classes_of(self._labels(progress), roles.target, self.zeros)
+        self.classes, self.spellings = classes_of(self._labels(progress), roles.target, zeros)
         refuse_strays(self.asked, self.classes)
         self.roles = with_findings(roles, self.asked, source.n_rows, self._head(), self._each_block)
         self.schema = self.dictionaries.widened(source.schema)
@@ -130,7 +130,7 @@ class Survey:
         more += _REALISM_BYTES * task.realism
         more += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
 
-        def needs_if(pages: bool) -> Needs:
+        def needs_if(pages: bool) -> Estimate:
             stated = needs(mean, streams, pages)
             return stated._replace(held_bytes=stated.held_bytes + more)
 
@@ -157,8 +157,7 @@ class Survey:
 
     def cell_bytes(self) -> int:
         """The scratch space that moving rows to cells can use: twice their points and ranks."""
-        searches = self.needs.streams and self.sampler is not None
-        if not (searches and (self.needs.k > 1 or self.sampler._needs_numbers())):
+        if not (self.needs.streams and isinstance(self.sampler, SearchingSampler)):
             return 0
         words = self.roles.n_numbers + len(self.roles.categories) + 2  # with a rank and a group
         return 2 * 8 * words * int(self.scratch_rows().sum())

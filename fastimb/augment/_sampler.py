@@ -53,8 +53,6 @@ class AugmentingOverSampler(BaseOverSampler):
     """
 
     _rules = {"augmenter": AUGMENTER, "random_state": SEED}
-    _lists_indices = True
-    _traces_rows = True  # a pipeline may call `_resample`, and have weights follow its plan
 
     # With an attribute named `transform`, a pipeline would take this for a transformer.
     def __init__(
@@ -69,10 +67,9 @@ class AugmentingOverSampler(BaseOverSampler):
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        inputs = tags.input_tags
-        inputs.sparse = inputs.dataframe = False
-        inputs.string = inputs.allow_nan = inputs.three_d_array = True
+        tags = super().__sklearn_tags__().for_any_rows()
+        tags.input_tags.sparse = tags.input_tags.dataframe = False
+        tags.sampler_tags.lineage = True
         return tags
 
     def fit(self, X: Any, y: Any, **params: Any) -> Any:

@@ -6,12 +6,14 @@ from sklearn.base import clone
 from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, Rule
+from .._engine.tags import ResamplingTags, tags_of
 from .._engine.targets import CLEAN, OVER
-from .._engine.workload import id_bytes
-from .._glossary import OVER_SAMPLING, SAMPLING
-from .._sampler import has_plan, plan_of_step
+from .._glossary import OVER_SAMPLING
+from .._planning.needs import id_bytes
+from .._planning.search import imposed_settings
+from .._sampler import has_plan
 from ..over_sampling import SMOTE
-from ..plans import Classes, Dataset, Plan, SearchingSampler, Workload, with_parameters
+from ..plans import Dataset, Plan, SearchingSampler, Workload, with_parameters
 from ..under_sampling import EditedNearestNeighbours, TomekLinks
 
 _COMBINED = """
@@ -22,12 +24,6 @@ sampling_strategy_ : str, float, dict or callable
 smote_ : sampler
     The first step, fitted.
 """
-
-
-def grow_and_clean(data: Dataset, grower: Any, cleaner: Any) -> Plan:
-    grown = plan_of_step(grower, data)
-    enlarged = data.after(grown)
-    return grown.select(plan_of_step(cleaner, enlarged).base_rows(dtype=enlarged.classes.id_type))
 
 
 def _step(kind: str) -> Rule:
@@ -55,22 +51,27 @@ class _Combined(SearchingSampler):
         usual = SMOTE(sampling_strategy=self.sampling_strategy, random_state=seed, **settings)
         return [self.smote or usual, cleaner or default(sampling_strategy="all", **settings)]
 
-    def _new_steps(self) -> list[Any]:
+    def _grow_and_clean(self, data: Dataset) -> tuple[Plan, Any, Any]:
         # A step that was given is copied. The usual SMOTE draws from this sampler's own generator.
         given = list(map(id, self.get_params(deep=False).values()))
-        steps = [clone(step) if id(step) in given else step for step in self._steps()]
+        grower, cleaner = steps = [clone(s) if id(s) in given else s for s in self._steps()]
         for step in steps:
             if hasattr(step, "device"):
-                step.set_params(**self._imposed_settings())
-        return steps
+                step.set_params(**imposed_settings(self.device, self.metric))
+        grown = self._plan_of_step(grower, data)
+        enlarged = data.after(grown)
+        kept = self._plan_of_step(cleaner, enlarged).base_rows(dtype=enlarged.classes.id_type)
+        return grown.select(kept), grower, cleaner
 
-    def _report_misses(
-        self, classes: Classes, sizes: list[int], made: np.ndarray, is_table: bool
-    ) -> None:
-        """Each step has reported its own."""
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        # The cleaner searches the categories of a table whose numbers alone were moved.
+        if tags_of(self.smote).sampler_tags.columns == "categories":
+            tags.sampler_tags.columns = "categories"
+        return tags
 
 
-@documented(SAMPLING, OVER_SAMPLING, _COMBINED)
+@documented(OVER_SAMPLING, _COMBINED)
 @with_parameters
 class SMOTEENN(_Combined):
     """`SMOTE`, and then `EditedNearestNeighbours` on every class.
@@ -108,19 +109,14 @@ class SMOTEENN(_Combined):
     streams = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        self.smote_, self.enn_ = self._new_steps()
-        return grow_and_clean(data, self.smote_, self.enn_)
-
-    @property
-    def _reads_only(self) -> str | None:
-        """The cleaner searches the categories of a table whose numbers alone were moved."""
-        return "categories" if getattr(self.smote, "_reads_only", None) == "categories" else None
+        plan, self.smote_, self.enn_ = self._grow_and_clean(data)
+        return plan
 
     def _steps(self) -> list[Any]:
         return self._steps_with(self.enn, EditedNearestNeighbours)
 
 
-@documented(SAMPLING, OVER_SAMPLING, _COMBINED)
+@documented(OVER_SAMPLING, _COMBINED)
 @with_parameters
 class SMOTETomek(_Combined):
     """`SMOTE`, and then `TomekLinks` on every class.
@@ -158,8 +154,8 @@ class SMOTETomek(_Combined):
     streams = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        self.smote_, self.tomek_ = self._new_steps()
-        return grow_and_clean(data, self.smote_, self.tomek_)
+        plan, self.smote_, self.tomek_ = self._grow_and_clean(data)
+        return plan
 
     def _steps(self) -> list[Any]:
         return self._steps_with(self.tomek, TomekLinks)

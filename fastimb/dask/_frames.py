@@ -9,8 +9,7 @@ import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 
-from .._engine.blocking import Handle
-from .._jobs.contract import Held, Source
+from .._jobs.contract import Handle, Held, Source
 from .._jobs.output import Output
 from ..tables._lineage import Added
 from ..tables._roles import Roles

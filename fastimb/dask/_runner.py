@@ -12,8 +12,8 @@ from distributed import Client
 
 from .._jobs.budget import Sizes
 from .._jobs.contract import Source, Split
+from .._jobs.needs import Estimate
 from .._jobs.plain import plain_table
-from .._needs import Needs
 
 TASK_MEMORY = "512MB"
 
@@ -69,11 +69,11 @@ class DaskRunner:
     def load(self, source: Source, sizes: Sizes) -> list[Delayed]:
         return self.keep(self.call(_read, split) for split in source.splits(_SPLIT_BYTES))
 
-    def sizes(self, free: int | None, needs: Needs, threads: int) -> Sizes:
+    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
         if free is None:
-            return Sizes(self._task_bytes, needs.k, largest_block=self._task_bytes)
+            return Sizes(self._task_bytes, largest_block=self._task_bytes)
         working = min(free, self._task_bytes)  # the client holds the lists and blocks of every slot
-        return Sizes(working, needs.k, self.slots, working // (8 * self.slots + 16))
+        return Sizes(working, self.slots, working // (8 * self.slots + 16))
 
 
 def _read(split: Split) -> pa.Table:

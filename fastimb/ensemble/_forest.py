@@ -14,7 +14,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from .._containers import Source
 from .._containers.labels import as_labels
 from .._docs import documented
 from .._engine.draws import Seed
@@ -30,10 +29,10 @@ from .._engine.parameters import (
     one_of,
     whole,
 )
-from .._engine.rows import Dataset
 from .._engine.spellings import naming_old_keywords
 from .._engine.threads import Workers
 from .._glossary import UNDER_SAMPLING
+from .._planning.dataset import Dataset, open_dataset
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
 from ._bagging import ENSEMBLE
@@ -176,7 +175,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         X, y = validate_data(
             self, X, y, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan"
         )
-        data = Source(X, as_labels(y), Workers(1)).data
+        data = open_dataset(X, as_labels(y), Workers(1))
         weights = self._row_weights(y, sample_weight)
         self.classes_, self.n_classes_ = data.classes.labels, len(data.classes.labels)
         self.n_outputs_ = 1

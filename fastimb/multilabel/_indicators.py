@@ -11,6 +11,7 @@ from .._containers.frames.rows import frame_rows
 from .._containers.labels import Labels
 from .._engine.classes import Classes
 from .._engine.plan import Plan
+from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from ..plans import Dataset, PlannedSampler
 
@@ -97,7 +98,11 @@ class MultiLabelSampler(PlannedSampler):
     """Its method finds the `Indicators` in `data.classes.target`."""
 
     _sampling_type = "bypass"
-    _reads_classes = False
+
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        tags.sampler_tags.class_labels = False
+        return tags
 
     def _read_target(self, y: Any) -> Indicators:
         return Indicators(y)

@@ -6,13 +6,11 @@ from numpy.random import RandomState
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._docs import documented
 from .._engine.draws import Positions, Seed
 from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
 from .._engine.rows import place_among
 from .._engine.votes import winning_voters
-from .._glossary import SAMPLING
 from ..plans import (
     Dataset,
     Everything,
@@ -35,7 +33,7 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
     for seeds in holders.values():
         # Only rows of the input are searched, so the order of the labels cannot matter.
         k = min(search.k, len(seeds) - 1)
-        neighbors = search.among(seeds).neighbors(seeds, k).rows if k else seeds[:, None]
+        neighbors = search.partners(seeds, search.among(seeds), k) if k else seeds[:, None]
         picks = generator.randint(neighbors.shape[1], size=len(seeds))
         partners, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
         parts.append(_Voted(seeds, partners, steps, neighbors, categories, y.matrix))
@@ -56,6 +54,9 @@ class _Voted(Part):
 
     def __len__(self) -> int:
         return len(self.seeds)
+
+    def parents(self) -> list[np.ndarray]:
+        return [self.seeds, self.neighbors]
 
     def recipe(self, at: Positions) -> Recipe:
         voters = self.neighbors[at]
@@ -87,7 +88,6 @@ def _check_sizes(holders: dict[int, np.ndarray], y: Indicators, search: Search) 
             groups.require(seeds, search.k, rows, search.parameter, search.shrinks)
 
 
-@documented(SAMPLING)
 @with_parameters
 class MLSMOTE(MultiLabelSampler, SearchingSampler):
     """For each row of each rare label, add one between it and a neighbour that has the label too.

@@ -8,10 +8,9 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from .._containers.recipes import Given
-from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import number
-from .._glossary import SAMPLING
+from .._engine.tags import ResamplingTags
 from ..plans import Dataset, Everything, Plan, Recipe, with_parameters
 from ._indicators import MultiLabelSampler
 from ._measures import holders_of, label_counts, rare_labels, ratios_of
@@ -33,7 +32,6 @@ def ml_ros(matrix: sparse.csr_array, budget: int, generator: RandomState) -> Pla
     return Plan([Everything(matrix.shape[0]), Given(Recipe(np.array(repeated, np.intp)), 0)])
 
 
-@documented(SAMPLING)
 @with_parameters
 class MultiLabelOverSampler(MultiLabelSampler):
     """Repeat random rows that hold a rare label (ML-ROS). Rows may be of any type, or texts.
@@ -69,11 +67,10 @@ class MultiLabelOverSampler(MultiLabelSampler):
     n_jobs: int | None = None
 
     _rules = {"sampling_strategy": number(0)}
-    _lists_indices = _only_chooses = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         budget = int(Fraction(str(float(self.sampling_strategy))) * len(data))  # 0.29 of 100 is 29
         return ml_ros(data.classes.target.matrix, budget, check_random_state(self.random_state))
 
-    def _needs_numbers(self) -> bool:
-        return False
+    def __sklearn_tags__(self) -> ResamplingTags:
+        return super().__sklearn_tags__().for_any_rows()

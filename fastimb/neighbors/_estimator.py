@@ -19,18 +19,70 @@ from ._index import Request, without_own
 from ._metrics import METRIC, directions, lengths
 
 EXACT_ALGORITHMS = ("auto", "brute", "tree")
-ALGORITHM = one_of(*EXACT_ALGORITHMS, "approximate", "nndescent")
+RECALL = 0.95
 
-_RULES = {
-    "n_neighbors": whole(1),
-    "algorithm": ALGORITHM,
-    "recall": Rule(
-        "above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0
-    ),
+SEARCH_RULES = {
+    "algorithm": one_of(*EXACT_ALGORITHMS, "approximate", "nndescent"),
     "n_jobs": JOBS,
     "device": DEVICE,
     "metric": METRIC,
 }
+_RULES = SEARCH_RULES | {
+    "n_neighbors": whole(1),
+    "recall": Rule(
+        "above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0
+    ),
+}
+
+
+def check_settings(algorithm: str, device: str) -> None:
+    if device != "cpu" and algorithm not in EXACT_ALGORITHMS:
+        raise ParameterError(
+            f"device={device!r} searches exactly, so it cannot take algorithm={algorithm!r}. Use "
+            "algorithm='auto'."
+        )
+
+
+class RowIndex:
+    """A matrix of numbers, ready for queries."""
+
+    def __init__(self, numbers: Any, metric: str, device: str, workers: Workers) -> None:
+        self.settings, self._numbers = (metric, device), numbers
+        self._index = AutoIndex(self._points(numbers, workers), device)
+
+    def kneighbors(
+        self, queries: Any, k: int, algorithm: str, recall: float, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Distances, row numbers and the recall. With no queries, each row asks without itself."""
+        (n_rows, width), own = self._numbers.shape, queries is None
+        if k + own > n_rows:
+            raise ValueError(
+                f"{k} neighbours need {k + own} rows, but there are {n_rows}. Use {n_rows - own} "
+                "or fewer."
+            )
+        if not own and queries.shape[1] != width:
+            raise ValueError(f"The queries have {queries.shape[1]} columns, but X has {width}.")
+        points = self._index.pool if own else self._points(self._like_rows(queries), workers)
+        lists, recall = self._index.search(Request(points, k + own), algorithm, recall, workers)
+        lists = without_own(lists, points.members) if own else lists
+        return lengths(lists.distances, self.settings[0]), lists.rows, recall
+
+    def _points(self, numbers: Any, workers: Workers) -> Points:
+        points = number_points(numbers)
+        return directions(points, workers.count) if self.settings[0] == "cosine" else points
+
+    def _like_rows(self, numbers: Any) -> Any:
+        if sparse.issparse(self._numbers):
+            return sparse.csr_matrix(numbers)
+        numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
+        return numbers.astype(
+            np.result_type(numbers, self._numbers), copy=False
+        )  # one kernel fewer
+
+
+def checked_numbers(X: Any, workers: Workers) -> Any:
+    (rows := as_rows(X)).require_numbers(workers)
+    return rows.numbers()
 
 
 class NearestNeighbors(BaseEstimator):
@@ -72,8 +124,7 @@ class NearestNeighbors(BaseEstimator):
     """
 
     n_samples_fit_: int
-    _index: AutoIndex | None = None
-    _indexed_as: tuple[str, str] | None = None
+    _index: RowIndex | None = None
     device, metric = "cpu", "euclidean"  # for a pickle that has none
 
     def __init__(
@@ -109,26 +160,13 @@ class NearestNeighbors(BaseEstimator):
         """
         check_is_fitted(self)
         self._check_parameters()
-        k, own = self.n_neighbors if n_neighbors is None else n_neighbors, X is None
-        whole(1).check("n_neighbors", k)
-        if k + own > self.n_samples_fit_:
-            raise ValueError(
-                f"n_neighbors={k} needs {k + own} fitted rows, but there are "
-                f"{self.n_samples_fit_}. Use {self.n_samples_fit_ - own} or fewer."
-            )
-        workers, settings = Workers(self.n_jobs), (self.device, self.metric)
-        if self._index is None or self._indexed_as != settings:
-            self._index = AutoIndex(self._points(self._fit_X, workers), self.device)
-            self._indexed_as = settings
-        index = self._index  # another thread may store its own meanwhile
-        queries = index.pool if own else self._points(self._like_fitted(X), workers)
-        request = Request(queries, k + own)
-        lists, self.recall_ = index.search(request, self.algorithm, self.recall, workers)
-        if own:
-            lists = without_own(lists, queries.members)
-        if not return_distance:
-            return lists.rows
-        return lengths(lists.distances, self.metric), lists.rows
+        whole(1).check("n_neighbors", k := self.n_neighbors if n_neighbors is None else n_neighbors)
+        workers, index = Workers(self.n_jobs), self._index  # another thread may store its own
+        if index is None or index.settings != (self.metric, self.device):
+            index = self._index = RowIndex(self._fit_X, self.metric, self.device, workers)
+        queries = None if X is None else self._numbers(X, reset=False)
+        *found, self.recall_ = index.kneighbors(queries, k, self.algorithm, self.recall, workers)
+        return tuple(found) if return_distance else found[1]
 
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -152,30 +190,14 @@ class NearestNeighbors(BaseEstimator):
 
     def _check_parameters(self) -> None:
         check_parameters(self, _RULES)
-        if self.device != "cpu" and self.algorithm not in EXACT_ALGORITHMS:
-            raise ParameterError(
-                f"device={self.device!r} searches exactly, so it cannot take "
-                f"algorithm={self.algorithm!r}. Use algorithm='auto'."
-            )
+        check_settings(self.algorithm, self.device)
 
     def _hold(self, numbers: Any) -> None:
         self._fit_X = numbers
         self._index = None
         self.n_samples_fit_, self.n_features_in_ = numbers.shape
 
-    def _points(self, numbers: Any, workers: Workers) -> Points:
-        points = number_points(numbers)
-        return directions(points, workers.count) if self.metric == "cosine" else points
-
     def _numbers(self, X: Any, reset: bool) -> Any:
-        rows = as_rows(X)
-        rows.require_numbers(Workers(self.n_jobs))
+        numbers = checked_numbers(X, Workers(self.n_jobs))
         validate_data(self, X, reset=reset, skip_check_array=True)
-        return rows.numbers()
-
-    def _like_fitted(self, X: Any) -> Any:
-        numbers = self._numbers(X, reset=False)
-        if sparse.issparse(self._fit_X):
-            return sparse.csr_matrix(numbers)
-        numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
-        return numbers.astype(np.result_type(numbers, self._fit_X), copy=False)  # one kernel fewer
+        return numbers

@@ -51,3 +51,9 @@ def spread_out(total: int, count: int) -> np.ndarray:
     edges = np.arange(count + 1) * total // count
     scrambled = np.arange(count) ** 2 * 2654435761 % 4294967291
     return edges[:-1] + scrambled % np.diff(edges)
+
+
+def merged_lists(first: NeighborLists, second: NeighborLists) -> NeighborLists:
+    distances, rows = (np.concatenate(side, axis=1) for side in zip(first, second, strict=True))
+    best = np.lexsort((rows, distances))[:, : first.rows.shape[1]]
+    return NeighborLists(np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1))

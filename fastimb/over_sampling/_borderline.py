@@ -1,51 +1,46 @@
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import one_of
-from .._engine.threads import rows_per_task, spans
-from .._engine.workload import list_length
-from .._glossary import OVER_SAMPLING, SAMPLING
-from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._border import Border, in_danger
-from ._smote import Interpolated, interpolate
+from .._planning.growth import interpolated
+from ..plans import (
+    Dataset,
+    Growth,
+    Interpolated,
+    Plan,
+    Search,
+    SearchingSampler,
+    Workload,
+    with_parameters,
+)
 from .base import BaseOverSampler
 
 
-def borderline_smote(
+def plan_borderline_smote(
     data: Dataset, targets: dict[int, int], search: Search, wide: Search, seed: Seed, mixed: bool
 ) -> Plan:
     """`wide` finds the rows in danger. If `mixed`, their partners may be of any class."""
     classes, m, parts = data.classes, wide.usable_k(None), []
     growth = Growth(data, targets, search, within_class=not mixed)
-    border = Border(wide, targets)
+    n_other = wide.count_others(dict.fromkeys(growth.ks, m))
     for code, members, k, count in growth:
-        danger = members[in_danger(wide.by_row(partial(border.of(code), k=m), members), m)]
-        if len(danger):
-            candidates = classes.everyone() if mixed else members
-            parts.append(
-                part := interpolate(search.among(candidates), danger, k, count, code, seed)
-            )
-            del candidates  # room for the next class's outsiders
-            if mixed:
-                part.damping = _damping(part, classes.codes[part.neighbors] != code, seed)
-    return growth.plan(parts)
+        if len(danger := members[in_danger(n_other[code], m)]):
+            pool = search.among(classes.everyone() if mixed else members)
+            parts.append(part := interpolated(pool, danger, k, count, code, seed))
+            if mixed:  # a step towards another class goes less than half of the way
+                part.damp(classes.codes[part.neighbors] != code, check_random_state(seed))
+    advice = "None of its rows is in danger: change m_neighbors, or use SMOTE."
+    return growth.plan(parts, advice, tolerance=0)
 
 
-def _damping(part: Interpolated, is_outsider: np.ndarray, seed: Seed) -> np.ndarray:
-    """A step towards another class goes less than half of the way."""
-    generator, damping = check_random_state(seed), np.ones(len(part))
-    for span in spans(len(part), rows_per_task(0)):
-        damped = is_outsider.take(part.cells(span))
-        damping[span][damped] = generator.random_sample(np.count_nonzero(damped)) / 2
-    return damping
+def in_danger(n_other: np.ndarray, m: int) -> np.ndarray:
+    """A row among other classes alone is noise, and not in danger."""
+    return (2 * n_other >= m) & (n_other < m)
 
 
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
     """SMOTE from the rows in danger: at least half of their neighbours, but not all, are of other
@@ -89,19 +84,16 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
 
     streams = True
     _rules = {"kind": one_of("borderline-1", "borderline-2")}
-    _tolerated_miss = 0.0
-    _miss_advice = "None of its rows is in danger: change m_neighbors, or use SMOTE."
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
         self.nn_k_, self.nn_m_ = search.estimator, wide.estimator
         mixed = self.kind == "borderline-2"
-        plan = borderline_smote(data, targets, search, wide, self.random_state, mixed)
+        plan = plan_borderline_smote(data, targets, search, wide, self.random_state, mixed)
         grown = (part for part in plan.parts if isinstance(part, Interpolated))
         self.in_danger_indices = {data.classes.labels[part.code]: part.bases for part in grown}
         return plan
 
     def held_bytes(self, work: Workload) -> float:
-        danger = work.paged(work.id_bytes * work.n_rows) + 4 * work.id_bytes * work.n_growing
         damping = 8 * work.new.sum() * (self.kind == "borderline-2")
-        return work.growth_bytes(list_length(self.k_neighbors)) + danger + damping
+        return work.growth_bytes(self.k_neighbors) + work.counting_bytes() + damping

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._docs import documented
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, NONE, having, number, one_of, whole
+from .._engine.parameters import NONE, having, number, one_of, whole
 from .._engine.serial import serially
 from .._engine.targets import apportion
-from .._glossary import OVER_SAMPLING, SAMPLING
+from .._planning.growth import interpolated
+from ..neighbors._direct import mean_distance
 from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, with_parameters
-from ._smote import interpolate
 from .base import BaseOverSampler
 
 
@@ -20,7 +19,7 @@ class _NoCluster(RuntimeError, ValueError):
     """The first, as in imbalanced-learn; the second, since the cause lies in the input."""
 
 
-def kmeans_smote(
+def plan_kmeans_smote(
     data: Dataset,
     targets: dict[int, int],
     search: Search,
@@ -48,8 +47,8 @@ def kmeans_smote(
         shares = apportion(weights, count) if exact else np.ceil(count * weights)
         # 3. Apply SMOTE within each.
         for ids, share in zip(groups, shares, strict=True):
-            parts.append(interpolate(search.among(ids), ids, k, int(share), code, seed))
-    return growth.plan(parts)
+            parts.append(interpolated(search.among(ids), ids, k, int(share), code, seed))
+    return growth.plan(parts, advice="Pass exact_counts=True to meet it.")
 
 
 def _qualifying(
@@ -71,13 +70,12 @@ def _sparsities(search: Search, groups: list[np.ndarray], exponent: Any) -> np.n
     logs = []
     for ids in groups:
         power = 0.16 * math.log(len(ids), 1.6) ** 1.8 if exponent == "auto" else exponent
-        spread = max(search.mean_distance(ids), 1e-300) if len(groups) > 1 else 1
-        logs.append(power * math.log(spread) - math.log(len(ids)))
+        spread = mean_distance(search.points(ids), search.data.workers) if groups[1:] else 1
+        logs.append(power * math.log(max(spread, 1e-300)) - math.log(len(ids)))
     weights = np.exp(np.array(logs) - max(logs))
     return weights / weights.sum()
 
 
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class KMeansSMOTE(SearchingSampler, BaseOverSampler):
     """Cluster all rows, and apply SMOTE inside the clusters where the class is common enough.
@@ -136,9 +134,7 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
         "kmeans_estimator": NONE | whole(1) | having("fit", "predict"),
         "cluster_balance_threshold": one_of("auto") | number(),
         "density_exponent": one_of("auto") | number(),
-        "exact_counts": FLAG,
     }
-    _miss_advice = "Pass exact_counts=True to meet it."
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search, clusterer = self.make_search(data, "k_neighbors"), self._clusterer()
@@ -146,7 +142,7 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
         one = getattr(clusterer, "n_clusters", None) == 1
         self.cluster_balance_threshold_ = least = -np.inf if one else self.cluster_balance_threshold
         seed, exponent, exact = self.random_state, self.density_exponent, self.exact_counts
-        return kmeans_smote(data, targets, search, seed, clusterer, least, exponent, exact)
+        return plan_kmeans_smote(data, targets, search, seed, clusterer, least, exponent, exact)
 
     def _clusterer(self) -> Any:
         from sklearn.cluster import MiniBatchKMeans

@@ -3,19 +3,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from .._docs import documented
-from .._engine.draws import Draws, Positions, Seed
+from .._engine.draws import MOST_HELD, Draws, Positions, Seed
 from .._engine.parameters import NONE, instance, number
-from .._engine.spread import deviations, rereadable
-from .._engine.workload import MOST_HELD_DRAWS
-from .._glossary import OVER_SAMPLING, SAMPLING
+from .._engine.tags import ResamplingTags
 from ..plans import (
     Dataset,
     Everything,
+    Needs,
     Part,
     Plan,
     PlannedSampler,
@@ -26,7 +22,7 @@ from ..plans import (
 from .base import BaseOverSampler
 
 
-def random_over(
+def plan_random_over(
     data: Dataset, targets: dict[int, int], seed: Seed, shrinkage: Mapping[Any, float] | None
 ) -> Plan:
     generator, (n_rows, width) = check_random_state(seed), data.rows.shape
@@ -55,6 +51,9 @@ class _Repeated(Part):
     def __len__(self) -> int:
         return len(self.picks)
 
+    def parents(self) -> list[np.ndarray]:
+        return [self.members]
+
     def base_rows(self, at: Positions) -> np.ndarray:
         return self.members.take(self.picks[at])
 
@@ -64,17 +63,13 @@ class _Repeated(Part):
 
 
 def _deviations(data: Dataset, members: np.ndarray) -> np.ndarray:
-    blocks = rereadable(data.rows, members)
-    if sparse.issparse(first := next(blocks())):
-        return np.sqrt(mean_variance_axis(first, axis=0)[1])
     with np.errstate(over="ignore"):
-        narrow = deviations(blocks)
+        narrow = data.rows.deviations(members)
     # imbalanced-learn's float32 sums are kept where they are right to three digits.
-    true = deviations(blocks, np.float64)
+    true = data.rows.deviations(members, dtype=np.float64)
     return narrow if np.allclose(narrow, true, rtol=1e-3, atol=0) else true
 
 
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class RandomOverSampler(PlannedSampler, BaseOverSampler):
     """Repeat random rows, of any type. With `shrinkage`, add normal noise to them (ROSE).
@@ -116,26 +111,27 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
     n_jobs: int | None = None
 
     streams = True
-    _reads_only_growing = True
     _rules = {"shrinkage": NONE | number(0) | instance(Mapping)}
-    _lists_indices = _only_chooses = True
-    _meets_sizes = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         self.shrinkage_ = self._shrinkage_by_label()
-        return random_over(data, targets, self.random_state, self.shrinkage_)
+        return plan_random_over(data, targets, self.random_state, self.shrinkage_)
 
     def held_bytes(self, work: Workload) -> float:
-        normals = 8 * np.minimum(work.new * work.n_numbers, MOST_HELD_DRAWS).sum()
+        normals = 8 * np.minimum(work.new * work.n_numbers, MOST_HELD).sum()
         noise = normals + work.deviation_bytes() + 4 * work.new.sum()
         return work.growth_bytes() + noise * (self.shrinkage is not None)
 
-    @property
-    def _reads_only(self) -> str | None:
-        return None if self.shrinkage is None else "numbers"  # a category takes no noise
+    def needs(self, work: Workload) -> Needs:
+        return Needs(self.held_bytes(work), work.after, is_exact=True, reads_only_growing=True)
 
-    def _needs_numbers(self) -> bool:
-        return self.shrinkage is not None
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        if self.shrinkage is None:
+            return tags.for_any_rows()
+        tags.sampler_tags.sample_indices = True
+        tags.sampler_tags.columns = "numbers"  # a category takes no noise
+        return tags
 
     def _shrinkage_by_label(self) -> Any:
         if self.shrinkage is None:

@@ -10,21 +10,18 @@ from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
-from .._containers import Source
 from .._containers.arrays import ArrayRows
-from .._docs import documented
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import NONE, having
-from .._engine.points import profile_points
-from .._engine.votes import winning_voters
-from .._glossary import OVER_SAMPLING, SAMPLING
+from .._engine.points import Points, profile_points
+from .._engine.tags import ResamplingTags
+from .._planning.votes import elected
 from ..plans import (
     Classes,
     Dataset,
     Growth,
     Part,
     Plan,
-    Pool,
     Recipe,
     Search,
     Workload,
@@ -36,7 +33,7 @@ from ._smote import SMOTE
 _SHARES_PER_LEVEL = 25  # that take, with one copy, the memory that a budget allows for a level
 
 
-def smoten(
+def plan_smoten(
     data: Dataset,
     targets: dict[int, int],
     search: Search,
@@ -48,35 +45,35 @@ def smoten(
     growing = data.classes.members_of([code for code in targets if targets[code]])
     if not len(growing):
         return Growth(data, targets, search).plan([])
-    codes, held = np.empty((len(growing), data.rows.shape[1]), np.int32), list[np.ndarray]()
-    for column in range(codes.shape[1]):
-        levels = np.concatenate([*levels_of(column, growing)])
-        is_held = np.bincount(levels) > 0
-        codes[:, column] = (is_held.cumsum(dtype=np.int32) - 1 + sum(map(len, held)))[levels]
-        held.append(np.flatnonzero(is_held))
-    _require_room(data, list(map(len, held)))
-    profiles = np.concatenate(
-        [_class_shares(levels_of(j, None), data.classes, levels) for j, levels in enumerate(held)]
-    )
-    search = replace(
-        search, points=lambda ids: profile_points(codes[np.searchsorted(growing, ids)], profiles)
-    )
+    codes, profiles = _profiles(data, growing, levels_of)
+    search = replace(search, points=partial(_points, growing, codes, profiles))
     growth, parts = Growth(data, targets, search), []
     for code, members, k, count in growth:
         # 2. Each row and its neighbours elect a level in each column.
-        donors = search.by_row(partial(_elect, search.among(members), k, growing, codes), members)
+        donors = elected(search.among(members), k, growing, codes)
         # 3. A new row is what a random row elected.
         picks = data.integers(check_random_state(seed), len(members), count)
         parts.append(_Elected(members, list(donors), picks, code))
     return growth.plan(parts)
 
 
-def _elect(
-    pool: Pool, k: int, growing: np.ndarray, codes: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    voters = pool.nearest(rows, k + 1).rows
-    places = np.searchsorted(growing, voters.astype(growing.dtype, copy=False))
-    return tuple(winning_voters(levels[places], voters) for levels in codes.T)
+def _profiles(
+    data: Dataset, rows: np.ndarray, levels_of: Callable[..., Iterable[np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' levels, numbered through all columns; and for each of those its class shares."""
+    codes, held = np.empty((len(rows), data.rows.shape[1]), np.int32), list[np.ndarray]()
+    for column in range(codes.shape[1]):
+        levels = np.concatenate([*levels_of(column, rows)])
+        is_held = np.bincount(levels) > 0
+        codes[:, column] = (is_held.cumsum(dtype=np.int32) - 1 + sum(map(len, held)))[levels]
+        held.append(np.flatnonzero(is_held))
+    _require_room(data, list(map(len, held)))
+    shares = [_class_shares(levels_of(j, None), data.classes, each) for j, each in enumerate(held)]
+    return codes, np.concatenate(shares)
+
+
+def _points(rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, ids: np.ndarray) -> Points:
+    return profile_points(codes[np.searchsorted(rows, ids)], profiles)
 
 
 @dataclass
@@ -89,6 +86,9 @@ class _Elected(Part):
     def __len__(self) -> int:
         return len(self.picks)
 
+    def parents(self) -> list[np.ndarray]:
+        return [self.members, *self.donors]
+
     def recipe(self, at: Positions) -> Recipe:
         picks = self.picks[at]
         donors = {column: rows.take(picks) for column, rows in enumerate(self.donors)}
@@ -97,10 +97,8 @@ class _Elected(Part):
 
 def _require_room(data: Dataset, n_levels: list[int]) -> None:
     """Shares are a table of levels by classes, which no job can size before it reads the rows."""
-    rows: Any = data.rows
-    if rows.blocking is None:
-        return
-    name, n_classes = rows.names[np.argmax(n_levels)], len(data.classes.labels)
+    rows, widest, n_classes = data.rows, int(np.argmax(n_levels)), len(data.classes.labels)
+    name = widest if rows.names is None else rows.names[widest]
     try:
         rows.require_room(sum(n_levels) * n_classes // _SHARES_PER_LEVEL, name)
     except MemoryError:
@@ -124,7 +122,6 @@ def _class_shares(blocks: Iterable[np.ndarray], classes: Classes, held: np.ndarr
     return counts[:-1] / counts[:-1].sum(axis=1, keepdims=True)
 
 
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class SMOTEN(SMOTE):
     """SMOTE for categories alone.
@@ -162,34 +159,37 @@ class SMOTEN(SMOTE):
     categorical_encoder: Any = field(default=None, kw_only=False)
 
     streams = True
-    _reads_only = "categories"
+    needs = SMOTE.needs
     _rules = {"categorical_encoder": NONE | having("fit_transform")}
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search, rows = self.make_search(data, "k_neighbors"), data.rows
         self.nn_k_ = search.estimator
         if self.categorical_encoder is None:
-            return smoten(data, targets, search, self.random_state, rows.codes_in_blocks)
+            return plan_smoten(data, targets, search, self.random_state, rows.codes_in_blocks)
         self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
         encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
         if encoded.shape != rows.shape:
             raise ValueError("categorical_encoder must give one column for each column of X.")
-        return smoten(data, targets, search, self.random_state, ArrayRows(encoded).codes_in_blocks)
+        return plan_smoten(
+            data, targets, search, self.random_state, ArrayRows(encoded).codes_in_blocks
+        )
 
     def held_bytes(self, work: Workload) -> float:
         per_row = work.id_bytes + work.n_categories * (4 + 2 * work.id_bytes)
-        return work.growth_bytes() + work.n_growing * (
-            per_row + 12
-        )  # and one column, as it is read
+        return work.growth_bytes() + work.n_growing * (per_row + 12)  # a column as it is read
 
-    def _open(self, X: Any, y: Any) -> Source:
+    def _open(self, X: Any, y: Any) -> Dataset:
         if sparse.issparse(X):
             message = "SMOTEN counts zero as a level, so it holds the classes that grow as dense."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         return super()._open(X, y)
 
-    def _needs_numbers(self) -> bool:
-        return False
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = True
+        tags.sampler_tags.columns = "categories"
+        return tags
 
     def _describe(self, data: Dataset, plan: Plan) -> None:
         from sklearn.preprocessing import OrdinalEncoder

@@ -4,25 +4,31 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._containers.sparse import SparseRows
-from .._docs import documented
 from .._engine.draws import Positions, Seed, permutation
 from .._engine.parameters import NONE, Rule, having, one_of
-from .._engine.points import Points, mixed_points
+from .._engine.points import Points, ranked_by_count
 from .._engine.rows import Rows
-from .._engine.spread import Blocks, deviations, rereadable
 from .._engine.threads import spans
 from .._engine.votes import winners
-from .._engine.workload import id_bytes, list_length
-from .._glossary import OVER_SAMPLING, SAMPLING
-from ..plans import Dataset, Growth, Part, Plan, Recipe, Search, Workload, with_parameters
+from .._planning.growth import interpolated
+from .._planning.needs import id_bytes, list_length
+from ..plans import (
+    Dataset,
+    Growth,
+    Interpolated,
+    Part,
+    Plan,
+    Recipe,
+    Search,
+    Workload,
+    with_parameters,
+)
 from ._categories import category_columns, codes_of, fit_on_levels, merged_by_encoder
-from ._smote import SMOTE, Interpolated, interpolate
+from ._smote import SMOTE
 
 _STEP = 1 << 17
 _LISTED = Rule(
@@ -30,7 +36,7 @@ _LISTED = Rule(
 )
 
 
-def smotenc(
+def plan_smotenc(
     data: Dataset,
     targets: dict[int, int],
     search: Search,
@@ -44,52 +50,50 @@ def smotenc(
         raise ValueError("SMOTENC takes metric='cosine' for dense rows only. Pass X.toarray().")
     for code, members, k, count in growth:
         # 1. An unequal category counts as much as the median deviation of the numbers.
-        spreads = _deviations(rereadable(data.rows, members, numbers))
+        spreads = data.rows.deviations(members, numbers, np.float64, shifted=True)
         medians[data.classes.labels[code]] = median = np.median(spreads)
         penalty = (median or min(spreads[spreads > 0], default=1.0)) ** 2
         codes = [levels_of(members) for levels_of in categories.values()]
-        mixed = replace(search, points=_mixed(data.rows, members, numbers, codes, penalty))
+        ranks = np.column_stack([ranked_by_count(levels) for levels in codes])
+        mixed = replace(
+            search, points=partial(_points, data.rows, members, numbers, ranks, penalty)
+        )
         # 2. Interpolate the numbers.
-        part = interpolate(mixed.among(members), members, k, count, code, seed)
+        part = interpolated(mixed.among(members), members, k, count, code, seed)
         # 3. Take each category from a vote of the base row's neighbours.
-        parts.append(_voted(part, search, dict(zip(categories, codes, strict=True)), seed))
+        parts.append(_voted(part, dict(zip(categories, codes, strict=True)), seed))
     return growth.plan(parts), medians
 
 
-def _mixed(
-    rows: Rows, members: np.ndarray, numbers: list[int], codes: list[np.ndarray], penalty: float
-) -> Callable[[np.ndarray], Points]:
-    ranks = [np.argsort(np.argsort(-np.bincount(levels), kind="stable")) for levels in codes]
-
-    def points(ids: np.ndarray) -> Points:
-        at = np.searchsorted(members, ids)
-        ranked = [rank[levels[at]] for rank, levels in zip(ranks, codes, strict=True)]
-        return rows.derive(_points, ids, numbers, np.stack(ranked, axis=1, dtype=np.int32), penalty)
-
-    return points
-
-
-def _voted(part: Interpolated, search: Search, codes: dict[int, np.ndarray], seed: Seed) -> Part:
-    generator, bases = check_random_state(seed), _base_places(part)
-    voters = search.in_batches(part.bases.searchsorted, part.neighbors)
-    slots = {column: _vote(levels[voters], bases, generator) for column, levels in codes.items()}
-    return _Voted(part, slots, part.code)
-
-
 def _points(
-    rows: Rows, ids: np.ndarray, numbers: list[int], ranks: np.ndarray, penalty: float
+    rows: Rows,
+    members: np.ndarray,
+    numbers: list[int],
+    ranks: np.ndarray,
+    penalty: float,
+    ids: np.ndarray,
 ) -> Points:
-    return mixed_points(rows.numbers(ids, numbers), ranks, penalty, ranked=True)
+    return rows.mixed_points(ids, numbers, ranks[members.searchsorted(ids)], penalty)
+
+
+def _voted(part: Interpolated, codes: dict[int, np.ndarray], seed: Seed) -> Part:
+    generator, bases = check_random_state(seed), _base_places(part)
+    voters = part.bases.searchsorted(part.neighbors)
+    slots = {column: _vote(levels[voters], bases, generator) for column, levels in codes.items()}
+    return _NeighborsVote(part, slots, part.code)
 
 
 @dataclass
-class _Voted(Part):
+class _NeighborsVote(Part):
     numbers: Interpolated
     slots: dict[int, np.ndarray]  # by column, which of the base's neighbours gives each new row's
     code: int
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def parents(self) -> list[np.ndarray]:
+        return self.numbers.parents()
 
     def recipe(self, at: Positions) -> Recipe:
         neighbors, cells = self.numbers.neighbors, self.numbers.cells(at)
@@ -124,14 +128,6 @@ def _vote(levels: np.ndarray, bases: np.ndarray, generator: np.random.RandomStat
     return elected
 
 
-def _deviations(blocks: Blocks) -> np.ndarray:
-    if sparse.issparse(first := next(blocks())):
-        return np.sqrt(mean_variance_axis(first.astype(np.float64), axis=0)[1])
-    # Taken from the first row, a constant column has no rounding error to pass for a spread.
-    return deviations(lambda: (np.subtract(some, first[0], dtype=np.float64) for some in blocks()))
-
-
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class SMOTENC(SMOTE):
     """SMOTE for numbers and categories together.
@@ -180,6 +176,7 @@ class SMOTENC(SMOTE):
     categorical_encoder: Any = None
 
     streams = True
+    needs = SMOTE.needs
     _rules = {
         "categorical_features": one_of("auto") | _LISTED,
         "categorical_encoder": NONE | having("fit", "transform"),
@@ -195,14 +192,16 @@ class SMOTENC(SMOTE):
             self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
             merged = merged_by_encoder(encoder, data.rows, columns)
             levels = {column: codes.take for column, codes in zip(columns, merged, strict=True)}
-        plan, self.median_std_ = smotenc(data, targets, search, self.random_state, numbers, levels)
+        plan, self.median_std_ = plan_smotenc(
+            data, targets, search, self.random_state, numbers, levels
+        )
         return plan
 
     def held_bytes(self, work: Workload) -> float:
         k, size, width = list_length(self.k_neighbors), work.id_bytes, work.n_categories
         most = work.new.max()
         votes = work.new.sum() * (size + width) + most * 2 * k * id_bytes(most * k / 2)
-        voters = work.n_growing * (4 * width + k * (size + 12) + 16)
+        voters = work.n_growing * (8 * width + k * 20 + 16)
         return work.growth_bytes(k) + voters + votes + work.deviation_bytes()
 
     def _check_rows(self, data: Dataset) -> None:

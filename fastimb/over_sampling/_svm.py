@@ -5,19 +5,17 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number
-from .._glossary import OVER_SAMPLING, SAMPLING
+from .._planning.growth import interpolated
 from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._border import Outsiders, in_danger
-from ._smote import interpolate
+from ._borderline import in_danger
 from .base import BaseOverSampler
 
 _SVC_CACHE_BYTES = 210 * 10**6
 
 
-def svm_smote(
+def plan_svm_smote(
     data: Dataset,
     targets: dict[int, int],
     search: Search,
@@ -29,10 +27,11 @@ def svm_smote(
     """`wide` sorts the support vectors into those in danger, the safe, and noise."""
     classes, m, parts = data.classes, wide.usable_k(None), []
     growth, generator = Growth(data, targets, search), check_random_state(seed)
+    n_other = wide.count_others(dict.fromkeys(growth.ks, m))
     for code, members, k, count in growth:
         support = _support(data, svm, seed)
         support = support[classes.codes[support] == code]
-        outsiders = Outsiders(wide, code)(support, m)
+        outsiders = n_other[code][members.searchsorted(support)]
         danger, safe = support[in_danger(outsiders, m)], support[2 * outsiders < m]
         if not len(danger) + len(safe):
             raise ValueError(
@@ -44,7 +43,7 @@ def svm_smote(
         pool = search.among(members)
         for bases, share, scale in ((danger, inward, 1.0), (safe, count - inward, -out_step)):
             if share:
-                parts.append(interpolate(pool, bases, k, share, code, seed))
+                parts.append(interpolated(pool, bases, k, share, code, seed))
                 parts[-1].scale = scale
     return growth.plan(parts)
 
@@ -58,7 +57,6 @@ def _support(data: Dataset, svm: Any, seed: Seed) -> np.ndarray:
     return svm.support_.astype(np.intp)
 
 
-@documented(SAMPLING, OVER_SAMPLING)
 @with_parameters
 class SVMSMOTE(SearchingSampler, BaseOverSampler):
     """SMOTE from support vectors: towards neighbours from those in danger, away from them for
@@ -111,7 +109,7 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
         self.nn_k_, self.nn_m_ = search.estimator, wide.estimator
         seed, given = self.random_state, self.svm_estimator
         self.svm_estimator_ = svm = SVC(random_state=seed) if given is None else clone(given)
-        return svm_smote(data, targets, search, wide, seed, svm, self.out_step)
+        return plan_svm_smote(data, targets, search, wide, seed, svm, self.out_step)
 
     def held_bytes(self, work: Workload) -> float:
         return _SVC_CACHE_BYTES

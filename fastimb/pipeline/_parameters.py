@@ -15,7 +15,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
 from .._containers.indexing import count_rows
-from .._sampler import has_plan, weighs
+from .._engine.tags import tags_of
+from .._sampler import weighs
 from ._steps import FITS, ByMethod, is_skipped, resamples
 
 _PAIRS = ("eval_set", "validation_data")  # each is (X, y), or a list of them
@@ -69,7 +70,7 @@ def per_row_slots(
         and key not in (pipeline.transform_input or ())
         and count_rows(holder[key]) == count_rows(X)
     ]
-    if slots and not (has_plan(sampler) or getattr(sampler, "_traces_rows", False)):
+    if slots and not tags_of(sampler).sampler_tags.lineage:
         raise ValueError(
             f"{slots[0][1]} cannot follow its rows through step {name!r}, since "
             f"{type(sampler).__name__} does not say where its rows come from. Leave it out, "

@@ -73,7 +73,7 @@ class Bin:
 
     def median_distances(self) -> np.ndarray:
         """From each row to the bin, or in a large one to an evenly spaced sample of it."""
-        points, medians = self.search.placed(self.search.points(self.members)), np.empty(len(self))
+        points, medians = self.search.placed_points(self.members), np.empty(len(self))
         size = min(len(self), _MOST_MEASURED)
         sample, middle = (
             points.only(np.arange(size) * len(self) // size),

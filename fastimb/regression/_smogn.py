@@ -6,11 +6,10 @@ from numpy.random import RandomState
 from sklearn.utils import check_random_state
 
 from .._containers.recipes import Given
-from .._docs import documented
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
-from .._glossary import SAMPLING
+from .._engine.tags import ResamplingTags
 from ..exceptions import ParameterError
 from ..plans import (
     Classes,
@@ -109,6 +108,9 @@ class _Noisy(Part):
     def __len__(self) -> int:
         return len(self.bases)
 
+    def parents(self) -> list[np.ndarray]:
+        return [self.bases, self.donors]
+
     def recipe(self, at: Positions) -> Recipe:
         noise = self.normals[at] * self.deviations
         noise *= self.shares[at, None]
@@ -116,7 +118,6 @@ class _Noisy(Part):
         return Recipe(self.bases[at], noise=noise, donors=donors)
 
 
-@documented(SAMPLING)
 @with_parameters
 class SMOGN(SearchingSampler):
     """Add rows with rare values of a numeric target, and drop rows with common ones.
@@ -185,7 +186,6 @@ class SMOGN(SearchingSampler):
     on_small_class: str = "shrink"
 
     _sampling_type = "bypass"
-    _reads_classes = False
     _rules = {
         "sampling_strategy": one_of("balance", "extreme"),
         "relevance": EXTREMES | Rule("a function, such as a Relevance", callable),
@@ -203,6 +203,11 @@ class SMOGN(SearchingSampler):
             )
         perturbation = self.perturbation if self.kind == "smogn" else None
         return smogn(data, targets, search, perturbation, check_random_state(self.random_state))
+
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        tags.sampler_tags.class_labels = False
+        return tags
 
     def _read_target(self, y: Any) -> NumericTarget:
         return NumericTarget(y, self._binned)

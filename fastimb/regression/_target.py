@@ -29,6 +29,9 @@ class Paired(Part):
     def recipe(self, at: Positions) -> Recipe:
         return self.rows.recipe(at)
 
+    def parents(self) -> list[np.ndarray] | None:
+        return self.rows.parents()
+
     def base_rows(self, at: Positions) -> np.ndarray:
         return self.target.base_rows(at)
 

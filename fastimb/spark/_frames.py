@@ -8,8 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from .._engine.blocking import Handle
-from .._jobs.contract import Held, Source
+from .._jobs.contract import Handle, Held, Source
 from .._jobs.output import Output
 from ._pinning import pin
 from ._runner import SparkRunner

@@ -99,9 +99,7 @@ def resample(
     sink = FrameSink(df, runner, converted)
     try:
         with progress.stage("pin"):
-            source = FrameSource(
-                as_lists(rows, converted), runner, Sizes(task_bytes, 1).block_bytes
-            )
+            source = FrameSource(as_lists(rows, converted), runner, Sizes(task_bytes).block_bytes)
         job.run(task, lambda: source, sink, runner, None, progress)
     except BaseException:
         runner.release()

@@ -10,7 +10,7 @@ from typing import Any
 from pyspark import RDD, SparkContext, StorageLevel, cloudpickle
 
 from .._jobs.budget import Sizes
-from .._needs import Needs
+from .._jobs.needs import Estimate
 from ._private import gathered, materialize
 from ._tasks import PROGRAM, Kept, Program, Shared, Step, Task, result_of, rounds_of, run_task
 
@@ -48,8 +48,8 @@ class SparkRunner:
     def load(self, source: Any, sizes: Sizes) -> list[Kept]:
         return source.pinned
 
-    def sizes(self, free: int | None, needs: Needs, threads: int) -> Sizes:
-        return Sizes(self._task_bytes, needs.k, largest_block=self._task_bytes)
+    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
+        return Sizes(self._task_bytes, largest_block=self._task_bytes)
 
     def lazily(self, handles: Iterable[Any]) -> RDD:
         """A partition for each handle, with one record: see `result_of`."""

@@ -127,7 +127,7 @@ class Encoder(Layout):
         numbers = self.numbers(block)
         if not self._ranks:
             return number_points(numbers)
-        return mixed_points(numbers, self.ranks(block), self.penalty, ranked=True)
+        return mixed_points(numbers, self.ranks(block), self.penalty)
 
     def matrix(self, table: Any) -> np.ndarray:
         """For estimators: the numbers, then an indicator for each common level."""

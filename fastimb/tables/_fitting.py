@@ -8,8 +8,9 @@ from .._containers.labels import Labels, as_labels
 from .._engine.classes import Classes
 from .._engine.parameters import Rule
 from .._engine.plan import Plan
-from .._engine.rows import Dataset
+from .._engine.tags import tags_of
 from .._engine.threads import Workers
+from .._planning.dataset import Dataset
 from .._sampler import has_plan
 from ..base import is_sampler
 from ..exceptions import ParameterError
@@ -63,7 +64,13 @@ def checked_sampler(sampler: Any) -> Any:
     return sampler
 
 
-def fit_rows(sampler: Any, rows: EncodedRows, classes: Classes, workers: Workers) -> Plan:
+def fit_rows(
+    sampler: Any,
+    rows: EncodedRows,
+    classes: Classes,
+    workers: Workers,
+    kind: type[Dataset] = Dataset,
+) -> Plan:
     """Wherever the rows are."""
     if rows.roles.within and not has_plan(sampler):
         raise ParameterError(
@@ -71,29 +78,16 @@ def fit_rows(sampler: Any, rows: EncodedRows, classes: Classes, workers: Workers
             "of fastimb's own samplers."
         )
     is_scaled = rows.roles.scale is not None
-    data = Dataset(rows, classes, workers, groups=groups_of(rows), ties=[], is_scaled=is_scaled)
+    data = kind(rows, classes, workers, groups_of(rows), is_table=True, is_scaled=is_scaled)
     if has_plan(sampler):
-        plan = sampler._fit_plan(data, 0 if rows.blocking else rows.row_bytes)
+        plan = sampler._fit_plan(data, rows.row_bytes)
     else:
         plan = recovered_plan(sampler, data)
     refuse_lost_class(sampler, classes, plan.counts(classes))
     if data.groups:
         data.groups.report()
-    if (encoder := rows.encoder_for(plan)) and is_scaled:
-        _refuse_ties(data.ties or [], encoder.level_counts)
+    rows.encoder_for(plan)  # which refuses values that the new rows could not be made from
     return plan
-
-
-def _refuse_ties(ties: list[tuple[int, int]], level_counts: dict[Any, int]) -> None:
-    tied, total = map(sum, zip((0, 0), *ties, strict=True))
-    if 2 * tied > total:
-        name = max(level_counts, key=level_counts.__getitem__, default=None)
-        cause = f"Column {name!r} has {level_counts[name]:,} categories. " if level_counts else ""
-        raise ValueError(
-            f"For {tied / total:.0%} of the rows, all neighbours tie in distance, so new rows "
-            f"would come from the table's first few. {cause}Add columns that tell rows apart, or "
-            "repeat rows with RandomOverSampler."
-        )
 
 
 def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any) -> Fitted:
@@ -116,6 +110,6 @@ def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any) -> Fitted:
         for name in roles.named(TARGET):
             columns[name] = labels.make(plan, slice(0, len(plan)), classes, workers)
     made = source.build(list(columns.values()))
-    if has_plan(sampler) and sampler._keeps_index and has_index(made):
+    if tags_of(sampler).sampler_tags.keeps_index and has_plan(sampler) and has_index(made):
         made.index = source.native.index[plan.base_rows()]
     return Fitted(sampler, plan, classes, encoding, open_table(made), labels)

@@ -10,7 +10,7 @@ from .._containers.frames.column import Column
 from .._containers.indexing import rows_at
 from .._engine.classes import Classes
 from .._engine.targets import CLEAN, UNDER
-from .._needs import steps_of
+from .._sampler import steps_of
 
 _STRAY_RATIO = 10  # a stray is at least this many times smaller than the class beside it
 _MOST_TYPOS = 5  # rows, which make a stray of a second spelling whatever the size of the first

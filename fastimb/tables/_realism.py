@@ -16,10 +16,9 @@ from .._engine.draws import Positions
 from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.threads import Workers, spans
+from .._kernels.ranking import VACANT, NeighborLists
 from ..neighbors._auto import AutoIndex
-from ..neighbors._index import Request, without_own
-from ..neighbors._search import VACANT, NeighborLists
-from ..neighbors._steps import merged_lists
+from ..neighbors._index import Request, merged_lists, without_own
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder
 from ._output import rows_from
@@ -147,8 +146,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
 
     first = min(len(own), _MOST_SEARCHED)
     asking = np.r_[:first, len(own) + np.sort(generator.permutation(len(bases))[:_MOST_SEARCHED])]
-    threads = 1 if rows.blocking else None
-    found = rows.each_block(_nearest, encoder, encoder.points(_taken(both, asking)), threads)
+    found = rows.each_block(_nearest, encoder, encoder.points(_taken(both, asking)), rows.n_jobs)
     selves = np.r_[own[:first], np.full(len(asking) - first, -1)]
     distances, nearest = (side[:, 0] for side in without_own(reduce(merged_lists, found), selves))
     is_foreign, gaps = classes.codes[nearest] != codes[asking], distances[:first]

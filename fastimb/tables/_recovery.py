@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._containers.recipes import Given, recipe_rows
 from .._engine.plan import Kept, Plan, Recipe
-from .._engine.rows import Dataset
+from .._planning.dataset import Dataset
 from ..neighbors import NearestNeighbors
 
 

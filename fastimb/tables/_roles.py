@@ -12,6 +12,7 @@ from sklearn.base import clone
 from .._containers.frames.column import Kind
 from .._engine.parameters import NONE, one_of
 from .._engine.rows import place_among
+from .._engine.tags import tags_of
 from ..exceptions import ParameterError
 from ._blocks import Block, as_block, block_length
 from ._ids import (
@@ -147,7 +148,7 @@ def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> R
     features = [name for name in block if name != target]
     for key, places in _category_parameters(sampler).items():
         categorical += _declared_to(key, places, features, block)
-    votes_on_all = getattr(sampler, "_reads_only", None) == "categories"
+    votes_on_all = tags_of(sampler).sampler_tags.columns == "categories"
     if votes_on_all and named["vectors"]:
         raise ParameterError("SMOTEN reads only categories, so it takes no vectors. Use SMOTE.")
 
@@ -175,9 +176,9 @@ def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> R
 def _candidates(
     block: Block, sampler: Any, named: dict[str, list[Any]], finds_rules: bool
 ) -> Candidates:
-    reads = getattr(sampler, "_reads_only", None)
-    only_chooses = getattr(sampler, "_lists_indices", False) and reads is None
-    searches = reads is None and getattr(sampler, "_needs_numbers", lambda: True)()
+    reads = (tags := tags_of(sampler)).sampler_tags.columns
+    only_chooses = tags.sampler_tags.sample_indices and reads == "all"
+    searches = reads == "all" and not tags.input_tags.allow_nan
     settled = {name for key, names in named.items() if key != "together" for name in names}
 
     def unsettled(*kinds: Kind) -> list[Any]:
@@ -232,7 +233,7 @@ def _evidence(
 
 
 def _category_role(sampler: Any) -> str:
-    return CARRY if getattr(sampler, "_reads_only", None) == "numbers" else CATEGORY
+    return CARRY if tags_of(sampler).sampler_tags.columns == "numbers" else CATEGORY
 
 
 def _members(block: Block, together: Any) -> list[Any]:

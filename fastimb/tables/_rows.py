@@ -26,6 +26,7 @@ class EncodedRows(Rows):
     """`encoder` may be called often, so it should remember what it returns."""
 
     names: list[Any]
+    n_jobs: int | None = None  # that a function given to `each_block` may use
 
     def __init__(self, count: int, roles: Roles, encoder: Callable[[], Encoder]) -> None:
         self.roles, self.encoder = roles, encoder
@@ -41,8 +42,15 @@ class EncodedRows(Rows):
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         """`function(block, its first row, *more)` for every row in order, run where they are."""
 
-    def require_room(self, count: int, name: Any) -> None:
-        """Refuse to hold this many distinct values of a column, if there is a budget."""
+    def refuse_ties(self, share: float) -> None:
+        levels = self.encoder().level_counts
+        name = max(levels, key=levels.__getitem__, default=None)
+        cause = f"Column {name!r} has {levels[name]:,} categories. " if levels else ""
+        raise ValueError(
+            f"For {share:.0%} of the rows, all neighbours tie in distance, so new rows would come "
+            f"from the table's first few. {cause}Add columns that tell rows apart, or repeat rows "
+            "with RandomOverSampler."
+        )
 
     def encoder_for(self, plan: Plan) -> Encoder | None:
         reads = any(recipe.moves or recipe.donors for recipe in first_recipes(plan))

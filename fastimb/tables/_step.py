@@ -3,13 +3,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
-from sklearn.utils import Tags
 
 from .._containers.frames import has_index
 from .._docs import documented
 from .._engine.plan import Plan
 from .._engine.spellings import naming_old_keywords
-from .._engine.tags import for_sampler
+from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from .._sampler import weighs
 from ._blocks import open_table
@@ -51,7 +50,6 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     ((60, 3), 30)
     """
 
-    _traces_rows = True
     numbers: Iterable[Any] | None = None  # which pickles of 0.2 lack
 
     @naming_old_keywords
@@ -110,8 +108,9 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
             y.index = made.native.index
         return made.native, y, plan
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = for_sampler(super().__sklearn_tags__(), lists_indices=False, needs_numbers=False)
-        tags.input_tags.categorical = True
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = ResamplingTags()
+        tags.sampler_tags.lineage = True
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.categorical = True
         tags.input_tags.two_d_array = tags.input_tags.sparse = False
         return tags

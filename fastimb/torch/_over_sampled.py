@@ -60,10 +60,9 @@ class OverSampledDataset(EpochDataset):
                 "labels, for example with sklearn.preprocessing.LabelEncoder."
             )
         self._row_shape = tuple(np.shape(X)[1:])
-        self._source = sampler._open(table, self._labels)
-        plan = sampler._fit_plan(self._source.data)
+        plan = sampler._fit_plan(data := sampler._open(table, self._labels))
         # From here on, work is a batch at a time: no threads in workers, and no progress bars.
-        self._source.data = replace(self._source.data, workers=Workers(1))
+        self._data = replace(data, workers=Workers(1))
         self._entropy = int(check_random_state(sampler.random_state).randint(2**63, dtype=np.int64))
         self._current = (0, redrawn(plan, self._entropy, 0))
         super().__init__(len(plan))
@@ -71,7 +70,7 @@ class OverSampledDataset(EpochDataset):
 
     def get_labels(self) -> np.ndarray:
         """The class of each row, which is the same in every epoch."""
-        classes = self._source.data.classes
+        classes = self._data.classes
         return classes.labels[self._plan().codes(classes)]
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -82,7 +81,7 @@ class OverSampledDataset(EpochDataset):
         positions = np.array([self._position(index) for index in indices], np.int64)
         # In order, each class's rows are one part of the plan.
         ascending, places = np.unique(positions, return_inverse=True)
-        X, y = self._source.make(self._plan().select(ascending), slice(0, len(ascending)))
+        X, y = self._data.make(self._plan().select(ascending))
         X = (X.toarray() if sparse.issparse(X) else X)[places].reshape(-1, *self._row_shape)
         y = y[places].reshape(-1, *self._labels.shape[1:])
         return list(zip(torch.as_tensor(X, dtype=self._dtype), torch.as_tensor(y), strict=True))

@@ -10,8 +10,7 @@ import numpy as np
 
 from .._engine.draws import Draws, Positions
 from .._engine.plan import Part, Plan
-from ..over_sampling._adasyn import Allotted
-from ..over_sampling._smote import Interpolated
+from ..plans import Interpolated
 
 
 def redrawn(plan: Plan, entropy: int, epoch: int) -> Plan:
@@ -24,7 +23,7 @@ def _redrawn_part(part: Part, pick_key: np.uint64, step_key: np.uint64) -> Part:
     if not isinstance(part, Interpolated):  # the originals, or copies of a class's only row
         return part
     # ADASYN fixes each base row's share, and picks only the neighbour.
-    bound = part.neighbors.shape[1] if isinstance(part, Allotted) else part.neighbors.size
+    bound = part.neighbors.size if part.counts is None else part.neighbors.shape[1]
     picks, steps = _HashedDraws(pick_key, len(part), bound), _HashedDraws(step_key, len(part))
     return replace(part, picks=picks, steps=steps)
 

@@ -3,14 +3,16 @@
 Classes come out in ascending order of label, unless a sampler says that rows keep their order.
 """
 
+from . import _edited
 from ._centroids import ClusterCentroids
 from ._cleaning_rule import NeighbourhoodCleaningRule
 from ._condensed import CondensedNearestNeighbour, OneSidedSelection
-from ._edited import AllKNN, EditedNearestNeighbours, RepeatedEditedNearestNeighbours
+from ._edited import EditedNearestNeighbours
 from ._hardness import InstanceHardnessThreshold
 from ._nearmiss import NearMiss
 from ._negative import NegativeSampler
 from ._random import RandomUnderSampler
+from ._repeated import AllKNN, RepeatedEditedNearestNeighbours
 from ._tomek import TomekLinks
 
 __all__ = [
@@ -27,3 +29,6 @@ __all__ = [
     "RepeatedEditedNearestNeighbours",
     "TomekLinks",
 ]
+
+# Where the pickles of 0.1 and 0.2 look for them.
+vars(_edited).update(AllKNN=AllKNN, RepeatedEditedNearestNeighbours=RepeatedEditedNearestNeighbours)

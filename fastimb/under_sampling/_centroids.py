@@ -1,43 +1,45 @@
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from .._docs import documented
 from .._engine.draws import Positions, Seed
 from .._engine.parameters import NONE, having, one_of
 from .._engine.points import number_points
+from .._engine.rows import Rows
 from .._engine.serial import serially
-from .._glossary import SAMPLING, UNDER_SAMPLING
+from .._engine.tags import ResamplingTags
+from .._planning.search import placed
 from ..plans import Dataset, Part, Plan, Recipe, Search, SearchingSampler, with_parameters
 from ._selection import by_class
 from .base import BaseUnderSampler
 
 
-def cluster_centroids(
+def plan_cluster_centroids(
     data: Dataset, targets: dict[int, int], search: Search, clusterer: Any, hard: bool
 ) -> Plan:
     """Each class's centres, or if `hard` the row nearest to each."""
+    if data.groups:
+        raise ValueError("A centre belongs to no group, so ClusterCentroids takes no within.")
     # The centres lie in the space that the clusterer sees, where categories are indicators.
-    search = replace(search, points=lambda ids: number_points(data.rows.numbers(ids)))
-
-    def select(code: int, members: np.ndarray) -> np.ndarray | Part:
-        if not targets[code]:
-            return members[:0]
+    search = replace(search, points=partial(Rows.points, data.rows))
+    chosen: dict[int, np.ndarray | Part] = dict.fromkeys(targets, np.arange(0))
+    for code in filter(targets.get, targets):
+        members = data.classes.members(code)
         with serially():
             clusterer.set_params(n_clusters=targets[code]).fit(data.rows.numbers(members))
         if not hasattr(clusterer, "cluster_centers_"):
             raise RuntimeError(f"estimator must set cluster_centers_, but {clusterer} did not.")
         centres = np.array(clusterer.cluster_centers_, np.float64)
         queries = number_points(sparse.csr_matrix(centres) if _is_sparse(data) else centres)
-        nearest = search.among(members).nearest(queries, 1).rows[:, 0]
-        if hard:
-            return nearest
-        return _Centres(centres, nearest, members, getattr(clusterer, "labels_", None), code)
-
-    return by_class(data.classes, targets, select)
+        queries = placed(queries, search.metric, None, data.workers.count)
+        nearest = search.among(members).find(queries, 1).rows[:, 0]
+        clusters = getattr(clusterer, "labels_", None)
+        chosen[code] = nearest if hard else _Centroids(centres, nearest, members, clusters, code)
+    return by_class(data.classes, chosen)
 
 
 def _is_sparse(data: Dataset) -> bool:
@@ -45,7 +47,7 @@ def _is_sparse(data: Dataset) -> bool:
 
 
 @dataclass
-class _Centres(Part):
+class _Centroids(Part):
     centres: np.ndarray
     nearest: np.ndarray
     members: np.ndarray
@@ -68,7 +70,6 @@ class _Centres(Part):
         return means[at]
 
 
-@documented(SAMPLING, UNDER_SAMPLING)
 @with_parameters
 class ClusterCentroids(SearchingSampler, BaseUnderSampler):
     """Replace a class with the centres of its clusters, in the dtype of the input.
@@ -111,7 +112,14 @@ class ClusterCentroids(SearchingSampler, BaseUnderSampler):
         self.estimator_, usual = self._clusterer(), "hard" if _is_sparse(data) else "soft"
         self.voting_ = usual if self.voting == "auto" else self.voting
         search = self.make_search(data, counts_self=False)
-        return cluster_centroids(data, targets, search, self.estimator_, self.voting_ == "hard")
+        return plan_cluster_centroids(
+            data, targets, search, self.estimator_, self.voting_ == "hard"
+        )
+
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__()
+        tags.sampler_tags.sample_indices = False
+        return tags
 
     def _clusterer(self) -> Any:
         from sklearn.cluster import KMeans

@@ -1,49 +1,38 @@
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._docs import documented
 from .._engine.parameters import NONE, having, number
 from .._engine.votes import modes
-from .._engine.workload import list_length
-from .._glossary import CLEANING, SAMPLING
-from .._sampler import has_plan, plan_of_step
+from .._planning.needs import list_length
+from .._planning.votes import voter_ids
+from .._sampler import has_plan
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
+from ._condensing import is_classifier, misclassified
 from ._edited import EditedNearestNeighbours
 from ._selection import all_but
-from ._voting import is_classifier, misclassified, voters
 from .base import BaseCleaningSampler
 
 
-def cleaning_rule(
-    data: Dataset, cleaned: list[int], search: Search, edit: Callable[[Dataset], np.ndarray]
+def plan_cleaning_rule(
+    data: Dataset, cleaned: list[int], search: Search, edited: np.ndarray
 ) -> Plan:
-    """Remove the rows that `edit` does not keep, and those blamed for a minority row's error."""
+    """Of the `edited` rows, remove also those blamed for a minority row's error."""
     classes, everything, k = data.classes, data.classes.everyone(), search.usable_k(None)
     minority = classes.first_minority()
     rows, pool = classes.members(minority), search.among(everything)
-    neighbors = search.by_row(lambda some: voters(pool, some, k).rows, rows)
+    neighbors = voter_ids(pool, k, rows)
     if is_classifier(search):
         outvoted = misclassified(data, search, k, everything, rows)
     else:
         outvoted = modes(classes.codes[np.column_stack([rows, neighbors[:, :-1]])]) != minority
-    pool.publish()
+    pool.fit_estimator()
     blamed = neighbors[outvoted].ravel()
     blamed = blamed[np.isin(classes.codes[blamed], cleaned)]
-    return all_but(classes, np.concatenate([blamed, np.delete(everything, edit(data))]))
+    return all_but(classes, np.concatenate([blamed, np.delete(everything, edited)]))
 
 
-def _kept_by(editor: Any, data: Dataset) -> np.ndarray:
-    if has_plan(editor):
-        return plan_of_step(editor, data).base_rows(dtype=data.classes.id_type)
-    editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
-    return editor.sample_indices_
-
-
-@documented(SAMPLING, CLEANING)
 @with_parameters
 class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
     """Remove rows that their neighbours outvote, and the neighbours that outvote a minority row.
@@ -94,18 +83,20 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         "edited_nearest_neighbours": NONE | having("fit_resample"),
         "threshold_cleaning": number(0),
     }
-    _lists_indices = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        search, counts = (
-            self.make_search(data, "n_neighbors", counts_self=False),
-            data.classes.counts,
-        )
+        search = self.make_search(data, "n_neighbors", counts_self=False)
+        counts = data.classes.counts
         least = self.threshold_cleaning * counts[counts > 0].min()
         cleaned = [code for code in targets if counts[code] > least]
         self.nn_, self.classes_to_clean_ = search.estimator, list(data.classes.labels[cleaned])
         self.edited_nearest_neighbours_ = editor = self._editor()
-        return cleaning_rule(data, cleaned, search, partial(_kept_by, editor))
+        if has_plan(editor):
+            edited = self._plan_of_step(editor, data).base_rows(dtype=data.classes.id_type)
+        else:
+            editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
+            edited = editor.sample_indices_
+        return plan_cleaning_rule(data, cleaned, search, edited)
 
     def held_bytes(self, work: Workload) -> float:
         lists = 40 * (list_length(self.n_neighbors) + 1) * work.before.min()

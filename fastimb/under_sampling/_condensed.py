@@ -6,18 +6,14 @@ from sklearn.utils import check_random_state
 from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, whole
-from .._glossary import CLEANING, SAMPLING
-from .._sampler import NEIGHBORS
+from .._planning.search import NEIGHBORS
 from ..plans import Dataset, Plan, Search, SearchingSampler, with_parameters
-from ._condensing import condensed
+from ._condensing import condensed, fitted_classifier, misclassified
 from ._selection import by_class
-from ._tomek import tomek_links
-from ._voting import fitted_classifier, misclassified
+from ._tomek import plan_tomek_links
 from .base import BaseCleaningSampler
 
 _SEEDED = """
-n_neighbors : int or estimator, default=None
-    The size of the vote, where None is 1; or a `KNeighborsClassifier`, which is far slower.
 n_seeds_S : int, default=1
     How many random rows of each class start the store.
 estimators_ : list of KNeighborsClassifier
@@ -25,7 +21,7 @@ estimators_ : list of KNeighborsClassifier
 """
 
 
-def condense(
+def plan_condensing(
     data: Dataset, targets: dict[int, int], search: Search, seed: Seed, n_seeds: int, grows: bool
 ) -> tuple[Plan, list[Any]]:
     """Keep random seeds, and the rows that a store of the minority and the seeds gets wrong.
@@ -42,15 +38,12 @@ def condense(
     if grows:
         kept = condensed(data, search, k, kept)
     stores = {code: np.concatenate([rare, rows]) for code, rows in kept.items()}
-
-    def select(code: int, members: np.ndarray) -> np.ndarray:
-        if grows:
-            return kept[code]
-        rows = members[~np.isin(members, kept[code])]
-        return np.append(kept[code], rows[misclassified(data, search, k, stores[code], rows)])
-
+    if not grows:
+        for code, store in stores.items():
+            rows = np.setdiff1d(classes.members(code), kept[code])
+            kept[code] = np.append(kept[code], rows[misclassified(data, search, k, store, rows)])
     classifiers = [fitted_classifier(data, search, k, store) for store in stores.values()]
-    return by_class(classes, targets, select), classifiers
+    return by_class(classes, kept), classifiers
 
 
 @with_parameters
@@ -60,15 +53,14 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
     n_seeds_S: int = 1
 
     _rules = {"n_neighbors": NONE | NEIGHBORS, "n_seeds_S": whole(1)}
-    _lists_indices = True
 
     def _condense(self, data: Dataset, targets: dict[int, int], grows: bool) -> Plan:
         search, seed = self.make_search(data, "n_neighbors", counts_self=False), self.random_state
-        plan, self.estimators_ = condense(data, targets, search, seed, self.n_seeds_S, grows)
+        plan, self.estimators_ = plan_condensing(data, targets, search, seed, self.n_seeds_S, grows)
         return plan
 
 
-@documented(SAMPLING, CLEANING, _SEEDED)
+@documented(_SEEDED)
 @with_parameters
 class CondensedNearestNeighbour(_SeededSampler):
     """Keep the rows that a nearest-neighbour vote among the rows kept so far would get wrong.
@@ -79,7 +71,10 @@ class CondensedNearestNeighbour(_SeededSampler):
 
     Parameters
     ----------
-    {sampling_strategy, random_state, n_neighbors, n_seeds_S}
+    {sampling_strategy, random_state}
+    n_neighbors : int or estimator, default=None
+        The size of the vote, where None is 1; or a `KNeighborsClassifier`, which is far slower.
+    {n_seeds_S}
     {algorithm, n_jobs, on_small_class, verbose, device, metric}
 
     Attributes
@@ -104,7 +99,7 @@ class CondensedNearestNeighbour(_SeededSampler):
         return self._condense(data, targets, grows=True)
 
 
-@documented(SAMPLING, CLEANING, _SEEDED)
+@documented(_SEEDED)
 @with_parameters
 class OneSidedSelection(_SeededSampler):
     """Keep the rows that a vote among the minority and a few seeds gets wrong, and then remove
@@ -112,7 +107,10 @@ class OneSidedSelection(_SeededSampler):
 
     Parameters
     ----------
-    {sampling_strategy, random_state, n_neighbors, n_seeds_S}
+    {sampling_strategy, random_state}
+    n_neighbors : int or estimator, default=None
+        The size of the vote, where None is 1; or a `KNeighborsClassifier`, which is far slower.
+    {n_seeds_S}
     {algorithm, n_jobs, on_small_class, verbose, device, metric}
 
     Attributes
@@ -136,4 +134,4 @@ class OneSidedSelection(_SeededSampler):
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         plan = self._condense(data, targets, grows=False)
         chosen = data.after(plan)
-        return plan.select(tomek_links(chosen, targets, self.make_search(chosen)).base_rows())
+        return plan.select(plan_tomek_links(chosen, targets, self.make_search(chosen)).base_rows())

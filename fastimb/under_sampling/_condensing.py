@@ -1,10 +1,15 @@
 """Hart's rule: store each row that the store misclassifies, until there is none."""
 
-import numpy as np
+from typing import Any
 
-from .._engine.rows import Dataset
-from ..neighbors._search import VACANT, Search
-from ._voting import misclassified
+import numpy as np
+from sklearn.base import clone
+
+from .._engine.votes import modes
+from .._kernels.ranking import VACANT
+from .._planning.dataset import Dataset
+from .._planning.search import Search
+from ..neighbors._direct import distances
 
 _LEAF = 192  # rows visited against one table of distances
 _LOOKAHEAD = 64  # rows that a supplied estimator classifies at once
@@ -57,7 +62,7 @@ class _Visit:
         asking = positions[self._limits[positions] > 0]
         within = np.nextafter(self._limits[asking], 0)
         pool = self._search.among(added)
-        found = pool.nearest(self._rows[asking], self._needed, within, any_k=True)
+        found = pool.find(self._rows[asking], self._needed, within, any_k=True)
         self._lacking[asking] -= (found.rows != VACANT).sum(axis=1)
         return positions[self._lacking[positions] > 0]
 
@@ -69,7 +74,8 @@ class _Visit:
             return np.concatenate([early, self.stored(self.still_wrong(late, self._rows[early]))])
         if not len(positions):
             return positions
-        helps = self._search.pairwise(self._rows[positions]) < self._limits[positions]
+        points = self._search.placed_points(self._rows[positions])
+        helps = distances(points, points) < self._limits[positions]
         lacking = self._lacking[positions]
         for turn, helped in enumerate(np.triu(helps, 1)):
             if lacking[turn] > 0:
@@ -90,3 +96,30 @@ def _by_estimator(
         else:
             start += _LOOKAHEAD
     return store[len(rivals) + len(own) :]
+
+
+def is_classifier(search: Search) -> bool:
+    """A supplied classifier has weights and a vote of its own."""
+    return hasattr(search.estimator, "predict")
+
+
+def misclassified(
+    data: Dataset, search: Search, k: int, store: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Which rows the k nearest of the store take for another class. The smallest wins a tie."""
+    if not len(rows):
+        return np.zeros(0, bool)
+    if is_classifier(search):
+        predicted = fitted_classifier(data, search, k, store).predict(data.rows.numbers(rows))
+        return predicted != data.classes.for_estimators(rows)
+    codes = data.classes.codes
+    return modes(codes[search.among(store).nearest(rows, k).rows]) != codes[rows]
+
+
+def fitted_classifier(data: Dataset, search: Search, k: int, store: np.ndarray) -> Any:
+    from sklearn.neighbors import KNeighborsClassifier
+
+    supplied = is_classifier(search)
+    classifier = clone(search.estimator) if supplied else KNeighborsClassifier(algorithm="brute")
+    classifier.set_params(n_neighbors=k)
+    return classifier.fit(data.rows.numbers(store), data.classes.for_estimators(store))

@@ -4,10 +4,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from .._docs import documented
 from .._engine.draws import Seed, reseed
 from .._engine.parameters import NONE, having, whole
-from .._glossary import SAMPLING, UNDER_SAMPLING
+from .._engine.targets import TOLERATED_MISS, warn_of_misses
 from ..plans import Dataset, Plan, PlannedSampler, Workload, with_parameters
 from ._selection import by_class
 from .base import BaseUnderSampler
@@ -15,19 +14,19 @@ from .base import BaseUnderSampler
 _FOREST_ROW_BYTES = 8000  # a hundred full trees, grown on noisy labels
 
 
-def hardness_threshold(data: Dataset, targets: dict[int, int], sureness: np.ndarray) -> Plan:
+def plan_hardness_threshold(data: Dataset, targets: dict[int, int], sureness: np.ndarray) -> Plan:
     """`sureness` is the probability of each row's own class, from a model that never saw it."""
+    chosen = {}
+    for code, count in targets.items():
+        members = data.classes.members(code)
+        threshold = np.percentile(sureness[members], (1 - count / len(members)) * 100)
+        chosen[code] = members[sureness[members] >= threshold] if count else members[:0]
+    plan = by_class(data.classes, chosen)
+    advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
+    warn_of_misses(data.classes, targets, plan.counts(data.classes), advice, TOLERATED_MISS)
+    return plan
 
-    def select(code: int, members: np.ndarray) -> np.ndarray:
-        if not targets[code]:
-            return members[:0]
-        threshold = np.percentile(sureness[members], (1 - targets[code] / len(members)) * 100)
-        return members[sureness[members] >= threshold]
 
-    return by_class(data.classes, targets, select)
-
-
-@documented(SAMPLING, UNDER_SAMPLING)
 @with_parameters
 class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
     """Keep the rows whose class a cross-validated classifier is surest of. Rows that tie at the
@@ -70,15 +69,13 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
     n_jobs: int | None = None
 
     _rules = {"estimator": NONE | having("fit", "predict_proba"), "cv": whole(2)}
-    _lists_indices = True
-    _miss_advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         if (most := data.classes.counts.max()) < self.cv:
             raise ValueError(
                 f"The largest class has {most} rows, too few for cv={self.cv} folds. Lower cv."
             )
-        return hardness_threshold(data, targets, self._own_class_probabilities(data))
+        return plan_hardness_threshold(data, targets, self._own_class_probabilities(data))
 
     def held_bytes(self, work: Workload) -> float:
         return _FOREST_ROW_BYTES * work.n_rows

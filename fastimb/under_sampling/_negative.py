@@ -1,4 +1,4 @@
-from dataclasses import field
+from dataclasses import field, replace
 from numbers import Integral
 from typing import Any
 
@@ -8,13 +8,11 @@ from scipy.optimize import brentq
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from .._docs import documented
-from .._engine.draws import Seed, reseed
+from .._engine.draws import MOST_HELD, Seed, reseed
 from .._engine.parameters import NONE, Rule, having, number
+from .._engine.tags import ResamplingTags
 from .._engine.threads import spans
-from .._engine.workload import MOST_HELD_DRAWS
-from .._glossary import SAMPLING
-from ..plans import Dataset, Kept, Plan, PlannedSampler, Workload, with_parameters
+from ..plans import Dataset, Kept, Needs, Plan, PlannedSampler, Workload, with_parameters
 from .base import BaseCleaningSampler
 
 _STEP = 1 << 17
@@ -25,7 +23,7 @@ _SCORED_CELLS = 1 << 21  # at a time
 _PILOT_BYTES = 64e6  # an allowance for a model of that many rows
 
 
-def negative_sample(
+def plan_negative_sample(
     data: Dataset, is_common: np.ndarray, chances: np.ndarray, generator: RandomState
 ) -> Plan:
     """Keep each common row with its chance, and weigh it by the inverse. Keep all the others."""
@@ -96,7 +94,6 @@ def column_scores(data: Dataset, column: Any) -> np.ndarray:
     return scores
 
 
-@documented(SAMPLING)
 @with_parameters
 class NegativeSampler(PlannedSampler, BaseCleaningSampler):
     """Keep the rare rows and a share of the majority, with the weights that make up for the rest.
@@ -168,7 +165,6 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         | having("get_params", "fit", "predict_proba")
         | Rule("a column", lambda c: isinstance(c, str | Integral) and not isinstance(c, bool)),
     }
-    _lists_indices = _only_chooses = _keeps_index = _fits_on_samples = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         if not 0 < len(targets) < len(data.classes.present()):
@@ -182,13 +178,13 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         else:
             scores, self.pilots_ = pilot_scores(data, is_common, self.pilot, generator)
             chances = chances_for(scores, is_common, self.rate)
-        plan = negative_sample(data, is_common, chances, generator)
+        plan = plan_negative_sample(data, is_common, chances, generator)
         self.offset_ = -np.log(chances[plan.base_rows()], dtype=float)
         return plan
 
     def held_bytes(self, work: Workload) -> float:
         held = 3 * work.n_rows + 48 * work.after.sum()
-        held += 8 * min(work.n_rows, MOST_HELD_DRAWS) + 48 * min(work.n_rows, _STEP)
+        held += 8 * min(work.n_rows, MOST_HELD) + 48 * min(work.n_rows, _STEP)
         if hasattr(self.pilot, "fit"):
             width = work.n_numbers + 32 * work.n_categories
             fitted_on = (1 + _COMMON_PER_RARE) * _MOST_RARE
@@ -196,9 +192,12 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
             held += _PILOT_BYTES + 32 * cells + 8 * work.n_rows
         return held + 8 * work.n_rows * (self.pilot is not None)
 
-    @property
-    def _kept_share(self) -> float:
-        return self.rate
+    def needs(self, work: Workload) -> Needs:
+        counts, thinned = work.before.copy(), list(work.targets)
+        counts[thinned] = np.ceil(self.rate * counts[thinned])
+        return Needs(self.held_bytes(replace(work, after=counts)), counts)
 
-    def _needs_numbers(self) -> bool:
-        return False
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__().for_any_rows()
+        tags.sampler_tags.keeps_index = tags.sampler_tags.fits_on_samples = True
+        return tags

@@ -1,27 +1,26 @@
-import numpy as np
 from sklearn.utils import check_random_state
 
-from .._docs import documented
 from .._engine.draws import Seed, permutation
 from .._engine.parameters import FLAG
-from .._glossary import SAMPLING, UNDER_SAMPLING
-from ..plans import Dataset, Plan, PlannedSampler, Workload, with_parameters
+from .._engine.tags import ResamplingTags
+from ..plans import Dataset, Needs, Plan, PlannedSampler, Workload, with_parameters
 from ._selection import by_class
 from .base import BaseUnderSampler
 
 
-def random_under(data: Dataset, targets: dict[int, int], seed: Seed, replacement: bool) -> Plan:
-    generator = check_random_state(seed)
-
-    def select(code: int, members: np.ndarray) -> np.ndarray:
+def plan_random_under(
+    data: Dataset, targets: dict[int, int], seed: Seed, replacement: bool
+) -> Plan:
+    generator, chosen = check_random_state(seed), {}
+    for code, count in targets.items():
+        members = data.classes.members(code)
         if replacement:
-            return members[generator.randint(len(members), size=targets[code])]
-        return members[permutation(generator, len(members))[: targets[code]]]
+            chosen[code] = members[generator.randint(len(members), size=count)]
+        else:
+            chosen[code] = members[permutation(generator, len(members))[:count]]
+    return by_class(data.classes, chosen)
 
-    return by_class(data.classes, targets, select)
 
-
-@documented(SAMPLING, UNDER_SAMPLING)
 @with_parameters
 class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     """Keep random rows, of any type: also images, series and texts. pandas keeps its index.
@@ -50,16 +49,18 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
 
     streams = True
     _rules = {"replacement": FLAG}
-    _lists_indices = _only_chooses = True
-    _keeps_index = True
-    _meets_sizes = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        return random_under(data, targets, self.random_state, self.replacement)
+        return plan_random_under(data, targets, self.random_state, self.replacement)
 
     def held_bytes(self, work: Workload) -> float:
         ids = work.id_bytes * work.n_rows
         return work.paged(ids) + ids + 16 * work.n_kept  # the permutation is read in no order
 
-    def _needs_numbers(self) -> bool:
-        return False
+    def needs(self, work: Workload) -> Needs:
+        return Needs(self.held_bytes(work), work.after, is_exact=True)
+
+    def __sklearn_tags__(self) -> ResamplingTags:
+        tags = super().__sklearn_tags__().for_any_rows()
+        tags.sampler_tags.keeps_index = True
+        return tags

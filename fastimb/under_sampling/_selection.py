@@ -1,24 +1,17 @@
 """The order in which under-samplers return the rows that they keep."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 
 from .._engine.classes import Classes
 from .._engine.plan import Kept, Part, Plan
-from .._engine.targets import Targets
 
 
-def by_class(
-    classes: Classes, targets: Targets, select: Callable[[int, np.ndarray], np.ndarray | Part]
-) -> Plan:
-    """Classes by ascending label: `select(code, members)` of a targeted one, all of any other."""
-    parts = []
-    for code in classes.present():
-        members = classes.members(code)
-        chosen = select(code, members) if code in targets else members
-        parts.append(chosen if isinstance(chosen, Part) else Kept(chosen, code))
-    return Plan(parts)
+def by_class(classes: Classes, chosen: Mapping[int, np.ndarray | Part]) -> Plan:
+    """Classes by ascending label: the rows `chosen` of some, and all of any other."""
+    parts = {c: chosen[c] if c in chosen else classes.members(c) for c in classes.present()}
+    return Plan(part if isinstance(part, Part) else Kept(part, c) for c, part in parts.items())
 
 
 def all_but(classes: Classes, removed: np.ndarray) -> Plan:

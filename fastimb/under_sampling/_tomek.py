@@ -2,36 +2,19 @@ from typing import Any
 
 import numpy as np
 
-from .._docs import documented
-from .._glossary import CLEANING, SAMPLING
+from .._planning.votes import unlike_mutual_neighbors
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._selection import all_but
-from ._voting import voters
 from .base import BaseCleaningSampler
 
 
-def tomek_links(data: Dataset, targets: dict[int, int], search: Search) -> Plan:
-    return all_but(data.classes, _linked_rows(data, targets, search))
+def plan_tomek_links(data: Dataset, targets: dict[int, int], search: Search) -> Plan:
+    # One end of each link is outside the largest class, so only those rows need ask.
+    classes, askers = data.classes, data.classes.outsiders(int(data.classes.counts.argmax()))
+    is_linked = unlike_mutual_neighbors(search.among(classes.everyone()), askers)
+    return all_but(classes, classes.marked(classes.members_of(list(targets)), is_linked))
 
 
-def _linked_rows(data: Dataset, targets: dict[int, int], search: Search) -> np.ndarray:
-    codes, everyone = data.classes.codes, search.among(data.classes.everyone())
-
-    def linked(rows: np.ndarray) -> np.ndarray:
-        partners = voters(everyone, rows, 1).rows[:, 0]
-        unlike = codes[rows] != codes[partners]
-        rows, partners = rows[unlike], partners[unlike]
-        asked, answer_of = np.unique(partners, return_inverse=True)
-        mutual = voters(everyone, asked, 1).rows[answer_of, 0] == rows
-        ends = np.concatenate([rows[mutual], partners[mutual]])
-        return ends[np.isin(codes[ends], list(targets))]
-
-    # One end of each link is outside the largest class, so only those rows and their partners ask.
-    askers = data.classes.outsiders(int(data.classes.counts.argmax()))
-    return search.in_batches(linked, askers, search.nearby(askers))
-
-
-@documented(SAMPLING, CLEANING)
 @with_parameters
 class TomekLinks(SearchingSampler, BaseCleaningSampler):
     """Remove rows that are the nearest neighbour of their own nearest neighbour, where that is of
@@ -61,14 +44,13 @@ class TomekLinks(SearchingSampler, BaseCleaningSampler):
     """
 
     streams = True
-    _lists_indices = True
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        return tomek_links(data, targets, self.make_search(data))
+        return plan_tomek_links(data, targets, self.make_search(data))
 
     def held_bytes(self, work: Workload) -> float:
         askers = work.n_rows - work.before.max()
-        return work.paged((work.id_bytes + 1) * work.n_rows + 5 * work.id_bytes * askers)
+        return work.paged((work.id_bytes + 2) * work.n_rows + 3 * work.id_bytes * askers)
 
     @staticmethod
     def is_tomek(y: Any, nn_index: Any, class_type: Any) -> np.ndarray:

@@ -12,11 +12,12 @@ from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
 from fastimb._jobs import footprint, paging, spool
 from fastimb._jobs.budget import Sizes
+from fastimb._jobs.search import moving, pool, trial
+from fastimb._jobs.search import visits as visiting
+from fastimb._jobs.search.atlas import Everywhere, boxes_of
 from fastimb._jobs.spool import Spool
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect
-from fastimb.neighbors import _blocked, _cells, _moving, _trial
-from fastimb.neighbors._atlas import Everywhere, boxes_of
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -27,7 +28,7 @@ ROWS = 100  # of a cell
 @pytest.fixture
 def visits(monkeypatch):
     """For each time that a cell is asked, its rows and its queries."""
-    seen, searched, answered = [], _blocked.searched, _cells._answered
+    seen, searched, answered = [], pool.searched, visiting._answered
 
     def watched(parcel, question, *asked):
         seen.append((len(parcel["ranks"]), sum(len(some.positions) for some in asked)))
@@ -35,11 +36,11 @@ def visits(monkeypatch):
 
     def routed(visits, atlas, *more):
         in_blocks = isinstance(atlas, Everywhere)
-        monkeypatch.setattr(_cells, "_answered", answered if in_blocks else watched)
+        monkeypatch.setattr(visiting, "_answered", answered if in_blocks else watched)
         return searched(visits, atlas, *more)
 
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, 1000))
-    monkeypatch.setattr(_blocked, "searched", routed)
+    monkeypatch.setattr(pool, "searched", routed)
     return seen
 
 
@@ -68,8 +69,8 @@ def test_a_cell_is_reached_by_every_query_that_one_of_its_rows_ties_with(scale, 
     "name", ["borderline-2", "smote-nc", "smote-n", "adasyn", "tomek", "enn-mode", "smote-enn"]
 )
 def test_ties_categories_and_nulls(name, visits, monkeypatch):
-    monkeypatch.setattr(_trial, "_MOST_VISITED", 1.01)
-    monkeypatch.setattr(_blocked, "_FEWEST_BLOCKS", 2)
+    monkeypatch.setattr(trial, "_MOST_VISITED", 1.01)
+    monkeypatch.setattr(pool, "_FEWEST_BLOCKS", 2)
     assert_rows_of_memory(mixed_table(1200), STREAMING[name], carry=["id"])
     assert 0 < max(visits)[0] <= ROWS
 
@@ -95,7 +96,7 @@ def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
 
 
 def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
-    monkeypatch.delattr(_moving, "_by_cell")
+    monkeypatch.delattr(moving, "_by_cell")
     assert not assert_rows_of_memory(float_table(1500, 0.1, 40), STREAMING["adasyn"])["warnings"]
     assert not visits
 
@@ -110,9 +111,9 @@ def test_a_job_with_no_room_for_cells_says_so_once(name, visits, monkeypatch):
 
 
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
-    moved, parts = _blocked.moved, []
-    monkeypatch.setattr(_blocked, "moved", lambda *a: parts.extend(moved(*a)) or parts)
-    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 45_000)
+    moved, parts = pool.moved, []
+    monkeypatch.setattr(pool, "moved", lambda *a: parts.extend(moved(*a)) or parts)
+    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 50_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
     assert max(len(part.tables) for part in parts) == 4
     assert 0 < max(visits)[0] <= ROWS
@@ -144,7 +145,6 @@ def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, mo
     assert indexed[1] < 8 * indexed[0]
 
 
-@pytest.mark.filterwarnings("ignore:Column .* looks like a row id")
 @pytest.mark.parametrize("name", [name for name in STREAMING if "by-column" not in name])
 def test_batches_by_place_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (250, 200))

@@ -17,10 +17,10 @@ from pyarrow import feather
 
 from fastimb._jobs import budget
 from fastimb._jobs.methods import METHODS, make_sampler
+from fastimb._jobs.needs import why_in_memory
 from fastimb._jobs.paging import MAPPED_BYTES, Pager
 from fastimb._jobs.scratch import ScratchRunner
 from fastimb._jobs.widths import varying_bytes
-from fastimb._needs import why_in_memory
 from fastimb.files import inspect, resample_file
 
 ROWS = 8000

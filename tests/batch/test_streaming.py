@@ -14,16 +14,16 @@ from sklearn.base import clone
 
 import fastimb
 from fastimb._engine import progress as _progress
-from fastimb._engine.spread import deviations
 from fastimb._jobs import budget, digest
 from fastimb._jobs.digest import Digest
 from fastimb._jobs.methods import METHODS, make_sampler
+from fastimb._jobs.rows import StoredRows
 from fastimb._jobs.scratch import ScratchRunner
+from fastimb._jobs.search import visits
 from fastimb._jobs.spool import Spool
 from fastimb._jobs.threads import Threads
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect, resample_file
-from fastimb.neighbors import _cells
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table, read_table
 
 
@@ -46,9 +46,9 @@ def job(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_every_streaming_method_gives_the_rows_of_a_table(job, name, monkeypatch):
-    firsts, answered = set(), _cells._answered
+    firsts, answered = set(), visits._answered
     monkeypatch.setattr(
-        _cells, "_answered", lambda *a: firsts.add(a[0]["ranks"][0]) or answered(*a)
+        visits, "_answered", lambda *a: firsts.add(a[0]["ranks"][0]) or answered(*a)
     )
     monkeypatch.setattr(budget.Sizes, "search_rows", lambda *_: (400, 600))  # under a rare class
     options = {"carry": ["id"], "lineage": True}
@@ -198,9 +198,12 @@ def test_the_digest_sees_every_change():
 @pytest.mark.parametrize("width", [1, 2, 3, 17])
 def test_deviations_in_blocks_have_numpys_bits(dtype, width):
     X = np.random.default_rng(0).normal(100, 3, (30_000, width)).astype(dtype)
-    blocks = np.split(X, [1, 4000, 4003, 20_000]).__iter__
+    rows = object.__new__(StoredRows)
+    rows._block_rows = 4000
+    rows._numbers_in_blocks = lambda ids, _: filter(len, np.split(X[ids], [1, 4000, 4003, 20_000]))
     for wide in (None, np.float64):
-        assert deviations(blocks, wide).tobytes() == X.std(axis=0, dtype=wide).tobytes()
+        found = rows.deviations(np.arange(len(X)), dtype=wide)
+        assert found.tobytes() == X.std(axis=0, dtype=wide).tobytes()
 
 
 @pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")

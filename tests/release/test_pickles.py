@@ -8,7 +8,6 @@ import pickle
 import sys
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -123,21 +122,23 @@ def test_a_pickle_loads_and_gives_its_result(release, name):
     np.testing.assert_allclose(result(fitted(clone(estimator))), expected, rtol=1e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_each_public_name_is_where_a_pickle_would_look(release):
-    for module, name in stored(release)["homes"]:
-        is_drawing = module.startswith("fastimb.plot.")  # which no estimator holds
-        if not is_drawing and ("torch" not in module or find_spec("torch")):
-            assert getattr(import_module(module), name).__name__ == name
-
-
 @pytest.mark.parametrize(
-    "name", ["_interpolation\nInterpolated", "_interpolation\n_Copies", "_adasyn\n_Allotted"]
+    "module_and_name", ["_engine.targets\nBound", "regression._relevance\nRelevance"]
 )
-def test_the_parts_that_a_pickled_result_holds_are_found(name):
-    assert issubclass(
-        pickle.loads(f"cfastimb.over_sampling.{name}\n.".encode()), fastimb.plans.Part
-    )
+def test_what_a_parameter_may_hold_is_where_a_pickle_looks(module_and_name):
+    assert isinstance(pickle.loads(f"cfastimb.{module_and_name}\n.".encode()), type)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_estimator_is_where_a_pickle_looks(release):
+    packages = [name for name in fastimb._MODULES if name not in ("plans", "spark", "torch")]
+    public = {n: p for p in map(fastimb.__getattr__, packages) for n in p.__all__}
+    for module, name in stored(release)["homes"]:
+        kind = getattr(public.get(name), name, None)
+        if isinstance(kind, type) and (
+            hasattr(kind, "fit") or module.startswith("fastimb.augment")
+        ):
+            assert getattr(import_module(module), name) is kind
 
 
 if __name__ == "__main__":

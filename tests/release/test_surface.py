@@ -17,9 +17,10 @@ from fastimb import cli
 from fastimb._jobs.methods import METHODS
 
 LISTED = Path(__file__).with_name("surface.txt")
-RESULTS = ("Comparison", "Realism", "Resampled", "Classes", "Dataset", "Pool", "Search", "Workload")
+RESULTS = ("Comparison", "Realism", "Resampled")
+RESULTS += ("Classes", "ClassNeighbors", "Dataset", "Pool", "Search", "Workload")
 # Of a class that lives here, only the members that its docstring lists are public.
-ENGINE = ("fastimb._engine", "fastimb.neighbors._pool", "fastimb.neighbors._search")
+ENGINE = ("fastimb._engine", "fastimb._planning")
 EXTRAS = {"fastimb.torch": "torch", "fastimb.spark": "pyspark"}
 SKIPPED = tuple(module for module, package in EXTRAS.items() if not find_spec(package))
 
@@ -50,7 +51,7 @@ def documented_members(kind):
             taken = list(inspect.signature(getattr(kind, name)).parameters)[1:]
             assert call == f"({', '.join(taken[: len(re.findall(r'[a-z_]+', call))])})"
         else:
-            assert name in kind.__annotations__
+            assert name in kind.__annotations__ or hasattr(kind, name)
         yield name + call
 
 

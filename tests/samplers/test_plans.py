@@ -121,6 +121,46 @@ def test_a_mixed_table_a_file_and_a_dask_frame_get_the_same_rows(tmp_path):
     pd.testing.assert_frame_equal(lazy.compute(), expected, check_exact=True)
 
 
+@pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")
+@pytest.mark.parametrize("kind", [fastimb.SMOTE, fastimb.ADASYN, fastimb.EditedNearestNeighbours])
+def test_the_main_methods_could_have_been_written_outside(kind, source, monkeypatch):
+    text = Path(sys.modules[kind.__module__].__file__).read_text("utf-8")
+    text = text.replace("from ..", "from fastimb.")
+    text = text.replace("from .", f"from {kind.__module__.rpartition('.')[0]}.")
+    text = re.sub(r"\b[kn]_neighbors\b", "k", text)
+    for node in ast.walk(ast.parse(text)):
+        names = [getattr(node, "attr", ""), *(getattr(node, "module", None) or "").split(".")]
+        assert not any(name.startswith("_") for name in names)
+    monkeypatch.setitem(sys.modules, "copied", copied := ModuleType("copied"))
+    exec(text, vars(copied))
+    seed = {"random_state": 0} if "random_state" in kind().get_params() else {}
+    sampler = getattr(copied, kind.__name__)(k=4, **seed)
+    name = "k_neighbors" if kind is fastimb.SMOTE else "n_neighbors"
+    expected = np.column_stack(kind(**{name: 4}, **seed).fit_resample(X, y))
+
+    np.testing.assert_array_equal(np.column_stack(sampler.fit_resample(X, y)), expected)
+    report = fastimb.resample_file(source, source.with_stem("out"), "label", sampler, scale=None)
+    assert report["memory"]["streams"]
+    np.testing.assert_array_equal(pd.read_parquet(source.with_stem("out")), expected)
+    lazy = fastimb.dask.resample(dd.read_parquet(source), "label", sampler, scale=None)
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+def test_the_samplers_need_no_batch_layer(run_python):
+    run_python("""
+        import sys
+
+        import numpy as np
+
+        sys.modules["fastimb._jobs"] = sys.modules["fastimb._formats"] = None
+        import fastimb
+
+        X, y = np.random.default_rng(0).random((60, 3)), np.arange(60) % 3 == 0
+        assert len(fastimb.SMOTEENN().fit_resample(X, y)[1]) < 80
+        assert len(fastimb.functional.smote(X, y)[1]) == 80
+    """)
+
+
 class Unchanged(fastimb.SMOTE):
     pass
 
@@ -229,6 +269,10 @@ def test_a_wrong_recipe_is_refused_before_a_row_is_made(cause):
 
 WRONG_METHODS = {
     "must return a Plan": lambda data, search: [plans.Everything(len(data))],
+    "partner runs from 0 to 300": lambda data, search: plans.Plan(
+        [plans.Interpolated(np.arange(1), np.array([[0, 300]]), np.arange(1), np.zeros(1), y[0])]
+    ),
+    "each base row must be": lambda data, search: plans.Plan([plans.Kept(np.arange(300), 1)]),
     "base runs from 0 to 300": lambda data, search: plans.Plan([plans.Everything(len(data) + 1)]),
     "must be a Part": lambda data, search: plans.Plan([np.arange(5)]),
     "flatnonzero": lambda data, search: search.among(data.classes.codes == 1),

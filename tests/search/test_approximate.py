@@ -96,13 +96,13 @@ def test_recall_holds_for_each_class_and_the_worst_is_told(algorithm, rare):
     X, y = generator.normal(size=(len(rows), 4)) @ generator.normal(size=(4, 24)), rows < rare
     X[y] = 2 * generator.normal(size=(rare, 24))
     sampler = fastimb.EditedNearestNeighbours(n_neighbors=5, algorithm=algorithm)
-    data = sampler._open(X, y).data
+    data = fastimb.plans.dataset(X, y)
     found = sampler.make_search(data, "n_neighbors").among(rows).neighbors(rows, 5).rows
     truth = NearestNeighbors().fit(X).kneighbors()[1]
     hits = (truth[:, :, None] == found[:, None]).any(axis=2)
     worst = min(hits[y].mean(), hits[~y].mean())
     assert algorithm == "nndescent" or 0.95 <= worst < 1
-    assert data.recalls == [pytest.approx(worst, abs=0.015)]
+    assert sampler.recall_ == pytest.approx(worst, abs=0.015)
 
 
 def changes(sampler, X, y):

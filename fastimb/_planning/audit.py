@@ -1,16 +1,18 @@
-"""Checking a plan that was written outside fastimb. The code that makes rows trusts its recipes."""
+"""Checking every plan, whoever wrote it. The code that makes rows trusts its recipes."""
 
 import numpy as np
 
-from .plan import Everything, Part, Plan, Recipe
-from .rows import Dataset, checked_ids
+from .._engine.plan import Part, Plan, Recipe
+from .._engine.rows import checked_ids
+from .dataset import Dataset
 
+_IDS_AT_ONCE = 1 << 20
 _ROWS_AT_ONCE = 4096
 _ROWS_ASKED_TWICE = 64
 
 
 def audit(plan: Plan, data: Dataset, author: str) -> None:
-    """Ask for every recipe once, and raise an error that names the author for any that is wrong."""
+    """Raise an error that names the author for any part that is wrong."""
     if not isinstance(plan, Plan):
         raise TypeError(f"{author}.make_plan must return a Plan, not {type(plan).__name__}.")
     for part in plan.parts:
@@ -23,21 +25,33 @@ def audit(plan: Plan, data: Dataset, author: str) -> None:
 def _check_part(part: Part, data: Dataset) -> None:
     if not isinstance(part, Part) or not hasattr(part, "code"):
         raise ValueError("It must be a Part, with the `code` of its class or None.")
-    if isinstance(part, Everything) and len(part) == len(data):
-        return
     if part.weights is not None and not (
         np.shape(part.weights) == (len(part),)
         and 0 <= part.weights.min() <= part.weights.max() < np.inf
     ):
         raise ValueError(f"weights must be {len(part)} finite numbers, none negative.")
+    if (parents := part.parents()) is None:
+        _check_recipes(part, data)
+        return
+    for place, ids in enumerate(parents):
+        checked_ids(np.ravel(ids), len(data), "partner" if place else "base")
+    for start in range(0, len(parents[0]), _IDS_AT_ONCE):
+        _check_class(part, parents[0][start : start + _IDS_AT_ONCE], data)
+
+
+def _check_class(part: Part, bases: np.ndarray, data: Dataset) -> None:
+    if part.code is not None and (data.classes.codes[bases] != part.code).any():
+        raise ValueError(f"Its code is {part.code}, so each base row must be of that class.")
+
+
+def _check_recipes(part: Part, data: Dataset) -> None:
     count = min(len(part), _ROWS_ASKED_TWICE)
     first = part.recipe(slice(0, count))
     width = data.numbers(np.arange(1)).shape[1] if first.moves and first.partner is None else 0
     for piece in Plan([part]).pieces(most=_ROWS_AT_ONCE):
         recipe = piece.recipe()
         _check_recipe(recipe, piece.at.stop - piece.at.start, data, width)
-        if part.code is not None and (data.classes.codes[recipe.base] != part.code).any():
-            raise ValueError(f"Its code is {part.code}, so each base row must be of that class.")
+        _check_class(part, recipe.base, data)
     again = part.recipe(np.arange(count)[::-1])
     for ordered, backwards in zip(_arrays(first), _arrays(again), strict=True):
         if not np.allclose(ordered, backwards[::-1], rtol=1e-12, atol=1e-12):

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.points import Points
-from .._engine.threads import Workers
-from ._atlas import MOST_COLUMNS, Atlas, Everywhere, boxes_of
-from ._centres import centres_of
-from ._grouped import index_of
-from ._index import Request
-from ._parcels import parcel_of, points_like
-from ._steps import Question
+from ..._engine.points import Points
+from ..._engine.threads import Workers
+from ...neighbors._grouped import index_of
+from ...neighbors._index import Request
+from .atlas import MOST_COLUMNS, Atlas, Everywhere, boxes_of
+from .centres import centres_of
+from .parcels import parcel_of, points_like
+from .steps import Question
 
 PROBES = 256
 

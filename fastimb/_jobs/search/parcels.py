@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.points import Points
-from .._kernels.jit import frozen
-from ._grouped import GroupedPoints, with_groups
+from ..._engine.points import Points
+from ..._kernels.jit import frozen
+from ...neighbors._grouped import GroupedPoints, with_groups
 
 Parcel = dict[str, np.ndarray]  # "numbers", and any of "codes", "groups" and "ranks"; by row
 

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.blocking import Blocking, Handle
-from .._engine.notices import warn
-from .._engine.points import Points
-from .._engine.threads import spans
-from .._kernels.ranking import VACANT, NeighborLists
-from ._approximate import SAMPLE
-from ._atlas import Atlas, Everywhere
-from ._cells import Visit, searched
-from ._centres import Centres, tuned
-from ._moving import Part, moved
-from ._parcels import as_table, from_tables, parcel_of, points_like, ranked, some_of
-from ._pool import Pool
-from ._steps import Question
-from ._trial import PROBES, Trial, tried
+from ..._engine.notices import warn
+from ..._engine.points import Points
+from ..._engine.threads import spans
+from ..._kernels.ranking import VACANT, NeighborLists
+from ..._planning.pool import Pool
+from ...neighbors._approximate import SAMPLE
+from ..contract import Handle
+from .atlas import Atlas, Everywhere
+from .centres import Centres, tuned
+from .moving import Part, moved
+from .parcels import as_table, from_tables, parcel_of, points_like, ranked, some_of
+from .steps import Question
+from .trial import PROBES, Trial, tried
+from .visits import Visit, searched
 
 _FEWEST_BLOCKS = 8  # with fewer, a query meets most cells
 _ROWS_PER_QUERY = 16  # that can be moved to their cells in the time that it takes in one block
@@ -29,32 +29,25 @@ _MOST_ROUNDS = 8
 _STEP = 1 << 17
 
 
-class _Cells(NamedTuple):
+class _Partitions(NamedTuple):
     atlas: Atlas
     parts: list[Part]
     example: Points
 
 
-class _Batch(NamedTuple):
-    """Queries that were read from their cells, where the table has them far apart."""
-
-    kind: tuple[Any, ...]
-    ids: np.ndarray
-    points: Handle
-
-
-class BlockedPool(Pool):
+class StoredPool(Pool):
     """Its search's `points` are handles on exactly the rows asked for."""
 
-    def __init__(self, search: Any, ids: np.ndarray, blocking: Blocking) -> None:
-        self.search, self.ids, self._blocking = search, ids, blocking
-        self._kind = (search.points, search.metric, id(search.data.groups))
-        self._blocks = even_spans(len(ids), blocking.pool_rows)
-        self._cells: _Cells | None = None
+    search: Any  # a StoredSearch
+
+    def __init__(self, search: Any, ids: np.ndarray) -> None:
+        self.search, self.ids, self._blocking = search, ids, search.blocking
+        self._blocks = even_spans(len(ids), self._blocking.pool_rows)
+        self._cells: _Partitions | None = None
         self._n_searches, self._in_vain = 0, set[bool]()  # by whether the queries had bounds
 
-    def _nearest(
-        self, queries: np.ndarray | Points, k: int, within: np.ndarray | None, any_k: bool
+    def find(
+        self, queries: Any, k: int, within: np.ndarray | None = None, any_k: bool = False
     ) -> NeighborLists:
         assert not isinstance(queries, Points), "a method that streams asks about rows, by id"
         found = self._search(queries, self._question(k, any_k), within)
@@ -68,7 +61,7 @@ class BlockedPool(Pool):
         question = self._question(k)._replace(farthest=True)
         return -self._search(queries, question, None).distances[:, ::-1]
 
-    def publish(self) -> None:
+    def fit_estimator(self) -> None:
         """The estimator stays unfitted: it cannot hold these rows."""
 
     def batches_by_place(self) -> Iterator[np.ndarray] | None:
@@ -79,15 +72,15 @@ class BlockedPool(Pool):
             return None
         return self._batches(self._cells)
 
-    def _batches(self, cells: _Cells) -> Iterator[np.ndarray]:
-        blocking, runner = self._blocking, self._blocking.runner
+    def _batches(self, cells: _Partitions) -> Iterator[np.ndarray]:
+        blocking, runner, at_hand = self._blocking, self._blocking.runner, self.search.at_hand
         most, groups = blocking.query_rows * runner.slots, list[list[Part]]()
         for part in cells.parts:
             if not groups or sum(held.n_rows for held in groups[-1]) + part.n_rows > most:
                 groups.append([])
             groups[-1].append(part)
         cuts = [even_spans(sum(part.n_rows for part in group), most) for group in groups]
-        passes = blocking.passes(sum(map(len, cuts)))
+        passes = blocking.progress.passes(sum(map(len, cuts)))
         for group, runs in zip(groups, cuts, strict=True):
             tables = [table for part in group for table in part.tables]
             ids = np.concatenate([*runner.fetch(runner.call(_ranks, table) for table in tables)])
@@ -95,16 +88,16 @@ class BlockedPool(Pool):
             for run in runs:
                 next(passes)
                 points = runner.call(_gathered, cells.example, order[run], *tables)
-                blocking.batch[:] = [_Batch(self._kind, ids[order[run]], points)]
+                at_hand[:] = [(ids[order[run]], points)]
                 del points
-                yield blocking.batch[0].ids
-                blocking.batch.clear()
+                yield at_hand[0][0]
+                at_hand.clear()
         next(passes, None)
 
     def _question(self, k: int, any_k: bool = False) -> Question:
-        estimator = self.search.estimator
-        algorithm = estimator.algorithm if self.search.is_exact else "auto"
-        return Question(k, any_k, False, algorithm, estimator.device, self.search.data.threads)
+        search = self.search
+        algorithm = search.algorithm if search.is_exact else "auto"
+        return Question(k, any_k, False, algorithm, search.device, search.threads)
 
     @cached_property
     def _ascends(self) -> bool:
@@ -112,17 +105,17 @@ class BlockedPool(Pool):
         runs = (self.ids[span.start : span.stop + 1] for span in spans(len(self.ids), _STEP))
         return all((run[1:] > run[:-1]).all() for run in runs)
 
-    def _points(self, ids: np.ndarray) -> Handle:
-        for kind, known, points in self._blocking.batch:
+    def _points_of(self, ids: np.ndarray) -> Handle:
+        for known, points in self.search.at_hand:
             places = known.searchsorted(ids).clip(max=len(known) - 1)
-            if kind == self._kind and np.array_equal(known[places], ids):
+            if np.array_equal(known[places], ids):
                 return self._blocking.runner.call(some_of, points, places)
-        return self.search.grouped_points(ids)
+        return self.search.placed_points(ids)
 
     def _read(self, block: slice) -> tuple[Handle, Handle]:
         """Its points and ranks. Ids that lie close together are sent to a cluster as bits."""
         ids, call = self.ids[block], self._blocking.runner.call
-        points = self.search.grouped_points(ids)
+        points = self.search.placed_points(ids)
         if not self._ascends:
             return points, call(np.arange, block.start, block.stop)
         if (span := int(ids[-1] - ids[0]) + 1) > 8 * ids.nbytes:
@@ -139,15 +132,19 @@ class BlockedPool(Pool):
         if not (len(queries) and len(self.ids)):
             return question.vacant_lists(len(queries), within)
         atlas, visits = self._route(queries, question, within)
-        size = blocking.query_rows * runner.slots
+        size, is_local = blocking.query_rows * runner.slots, bool(self.search.at_hand)
         at_once = max(-(-size // blocking.most_queries), runner.slots // len(visits))
         runs = iter(even_spans(len(queries), -(-size // at_once)))
         while wave := list(islice(runs, at_once)):
             asked = [
-                (self._points(queries[r]), r.stop - r.start, None if within is None else within[r])
+                (
+                    self._points_of(queries[r]),
+                    r.stop - r.start,
+                    None if within is None else within[r],
+                )
                 for r in wave
             ]
-            waves += runner.fetch(searched(visits, atlas, asked, question, blocking))
+            waves += runner.fetch(searched(visits, atlas, asked, question, blocking, is_local))
             del asked
         if len(waves) == 1 and waves[0].rows.flags.writeable:
             return waves[0]
@@ -180,15 +177,18 @@ class BlockedPool(Pool):
         """A stride could fall in step with the table."""
         size = min(self._blocking.pool_rows // 2, 2 * len(self.ids)) + 1
         drawn = np.unique(np.random.default_rng(0).integers(len(self.ids), size=size))
-        return self.search.grouped_points(self.ids[drawn])
+        return self.search.placed_points(self.ids[drawn])
 
     def _moved(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None, forced: bool
-    ) -> _Cells | None:
+    ) -> _Partitions | None:
         """None if there is no room, or unless `forced`, if queries would meet most cells."""
         blocking, runner, count = self._blocking, self._blocking.runner, len(self.ids)
         probed = slice(None, None, 1 + len(queries) // PROBES)
-        probes = self._points(np.array(queries[probed])), None if within is None else within[probed]
+        probes = (
+            self._points_of(np.array(queries[probed])),
+            None if within is None else within[probed],
+        )
         most = blocking.pool_rows
         if queries is self.ids:  # each cell is to be a batch too
             most = min(most, blocking.query_rows * runner.slots)
@@ -207,13 +207,15 @@ class BlockedPool(Pool):
             return None
         atlas, rounds = trial.atlas, max(1, int(np.ceil(1.5 / spare)))
         cutting = runner.share(atlas), atlas.n_cells, rounds, question.threads
-        return _Cells(atlas, moved(self._read, self._blocks, *cutting, blocking), trial.example)
+        return _Partitions(
+            atlas, moved(self._read, self._blocks, *cutting, blocking), trial.example
+        )
 
     def _tuned(self, atlas: Centres, queries: np.ndarray, question: Question) -> Centres:
         runner, codes = self._blocking.runner, self.search.data.classes.codes[queries]
         by_class = (queries[codes == code] for code in np.unique(codes))
-        asked = [self._points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
-        setting = question.k, self.search.estimator.recall, question.threads
+        asked = [self._points_of(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
+        setting = question.k, self.search.recall, question.threads
         return next(
             runner.fetch([runner.call(tuned, atlas, self._kept_sample(), *setting, *asked)])
         )

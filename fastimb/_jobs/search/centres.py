@@ -4,13 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.points import Points
-from .._engine.threads import Workers
-from ._approximate import TRAINING_ROWS_PER_LIST, counted, k_means, probes_needed, sketched
-from ._atlas import Located
-from ._auto import AutoIndex
-from ._direct import distances
-from ._index import Request, spread_out
+from ..._engine.points import Points
+from ..._engine.threads import Workers
+from ...neighbors._approximate import (
+    TRAINING_ROWS_PER_LIST,
+    counted,
+    k_means,
+    probes_needed,
+    sketched,
+)
+from ...neighbors._auto import AutoIndex
+from ...neighbors._direct import distances
+from ...neighbors._index import Request, spread_out
+from .atlas import Located
 
 _WANTED_CELLS = 64  # with fewer, even a few are a large share of the rows
 _MOST_PER_BLOCK = 3  # with more, a visit costs more than its scan

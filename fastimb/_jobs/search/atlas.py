@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._engine.points import Points
-from .._engine.threads import Workers, spans
+from ..._engine.points import Points
+from ..._engine.threads import Workers, spans
 
 MOST_COLUMNS = 256  # with more, finding the axes takes long and a few cuts rule out nothing
 _MOST_AXES = 16

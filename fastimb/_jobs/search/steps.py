@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.points import Points
-from .._engine.threads import spans
-from .._kernels.ranking import VACANT, NeighborLists
-from ._index import Request, part_of
+from ..._engine.points import Points
+from ..._engine.threads import spans
+from ..._kernels.ranking import VACANT, NeighborLists
+from ...neighbors._index import Request, merged_lists, part_of
 
 _MERGED_AT_ONCE = 1 << 14
 
@@ -45,9 +45,3 @@ def improved(
             better = merged_lists(part_of(lists, at), better)
         lists.distances[at], lists.rows[at] = better
     return lists
-
-
-def merged_lists(first: NeighborLists, second: NeighborLists) -> NeighborLists:
-    distances, rows = (np.concatenate(side, axis=1) for side in zip(first, second, strict=True))
-    best = np.lexsort((rows, distances))[:, : first.rows.shape[1]]
-    return NeighborLists(np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1))

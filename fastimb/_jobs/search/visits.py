@@ -11,21 +11,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.blocking import Blocking, Handle
-from .._engine.points import Points
-from .._engine.threads import Workers
-from .._kernels.ranking import VACANT, NeighborLists
-from ._atlas import Atlas, Everywhere, Located
-from ._grouped import index_of
-from ._index import Request
-from ._parcels import Parcel, points_like, some_of
-from ._steps import Question, improved
+from ..._engine.points import Points
+from ..._engine.progress import Progress
+from ..._engine.threads import Workers
+from ..._kernels.ranking import VACANT, NeighborLists
+from ...neighbors._grouped import index_of
+from ...neighbors._index import Request
+from ..contract import Handle, Runner
+from .atlas import Atlas, Everywhere, Located
+from .parcels import Parcel, points_like, some_of
+from .steps import Question, improved
 
 Run = tuple[Handle, int, np.ndarray | None]  # of queries: their points, number and bounds
 Visit = tuple[int, Callable[[], Handle]]  # a part's cell, and a way to its parcel
 
 
-class _Queries(NamedTuple):
+class Blocking(NamedTuple):
+    """The sizes decide memory and time, and never a row."""
+
+    runner: Runner
+    pool_rows: int  # that one step of a search indexes
+    query_rows: int  # that it answers, so that this process can hold the lists of every slot
+    most_queries: int  # that one step could hold
+    progress: Progress
+    room: Callable[[], float]  # the bytes that the runner can still keep
+
+
+class _Run(NamedTuple):
     points: Points
     located: Located
 
@@ -36,9 +48,17 @@ class _Asked(NamedTuple):
 
 
 def searched(
-    visits: list[Visit], atlas: Handle, runs: list[Run], question: Question, blocking: Blocking
+    visits: list[Visit],
+    atlas: Handle,
+    runs: list[Run],
+    question: Question,
+    blocking: Blocking,
+    is_local: bool,
 ) -> list[Handle]:
-    """Each run's lists of ranks. A part's index serves all the runs."""
+    """Each run's lists of ranks. A part's index serves all the runs.
+
+    Queries that are `is_local` lie in a few cells, so a cluster sends them to no others.
+    """
     runner, call = blocking.runner, blocking.runner.call
     queries = [call(_located, points, atlas, question.threads) for points, _, _ in runs]
     lists = [call(question.vacant_lists, count, within) for _, count, within in runs]
@@ -47,7 +67,7 @@ def searched(
     turns = (True,) if isinstance(atlas, Everywhere) else (True, False)
     for turn, is_home in enumerate(turns):
         planned = visits
-        if blocking.batch and not is_here and turns[1:]:  # it meets few cells: send it to no others
+        if is_local and not is_here and turns[1:]:
             lists = lists if is_home else list(map(runner.share, runner.fetch(lists)))
             asks = zip(queries, lists, strict=True)
             met = runner.fetch(call(_met, *run, atlas, is_home, question) for run in asks)
@@ -66,16 +86,18 @@ def searched(
                 del asked, found
                 if is_here and not any(question.unsettled(own).any() for own in lists):
                     return lists
-            blocking.report(turn * len(planned) + number + 1, len(turns) * len(planned), "cells")
+            blocking.progress.reach(
+                turn * len(planned) + number + 1, len(turns) * len(planned), "cells"
+            )
     return lists
 
 
-def _located(points: Points, atlas: Atlas, threads: int) -> _Queries:
-    return _Queries(points, atlas.locate(points, Workers(threads)))
+def _located(points: Points, atlas: Atlas, threads: int) -> _Run:
+    return _Run(points, atlas.locate(points, Workers(threads)))
 
 
 def _asking(
-    queries: _Queries,
+    queries: _Run,
     lists: NeighborLists,
     atlas: Atlas,
     is_home: bool,
@@ -94,14 +116,14 @@ def _asking(
 
 
 def _met(
-    queries: _Queries, lists: NeighborLists, atlas: Atlas, is_home: bool, question: Question
+    queries: _Run, lists: NeighborLists, atlas: Atlas, is_home: bool, question: Question
 ) -> set[int]:
     asking = partial(_asking, queries, lists, atlas, is_home, question)
     return {cell for cell in range(atlas.n_cells) if len(asking(cell))}
 
 
 def _asked(
-    queries: _Queries,
+    queries: _Run,
     lists: NeighborLists,
     atlas: Atlas,
     is_home: bool,

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.blocking import Blocking, Handle
-from .._engine.points import Points
-from .._engine.threads import Workers, spans
-from ._atlas import Atlas
-from ._parcels import as_table, parcel_of
+from ..._engine.points import Points
+from ..._engine.threads import Workers, spans
+from ..contract import Handle
+from .atlas import Atlas
+from .parcels import as_table, parcel_of
+from .visits import Blocking
 
 
 class Part(NamedTuple):
@@ -43,7 +44,7 @@ def moved(
     def sorted_blocks(numbers: range) -> Iterator[Handle]:
         for number in numbers:
             yield call(_by_cell, *read(blocks[number]), atlas, threads)
-            blocking.report(number + 1, len(blocks), "blocks")
+            blocking.progress.reach(number + 1, len(blocks), "blocks")
 
     def move(numbers: range) -> None:
         tables, added = runner.keep(sorted_blocks(numbers)), dict[int, list[_Piece]]()

@@ -1,14 +1,39 @@
-"""What a sampler is told when it is asked how much memory it will hold."""
+"""What a job tells a sampler before it reads a row, and what the sampler says that it needs."""
 
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .classes import narrow_id_type
+from .._engine.draws import MOST_HELD
 
-MOST_HELD_DRAWS = 1 << 21
+
+class Needs(NamedTuple):
+    """What a sampler's method will hold, read and make.
+
+    Attributes
+    ----------
+    held_bytes : float
+        The most that its own arrays take at once. A job gives the rest of its budget to blocks.
+    counts : ndarray
+        The rows that it expects to leave in each class.
+    is_exact : bool
+        Whether it meets those counts on any rows.
+    reads_only_growing : bool
+        Whether it reads no rows but those of the classes that grow. A job then keeps no others.
+
+    Examples
+    --------
+    >>> from fastimb import ADASYN
+    >>> class Exact(ADASYN):
+    ...     def needs(self, work):
+    ...         return super().needs(work)._replace(is_exact=self.exact_counts)
+    """
+
+    held_bytes: float
+    counts: np.ndarray
+    is_exact: bool = False
+    reads_only_growing: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,6 +51,15 @@ class Workload:
     n_categories : int
         Those that hold categories. Each is up to 32 columns of `Dataset.numbers`.
 
+    Methods
+    -------
+    growth_bytes(k)
+        What `Growth` and `Search.class_neighbors` hold, with the draws of `Interpolated` rows.
+    counting_bytes()
+        What `Search.count_others` holds, with a few numbers for each row that it counts for.
+    editing_bytes()
+        What `Search.agreeing_rows` holds.
+
     Examples
     --------
     >>> from fastimb import SMOTE
@@ -38,6 +72,7 @@ class Workload:
     after: np.ndarray
     n_numbers: int
     n_categories: int
+    targets: tuple[int, ...] = ()  # the codes of the classes to resample
     pages: bool = False  # then only the arrays that must be in memory are counted
 
     @property
@@ -67,11 +102,16 @@ class Workload:
         """Of arrays that `Classes` or `Search` made, which can go to scratch files."""
         return 0.0 if self.pages else n_bytes
 
-    def growth_bytes(self, k: int = 0) -> float:
-        """Of the growing rows' ids, their lists of k neighbours, and the new rows' draws."""
+    def growth_bytes(self, k: Any = 0) -> float:
         # Short runs of draws are held; long ones keep a generator for each block.
-        draws = np.where(self.new > MOST_HELD_DRAWS, 0.1 * self.new, 16 * self.new).sum()
-        return self.paged((1 + 2 * k) * self.id_bytes * self.n_growing) + float(draws)
+        draws = np.where(self.new > MOST_HELD, 0.1 * self.new, 16 * self.new).sum()
+        return self.paged((1 + 2 * list_length(k)) * self.id_bytes * self.n_growing) + float(draws)
+
+    def counting_bytes(self) -> float:
+        return self.paged(self.id_bytes * self.n_rows) + 48 * self.n_growing
+
+    def editing_bytes(self) -> float:
+        return self.paged((3 * self.id_bytes + 3) * self.n_rows)
 
     def deviation_bytes(self) -> float:
         """The deviation of a lone column cannot be taken in blocks."""
@@ -79,9 +119,9 @@ class Workload:
 
 
 def id_bytes(n_rows: float) -> int:
-    return np.dtype(narrow_id_type(int(n_rows))).itemsize
+    return 4 if n_rows < 2**31 else 8
 
 
 def list_length(given: Any) -> int:
     """Of a parameter that is a number of neighbours or an estimator."""
-    return int(given) if isinstance(given, Integral) else getattr(given, "n_neighbors", 1)
+    return int(getattr(given, "n_neighbors", given))

@@ -5,14 +5,19 @@ Enough of them settle its verdict without knowing its true neighbours. Removing 
 other class nearer, so witnesses that remain still count in later passes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine.plan import Kept, Plan
 from .._engine.targets import Targets
-from ..neighbors._search import VACANT, Pool, Search
-from ._voting import voters
+from .._engine.votes import modes
+from .._kernels.ranking import VACANT
+from .pool import Pool
+from .votes import voters
+
+if TYPE_CHECKING:
+    from .search import Search
 
 # Witnesses cost two indexes for each class, which only a large share of the rows repays.
 _MOST_WITNESSED_CLASSES = 4
@@ -21,18 +26,11 @@ _MOST_WITNESSED_CLASSES = 4
 class Editor:
     """The rows that remain. Later passes see them class by class, which decides their ties."""
 
-    def __init__(
-        self,
-        search: Search,
-        rule: Callable[..., np.ndarray],
-        unanimous: bool,
-        most_k: int,
-        again: bool,
-    ) -> None:
+    def __init__(self, search: "Search", unanimous: bool, most_k: int, again: bool) -> None:
         """`most_k` is the largest k of any pass, and `again` says whether there may be several."""
         self._classes = classes = search.data.classes
-        self._search, self._rule, self._unanimous = search, rule, unanimous
-        self._blocks = {code: classes.members(code) for code in classes.present()}
+        self._search, self._unanimous = search, unanimous
+        self.rows = {code: classes.members(code) for code in classes.present()}
         self._order: np.ndarray | None = None
         self._width = self._needed(most_k) + 1
         self._remains = classes.marks(True)
@@ -42,17 +40,14 @@ class Editor:
             self._witnesses[:] = VACANT
 
     def __len__(self) -> int:
-        return sum(map(len, self._blocks.values()))
-
-    def plan(self) -> Plan:
-        return Plan(Kept(ids, code) for code, ids in self._blocks.items())
+        return sum(map(len, self.rows.values()))
 
     def edit(self, targets: Targets, k: int) -> None:
         """Remove the rows of these classes that their k neighbours outvote."""
         search, classes = self._search, self._classes
         stays, doubtful = classes.joined([self._remains]), classes.marks(False)
         for code in targets:
-            rows = self._unsettled(self._blocks[code], k)
+            rows = self._unsettled(self.rows[code], k)
             if search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
                 for lost, undecided in self._judge_class(code, rows, k):
                     stays[lost], doubtful[undecided] = False, True
@@ -60,19 +55,19 @@ class Editor:
                 doubtful[rows] = True
         if doubtful.any():
             everyone = search.among(self._electorate())
-            for rows in search.nearby(classes.rows_where(doubtful.__getitem__)):
+            for rows in search.batches(classes.rows_where(doubtful.__getitem__), everyone):
                 stays[self._judge_by_vote(everyone, rows, k)] = False
             del everyone, rows
         self._remains = stays
-        self._blocks = {code: classes.marked(ids, stays) for code, ids in self._blocks.items()}
+        self.rows = {code: classes.marked(ids, stays) for code, ids in self.rows.items()}
         if self._witnesses is not None:
-            self._order = classes.joined(list(self._blocks.values()))
+            self._order = classes.joined(list(self.rows.values()))
 
     def _electorate(self) -> np.ndarray:
         """In a table, the order of the rows must not decide a tie between two other classes."""
-        by_class = self._search.data.is_scaled and not self._unanimous and len(self._blocks) > 2
+        by_class = self._search.data.is_scaled and not self._unanimous and len(self.rows) > 2
         if self._order is None and by_class:
-            return self._classes.joined(list(self._blocks.values()))
+            return self._classes.joined(list(self.rows.values()))
         return self._classes.everyone() if self._order is None else self._order
 
     def _needed(self, k: int) -> int:
@@ -81,21 +76,19 @@ class Editor:
     def _unsettled(self, rows: np.ndarray, k: int) -> np.ndarray:
         if self._witnesses is None or self._order is None:
             return rows
-        witnesses = self._witnesses
-
-        def lacking(rows: np.ndarray) -> np.ndarray:
-            present = self._remains.take(witnesses[rows], mode="clip").sum(axis=1)
-            return rows[present <= self._needed(k)]
-
-        return self._search.in_batches(lacking, rows)
+        is_lacking = self._classes.marks(False)
+        for some in self._search.batches(rows):
+            present = self._remains.take(self._witnesses[some], mode="clip").sum(axis=1)
+            is_lacking[some] = present <= self._needed(k)
+        return self._classes.marked(rows, is_lacking)
 
     def _judge_class(
         self, code: int, rows: np.ndarray, k: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         search, codes, remains = self._search, self._classes.codes, self._remains
         others = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
-        own, outsiders = search.among(self._blocks[code]), search.among(others)
-        challenged = (self._challenge(own, outsiders, some) for some in search.nearby(rows, own))
+        own, outsiders = search.among(self.rows[code]), search.among(others)
+        challenged = (self._challenge(own, outsiders, some) for some in search.batches(rows, own))
         for some, limit in _regrouped(challenged):
             yield self._judge_by_witnesses(own, some, limit, k)
 
@@ -104,8 +97,8 @@ class Editor:
     ) -> tuple[int, np.ndarray, np.ndarray]:
         """How many rows were tried; those that are not yet safe, and their nearest outsiders."""
         # Any few rows of the class will do for a row that has no outsider as near as they are.
-        found = own.nearest(rows, self._width, any_k=True)
-        rival = outsiders.nearest(rows, 1, within=found.distances[:, -1])
+        found = own.find(rows, self._width, any_k=True)
+        rival = outsiders.find(rows, 1, within=found.distances[:, -1])
         self._remember(rows, found.rows)
         challenged = rival.rows[:, 0] != VACANT
         return len(rows), rows[challenged], rival.distances[challenged, 0]
@@ -114,7 +107,7 @@ class Editor:
         self, own: Pool, rows: np.ndarray, limit: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that must go, and those that only a vote can decide."""
-        found = own.nearest(rows, self._width, within=limit, any_k=True)
+        found = own.find(rows, self._width, within=limit, any_k=True)
         nearer = (found.rows != VACANT) & (found.distances < limit[:, None])
         self._remember(rows, np.where(nearer, found.rows, VACANT))
         lost = self._unanimous & ((found.rows != VACANT).sum(axis=1) <= k)
@@ -122,14 +115,16 @@ class Editor:
 
     def _judge_by_vote(self, everyone: Pool, rows: np.ndarray, k: int) -> np.ndarray:
         remember = self._witnesses is not None and self._search.is_exact
-        found = voters(everyone, rows, min(max(k, self._width), len(self) - 1) if remember else k)
+        found = voters(everyone, min(max(k, self._width), len(self) - 1) if remember else k, rows)
         labels, own = self._classes.codes[found.rows], self._classes.codes[rows]
         if remember:
             # An outsider that is not listed is no nearer than the last row that is.
             limit = np.where(labels != own[:, None], found.distances, found.distances[:, -1:])
             nearer = np.where(found.distances < limit.min(axis=1)[:, None], found.rows, VACANT)
             self._remember(rows, np.column_stack([rows, nearer]))
-        return rows[self._rule(own, labels[:, :k], self._unanimous)]
+        if self._unanimous:
+            return rows[(labels[:, :k] != own[:, None]).any(axis=1)]
+        return rows[modes(labels[:, :k]) != own]
 
     def _remember(self, rows: np.ndarray, witnesses: np.ndarray) -> None:
         if self._witnesses is not None:

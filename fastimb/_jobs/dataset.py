@@ -1,0 +1,104 @@
+"""A stored table as a method sees it: the same questions, answered a batch at a time."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.random import RandomState
+
+from .._engine.draws import Draws
+from .._engine.memory import require_memory
+from .._engine.plan import Plan
+from .._engine.rows import checked_ids
+from .._planning.dataset import Dataset
+from .._planning.pool import Pool
+from .._planning.search import Search, placed
+from .contract import Handle
+from .rows import StoredRows
+from .search.pool import StoredPool, even_spans
+from .search.visits import Blocking
+
+
+class StoredSearch(Search):
+    """Its `points` are handles on exactly the rows asked for."""
+
+    data: "StoredDataset"
+
+    @cached_property
+    def blocking(self) -> Blocking:
+        return self.data.rows.blocking(self.k)
+
+    @cached_property
+    def at_hand(self) -> list[tuple[np.ndarray, Handle]]:
+        """The ids and points of the batch being asked about, if it was read from partitions."""
+        return []
+
+    @property
+    def threads(self) -> int:
+        """That a step may use where the rows are."""
+        return self.blocking.runner.threads or self.data.workers.count
+
+    def among(self, ids: np.ndarray) -> StoredPool:
+        return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
+
+    def batches(self, ids: np.ndarray, pool: Pool | None = None) -> Iterator[np.ndarray]:
+        runs = even_spans(len(ids), self.blocking.query_rows * self.blocking.runner.slots)
+        if len(runs) <= 1:
+            return iter([ids])
+        if pool is not None:  # a pool of these very ids saves moving the rows twice
+            own = pool if pool.ids is ids and isinstance(pool, StoredPool) else self.among(ids)
+            if by_place := own.batches_by_place():
+                return by_place
+        return (ids[runs[number]] for number in self.blocking.progress.passes(len(runs)))
+
+    def by_row(self, ask: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Any = None) -> Any:
+        """Where there are several batches, int64 results are held in the type of `ids`."""
+        zeros, kept = self.data.classes.zeros, list[np.ndarray]()
+        for batch in self.batches(ids, pool or self.among(ids)):
+            found = ask(batch)
+            if batch is ids:
+                return found
+            arrays = (found,) if (is_single := isinstance(found, np.ndarray)) else found
+            kept = kept or [
+                zeros((len(ids), *a.shape[1:]), ids.dtype if a.dtype == np.int64 else a.dtype)
+                for a in arrays
+            ]
+            places = ids.searchsorted(batch)
+            for whole, some in zip(kept, arrays, strict=True):
+                whole[places] = some
+            del found, arrays, places, some  # room for the next batch's
+        return kept[0] if is_single else tuple(kept)
+
+    def _draws_beside(self, n_new: int) -> bool:
+        return False
+
+    def placed_points(self, ids: np.ndarray) -> Handle:
+        points, groups = self.points(ids), self.data.groups
+        if self.metric != "cosine" and groups is None:
+            return points
+        settings = self.metric, groups and groups.codes[ids], self.threads
+        return self.blocking.runner.call(placed, points, *settings)
+
+
+class StoredDataset(Dataset):
+    rows: StoredRows
+
+    search_type = StoredSearch
+
+    @staticmethod
+    def require_device(device: str) -> None:
+        """The GPU may be a worker's."""
+
+    @staticmethod
+    def require_memory(n_rows: int, row_bytes: float, advice: str) -> None:
+        require_memory(n_rows, 0.1, "Ask for fewer.")  # a little is kept for every block of draws
+
+    def picks(self, generator: RandomState, bound: int, count: int) -> Draws:
+        return self.integers(generator, bound, count)
+
+    def describe(self, sampler: Any, plan: Plan) -> None:
+        """Nothing as long as a column is kept."""
+
+    def _rows_after(self, plan: Plan) -> StoredRows:
+        return self.rows.made(plan, self.classes)

@@ -1,0 +1,303 @@
+"""The questions that methods ask: row ids in, row ids out. The tricks lie behind them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._engine.groups import Groups
+from .._engine.notices import warn
+from .._engine.parameters import having, whole
+from .._engine.points import Points
+from .._engine.rows import checked_ids
+from ..exceptions import ParameterError
+from ..neighbors._estimator import EXACT_ALGORITHMS, RECALL, NearestNeighbors, check_settings
+from ..neighbors._grouped import MOST_MEASURED, with_groups
+from ..neighbors._metrics import directions
+from .editing import Editor
+from .pool import Pool
+
+if TYPE_CHECKING:
+    from .dataset import Dataset
+    from .growth import Growth
+
+NEIGHBORS = whole(1) | having("fit", "kneighbors")
+
+_WORTH_A_THREAD = 1 << 16  # new rows, whose draws are then made beside the search
+# A row is a hub if it wins ties for more queries than this, and for more than one in this many.
+_HUB = 20
+
+
+@dataclass(frozen=True)
+class ClassNeighbors:
+    """A class that grows, and its rows' neighbours within it.
+
+    Attributes
+    ----------
+    code : int
+        The class.
+    rows : ndarray
+        The ids of its rows.
+    k : int
+        How many neighbours each has.
+    n_new : int
+        The rows to add.
+    n_other : ndarray or None
+        For each row, how many of its k nearest of all rows are of another class.
+    neighbors : ndarray
+        For each row, the ids of its k nearest in the class. Make your draws before you read this,
+        since a long search goes on meanwhile.
+
+    Examples
+    --------
+    >>> from fastimb import SMOTE
+    >>> from fastimb.plans import Growth, dataset
+    >>> data = dataset([[0], [1], [2], [3], [4]], list("ababa"))
+    >>> search = SMOTE().make_search(data)
+    >>> for c in search.class_neighbors(Growth(data, {1: 10}, search), count_others=True):
+    ...     print(c.rows, c.neighbors.tolist(), c.n_other)
+    [1 3] [[3], [1]] [1 1]
+    """
+
+    code: int
+    rows: np.ndarray
+    k: int
+    n_new: int
+    n_other: Any
+    _answer: Callable[[], np.ndarray] = field(repr=False)
+
+    @property
+    def neighbors(self) -> np.ndarray:
+        return self._answer()
+
+
+@dataclass(frozen=True)
+class Search:
+    """The rows of a `Dataset`, searched with one sampler's settings.
+
+    The last three methods answer whole questions, in bounded memory wherever the rows are.
+
+    Attributes
+    ----------
+    k : int
+        The number of neighbours, as the user set it.
+    estimator : estimator
+        The search as an estimator, for an attribute such as `nn_`.
+
+    Methods
+    -------
+    among(ids)
+        These rows as a `Pool`.
+    usable_k(code)
+        k, checked against the size of a class, or with None of the whole input. Where that is too
+        small, `on_small_class` either raises an error, or warns and lowers it, to 0 for one row.
+    batches(ids)
+        Runs of these rows whose lists may be held at once. In memory there is only one.
+    class_neighbors(growth, count_others)
+        The `ClassNeighbors` of each class of a `Growth`. `count_others` asks for their `n_other`.
+    count_others(ks)
+        Given a k for each of some class codes, by code how many of each row's k nearest are of
+        another class.
+    agreeing_rows(targets, unanimous)
+        By class code, the ids of the rows whose k neighbours vote for their class: all of them, or
+        else most. A class that is not among the `targets` keeps every row.
+
+    Examples
+    --------
+    >>> from fastimb import SMOTE
+    >>> from fastimb.plans import dataset
+    >>> data = dataset([[0], [1], [7], [8], [10]], list("aaabb"))
+    >>> search = SMOTE(k_neighbors=1).make_search(data, "k_neighbors")
+    >>> search.k, search.count_others({0: 1})
+    (1, {0: array([0, 0, 1])})
+    """
+
+    data: "Dataset"
+    # Its table is either the whole source, with `members` the ids given, or exactly those rows.
+    points: Callable[[np.ndarray], Any]
+    k: int
+    parameter: str  # that holds k
+    shrinks: bool
+    algorithm: str
+    device: str
+    metric: str  # another library's search gives the squares of its distances, as Euclid's does
+    recall: float = RECALL
+    estimator: Any = None
+    is_native: bool = True  # or else the estimator does the searching
+    report: Callable[[float], object] = float  # is told the recall of each search
+
+    @property
+    def is_exact(self) -> bool:
+        """Only then may a search be bounded, or split into several."""
+        return self.is_native and self.algorithm in EXACT_ALGORITHMS
+
+    def among(self, ids: np.ndarray) -> Pool:
+        return Pool(self, checked_ids(ids, len(self.data), "ids"))
+
+    def usable_k(self, code: int | None, *, own: bool = True) -> int:
+        classes, groups = self.data.classes, self.data.groups
+        if code is None:
+            k, rows = self.k_among("X", len(self.data), own), "rows"
+        else:
+            k = self.k_among(f"Class {classes.name(code)}", int(classes.counts[code]), own)
+            rows = f"rows of class {classes.name(code)}"
+        if groups:
+            ids = classes.everyone() if code is None else classes.members(code)
+            groups.require(ids, k, rows, self.parameter, self.shrinks)
+        return k
+
+    def k_among(self, holder: str, size: int, own: bool = True) -> int:
+        """`usable_k` for any rows. If `own`, they look for neighbours among themselves."""
+        if self.data.groups and not own:
+            raise ParameterError(
+                "This sampler measures rows against others that their group may lack, so it takes "
+                "no within. The over-samplers, Tomek links and the editing methods do."
+            )
+        name, k, most = self.parameter, self.k, size - own
+        if k <= most:
+            return k
+        problem = f"{holder} has {size} row{'s' * (size != 1)}, but {name}={k} needs {k + own}"
+        if self.shrinks:
+            warn(f"{problem}. " + (f"Using {most} instead." if most else "That row is repeated."))
+            return most
+        lower = f"Set {name} to {most} or less, or pass" if most else "Add rows, or pass"
+        raise ValueError(f"{problem}. {lower} on_small_class='shrink'.")
+
+    def class_neighbors(
+        self, growth: "Growth", count_others: bool = False
+    ) -> Iterator[ClassNeighbors]:
+        others = self.count_others(growth.ks) if count_others else {}
+        shared = self._lists_of_small_classes(growth.ks) if len(growth.ks) > 2 else {}
+        for code, rows, k, n_new in growth:
+            if code in shared:
+                yield ClassNeighbors(code, rows, k, n_new, others.get(code), shared[code].view)
+                continue
+            ask = partial(self.partners, rows, self.among(rows), k)
+            with self.data.workers.beside(ask, self._draws_beside(n_new)) as answer:
+                yield ClassNeighbors(code, rows, k, n_new, others.get(code), answer)
+
+    def partners(self, rows: np.ndarray, pool: Pool, k: int) -> np.ndarray:
+        """For each of these rows of the pool, the ids of its k neighbours, to step towards."""
+        neighbors, is_tied = self.by_row(partial(_with_ties, pool, k), rows, pool)
+        if self.data.is_scaled and k > 1:
+            wins = np.unique(neighbors[is_tied, 0], return_counts=True)[1]
+            if (share := wins[wins > max(_HUB, len(rows) / _HUB)].sum() / len(rows)) > 0.5:
+                self.data.rows.refuse_ties(share)
+        pool.fit_estimator()
+        return neighbors
+
+    def count_others(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
+        if not ks:
+            return {}
+        classes, k_of = self.data.classes, np.zeros(len(self.data.classes.labels), int)
+        k_of[list(ks)] = list(ks.values())
+        everyone, rows = self.among(classes.everyone()), classes.members_of(list(ks))
+
+        def count(some: np.ndarray) -> np.ndarray:
+            (distances, ids), own = everyone.neighbors(some, k_of.max()), classes.codes[some, None]
+            # A list that is short of rows in its group repeats them, at an infinite distance.
+            is_counted = (np.arange(k_of.max()) < k_of[own]) & (distances < np.inf)
+            return (is_counted & (classes.codes[ids] != own)).sum(axis=1)
+
+        return self._by_class(rows, self.by_row(count, rows))
+
+    def agreeing_rows(self, targets: dict[int, int], unanimous: bool) -> dict[int, np.ndarray]:
+        editor = Editor(self, unanimous, k := self.usable_k(None), again=False)
+        editor.edit(targets, k)
+        self.among(self.data.classes.everyone()).fit_estimator()
+        return editor.rows
+
+    # A stored table's search writes these three anew.
+
+    def batches(self, ids: np.ndarray, pool: Pool | None = None) -> Iterator[np.ndarray]:
+        """With a `pool`, they may come in any order that keeps each batch in one place."""
+        yield ids
+
+    def by_row(self, ask: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Any = None) -> Any:
+        """What `ask` gives for ascending ids: an array by row, or a tuple of such arrays."""
+        return ask(ids)
+
+    def _draws_beside(self, n_new: int) -> bool:
+        """Only the exact search in memory can be stopped from another thread."""
+        return n_new > _WORTH_A_THREAD and self.is_exact
+
+    def placed_points(self, ids: np.ndarray) -> Any:
+        groups = self.data.groups.codes[ids] if self.data.groups else None
+        return placed(self.points(ids), self.metric, groups, self.data.workers.count)
+
+    def _lists_of_small_classes(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
+        """Classes that are too small to repay an index each share one search, as groups do."""
+        classes, k = self.data.classes, self.k
+        # The last is left out, since the estimator is to be fitted on it.
+        small = [code for code in list(ks)[:-1] if k < classes.counts[code] <= MOST_MEASURED]
+        if len(small) < 2 or not self.is_native or self.data.groups:
+            return {}
+        groups = Groups(classes.codes, [], [], np.zeros(len(classes.counts), bool))
+        search = replace(self, data=replace(self.data, groups=groups), estimator=None)
+        rows = classes.members_of(small)
+        return self._by_class(rows, search.partners(rows, search.among(rows), k))
+
+    def _by_class(self, rows: np.ndarray, values: np.ndarray) -> dict[int, np.ndarray]:
+        codes = self.data.classes.codes[rows]
+        present, counts = np.unique(codes, return_counts=True)
+        runs = np.split(values[np.argsort(codes, kind="stable")], counts.cumsum()[:-1])
+        return dict(zip(present.tolist(), runs, strict=True))
+
+
+def open_search(
+    data: "Dataset",
+    given: Any,
+    parameter: str,
+    counts_self: bool = True,
+    *,
+    algorithm: str = "auto",
+    on_small_class: str = "error",
+    device: str = "cpu",
+    metric: str = "euclidean",
+) -> Search:
+    """For a number of neighbours, or for an estimator."""
+    NEIGHBORS.check(parameter, given)
+    k, estimator, recall, is_native = given, None, RECALL, True
+    if not isinstance(given, Integral):
+        estimator, is_native = clone(given), type(given) is NearestNeighbors
+        imposed = imposed_settings(device, metric)
+        if is_native:
+            estimator.set_params(**imposed)._check_parameters()
+            algorithm, recall = estimator.algorithm, estimator.recall
+            device, metric = estimator.device, estimator.metric
+        elif imposed or data.groups:
+            setting = "{}={!r}".format(*imposed.popitem()) if imposed else "within"
+            raise ParameterError(
+                f"{setting} cannot apply to {given!r}, which does its own search. Give "
+                f"{parameter} as a number, or as a fastimb.neighbors.NearestNeighbors."
+            )
+        if (k := estimator.n_neighbors - counts_self) < 1:
+            raise ValueError(
+                f"{given!r} counts the row itself, so it needs n_neighbors of 2 or more."
+            )
+    check_settings(algorithm, device)
+    data.require_device(device)
+    settings = on_small_class == "shrink", algorithm, device, metric, recall, estimator, is_native
+    return data.search_type(data, data.rows.points, int(k), parameter, *settings)
+
+
+def imposed_settings(device: str, metric: str) -> dict[str, str]:
+    """Those that hold even for an estimator or a step that was given with settings of its own."""
+    imposed = {} if device == "cpu" else {"device": device}
+    return imposed if metric == "euclidean" else imposed | {"metric": metric}
+
+
+def placed(points: Points, metric: str, groups: np.ndarray | None, threads: int) -> Points:
+    """Where the metric puts them, and with their groups if neighbours must share those."""
+    points = directions(points, threads) if metric == "cosine" else points
+    return points if groups is None else with_groups(points, groups)
+
+
+def _with_ties(pool: Pool, k: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    distances, ids = pool.neighbors(rows, k)
+    first, last = distances[:, 0], distances[:, -1]
+    return ids, (first == last) & (last > 0) & (last < np.inf)
