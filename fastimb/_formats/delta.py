@@ -90,8 +90,9 @@ def open_delta(
         if re.search('[tT]ype":"variant"', logged := table.schema().to_json()):
             raise OSError("it uses variant, which is not read. Export it as Parquet.")
         schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions())
-        deleted = {}
-        for batch in table.deletion_vectors():
+        # Asked for its vectors, deltalake refuses some features that it could otherwise read.
+        deleted, features = {}, table.protocol().reader_features or []
+        for batch in table.deletion_vectors() if "deletionVectors" in features else ():
             for uri, keeps in zip(*pa.record_batch(batch).columns, strict=True):
                 path = unquote(uri.as_py()).removeprefix(unquote(table.table_uri)).lstrip("/")
                 deleted[path] = np.flatnonzero(~keeps.values.to_numpy(zero_copy_only=False))
@@ -135,9 +136,8 @@ class DeltaOutput:
         has, wants = ({f"{f.name}: {f.type}" for f in each} for each in (self.schema, made))
         if has != wants or by not in ([], self.by):
             raise ValueError(
-                f"{self._place} keeps its columns and partitions. It has "
-                f"{sorted(has - wants) or self.by}, and the output {sorted(wants - has) or by}. "
-                "Make them agree, or write a new table."
+                f"{self._place} keeps its columns and partitions, but it and the output differ in "
+                f"{sorted(has ^ wants) or [self.by, by]}. Make them agree, or write a new table."
             )
 
     def commit(self, root: Path) -> None:

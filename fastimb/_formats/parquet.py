@@ -255,6 +255,10 @@ def open_parquet(files: Sequence[Listed], selection: Selection, budget: int | No
     del file  # and its footer, which may be large
     data = [DataFile(f.place, k) for f, k in zip(files, hive.keys_of(files, first), strict=True)]
     admitted = [file for file in data if selection.admits(file.keys, first.names)]
+    if admitted:  # their rows need not be tested again on what the folders' names have settled
+        settled = data[0].keys.keys() - first.names
+        left = [condition for condition in selection.where if condition.column not in settled]
+        selection = replace(selection, where=left)
     return ParquetInput(admitted or data[:1], selection, budget=budget)
 
 

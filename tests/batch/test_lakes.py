@@ -96,6 +96,23 @@ def test_delta_deletion_vectors():
     assert read_table("in", "label", where=["id >= 40"]).to_pylist() == live[37:]
 
 
+def test_delta_with_a_widened_type_or_a_feature_that_is_unknown():
+    deltalake.write_deltalake("in", pa.table({"label": pa.array([0, 1], pa.int32())}))
+    log = Path(f"in/_delta_log/{0:020}.json")
+    actions = map(json.loads, log.read_text().replace("integer", "long").splitlines())
+    kept = [action for action in actions if "protocol" not in action]
+
+    def read_with(feature):
+        protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
+        protocol |= {"readerFeatures": [feature], "writerFeatures": [feature]}
+        log.write_text("\n".join(map(json.dumps, [{"protocol": protocol}, *kept])))
+        return read_table("in", "label")
+
+    assert read_with("typeWidening").equals(pa.table({"label": [0, 1]}))
+    with pytest.raises(ValueError, match="yetToCome"):
+        read_with("yetToCome")
+
+
 def test_new_rows_can_be_appended_by_the_tables_writers(iceberg):
     deltalake.write_deltalake("delta", ORDERS, partition_by=["day"])
     iceberg.append(ORDERS)
