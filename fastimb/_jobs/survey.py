@@ -92,7 +92,10 @@ class Survey:
         self._split_rows: list[int] = []
         self.classes, self.spellings = classes_of(self._labels(progress), roles.target, zeros)
         refuse_strays(self.asked, self.classes)
-        self.roles = with_findings(roles, self.asked, source.n_rows, self._head(), self._each_block)
+        # If reading the columns would itself pass the budget, `free_bytes` refuses the job.
+        if budget is None or source.reader_bytes <= max(budget - LIBRARY_BYTES, _LABEL_SPLIT_BYTES):
+            head = self._head()
+            self.roles = with_findings(roles, self.asked, source.n_rows, head, self._each_block)
         self.schema = self.dictionaries.widened(source.schema)
         if any(self.added):
             self.schema = self.added.to(self.schema.empty_table()).schema
