@@ -1,17 +1,41 @@
-"""Warning the user at their own line of code."""
+"""Warning the user at their own line of code, and naming a parameter as they would type it."""
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ..exceptions import ResamplingWarning
 
 _PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
 _COLLECTORS: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+Spelling = Callable[[str, Any], str] | None  # of a parameter and its value; None is Python's
+SPELLING: ContextVar[Spelling] = ContextVar("spelling", default=None)
+
+
+def setting(holder: str = "", /, **values: Any) -> str:
+    """Parameters that a message advises, such as `setting(carry=[name])`. `...` is any value.
+
+    In Python they are keywords, of the class `holder` if one is named. The command shows its flags.
+    """
+    if spell := SPELLING.get():
+        return " ".join(map(spell, values, values.values()))
+    text = ", ".join(f"{key}={'...' if v is ... else repr(v)}" for key, v in values.items())
+    return f"{holder}({text})" if holder else text
+
+
+def with_spelling(spelling: Spelling, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function whose messages are so spelled. Another process is sent `SPELLING.get()`."""
+    token = SPELLING.set(spelling)
+    try:
+        return function(*arguments)
+    finally:
+        SPELLING.reset(token)
 
 
 @contextmanager

@@ -143,7 +143,7 @@ class Workers:
 
         count = min(self.count, -(-total // step))
         with nullcontext(self._crew) if self._crew else self._pool(count) as pool:
-            running = {pool.submit(work) for _ in range(count)}
+            running = {pool.submit(copy_context().run, work) for _ in range(count)}
             while running:
                 done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:

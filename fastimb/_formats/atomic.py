@@ -18,13 +18,13 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zlib import crc32
 
+from .._engine.notices import setting
 from .._jobs.folders import clear_abandoned, own_folder
 from .listing import UNFINISHED, tables_above
 from .places import DISK, Place, StrPath, is_folder, locate
 
 PART = re.compile(r"(?:[^/]*=[^/]*/)*part-[0-9]{5,}-(?P<run>[0-9a-f]{8})\.[.\w]+")
 _SUCCESS = "_SUCCESS"  # empty, or polars would take it for data
-_EXISTS = "{} exists. Pass overwrite=True to replace it."
 _UPLOAD_BYTES = 1 << 24
 _SECONDS_BETWEEN_SYNCS = 0.25
 
@@ -49,7 +49,7 @@ def check_folder(place: Place, overwrite: bool, inputs: Iterable[Place] = ()) ->
             f"Name a new or empty folder. It has {', '.join(map(repr, sorted(strangers)[:3]))}."
         )
     if held and not overwrite:
-        raise FileExistsError(_EXISTS.format(place))
+        raise _exists(place)
     return held
 
 
@@ -78,7 +78,7 @@ def check_place(place: Place, inputs: Iterable[Place], is_taken: bool = False) -
     if not place.store and not os.access(folder.path, os.W_OK):
         raise PermissionError(f"The folder {folder} cannot be written to.")
     if is_taken:
-        raise FileExistsError(_EXISTS.format(place))
+        raise _exists(place)
 
 
 def files_in(folder: Place) -> Iterator[str]:
@@ -100,7 +100,7 @@ def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) ->
         with tempfile.TemporaryFile(prefix="fastimb-", dir=scratch) as copy:
             yield copy
             if not overwrite and place.status():
-                raise FileExistsError(_EXISTS.format(place))
+                raise _exists(place)
             copy.seek(0)
             return _upload(copy, place)
     path, nameless = Path(place.path), None
@@ -253,3 +253,7 @@ def _keep_access(earlier: Path, new: Path) -> None:
         if found.st_gid != new.stat().st_gid:
             os.chown(new, -1, found.st_gid)
         new.chmod(mode)
+
+
+def _exists(place: Place) -> FileExistsError:
+    return FileExistsError(f"{place} exists. Pass {setting(overwrite=True)} to replace it.")

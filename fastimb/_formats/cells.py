@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._engine.notices import setting
 from .spellings import (
     COMMA,
     DAY_FIRST,
@@ -182,8 +183,8 @@ class TextColumn:
         if (doubts_points and "short" in first) if name == PLAIN else marks != {POINT}:
             raise ValueError(
                 f"Column {self.name!r} holds {first['marked']}, where the mark may stand before "
-                "decimals or between thousands. Pass CsvOptions(decimal='.') or else "
-                "CsvOptions(decimal=',', thousands='.')"
+                f"decimals or between thousands. Pass {setting('CsvOptions', decimal='.')} or else "
+                f"{setting('CsvOptions', decimal=',', thousands='.')}"
             )
         return name
 
@@ -195,11 +196,13 @@ class TextColumn:
         elif all_match(cells[at : at + 1], _NUMBER):
             advice = (
                 f"It starts with {self._first['any']}. Name its marks, such as "
-                "CsvOptions(decimal=',') or CsvOptions(thousands=','), or remove its unit or sign."
+                f"{setting('CsvOptions', decimal=',')} or {setting('CsvOptions', thousands=',')}, "
+                "or remove its unit or sign."
             )
         else:
             advice = (
-                f"If that means a missing value, pass CsvOptions(null=[{str(cells[at])[:60]!r}]). "
+                "If that means a missing value, pass "
+                f"{setting('CsvOptions', null=[str(cells[at])[:60]])}. "
                 "If the row holds units, totals or a second header, delete it."
             )
         return (
@@ -208,13 +211,16 @@ class TextColumn:
         )
 
     def _date_advice(self) -> str:
-        found = [f"CsvOptions(date_format={f!r})" for f in date_formats(self._sample.to_pylist())]
+        formats = date_formats(self._sample.to_pylist())
+        found = [setting("CsvOptions", date_format=each) for each in formats]
         if not found:
-            return "Write every date in one form, and name it with CsvOptions(date_format=...)."
+            advice = setting("CsvOptions", date_format=...)
+            return f"Write every date in one form, and name it with {advice}."
         return f"If all have one form, pass {' or else '.join(found)}."
 
     def _as_text(self) -> str:
-        return f"To read it as text, pass categorical=[{self.name!r}] or carry=[{self.name!r}]."
+        name = [self.name]
+        return f"To read it as text, pass {setting(categorical=name)} or {setting(carry=name)}."
 
 
 def nulled(cells: pa.Array, judged: pa.Array, missing: list[str]) -> pa.Array:

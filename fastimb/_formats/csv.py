@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from .._engine.notices import warn
+from .._engine.notices import setting, warn
 from .._engine.parameters import FLAG, NONE, Rule, check_parameters, whole
 from .._extras import require
 from .._jobs.spool import Spilled, Spool
@@ -21,7 +21,6 @@ from .streams import Spooled
 
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_NO_HEADER = "If the file has no header, pass CsvOptions(header=False)."
 _CHARACTER = Rule(
     "one character, other than a digit, a double quote or a line end",
     lambda value: isinstance(value, str) and re.fullmatch(r'[^\d"\r\n\0]', value) is not None,
@@ -114,10 +113,11 @@ class CsvInput(Spooled):
         files = [CsvFile(part.place, options, selection) for part in parts]
         stored = list(dict.fromkeys(name for file in files for name in file.names))
         keyed = [name for name in keys[0] if name not in stored]
-        hint = f" {_NO_HEADER} If the header is lower down, pass CsvOptions(skip_rows=...)."
+        none = f" If the file has no header, pass {setting('CsvOptions', header=False)}."
+        hint = f"{none} If the header is lower down, pass {setting('CsvOptions', skip_rows=...)}."
         needed = set(selection.needed(stored + keyed, hint * (target not in stored + keyed)))
         for file in files:
-            require_distinct(file.names, f" {_NO_HEADER}")
+            require_distinct(file.names, none)
             if target not in file.names + keyed:
                 raise ValueError(f"{file.place} has no column {target!r}, or no header.")
 
@@ -143,8 +143,8 @@ class CsvInput(Spooled):
             shown = files[0].delimiter.join(files[0].names)[:60]
             raise ValueError(
                 f"{files[0].place} seems to have no header: {shown!r} looks like a row of data. "
-                "Pass CsvOptions(header=False) and name the target by its place, such as column1; "
-                "or CsvOptions(header=True) if that is the header."
+                f"Pass {setting('CsvOptions', header=False)} and name the target by its place, "
+                f"such as column1; or {setting('CsvOptions', header=True)} if that is the header."
             )
         fields = [(name, column.type) for name, column in columns.items()]
         schema = pa.schema(fields + [(n, keys[0][n].type) for n in keyed if n in needed])
@@ -177,7 +177,7 @@ def _leave_out_units_and_totals(
             if last.get(target, "in a folder's name"):
                 raise ValueError(
                     f"{found} Delete it. If it is data, move it up or pass "
-                    f"CsvOptions(null=[{text!r}])."
+                    f"{setting('CsvOptions', null=[text])}."
                 )
             warn(f"{found} It has no label, and is left out.")
             blocks[-1] = spool.put(bottom[:-1])

@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import PyFileSystem
 
+from .._engine.notices import setting
 from .._extras import require
 from .._jobs.contract import is_nominal
 from .._jobs.plain import children_of, plain_type, retyped, with_children
@@ -36,7 +37,6 @@ from .schemas import noted, notes, with_instants
 from .selection import Selection
 
 _RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
-_CANNOT_HOLD = "Column {0!r} is {1}, which Delta cannot hold. Write Parquet, or pass drop=[{0!r}]."
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
 
@@ -121,7 +121,7 @@ class DeltaOutput:
     def __init__(self, given: Any, schema: pa.Schema, by: list[str]) -> None:
         self._place, self._options, self._table = locate(given), _options(given), None
         for name in notes(schema).get("annotations", {}).keys() & schema.names:
-            raise ValueError(_CANNOT_HOLD.format(name, "of a type of Parquet's own"))
+            raise _cannot_hold(name, "of a type of Parquet's own")
         with _library(self._place, "write") as deltalake:
             self.schema = pa.schema(_held(deltalake, field) for field in with_instants(schema))
             self.by = by or [name for name in notes(schema).get("by", []) if name in schema.names]
@@ -189,10 +189,17 @@ def _held(deltalake: Any, field: pa.Field) -> pa.Field:
     try:
         return _bare(pa.schema(deltalake.Schema.from_arrow(asked).to_arrow()).field(0))
     except Exception:  # it raises no narrower class
-        raise ValueError(_CANNOT_HOLD.format(field.name, field.type)) from None
+        raise _cannot_hold(field.name, field.type) from None
 
 
 def _bare(field: pa.Field) -> pa.Field:
     """Without the ids and stored names, which mean nothing outside the table."""
     children = list(map(_bare, children_of(field.type)))
     return pa.field(field.name, with_children(field.type, children), field.nullable)
+
+
+def _cannot_hold(name: str, kind: object) -> ValueError:
+    return ValueError(
+        f"Column {name!r} is {kind}, which Delta cannot hold. Write Parquet, or pass "
+        f"{setting(drop=[name])}."
+    )

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from pyarrow.fs import FileInfo, FileType
 
+from .._engine.notices import setting
 from .places import Place, is_folder, locate
 
 UNFINISHED = "_UNFINISHED"  # marks a folder while a job uploads it
@@ -81,7 +82,7 @@ def tables_above(places: Iterable[Place]) -> Iterator[tuple[Place, str, Place]]:
 def inside(place: Place, kind: str, table: Place) -> ValueError:
     if kind == UNFINISHED:
         return ValueError(f"{table} is unfinished: its job is still running, or has failed.")
-    advice = f"Name the table alone, {table}, and choose rows with where=..."
+    advice = f"Name the table alone, {table}, and choose rows with {setting(where=...)}"
     return ValueError(
         f"{place} has files of a {kind} table, and only the table's log says which of their rows "
         f"are deleted. {advice if kind in (DELTA, ICEBERG) else 'Export the table as Parquet.'}"

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from .._engine.notices import setting
 from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
 from .._jobs.plain import plain_table, unviewed_table
@@ -244,7 +245,8 @@ class ParquetInput(Source):
             if any(pc.any(pc.less(pc.year(some), 1900)).as_py() for some in times):
                 raise ValueError(
                     f"Column {name!r} has dates before 1900, and Spark wrote only some of the "
-                    f"files in its legacy calendar. Rewrite them alike, or pass drop=[{name!r}]."
+                    f"files in its legacy calendar. Rewrite them alike, or pass "
+                    f"{setting(drop=[name])}."
                 )
 
 
@@ -299,7 +301,7 @@ def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
             if own != (annotation, schema.field(name).type):
                 raise ValueError(
                     f"Column {name!r} has another Parquet type in {part.file.place} than in other "
-                    f"files. Rewrite them alike, or pass drop=[{name!r}]."
+                    f"files. Rewrite them alike, or pass {setting(drop=[name])}."
                 )
     return agreed
 

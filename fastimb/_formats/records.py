@@ -16,6 +16,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._engine.notices import setting
 from .._jobs.spool import Spilled, Spool
 from .cells import nulled
 from .kinds import unpacked
@@ -147,8 +148,9 @@ class CsvFile:
             spaces = " Each of several spaces is a delimiter." * (self.delimiter == " ")
             cause = (
                 f"has {width} fields, but the header has {len(self.names)}: {shown[:80]!r}.{spaces}"
-                " Mend or delete that row, or pass CsvOptions(delimiter=...) if it is not "
-                f"{self.delimiter!r}, or CsvOptions(skip_rows=...) if the header is lower down."
+                f" Mend or delete that row, or pass {setting('CsvOptions', delimiter=...)} if it "
+                f"is not {self.delimiter!r}, or {setting('CsvOptions', skip_rows=...)} if the "
+                "header is lower down."
             )
         else:
             cause = (
@@ -173,7 +175,7 @@ class CsvFile:
         except UnicodeError:
             raise ValueError(
                 f"{self.place} is neither Parquet nor {encoding} text. Save it as CSV, or name its "
-                "encoding, such as CsvOptions(encoding='cp1252')."
+                f"encoding, such as {setting('CsvOptions', encoding='cp1252')}."
             ) from None
 
 

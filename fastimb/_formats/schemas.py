@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._engine.notices import setting
 from .._jobs.contract import is_nominal
 from .._jobs.plain import plain_type, retyped
 from .places import Place
@@ -52,7 +53,7 @@ def union(schemas: Mapping[Place, pa.Schema], keys: Keys, selection: Selection) 
             if str(own).count("decimal") > str(unified).count("decimal"):
                 raise ValueError(
                     f"Column {name!r} is {own} in {place}, and would be rounded to the floats of "
-                    f"other files. Rewrite them alike, or pass drop=[{name!r}]."
+                    f"other files. Rewrite them alike, or pass {setting(drop=[name])}."
                 )
             for key in described if own == unified else ():
                 if name in columns[key]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from .._engine.notices import setting
 from .._engine.parameters import NONE, one_of
 from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
@@ -85,7 +86,7 @@ class Format(NamedTuple):
                 held = "of a type of Parquet's own" if field.name in annotated else field.type
                 raise ValueError(
                     f"Column {field.name!r} is {held}, which {self.name} cannot hold. {advice} "
-                    f"To leave it out, pass drop=[{field.name!r}]."
+                    f"To leave it out, pass {setting(drop=[field.name])}."
                 )
 
     def _guarded(self, cells: pa.Array, holder: str) -> pa.Array:
@@ -96,8 +97,8 @@ class Format(NamedTuple):
         if (at := pc.index(pc.match_substring_regex(cells, _FORMULA), True).as_py()) >= 0:
             raise ValueError(
                 f"{holder} holds {str(cells[at])[:60]!r}, which a spreadsheet would run as a "
-                "formula. Pass escape_formulas=True to put an apostrophe before such text, or "
-                "write Parquet to keep it as it is."
+                f"formula. Pass {setting(escape_formulas=True)} to put an apostrophe before such "
+                "text, or write Parquet to keep it as it is."
             )
         return cells
 

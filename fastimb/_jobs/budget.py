@@ -8,6 +8,7 @@ from math import ceil
 from numbers import Integral
 
 from .._engine.memory import memory_limit
+from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..tables._roles import Roles
 
@@ -105,5 +106,5 @@ def require_budget(budget: int, needed: int, reason: str = "") -> None:
     if needed > budget:
         raise MemoryError(
             f"This job needs at least {format_size(needed)} of memory{reason}, but its budget is "
-            f"{format_size(budget)}. Pass memory={format_size(needed)!r} or more."
+            f"{format_size(budget)}. Pass {setting(memory=format_size(needed))} or more."
         )

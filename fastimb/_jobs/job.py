@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._engine.notices import collected, warn
+from .._engine.notices import collected, setting, warn
 from .._engine.plan import Everything, Plan
 from .._engine.progress import Progress
 from .._engine.tags import tags_of
@@ -98,7 +98,7 @@ def run(
 
 def _require_none(notices: list[str]) -> None:
     if notices:
-        raise ValueError(f"{notices[0]} With strict=True that is an error.")
+        raise ValueError(f"{notices[0]} With {setting(strict=True)} that is an error.")
 
 
 def _streamed(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._engine.notices import setting
 from .widths import slices
 
 Change = Callable[[pa.DataType], pa.DataType | None]
@@ -56,7 +57,7 @@ def require_movable(schema: pa.Schema) -> None:
         except pa.ArrowException:
             raise ValueError(
                 f"Column {field.name!r} is {field.type}, whose rows pyarrow cannot move. Cast it, "
-                f"or pass drop=[{field.name!r}]."
+                f"or pass {setting(drop=[field.name])}."
             ) from None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._engine.classes import Classes
-from .._engine.notices import warn
+from .._engine.notices import setting, warn
 from .._engine.parameters import NONE, Rule, number, whole
 from .._engine.tags import tags_of
 from .._engine.targets import OVER, UNDER, Bound, RatioMet, require_two_classes, resolve_targets
@@ -89,7 +89,7 @@ def require_streaming(sampler: Any) -> None:
 def require_new_rows(sampler: Any) -> None:
     if tags_of(sampler).sampler_tags.sample_indices and sampler._sampling_type != OVER:
         raise ParameterError(
-            f"{type(sampler).__name__} makes no rows, so only_new=True would write none."
+            f"{type(sampler).__name__} makes no rows, so {setting(only_new=True)} would write none."
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._engine.classes import Classes
+from .._engine.notices import setting
 from .._engine.plan import Plan
 from .._engine.progress import Progress
 from .._engine.rows import Columns
@@ -47,7 +48,7 @@ class Encoding:
 
     def require_room(self, count: int, name: Any) -> None:
         if count * _LEVEL_BYTES > self._sizes.level_bytes:
-            advice = f"If it is an id or free text, pass carry=[{name!r}]. Otherwise allow"
+            advice = f"If it is an id or free text, pass {setting(carry=[name])}. Otherwise allow"
             kind, advice = (
                 ("groups", "Allow") if name in self._roles.within else ("categories", advice)
             )

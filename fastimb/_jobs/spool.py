@@ -10,6 +10,8 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
+from .._engine.notices import setting
+
 Folder = str | PathLike[str] | None  # None is the system's temporary one
 
 _SMALLEST_FILE = 1 << 28  # before another is begun
@@ -47,7 +49,8 @@ class Spilled(NamedTuple):
                 return self._replace(file=file)._pages()
         except FileNotFoundError:
             raise ValueError(
-                f"A worker cannot see {self.file}. Name a folder that all share, with scratch=..."
+                f"A worker cannot see {self.file}. Name a folder that all share, with "
+                f"{setting(scratch=...)}"
             ) from None
 
 
@@ -108,5 +111,5 @@ class Spool:
 def scratch_error(folder: Folder, error: OSError) -> OSError:
     return OSError(
         f"Cannot write to the scratch folder {folder}: {error.strerror or error}. Free some "
-        "space, or name another with scratch=..."
+        f"space, or name another with {setting(scratch=...)}"
     )

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
+from .._engine.notices import with_spelling
 from .._secrets import redacted
 from . import _compare, _demo, _inspect, _resample, _warmup
 from ._exits import exit_code
+from ._printing import as_flag
 
 __all__ = ["main"]
 
@@ -51,4 +53,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    return exit_code(lambda: _COMMANDS[arguments.command].run(arguments))
+    return exit_code(lambda: with_spelling(as_flag, _COMMANDS[arguments.command].run, arguments))

@@ -1,5 +1,6 @@
 """Tables and notices, as the commands print them."""
 
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,25 @@ from functools import cache, partial
 from typing import Any
 
 from .._secrets import redacted
-from ._flags import with_flags
+
+
+def as_flag(keyword: str, value: Any) -> str:
+    """How the command spells what a message advises: see `notices.setting`."""
+    flag = f"--{keyword.replace('_', '-')}"
+    if value is False:
+        return f"--no-{flag[2:]}"
+    if value is True or value is ...:
+        return flag
+    if isinstance(value, str):
+        return f"{flag} {shlex.quote(value) if value.isprintable() else repr(value)}"
+    if value and isinstance(value[0], list):
+        return " ".join(as_flag(keyword, group) for group in value)
+    return " ".join([flag, *map(_word, value)])
+
+
+def _word(name: str) -> str:
+    """Python's single quotes serve a shell too, unless they hold an escape."""
+    return repr(name) if repr(name) == f"'{name}'" or not name.isprintable() else shlex.quote(name)
 
 
 def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:
@@ -32,7 +51,7 @@ def print_counts(report: dict[str, Any], heading: str) -> None:
 
 
 def say(kind: str, message: object) -> None:
-    print(f"fastimb: {kind}: {with_flags(redacted(str(message)))}", file=sys.stderr)
+    print(f"fastimb: {kind}: {redacted(str(message))}", file=sys.stderr)
 
 
 @contextmanager

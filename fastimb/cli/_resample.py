@@ -5,7 +5,6 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 
-from ._flags import with_flags
 from ._options import add_input, add_method, origin_of, task_of
 from ._printing import notices_on_stderr, print_counts
 
@@ -95,4 +94,4 @@ def run(arguments: argparse.Namespace) -> None:
             seed = "" if report["seed"] is None else f", seed {report['seed']}"
             print(f"\nWrote {report['output']['path']} ({report['method']}{seed})")
             if task.realism:
-                print("", *map(with_flags, report["realism"]["verdict"]), sep="\n")
+                print("", *report["realism"]["verdict"], sep="\n")

@@ -1,6 +1,7 @@
 """A job's steps as Dask tasks. Nothing is scattered, so whatever a worker loses is made again."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -10,6 +11,7 @@ from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from distributed import Client
 
+from .._engine.notices import SPELLING, with_spelling
 from .._jobs.budget import Sizes
 from .._jobs.contract import Source, Split
 from .._jobs.needs import Estimate
@@ -24,7 +26,7 @@ class _Step:
     """A function with its plain arguments, which Dask would otherwise search for tasks."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._function = function
+        self._function = partial(with_spelling, SPELLING.get(), function)
         self._gaps = [i for i, argument in enumerate(arguments) if isinstance(argument, Delayed)]
         self._arguments = [None if isinstance(given, Delayed) else given for given in arguments]
         self.__name__ = f"fastimb-{getattr(function, '__name__', 'step').strip('_')}"

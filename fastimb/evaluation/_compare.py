@@ -12,6 +12,7 @@ from .._containers.labels import as_labels
 from .._docs import documented
 from .._engine.classes import Classes
 from .._engine.draws import Seed
+from .._engine.notices import SPELLING, with_spelling
 from .._engine.parameters import JOBS, SEED, whole
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
@@ -158,7 +159,7 @@ def compare(
 
     # Fold by fold, so that a model that cannot run fails early.
     outcomes = Parallel(n_jobs=n_jobs)(
-        delayed(_evaluate)(name, method, data, number, fold)
+        delayed(with_spelling)(SPELLING.get(), _evaluate, name, method, data, number, fold)
         for number, fold in enumerate(folds, 1)
         for name, method in methods.items()
     )

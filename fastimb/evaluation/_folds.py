@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedGroupKFold, TimeSeriesSplit, check
 
 from .._containers.frames.column import Column, Kind
 from .._engine.classes import Classes
+from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
 
@@ -82,7 +83,7 @@ def folds_by_time(X: Any, name: Any, classes: Classes, count: int) -> list[Fold]
         raise ValueError(
             f"The labels come in bursts along {name!r}, so ordinary folds would train on the "
             "future, and no split by time has two classes on both sides. If the column does not "
-            f"say when rows arrive, pass numbers=[{name!r}], or give cv a splitter."
+            f"say when rows arrive, pass {setting(numbers=[name])}, or give cv a splitter."
         )
     return folds
 

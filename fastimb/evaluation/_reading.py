@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from .._containers.frames import as_frame, has_index
 from .._containers.frames.column import Kind
+from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..tables._blocks import Block, as_block
 from ..tables._encoder import Encoder
@@ -44,12 +45,12 @@ def refuse_added_columns(block: Block, given: Keywords) -> None:
             raise ValueError(
                 f"Column {name!r} is lineage, so this table has been resampled, and its test rows "
                 "would have copies among the training rows. Compare on the table as it was before. "
-                f"If the column is a feature of your own, pass categorical=[{name!r}]."
+                f"If the column is a feature of your own, pass {setting(categorical=[name])}."
             )
         if name == "sample_weight" and name not in given.carry:
             raise ValueError(
                 f"Column {name!r} holds weights, which give the label away if a sampler made them. "
-                f"Pass carry=[{name!r}], and give its values as the weights of the rows."
+                f"Pass {setting(carry=[name])}, and give its values as the weights of the rows."
             )
 
 

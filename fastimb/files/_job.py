@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.notices import collected
+from .._engine.notices import collected, setting
 from .._engine.progress import Progress
 from .._formats.opening import Input, Origin
 from .._formats.output import Destination, FileSink
@@ -38,17 +38,17 @@ class Setting:
     verbose: bool = False
 
 
-def run(task: Task, origin: Origin, to: Destination, setting: Setting) -> dict[str, Any]:
+def run(task: Task, origin: Origin, to: Destination, use: Setting) -> dict[str, Any]:
     """Do the job in this process, and return its report."""
-    with Report(setting.report, to, setting.scratch) as reported:
-        return reported.succeeded(execute(task, origin, to, setting, reported))
+    with Report(use.report, to, use.scratch) as reported:
+        return reported.succeeded(execute(task, origin, to, use, reported))
 
 
 def execute(
     task: Task,
     origin: Origin,
     to: Destination,
-    setting: Setting,
+    use: Setting,
     reported: Report,
     cluster: Runner | None = None,
 ) -> dict[str, Any]:
@@ -71,8 +71,8 @@ def execute(
         check_paths(given.files)
         return source
 
-    clock, progress, given = perf_counter(), Progress(setting.verbose), _input(task, origin)
-    scratch = setting.scratch or tempfile.gettempdir()
+    clock, progress, given = perf_counter(), Progress(use.verbose), _input(task, origin)
+    scratch = use.scratch or tempfile.gettempdir()
     if not Path(scratch).is_dir():
         raise FileNotFoundError(f"The scratch folder {scratch} does not exist.")
     clear_abandoned(scratch)
@@ -80,7 +80,7 @@ def execute(
         # Only these jobs give their scratch files names. Others leave nothing, even if killed.
         if cluster or given.shown == STANDARD_STREAM or "://" in str(to.path):
             scratch = stack.enter_context(own_folder(scratch))
-        sink, budget = FileSink(to, scratch, bool(cluster)), parse_memory(setting.memory)
+        sink, budget = FileSink(to, scratch, bool(cluster)), parse_memory(use.memory)
         check_paths(given.places)
         sampler = configured(task.sampler, task.ratio, task.seed)[0]
         if cluster is None:
@@ -115,5 +115,6 @@ def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath) -> None:
     if rough > free and (needed := survey.bytes_of(rows) + survey.paged_bytes) > free:
         raise OSError(
             f"This job needs about {format_size(needed)} in the scratch folder {folder}, which has "
-            f"{format_size(free)} free. Free some space, or name another with scratch=..."
+            f"{format_size(free)} free. Free some space, or name another with "
+            f"{setting(scratch=...)}"
         )

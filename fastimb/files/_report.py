@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from .._engine.notices import setting
 from .._formats.atomic import check_file, whole_file
 from .._formats.output import Destination
 from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
@@ -41,7 +42,7 @@ class Report:
             if _address(recorded) != self._destination:
                 raise FileExistsError(
                     f"{self._place} is the report of another output, {recorded}. Name another "
-                    "report, or pass overwrite=True to replace it."
+                    f"report, or pass {setting(overwrite=True)} to replace it."
                 )
         if self._earlier:  # now, since nothing can be written after SIGKILL
             self._write("running", previous=self._previous)

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from .._containers.arrays import ArrayRows
 from .._engine.draws import Draws, Positions, Seed
+from .._engine.notices import setting
 from .._engine.parameters import NONE, having
 from .._engine.points import Points, profile_points
 from .._engine.tags import ResamplingTags
@@ -105,7 +106,7 @@ def _require_room(data: Dataset, n_levels: list[int]) -> None:
         raise MemoryError(
             f"SMOTEN holds the shares of {n_classes:,} classes for each of {sum(n_levels):,} "
             f"categories, which is too many for this budget. Column {name!r} has the most. If it "
-            f"is an id or free text, pass carry=[{name!r}]. Otherwise allow more memory."
+            f"is an id or free text, pass {setting(carry=[name])}. Otherwise allow more memory."
         ) from None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._containers.frames.writing import Layout
+from .._engine.notices import setting
 from ._ids import is_named_like_id
 from ._roles import NUMBER, in_words
 from ._rules import dependencies, one_hot_groups, without_implied
@@ -32,7 +33,7 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
             raise ValueError(
                 f"Column {name!r} holds numbers stored as text, among which 9 is no nearer to "
                 f"10 than to 900. Convert it; or, if they are codes, pass "
-                f"categorical=[{name!r}] or carry=[{name!r}]."
+                f"{setting(categorical=[name])} or {setting(carry=[name])}."
             )
     layout.ranges, layout.unit_length = statistics.ranges, statistics.unit_length
     whole = [name for name in roles.numbers if name in statistics.whole and name in layout.ranges]

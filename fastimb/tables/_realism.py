@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from .._containers.recipes import localized, nearer_parents
 from .._engine.classes import Classes
 from .._engine.draws import Positions
+from .._engine.notices import setting
 from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.threads import Workers, spans
@@ -104,7 +105,7 @@ class Realism:
             lines += [f"{r.share:6.0%}  {_shown(r.text)}" for r in self.rules[:_MOST_RULES_SHOWN]]
             if (more := len(self.rules) - _MOST_RULES_SHOWN) > 0:
                 lines.append(f"        and {more} more")
-            lines.append(f"To mend them, add together={self.together!r}")
+            lines.append(f"To mend them, add {setting(together=self.together)}")
         else:
             lines.append("No rule was found that real rows keep and new ones break.")
         return [

@@ -11,6 +11,7 @@ import numpy as np
 from .._containers.frames.column import Kind
 from .._containers.frames.writing import Layout, write_columns
 from .._containers.recipes import first_recipes
+from .._engine.notices import setting
 from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.rows import Columns, Rows
@@ -60,7 +61,8 @@ class EncodedRows(Rows):
         if not self.names:
             raise ValueError(
                 "No column is left for the sampler to read: each is the target, is carried, "
-                "has a type with no distance, or is an id. To search an id, pass numbers=[...]."
+                "has a type with no distance, or is an id. To search an id, pass "
+                f"{setting(numbers=...)}"
             )
         self.encoder()
 

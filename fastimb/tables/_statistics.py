@@ -10,6 +10,7 @@ import numpy as np
 
 from .._containers.frames.column import Column, Kind, float_type
 from .._containers.validation import LARGEST_SEARCHED, find_unusable
+from .._engine.notices import setting
 from .._engine.threads import Workers, rows_per_task, spans
 from .._kernels.moments import (
     DIGIT_BITS,
@@ -180,7 +181,7 @@ def _vectors(name: Any, column: Column, first_row: int) -> np.ndarray:
         raise ValueError(
             f"Column {name!r} has a missing or infinite number in row "
             f"{first_row + rows[fault[0] // width]}. Make that whole vector null, or pass "
-            f"carry=[{name!r}]."
+            f"{setting(carry=[name])}."
         )
     return items.reshape(len(rows), width)
 

@@ -15,8 +15,10 @@ from pyarrow import csv
 from sklearn.base import BaseEstimator
 
 import fastimb
+from fastimb._engine.notices import setting, with_spelling
+from fastimb._engine.threads import Workers
 from fastimb.cli import main
-from fastimb.cli._flags import with_flags
+from fastimb.cli._printing import as_flag
 from tests.batch.batch_cases import float_table
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -136,13 +138,44 @@ def test_a_missing_gpu_is_found_before_anything_is_read(folder, capsys, monkeypa
     assert "cupy" in capsys.readouterr().err
 
 
-def test_keywords_become_flags_and_the_users_text_does_not():
-    message = (
-        "It's ' scratch=... ' here. Pass carry=['a b'] or CsvOptions(decimal=';', null=['?'])."
-    )
-    assert with_flags(message) == (
-        "It's ' scratch=... ' here. Pass --carry 'a b' or --decimal ';' --null '?'."
-    )
+@pytest.mark.parametrize(
+    ("holder", "values", "keywords", "flags"),
+    [
+        (
+            "",
+            {"carry": ["a b", "it's"]},
+            """carry=['a b', "it's"]""",
+            """--carry 'a b' 'it'"'"'s'""",
+        ),
+        (
+            "",
+            {"together": [["a"], ["b"]]},
+            "together=[['a'], ['b']]",
+            "--together 'a' --together 'b'",
+        ),
+        ("", {"scratch": ...}, "scratch=...", "--scratch"),
+        ("", {"only_new": True}, "only_new=True", "--only-new"),
+        (
+            "C",
+            {"header": False, "decimal": ";"},
+            "C(header=False, decimal=';')",
+            "--no-header --decimal ';'",
+        ),
+    ],
+)
+def test_advice_is_spelled_for_its_reader_on_any_thread(holder, values, keywords, flags):
+    def advise(span):
+        said.append(setting(holder, **values))
+
+    said = []
+    with_spelling(as_flag, Workers(2).each, advise, 2, 1)
+    advise(None)
+    assert said == [flags, flags, keywords]
+
+
+def test_a_users_text_that_looks_like_a_keyword_is_left_alone(capsys):
+    assert main([*RESAMPLE, "--method", "no overwrite=True"]) == 2
+    assert "no overwrite=True" in capsys.readouterr().err
 
 
 def test_neither_the_input_nor_an_earlier_output_is_replaced(folder):

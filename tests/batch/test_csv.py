@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fastimb._engine.notices import with_spelling
 from fastimb._formats import records
 from fastimb.cli import main
-from fastimb.cli._flags import with_flags
+from fastimb.cli._printing import as_flag
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import CsvOptions, resample_file
 from tests.batch.batch_cases import read_table
@@ -149,7 +150,9 @@ def test_a_doubtful_file_gets_a_message(read, content, words):
     with pytest.raises(ValueError) as caught:
         read(content)
     assert "--" not in str(caught.value), "the library names its own parameters"
-    assert all(word in with_flags(str(caught.value)) for word in words), caught.value
+    with pytest.raises(ValueError) as caught:
+        with_spelling(as_flag, read, content)
+    assert all(word in str(caught.value) for word in words), caught.value
 
 
 def test_types_come_from_every_row(read):

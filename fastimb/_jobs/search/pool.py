@@ -201,7 +201,7 @@ class StoredPool(Pool):
             warn(
                 "The scratch folder has no room for a sorted copy of the rows, so the search takes "
                 "a time that grows with the square of their number. The output is the same. Free "
-                "some space, or name another folder with scratch=..."
+                f"some space, or name another folder with {setting(scratch=...)}"
             )
         if not (has_room and (forced or trial.pays)):
             return None
