@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from copy import copy
 from functools import cache, cached_property
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, TypeVar
 
 import joblib
@@ -110,10 +110,10 @@ class Workers:
             yield progress
 
     @contextmanager
-    def beside(self, task: Callable[[], Result], overlap: bool) -> Iterator[Callable[[], Result]]:
-        """Start a task, on another thread if it is to `overlap`, and give a way to its result."""
-        if not overlap or self.count == 1:
-            yield repeat(task()).__next__
+    def beside(self, task: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+        """Start a task on another thread, if there may be one, and give a way to its result."""
+        if self.count == 1:
+            yield task
             return
 
         def result() -> Result:

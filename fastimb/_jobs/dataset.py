@@ -25,6 +25,8 @@ class StoredSearch(Search):
 
     data: "StoredDataset"
 
+    can_be_stopped = False
+
     @cached_property
     def blocking(self) -> Blocking:
         return self.data.rows.blocking(self.k)
@@ -69,9 +71,6 @@ class StoredSearch(Search):
                 whole[places] = some
             del found, arrays, places, some  # room for the next batch's
         return kept[0] if is_single else tuple(kept)
-
-    def _draws_beside(self, n_new: int) -> bool:
-        return False
 
     def placed_points(self, ids: np.ndarray) -> Handle:
         points, groups = self.points(ids), self.data.groups

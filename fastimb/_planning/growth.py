@@ -12,6 +12,7 @@ from .._engine.plan import Copies, Everything, Part, Plan, Recipe
 from .._engine.targets import TOLERATED_MISS, Targets, warn_of_misses
 from .._engine.threads import rows_per_task, spans
 from .dataset import Dataset
+from .partners import partners
 from .pool import Pool
 from .search import Search
 
@@ -164,4 +165,4 @@ def interpolated(
     """
     data, generator = pool.search.data, check_random_state(seed)
     picks, steps = data.integers(generator, len(bases) * k, count), data.uniforms(generator, count)
-    return Interpolated(bases, pool.search.partners(bases, pool, k), picks, steps, code)
+    return Interpolated(bases, partners(pool, k, bases), picks, steps, code)

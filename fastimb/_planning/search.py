@@ -1,8 +1,9 @@
 """The questions that methods ask: row ids in, row ids out. The tricks lie behind them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from ..neighbors._estimator import EXACT_ALGORITHMS, RECALL, NearestNeighbors, c
 from ..neighbors._grouped import MOST_MEASURED, with_groups
 from ..neighbors._metrics import directions
 from .editing import Editor
+from .partners import partners, partners_and_others
 from .pool import Pool
 
 if TYPE_CHECKING:
@@ -28,8 +30,7 @@ if TYPE_CHECKING:
 NEIGHBORS = whole(1) | having("fit", "kneighbors")
 
 _WORTH_A_THREAD = 1 << 16  # new rows, whose draws are then made beside the search
-# A row is a hub if it wins ties for more queries than this, and for more than one in this many.
-_HUB = 20
+_FEWEST_BOUNDED = 4096  # rows of a class, to repay an index of all the other classes
 
 
 @dataclass(frozen=True)
@@ -170,25 +171,24 @@ class Search:
     def class_neighbors(
         self, growth: "Growth", count_others: bool = False
     ) -> Iterator[ClassNeighbors]:
-        others = self.count_others(growth.ks) if count_others else {}
-        shared = self._lists_of_small_classes(growth.ks) if len(growth.ks) > 2 else {}
+        classes, ks, n_other, bounded = self.data.classes, growth.ks, {}, set()
+        known = self._lists_of_small_classes(ks) if len(ks) > 2 else {}
+        if count_others:
+            if self.is_exact and not self.data.groups:
+                bounded = {code for code in ks if classes.counts[code] >= _FEWEST_BOUNDED}
+            n_other = self.count_others({code: ks[code] for code in ks.keys() - bounded})
         for code, rows, k, n_new in growth:
-            if code in shared:
-                yield ClassNeighbors(code, rows, k, n_new, others.get(code), shared[code].view)
+            if code in bounded:
+                pools = self.among(rows), self.among(classes.outsiders(code))
+                known[code], n_other[code] = partners_and_others(*pools, k)
+                del pools
+            if code in known:
+                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), known[code].view)
                 continue
-            ask = partial(self.partners, rows, self.among(rows), k)
-            with self.data.workers.beside(ask, self._draws_beside(n_new)) as answer:
-                yield ClassNeighbors(code, rows, k, n_new, others.get(code), answer)
-
-    def partners(self, rows: np.ndarray, pool: Pool, k: int) -> np.ndarray:
-        """For each of these rows of the pool, the ids of its k neighbours, to step towards."""
-        neighbors, is_tied = self.by_row(partial(_with_ties, pool, k), rows, pool)
-        if self.data.is_scaled and k > 1:
-            wins = np.unique(neighbors[is_tied, 0], return_counts=True)[1]
-            if (share := wins[wins > max(_HUB, len(rows) / _HUB)].sum() / len(rows)) > 0.5:
-                self.data.rows.refuse_ties(share)
-        pool.fit_estimator()
-        return neighbors
+            ask = cache(partial(partners, self.among(rows), k, rows))
+            overlaps = n_new > _WORTH_A_THREAD and self.can_be_stopped
+            with self.data.workers.beside(ask) if overlaps else nullcontext(ask) as answer:
+                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), answer)
 
     def count_others(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
         if not ks:
@@ -221,9 +221,10 @@ class Search:
         """What `ask` gives for ascending ids: an array by row, or a tuple of such arrays."""
         return ask(ids)
 
-    def _draws_beside(self, n_new: int) -> bool:
-        """Only the exact search in memory can be stopped from another thread."""
-        return n_new > _WORTH_A_THREAD and self.is_exact
+    @property
+    def can_be_stopped(self) -> bool:
+        """By Ctrl-C, while it runs on another thread."""
+        return self.is_exact
 
     def placed_points(self, ids: np.ndarray) -> Any:
         groups = self.data.groups.codes[ids] if self.data.groups else None
@@ -239,7 +240,7 @@ class Search:
         groups = Groups(classes.codes, [], [], np.zeros(len(classes.counts), bool))
         search = replace(self, data=replace(self.data, groups=groups), estimator=None)
         rows = classes.members_of(small)
-        return self._by_class(rows, search.partners(rows, search.among(rows), k))
+        return self._by_class(rows, partners(search.among(rows), k, rows))
 
     def _by_class(self, rows: np.ndarray, values: np.ndarray) -> dict[int, np.ndarray]:
         codes = self.data.classes.codes[rows]
@@ -295,9 +296,3 @@ def placed(points: Points, metric: str, groups: np.ndarray | None, threads: int)
     """Where the metric puts them, and with their groups if neighbours must share those."""
     points = directions(points, threads) if metric == "cosine" else points
     return points if groups is None else with_groups(points, groups)
-
-
-def _with_ties(pool: Pool, k: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distances, ids = pool.neighbors(rows, k)
-    first, last = distances[:, 0], distances[:, -1]
-    return ids, (first == last) & (last > 0) & (last < np.inf)

@@ -11,6 +11,7 @@ from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
 from .._engine.rows import place_among
 from .._engine.votes import winning_voters
+from .._planning.partners import partners
 from ..plans import (
     Dataset,
     Everything,
@@ -33,10 +34,10 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
     for seeds in holders.values():
         # Only rows of the input are searched, so the order of the labels cannot matter.
         k = min(search.k, len(seeds) - 1)
-        neighbors = search.partners(seeds, search.among(seeds), k) if k else seeds[:, None]
+        neighbors = partners(search.among(seeds), k, seeds) if k else seeds[:, None]
         picks = generator.randint(neighbors.shape[1], size=len(seeds))
-        partners, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
-        parts.append(_Voted(seeds, partners, steps, neighbors, categories, y.matrix))
+        chosen, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
+        parts.append(_Voted(seeds, chosen, steps, neighbors, categories, y.matrix))
     return Plan([Everything(len(data)), *parts])
 
 

@@ -29,3 +29,15 @@ def test_sharing_saves_pools_and_changes_nothing(kind, container, seed, monkeypa
     monkeypatch.setattr(search, "MOST_MEASURED", 0)
     assert_same(shared, resampled())
     assert len(pools) >= 38
+
+
+def test_a_large_class_bounds_its_search_of_the_others_and_changes_nothing(monkeypatch):
+    generator = np.random.RandomState(0)
+    y = generator.permutation(np.repeat(np.arange(3), [900, 300, 100]))
+    X = np.rint(generator.normal(size=(len(y), 3)) + y[:, None])  # so many ties
+    sampler, asked = fastimb.ADASYN(random_state=0, exact_counts=True), []
+    unbounded, bounded = sampler.fit_resample(X, y), search.partners_and_others
+    monkeypatch.setattr(search, "_FEWEST_BOUNDED", 200)
+    monkeypatch.setattr(search, "partners_and_others", lambda *a: asked.append(a) or bounded(*a))
+    assert_same(sampler.fit_resample(X, y), unbounded)
+    assert [len(own.ids) for own, _, _ in asked] == [300]
