@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ._containers import as_rows
-from ._containers.arithmetic import move_numbers
 from ._containers.labels import as_labels
+from ._containers.recipes import move_numbers
 from ._docs import documented
 from ._engine.draws import Seed
 from ._engine.parameters import whole

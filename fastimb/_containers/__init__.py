@@ -9,8 +9,8 @@ from .._engine.rows import Rows
 from .arrays import ArrayRows, ListRows
 from .frames import as_frame
 from .frames.rows import frame_rows
+from .indexing import WholeRows, has_whole_rows
 from .sparse import SparseRows
-from .whole import WholeRows, has_whole_rows
 
 
 def as_rows(X: Any, takes_whole: bool = False) -> Rows:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from .._engine.plan import Piece, Plan, Recipe
 from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
-from .arithmetic import is_native_floats, move_numbers
-from .recipes import first_recipes, recipe_columns, side_by_side
-from .validation import find_unusable, refuse_type, refuse_value, require_finite
+from .recipes import first_recipes, is_native_floats, move_numbers, recipe_columns, side_by_side
+
+# Beyond this, a squared difference overflows float64 and every neighbour would tie.
+LARGEST_SEARCHED = 1e150
 
 
 class ArrayRows(Rows):
@@ -163,3 +164,46 @@ def take_rows(array: np.ndarray, ids: Positions, out: np.ndarray | None = None) 
         return array[ids]
     out[...] = array[ids]
     return out
+
+
+def find_unusable(table: np.ndarray, workers: Workers) -> tuple[int, int] | None:
+    """The first (row, column) of a 2-D table that is NaN, infinite or too large."""
+    if table.dtype.kind != "f" or not table.size:
+        return None
+    limit = min(LARGEST_SEARCHED, float(np.finfo(table.dtype).max))
+    found = []
+
+    def check(span: slice) -> None:
+        block = table[span]
+        if not -limit <= block.min() <= block.max() <= limit:
+            row, column = np.argwhere(~(np.abs(block) <= limit))[0].tolist()
+            found.append((span.start + row, column))
+
+    # A quarter task stays in the cache between the two passes.
+    workers.each(check, len(table), rows_per_task(4 * table[0].nbytes))
+    return min(found, default=None)
+
+
+def require_finite(values: np.ndarray, column: str, workers: Workers) -> None:
+    if found := find_unusable(values[:, None], workers):
+        refuse_value(column, found[0], values[found[0]])
+
+
+def refuse_value(column: str, row: int, value: object) -> NoReturn:
+    if isinstance(value, float | np.floating) and np.isfinite(value):
+        raise ValueError(
+            f"X holds {value} in {column}, row {row}. Distances overflow past "
+            f"±{LARGEST_SEARCHED}: scale the column."
+        )
+    shown = "NaN" if isinstance(value, float | np.floating) and np.isnan(value) else value
+    raise ValueError(
+        f"X holds {shown} in {column}, row {row}, and this sampler needs finite numbers. Impute "
+        "it, or use fastimb.resample, which allows nulls."
+    )
+
+
+def refuse_type(column: str, kind: str) -> NoReturn:
+    raise ValueError(
+        f"X holds {kind} in {column}, and this sampler needs numbers. Declare categories to "
+        "SMOTENC (SMOTEN if every column is one), or use fastimb.resample, which takes any column."
+    )

@@ -1,4 +1,4 @@
-"""Recipes apart from the plan and the source that they came from."""
+"""Taking recipes apart, and applying them to numbers in their own type."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,8 +7,14 @@ import numpy as np
 
 from .._engine.draws import Positions
 from .._engine.plan import Part, Plan, Recipe
+from .._kernels.jit import frozen
+from .._kernels.synthesis import interpolate_floats
 
 _SPARSEST_MARKED = 32  # rows of the source for each id, past which sorting is sooner done
+_NO_DAMPING = np.empty(0)
+_EXACT_IN_FLOATS = 2**52
+_LARGEST_UINT64_FLOAT = float(2**64 - 2048)
+_whole = np.frompyfunc(round, 1, 1)  # to Python's integers
 
 
 @dataclass(frozen=True)
@@ -84,3 +90,102 @@ def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
     base, partner = placed.pop(0), None if recipe.partner is None else placed.pop(0)
     donors = recipe.donors and dict(zip(recipe.donors, placed, strict=True))
     return ids, replace(recipe, base=base, partner=partner, donors=donors)
+
+
+def is_native_floats(table: np.ndarray) -> bool:
+    """Whether kernels can read the table where it lies."""
+    return (
+        table.dtype in (np.float32, np.float64) and table.flags.c_contiguous and table.flags.aligned
+    )
+
+
+def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
+    """Fill `out` with the recipe's rows of a 2-D float or integer table, donors aside.
+
+    Integers round to nearest and never wrap.
+    """
+    if recipe.values is not None:
+        out[...] = fitted(recipe.values, table.dtype)
+    elif table.dtype == object:
+        out[...] = _moved_digits(table, recipe)
+    elif recipe.noise is not None:
+        out[...] = _shifted(table[recipe.base], recipe.noise)
+    elif table.dtype.kind != "f":
+        assert recipe.partner is not None
+        base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
+        out[...] = _interpolate_integers(base, partner, recipe)
+    elif is_native_floats(table) and is_native_floats(out):
+        _interpolate(table, recipe, table.dtype, out)
+    else:
+        ids, recipe = side_by_side(recipe)
+        made = np.empty(out.shape, np.float32 if table.dtype.itemsize == 4 else np.float64)
+        _interpolate(np.ascontiguousarray(table[ids], made.dtype), recipe, out.dtype, made)
+        out[...] = made
+
+
+def _interpolate(table: np.ndarray, recipe: Recipe, dtype: np.dtype, out: np.ndarray) -> None:
+    damping = _NO_DAMPING if recipe.damping is None else recipe.damping
+    arrays: Any = (table, recipe.base, recipe.partner, recipe.step, damping)
+    interpolate_floats(*map(frozen, arrays), float(np.finfo(dtype).max), out)
+
+
+def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:
+    step = recipe.whole_step[:, None]
+    reach = max(
+        max(-int(ends.min(initial=0)), int(ends.max(initial=0))) for ends in (base, partner)
+    )
+    if reach < _EXACT_IN_FLOATS and ((step >= 0) & (step <= 1)).all():  # the same result, sooner
+        made = np.subtract(partner, base, dtype=np.float64)
+        made *= step
+        np.rint(made, out=made)
+        made += base
+        return made
+    start, end = _unsigned(base), _unsigned(partner)
+    gap = np.maximum(start, end) - np.minimum(start, end)
+    distance = _rounded(np.abs(step) * gap)
+    distance = np.where(np.abs(step) <= 1, np.minimum(distance, gap), distance)
+    return _walk(start, distance, (end > start) == (step > 0), base.dtype)
+
+
+def _moved_digits(table: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """For Python integers, which hold the digits of long decimals."""
+    base = table[recipe.base]
+    if recipe.noise is not None:
+        return base + _whole(recipe.noise)
+    gap, step = table[recipe.partner] - base, recipe.whole_step[:, None]
+    distance = _whole(step * gap.astype(np.float64))
+    return base + np.where(abs(step) <= 1, np.clip(distance, -abs(gap), abs(gap)), distance)
+
+
+def _shifted(base: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    if base.dtype.kind == "f":
+        return fitted(noise + base, base.dtype)
+    return _walk(_unsigned(base), _rounded(np.abs(noise)), noise > 0, base.dtype)
+
+
+def fitted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The nearest values that the type can hold."""
+    if dtype.kind == "O":
+        return _whole(np.nan_to_num(values))
+    if dtype.kind == "f":
+        largest = float(np.finfo(dtype).max)
+        return np.clip(values, -largest, largest)
+    return _shifted(np.zeros(values.shape, dtype), values)
+
+
+def _unsigned(values: np.ndarray) -> np.ndarray:
+    """Each integer's height above its type's lowest, where all arithmetic is exact."""
+    return values.astype(np.uint64) + np.uint64(-np.iinfo(values.dtype).min)
+
+
+def _rounded(distance: np.ndarray) -> np.ndarray:
+    return np.minimum(np.rint(distance, dtype=np.float64), _LARGEST_UINT64_FLOAT).astype(np.uint64)
+
+
+def _walk(start: np.ndarray, distance: np.ndarray, up: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Go up or down from an `_unsigned` height, stopping at the ends of the type."""
+    limits = np.iinfo(dtype)
+    room = np.where(up, np.uint64(limits.max - limits.min) - start, start)
+    distance = np.minimum(distance, room)
+    height = np.where(up, start + distance, start - distance)
+    return (height - np.uint64(-limits.min)).astype(dtype)

@@ -8,9 +8,8 @@ import numpy as np
 from .._engine.plan import Piece, Plan, Recipe
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task, spans
-from .arithmetic import move_numbers
-from .recipes import side_by_side
-from .validation import find_unusable, refuse_type, refuse_value
+from .arrays import find_unusable, refuse_type, refuse_value
+from .recipes import move_numbers, side_by_side
 
 _BLOCKS_PER_THREAD = 2
 

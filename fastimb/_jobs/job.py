@@ -15,7 +15,7 @@ from .._engine.tags import tags_of
 from ..tables._blocks import open_table
 from ..tables._fitting import fit_rows
 from ..tables._realism import Realism, realism_of
-from ..tables._resample import resampled
+from ..tables._resample import Resampled
 from .budget import Sizes
 from .contract import Handle, Runner, Sink, Source, unchanging
 from .dataset import StoredDataset
@@ -24,7 +24,7 @@ from .needs import approximates
 from .output import Output
 from .paging import Pager
 from .plain import cast_table, evened, roomy_table
-from .rows import Encoding, StoredRows
+from .rows import StoredRows
 from .sieve import Sieve
 from .store import Store
 from .survey import Survey, Task
@@ -119,10 +119,8 @@ def _streamed(
         else:
             blocks_of = sizes.at_once(width), sizes.stored_bytes(width)
             store = Sieve(runner, source, roles.target, classes, survey.sieved, *blocks_of, report)
-        encoding = Encoding(store, roles, sizes)
-        if survey.sieved is not None and not tags_of(survey.sampler).input_tags.allow_nan:
-            encoding()  # in the pass that keeps the rows
-        rows = StoredRows(store, roles, encoding, sizes, progress)
+        reads_values = not tags_of(survey.sampler).input_tags.allow_nan
+        rows = StoredRows(store, roles, sizes, progress, reads_values=reads_values)
     with progress.stage("plan"):
         plan = Plan([Everything(len(rows))])  # a sampler of None leaves the table as it is
         if (sampler := survey.sampler) is not None:
@@ -133,7 +131,7 @@ def _streamed(
         blocks = rows.blocks(plan, classes, source.schema.names, survey.added)
         if spellings := survey.spellings:
             blocks = ((n, runner.call(respelled, b, roles.target, spellings)) for n, b in blocks)
-        return _Made(plan.counts(classes), blocks, judge, encoding.found)
+        return _Made(plan.counts(classes), blocks, judge, rows.found)
 
 
 def _in_memory(
@@ -150,7 +148,7 @@ def _in_memory(
         labels = (block_labels(block, roles.target) for block in blocks if len(block))
         require_same(labels, survey.classes)
     with progress.stage("plan"):
-        result = resampled(open_table(table), roles, survey.unadapted, task.lineage)
+        result = Resampled(open_table(table), roles, survey.unadapted, task.lineage)
     data, counts = result.data, np.array(list(result.counts_after.values()))
     if task.only_new:
         data = data.filter(result.lineage["synthetic"])

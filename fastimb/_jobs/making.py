@@ -15,8 +15,7 @@ from .._engine.plan import Everything, Part, Plan, Recipe
 from .._engine.threads import Workers, spans
 from ..tables._encoder import Encoder
 from ..tables._lineage import Added
-from ..tables._output import rows_from
-from ..tables._roles import Roles
+from ..tables._rows import rows_from
 from .contract import Handle
 from .sieve import Sieve
 from .store import Block, Store
@@ -28,9 +27,8 @@ _ADDED_BYTES = 64  # for a row's lineage or weight
 @dataclass(frozen=True)
 class Maker:
     store: Store | Sieve
-    roles: Roles
     names: list[str]  # of the columns to make
-    encoder: Handle  # None will do unless recipes hold noise
+    encoder: Handle  # None if the plan only copies rows
     block_rows: int
     block_bytes: int
     added: Added
@@ -71,7 +69,7 @@ class Maker:
         def make(number: int) -> tuple[int, Handle]:
             local = call(_localized, shared, cuts[number])
             parents = store.take_between(call(itemgetter(0), local), *ranges[number], self.names)
-            block = call(_rows, parents, local, self.roles, self.encoder)
+            block = call(_rows, parents, local, self.encoder)
             return self._finished(block, shared, cuts[number])
 
         return store.each(make, range(len(cuts)))
@@ -138,9 +136,7 @@ def _localized(part: Part, at: slice) -> tuple[np.ndarray, Recipe]:
     return localized(part.recipe(at))
 
 
-def _rows(
-    parents: pa.Table, local: tuple[np.ndarray, Recipe], roles: Roles, encoder: Encoder | None
-) -> pa.Table:
+def _rows(parents: pa.Table, local: tuple[np.ndarray, Recipe], encoder: Encoder | None) -> pa.Table:
     made = rows_from(parents, local[1], encoder).values()
     return pa.table([column.native for column in made], schema=parents.schema)
 

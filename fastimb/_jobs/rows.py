@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._engine.progress import Progress
 from .._engine.rows import Columns
 from .._engine.threads import spans
 from ..tables._blocks import as_block
-from ..tables._encoder import Encoder, encoder_of
+from ..tables._encoder import Encoder
 from ..tables._lineage import Added
 from ..tables._roles import Roles
 from ..tables._rows import EncodedRows, TableRows
@@ -28,36 +29,6 @@ from .store import Store
 _LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, beside its text
 
 
-class Encoding:
-    """A table's encoder, from one pass over it that is made only if a method reads values."""
-
-    def __init__(self, store: Store | Sieve, roles: Roles, sizes: Sizes) -> None:
-        self._store, self._roles, self._sizes = store, roles, sizes
-        self._encoder: Encoder | None = None
-        self.shared: Handle = None
-
-    def __call__(self) -> Encoder:
-        if self._encoder is None:
-            self._encoder = encoder_of(self._roles, self._store.each_block, self.require_room)
-            self.shared = self._store.runner.share(self._encoder)
-        return self._encoder
-
-    @property
-    def found(self) -> list[str]:
-        return [*self._roles.found, *(self._encoder.found if self._encoder else ())]
-
-    def require_room(self, count: int, name: Any) -> None:
-        if count * _LEVEL_BYTES > self._sizes.level_bytes:
-            advice = f"If it is an id or free text, pass {setting(carry=[name])}. Otherwise allow"
-            kind, advice = (
-                ("groups", "Allow") if name in self._roles.within else ("categories", advice)
-            )
-            raise MemoryError(
-                f"Column {name!r} has too many {kind} for this budget: the table has {count:,} "
-                f"distinct values or more. {advice} more memory."
-            )
-
-
 class StoredRows(EncodedRows):
     """What reads values returns handles, or runs of rows: nothing reads the table whole."""
 
@@ -67,12 +38,15 @@ class StoredRows(EncodedRows):
         self,
         store: Store | Sieve,
         roles: Roles,
-        encoding: Encoding,
         sizes: Sizes,
         progress: Progress,
+        encoder: Encoder | None = None,
+        reads_values: bool = False,
     ) -> None:
-        super().__init__(len(store), roles, encoding)
-        self._store, self._encoding, self._sizes, self._progress = store, encoding, sizes, progress
+        super().__init__(len(store), roles, encoder)
+        self._store, self._sizes, self._progress = store, sizes, progress
+        if reads_values and isinstance(store, Sieve):
+            self.encoder()  # in the pass that keeps the rows
         held = store.held if isinstance(store, Sieve) else store
         self._block_rows = sizes.block_rows(held.row_bytes, len(roles.by_name) + roles.coordinates)
         self._widest_bytes, self.runner = held.widest_bytes(self.names), store.runner
@@ -92,7 +66,19 @@ class StoredRows(EncodedRows):
         return self._store.each_block(function, *more)
 
     def require_room(self, count: int, name: Any) -> None:
-        self._encoding.require_room(count, name)
+        if count * _LEVEL_BYTES > self._sizes.level_bytes:
+            advice = f"If it is an id or free text, pass {setting(carry=[name])}. Otherwise allow"
+            kind, advice = (
+                ("groups", "Allow") if name in self.roles.within else ("categories", advice)
+            )
+            raise MemoryError(
+                f"Column {name!r} has too many {kind} for this budget: the table has {count:,} "
+                f"distinct values or more. {advice} more memory."
+            )
+
+    @cached_property
+    def _shared_encoder(self) -> Handle:
+        return self.runner.share(self.encoder())
 
     def points(self, ids: np.ndarray) -> Handle:
         return self._derive(TableRows.points, ids)
@@ -126,8 +112,7 @@ class StoredRows(EncodedRows):
 
     def _derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
         """`function(rows, ids, *more)`, run where the rows are and on a source that holds them."""
-        self.encoder()
-        table, encoder = self._store.take(ids, self.names), self._encoding.shared
+        table, encoder = self._store.take(ids, self.names), self._shared_encoder
         return self.runner.call(_derived, table, encoder, function, *more)
 
     def _numbers_in_blocks(self, ids: np.ndarray, columns: Columns) -> Iterator[np.ndarray]:
@@ -135,8 +120,7 @@ class StoredRows(EncodedRows):
         return self.runner.fetch(self._derive(TableRows.numbers, ids[run], columns) for run in runs)
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        self.encoder()
-        store, name, encoder = self._store, self.names[column], self._encoding.shared
+        store, name, encoder = self._store, self.names[column], self._shared_encoder
         tables = (block.handle for block in store.in_order())
         if ids is not None:
             tables = (store.take(ids[run], [name]) for run in spans(len(ids), self._block_rows))
@@ -147,17 +131,18 @@ class StoredRows(EncodedRows):
         self, plan: Plan, classes: Classes, names: list[str], added: Added
     ) -> Iterator[tuple[int, Handle]]:
         """The plan's output in order: each block's number of rows, and a handle on it."""
-        encoder, n_bytes = self._encoding.shared, self._sizes.stored_bytes(len(self.roles.by_name))
+        encoder = self._encoder and self._shared_encoder
+        n_bytes = self._sizes.stored_bytes(len(self.roles.by_name))
         sizes = self._block_rows, n_bytes
-        return Maker(self._store, self.roles, names, encoder, *sizes, added, classes).blocks(plan)
+        return Maker(self._store, names, encoder, *sizes, added, classes).blocks(plan)
 
     def made(self, plan: Plan, classes: Classes) -> "StoredRows":
         """The plan's output, stored for another method."""
         made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
         store = Store(self.runner, self.runner.keep(made), self._store.at_once)
-        return StoredRows(store, self.roles, self._encoding, self._sizes, self._progress)
+        return StoredRows(store, self.roles, self._sizes, self._progress, self.encoder())
 
 
 def _derived(table: pa.Table, encoder: Encoder, function: Callable[..., Any], *more: Any) -> Any:
-    rows = TableRows(as_block(table), encoder.roles, lambda: encoder)
+    rows = TableRows(as_block(table), encoder.roles, encoder)
     return function(rows, np.arange(len(table)), *more)

@@ -15,10 +15,10 @@ from .._engine.progress import Progress
 from .._engine.targets import Bound
 from .._sampler import SearchingSampler, steps_of, weighs
 from ..tables._blocks import Block, as_block
-from ..tables._constraints import constrain
+from ..tables._findings import HEAD_ROWS, constrain, with_findings
 from ..tables._labels import refuse_strays
 from ..tables._lineage import Added
-from ..tables._roles import HEAD_ROWS, Keywords, Roles, adapted, assign_roles, with_findings
+from ..tables._roles import ID, LIMITS, NUMERALS, RULES, Keywords, Roles, adapted, assign_roles
 from ..tables._statistics import Statistics
 from .budget import LIBRARY_BYTES, footer_bytes, require_budget, smallest_working
 from .contract import Runner, Source, Split
@@ -168,10 +168,8 @@ class Survey:
     def found(self) -> list[str]:
         """All that the job would find about the columns, for which this reads the whole table."""
         roles = self.roles
-        if names := list(
-            {*roles.candidates.texts, *roles.candidates.bounded, *roles.candidates.ruled}
-        ):
-            described = self._each_block(names, Statistics, roles, None, [])
+        if names := roles.candidates(NUMERALS, LIMITS, RULES):
+            described = self._each_block(names, Statistics, roles, 1, [])
             return [*roles.found, *constrain(Layout(), reduce(Statistics.merge, described))]
         return list(roles.found)
 
@@ -202,7 +200,7 @@ class Survey:
         return chain.from_iterable(runner.fetch(found))
 
     def _head(self) -> Block:
-        if not (names := self.roles.candidates.ids):
+        if not (names := self.roles.candidates(ID)):
             return {}
         splits = zip(self.source.splits(_LABEL_SPLIT_BYTES), self._split_rows, strict=False)
         first = next(split for split, n_rows in splits if n_rows)

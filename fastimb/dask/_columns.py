@@ -9,7 +9,7 @@ import pyarrow as pa
 from .._containers.frames._pandas import pandas_column
 from .._containers.frames.column import Kind, ascending
 from .._jobs.plain import plain_column
-from ..tables._ids import list_shapes, vector_width
+from ..tables._findings import list_shapes, vector_width
 from ..tables._roles import CARRY, TARGET, VECTOR, Roles
 
 

@@ -18,9 +18,10 @@ from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
+from ..tables._findings import find_roles
 from ..tables._labels import in_one_spelling, refuse_strays
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import NO_TARGET, Keywords, find_roles
+from ..tables._roles import NO_TARGET, Keywords
 from ._baselines import BASELINES, NOTHING, Training, fit_plain
 from ._comparison import Comparison
 from ._folds import Fold, bursty_column, checked_folds, folds_by_time

@@ -24,7 +24,8 @@ from .._jobs.contract import Source
 from .._jobs.methods import make_sampler
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
-from ..tables._roles import HEAD_ROWS, Keywords, assign_roles, with_findings
+from ..tables._findings import HEAD_ROWS, with_findings
+from ..tables._roles import ID, Keywords, assign_roles
 from ..under_sampling import NegativeSampler
 from ._compare import compare
 from ._comparison import Comparison
@@ -126,7 +127,7 @@ def _found_in(
             start += len(block)
 
     roles = assign_roles(table, target, None, keywords)
-    head = as_block(table.select(roles.candidates.ids).slice(0, HEAD_ROWS))
+    head = as_block(table.select(roles.candidates(ID)).slice(0, HEAD_ROWS))
     return with_found_roles(with_findings(roles, None, source.n_rows, head, each_block), keywords)
 
 

@@ -16,7 +16,7 @@ from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..tables._blocks import Block, as_block
 from ..tables._encoder import Encoder
-from ..tables._roles import CARRY, CATEGORY, NO_TARGET, Keywords, Roles, assign_roles
+from ..tables._roles import CARRY, CATEGORY, ID, NO_TARGET, Keywords, Roles, assign_roles
 from ..tables._statistics import Statistics
 
 # Not "step", which many tables have of their own.
@@ -26,8 +26,8 @@ _MOST_INDICATORS = 20  # of one category column
 
 def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]]:
     """Keywords that give every fold the roles of the whole table, and what was found, in words."""
-    ids = [name for name in roles.candidates.ids if roles.by_name[name] == CARRY]
-    codes = [name for name in roles.candidates.ids if roles.by_name[name] == CATEGORY]
+    ids = [name for name in roles.candidates(ID) if roles.by_name[name] == CARRY]
+    codes = [name for name in roles.candidates(ID) if roles.by_name[name] == CATEGORY]
     vectors = [name for name in roles.vectors if name not in given.vectors]
     found = [f"No model sees {name!r}, which is a row id." for name in ids]
     found += [f"{name!r} is an id that repeats, so it is a category." for name in codes]

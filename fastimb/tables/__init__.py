@@ -4,24 +4,22 @@ The private modules work on *blocks*: any rows of a table, as an Arrow, pandas o
 has at least the columns concerned. No result depends on how rows are cut into blocks, so a job
 that streams a file or runs on a cluster makes the same rows from the same pieces:
 
-1. `_roles.assign_roles` reads only the schema, and `_roles.with_findings` adds the ids and the
+1. `_roles.assign_roles` reads only the schema, and `_findings.with_findings` adds the ids and the
    vectors that the rows show. `_roles.adapted` gives the clone to fit.
-2. `_statistics.Statistics` and `_constraints.Observed` describe one block, and `merge` appends the
-   next one's. Sums are exact, and a sample is of the same rows however they are cut.
-3. `_encoder.encoder_of` turns those into an `Encoder` that is small and picklable. Its
-   `points(block)` can be compared with those of any other block.
-4. `_fitting.fit_rows` fits the sampler to `_rows.EncodedRows`, whose subclass says how to `gather`
-   rows by id and to visit `each_block`. It asks for its encoder only if the sampler reads values.
+2. `_fitting.fit_rows` fits the sampler to `_rows.EncodedRows`, whose subclass says how to `gather`
+   rows by id and to visit `each_block`. It makes an encoder only if the sampler reads values.
+3. For that, `_statistics.Statistics` describes one block, and `merge` appends the next one's. Sums
+   are exact, and a sample is of the same rows however they are cut.
+4. The `_encoder.Encoder` is small and picklable. Its `points(block)` can be compared with those of
+   any other block, and it is the layout by which `write_columns` makes new rows.
 5. `_containers.recipes.localized(piece.recipe())` lists the input rows that a piece of the plan
-   reads. `_output.rows_from(parents, recipe, roles, encoder)` makes the piece from just those
-   rows, and `_output.count_copies` counts the new rows that repeat a parent.
+   reads, and `_rows.rows_from` makes the piece from just those rows.
 6. `_lineage.lineage_of(plan, span)` describes any range of the output, and `_lineage.Added.to`
    appends that to its rows.
 """
 
 from ._realism import Realism
-from ._resample import resample
-from ._result import Resampled
+from ._resample import Resampled, resample
 from ._rules import BrokenRule
 from ._step import TableSampler
 

@@ -13,9 +13,8 @@ from .._containers.frames.writing import Layout
 from .._containers.recipes import recipe_columns
 from .._engine.plan import Recipe
 from .._engine.points import Points, mixed_points, number_points
-from .._engine.threads import Workers
 from ._blocks import as_block, block_length
-from ._constraints import constrain
+from ._findings import constrain
 from ._roles import Roles
 from ._rules import MOST_COLUMNS, Comparisons
 from ._statistics import Statistics
@@ -28,10 +27,10 @@ def encoder_of(
     roles: Roles,
     each_block: Callable[..., Iterator[Any]],
     require_room: Callable[[int, Any], None],
-    workers: Workers | None = None,
+    n_jobs: int | None = None,
 ) -> "Encoder":
     """From one pass over a table. Only one whose orders could break is read again."""
-    described = each_block(Statistics, roles, workers)
+    described = each_block(Statistics, roles, n_jobs)
     statistics = next(described)
     for following in described:
         if counts := {name: len(held) for name, held in statistics.merge(following).levels.items()}:

@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._containers.frames import has_index
 from .._containers.frames.column import Frame
 from .._containers.labels import Labels, as_labels
 from .._engine.classes import Classes
+from .._engine.groups import Groups
 from .._engine.parameters import Rule
 from .._engine.plan import Plan
 from .._engine.tags import tags_of
@@ -15,9 +18,7 @@ from .._sampler import has_plan
 from ..base import is_sampler
 from ..exceptions import ParameterError
 from ..over_sampling import SMOTE
-from ._blocks import Block, as_block, open_table
-from ._encoder import Encoder, encoder_of
-from ._groups import groups_of
+from ._blocks import as_block, block_length, open_table
 from ._labels import in_one_spelling, refuse_lost_class, refuse_strays
 from ._recovery import recovered_plan
 from ._roles import TARGET, Roles, adapted
@@ -28,32 +29,11 @@ SAMPLER = Rule(
 )
 
 
-class HeldEncoding:
-    """A table's encoder, which is made only if something reads values."""
-
-    def __init__(self, block: Block, roles: Roles, workers: Workers) -> None:
-        self.block, self.roles, self._threads = block, roles, workers.count
-        self._encoder: Encoder | None = None
-
-    def __call__(self) -> Encoder:
-        if self._encoder is None:
-            rows, workers = self.rows(), Workers(self._threads)
-            self._encoder = encoder_of(self.roles, rows.each_block, rows.require_room, workers)
-        return self._encoder
-
-    @property
-    def found(self) -> list[str]:
-        return [*self.roles.found, *(self._encoder.found if self._encoder else ())]
-
-    def rows(self) -> TableRows:
-        return TableRows(self.block, self.roles, self)
-
-
-class Fitted(NamedTuple):
+class TableFit(NamedTuple):
     sampler: Any
     plan: Plan
     classes: Classes
-    encoding: HeldEncoding
+    rows: TableRows
     made: Frame
     labels: Labels
 
@@ -78,7 +58,7 @@ def fit_rows(
             "of fastimb's own samplers."
         )
     is_scaled = rows.roles.scale is not None
-    data = kind(rows, classes, workers, groups_of(rows), is_table=True, is_scaled=is_scaled)
+    data = kind(rows, classes, workers, _groups_of(rows), is_table=True, is_scaled=is_scaled)
     if has_plan(sampler):
         plan = sampler._fit_plan(data, rows.row_bytes)
     else:
@@ -86,11 +66,11 @@ def fit_rows(
     refuse_lost_class(sampler, classes, plan.counts(classes))
     if data.groups:
         data.groups.report()
-    rows.encoder_for(plan)  # which refuses values that the new rows could not be made from
+    rows.layout_for(plan)  # which refuses values that the new rows could not be made from
     return plan
 
 
-def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any) -> Fitted:
+def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     """Fit a clone of the sampler, and make its output."""
     block, sampler = as_block(source), adapted(sampler, roles)
     workers = sampler._workers() if has_plan(sampler) else Workers()
@@ -102,14 +82,41 @@ def fit_held(source: Frame, y: Any, roles: Roles, sampler: Any) -> Fitted:
         block |= dict.fromkeys(roles.named(TARGET), respelled)
         classes = (labels := as_labels(respelled)).encode(workers)
     refuse_strays(sampler, classes)
-    encoding = HeldEncoding(block, roles, workers)
-    # The encoded rows are let go before the output takes its room.
-    plan = fit_rows(sampler, encoding.rows(), classes, workers)
-    columns = encoding.rows().make(plan, slice(0, len(plan)), workers)
+    rows = TableRows(block, roles)
+    rows.n_jobs = workers.count
+    plan = fit_rows(sampler, rows, classes, workers)
+    rows, span = rows.uncached(), slice(0, len(plan))  # before the output takes its room
+    columns = rows.make(plan, span, workers)
     if classes.target is not None:  # a new row's is not its base row's
         for name in roles.named(TARGET):
-            columns[name] = labels.make(plan, slice(0, len(plan)), classes, workers)
+            columns[name] = labels.make(plan, span, classes, workers)
     made = source.build(list(columns.values()))
     if tags_of(sampler).sampler_tags.keeps_index and has_plan(sampler) and has_index(made):
         made.index = source.native.index[plan.base_rows()]
-    return Fitted(sampler, plan, classes, encoding, open_table(made), labels)
+    return TableFit(sampler, plan, classes, rows, open_table(made), labels)
+
+
+def _groups_of(rows: EncodedRows) -> Groups | None:
+    """Those of `within`, numbered as they first appear. Null is a value like any other."""
+    if not (names := list(dict.fromkeys(rows.roles.within))):
+        return None
+    code_of: dict[tuple[Any, ...], int] = {}
+    codes, done = np.empty(len(rows), np.int32), 0
+    for keys, places in rows.each_block(_keys, names):
+        known = np.array([code_of.setdefault(key, len(code_of)) for key in keys], np.int32)
+        codes[done : done + len(places)] = known[places]
+        done += len(places)
+        rows.require_room(len(code_of), names[0])
+    return Groups(codes, list(code_of), names, np.zeros(len(code_of), bool))
+
+
+def _keys(table: Any, first_row: int, names: list[Any]) -> tuple[list[Any], np.ndarray]:
+    """A block's distinct keys, and each row's place among them."""
+    block = as_block(table)
+    levels, joint = [block[name].levels for name in names], np.zeros(block_length(block), np.int64)
+    for values, codes in levels:
+        joint = joint * (len(values) + 1) + codes
+        _, firsts, joint = np.unique(joint, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    keys = zip(*(each.objects(firsts[order]) for each in levels), strict=True)
+    return list(keys), np.argsort(order).astype(np.int32)[joint]

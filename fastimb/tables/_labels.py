@@ -22,8 +22,11 @@ def respellings(labels: Iterable[Any]) -> dict[str, str]:
     for label in labels:
         if isinstance(label, str):
             forms.setdefault(normalize("NFC", label), []).append(label)
-    chosen = {text: text if text in same else min(same) for text, same in forms.items()}
-    return {form: chosen[text] for text in forms for form in forms[text] if form != chosen[text]}
+    spellings = {}
+    for text, same in forms.items():
+        same.remove(chosen := text if text in same else min(same))
+        spellings |= dict.fromkeys(same, chosen)
+    return spellings
 
 
 def in_one_spelling(y: Any, classes: Classes) -> Any:

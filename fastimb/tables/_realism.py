@@ -22,8 +22,7 @@ from ..neighbors._auto import AutoIndex
 from ..neighbors._index import Request, merged_lists, without_own
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder
-from ._output import rows_from
-from ._rows import EncodedRows
+from ._rows import EncodedRows, rows_from
 from ._rules import BrokenRule, broken_rules, merged
 from ._sample import sample_size
 

@@ -52,14 +52,13 @@ def _keys(matrix: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _matches(known: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """For each key asked, an equal known one, or -1. Equal keys are handed out in turn."""
-    groups = np.unique(np.concatenate([known, asked]), return_inverse=True)[1]
-    held, wanted = groups[: len(known)], groups[len(known) :]
-    sizes = np.bincount(held, minlength=len(groups))
-    order = np.argsort(wanted, kind="stable")
-    turns = np.empty(len(asked), np.intp)
-    turns[order] = np.arange(len(asked)) - np.searchsorted(wanted[order], wanted[order])
-    places = (np.cumsum(sizes) - sizes)[wanted] + turns % np.maximum(sizes[wanted], 1)
-    return np.where(sizes[wanted], np.argsort(held, kind="stable").take(places, mode="clip"), -1)
+    known_order, order = np.argsort(known, kind="stable"), np.argsort(asked, kind="stable")
+    known, asked, matches = known[known_order], asked[order], np.empty(len(asked), np.intp)
+    starts = known.searchsorted(asked)
+    sizes = known.searchsorted(asked, "right") - starts
+    turns = (np.arange(len(asked)) - asked.searchsorted(asked)) % np.maximum(sizes, 1)
+    matches[order] = np.where(sizes, known_order.take(starts + turns, mode="clip"), -1)
+    return matches
 
 
 def _nearest(data: Dataset, values: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -1,17 +1,27 @@
 from collections.abc import Iterable
+from functools import cached_property
+from textwrap import fill
 from typing import Any
 
-from .._containers.frames.column import Frame
+import numpy as np
+
+from .._containers.frames import has_index
+from .._containers.frames.column import Column, Frame
+from .._containers.indexing import count_rows, rows_at
 from .._docs import documented
 from .._engine.notices import collected
 from .._engine.parameters import FLAG
+from .._engine.plan import Recipe
 from .._engine.spellings import naming_old_keywords
 from .._sampler import weighs
-from ._blocks import as_block, open_table
-from ._fitting import checked_sampler, fit_held
-from ._lineage import Added
-from ._result import Resampled
-from ._roles import Keywords, Roles, find_roles
+from ._blocks import Block, as_block, open_table
+from ._findings import find_roles
+from ._fitting import checked_sampler, fit_table
+from ._lineage import Added, lineage_of
+from ._realism import Realism, realism_of
+from ._roles import CARRY, CATEGORY, NUMBER, TARGET, VECTOR, WITHIN, Keywords, Roles
+
+_SUMMARY_WIDTH = 100
 
 TABLE_PARAMETERS = """
 target : column name
@@ -57,7 +67,7 @@ def resample(
     numbers: Iterable[Any] | None = None,
     scale: str | None = "standard",
     lineage: bool = False,
-) -> Resampled:
+) -> "Resampled":
     """Resample a table as it is, with its ids, timestamps, categories and nulls.
 
     Numbers, decimals, dates and timestamps are interpolated in their own types. Booleans,
@@ -94,14 +104,160 @@ def resample(
     FLAG.check("lineage", lineage)
     source = open_table(table)
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
-    return resampled(source, find_roles(source, target, sampler, keywords), sampler, lineage)
+    return Resampled(source, find_roles(source, target, sampler, keywords), sampler, lineage)
 
 
-def resampled(source: Frame, roles: Roles, sampler: Any, lineage: bool) -> Resampled:
-    block = as_block(source)
-    (added := Added(weighs(sampler), lineage)).require_free(block)
-    if not len(source):
-        raise ValueError("The table has no rows.")
-    with collected() as warnings:
-        fitted = fit_held(source, block[roles.target], roles, sampler)
-    return Resampled(source, fitted, warnings, added)
+class Resampled:
+    """What `resample` returns. Print it for a summary.
+
+    Attributes
+    ----------
+    data : table
+        The resampled table, target included, of the input's kind and schema. A sampler that gives
+        weights adds the column `sample_weight`.
+    roles : dict
+        By column: "target", "number", "vector", "category", "within" or "carry".
+    found : list of str
+        What was found about the columns, such as ids, and columns that fix one another.
+    counts_before, counts_after : dict
+        Rows by label.
+    warnings : list of str
+        The text of each `ResamplingWarning` that the call gave.
+    sampler : estimator
+        A fitted clone of the sampler given.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastimb
+    >>> orders = pd.DataFrame({"amount": [1.0, 2.0, 7.0, 8.0, 9.0], "fraud": [1, 1, 0, 0, 0]})
+    >>> result = fastimb.resample(orders, "fraud", fastimb.SMOTE(k_neighbors=1, random_state=0))
+    >>> result.roles
+    {'amount': 'number', 'fraud': 'target'}
+    >>> result.lineage["synthetic"].tolist()
+    [False, False, False, False, False, True]
+    >>> result.take(["a", "b", "c", "d", "e"])
+    ['a', 'b', 'c', 'd', 'e', 'a']
+    """
+
+    def __init__(self, source: Frame, roles: Roles, sampler: Any, lineage: bool) -> None:
+        block, added = as_block(source), Added(weighs(sampler), lineage)
+        added.require_free(block)
+        if not len(source):
+            raise ValueError("The table has no rows.")
+        with collected() as self.warnings:
+            fit = fit_table(source, block[roles.target], roles, sampler)
+        self.sampler, plan, classes, self._rows, made, _ = fit
+        self._source, self._made, self._plan, self._classes = source, made, plan, classes
+        self._roles = roles
+        # A pandas frame can be edited in place, and the summary describes it as it was made.
+        data = made.native.copy(deep=False) if has_index(made.native) else made.native
+        self.data = added.to(data, plan, slice(0, len(plan)))
+        self.roles, self.found = dict(roles.by_name), self._rows.found
+        labels = classes.labels.tolist()
+        self.counts_before = dict(zip(labels, classes.counts.tolist(), strict=True))
+        self.counts_after = dict(zip(labels, plan.counts(classes).tolist(), strict=True))
+
+    @cached_property
+    def lineage(self) -> Any:
+        """A table of the same kind, with a row for each row of `data`.
+
+        `synthetic` is false for rows of the input. `base_row` and `neighbor_row` are positions in
+        the input, and `step` is the share of the way from one to the other. The last two are null
+        for a row that was not interpolated.
+        """
+        table = self._made.table_of(lineage_of(self._plan, slice(0, len(self._plan))))
+        return table.set_axis(self._made.native.index) if has_index(table) else table
+
+    @cached_property
+    def copied_share(self) -> float:
+        """The share of new rows that equal a parent in every column but the carried ones."""
+        source, made, copies = as_block(self._source), as_block(self._made), 0
+        for piece in self._plan.pieces():
+            if piece.part.is_new:
+                rows = {name: made[name].take(piece.to) for name in self._roles.searched}
+                copies += count_copies(rows, source, piece.recipe(), self._roles)
+        return copies / max(self._new_rows, 1)
+
+    def realism(self) -> Realism:
+        """Judge on a sample whether the new rows could be real. Print the result for a verdict."""
+        return realism_of(self._rows, self._plan, self._classes)
+
+    def take(self, values: Any) -> Any:
+        """Carry values with one entry for each input row, such as weights or groups, to `data`.
+
+        A new row gets its base row's. Arrays, lists, series and tables return as such.
+
+        Parameters
+        ----------
+        values : array, list, series or table
+            In the order of the input's rows.
+        """
+        count = count_rows(values)
+        if count != len(self._source):
+            raise ValueError(
+                f"take needs a value for each of the input's {len(self._source):,} rows, but got "
+                f"{count:,}."
+            )
+        taken = rows_at(values, self._plan.base_rows())
+        if has_index(taken) and has_index(self._made.native):
+            taken.index = self._made.native.index
+        return taken
+
+    def summary(self) -> str:
+        """Counts before and after, new rows and copies among them, roles, findings and warnings."""
+        before, after, new = len(self._source), len(self._plan), self._new_rows
+        head = f"{type(self.sampler).__name__}: {before:,} rows in, {after:,} out"
+        if new:
+            head += f"; {new:,} are new, and {self.copied_share:.1%} of those are exact copies"
+        rows = [(str(self._roles.target), "before", "after")]
+        for label, count in self.counts_before.items():
+            rows.append((str(label), f"{count:,}", f"{self.counts_after[label]:,}"))
+        left, right = max(len(row[0]) for row in rows), len(f"{max(before, after, 10**4):,}") + 2
+        lines = [head, "", *(f"{a:<{left}}{b:>{right}}{c:>{right}}" for a, b, c in rows), ""]
+        entries = [
+            (role, ", ".join(map(str, names)))
+            for role in (TARGET, NUMBER, VECTOR, CATEGORY, WITHIN, CARRY)
+            if (names := self._roles.named(role))
+        ]
+        if self._roles.together:
+            entries.append(("together", ", ".join(map(str, self._roles.together))))
+        entries += [("found", text) for text in self.found]
+        for title, text in entries + [("warning", text) for text in self.warnings]:
+            indents = {"initial_indent": f"{title:<10}", "subsequent_indent": " " * 10}
+            lines.append(fill(text, _SUMMARY_WIDTH, **indents))  # type: ignore[arg-type]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @property
+    def _new_rows(self) -> int:
+        return sum(len(part) for part in self._plan.parts if part.is_new)
+
+
+def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> int:
+    """How many of a recipe's rows equal their base or their partner in every searched column."""
+    if not recipe.moves and not recipe.donors:
+        return len(recipe.base)
+    is_copy = np.zeros(len(recipe.base), bool)
+    for ids in (recipe.base, recipe.partner):
+        if ids is not None:
+            rows = np.flatnonzero(~is_copy)
+            for name in roles.numbers + roles.categories + roles.vectors:
+                same = _same_levels if roles.by_name[name] == CATEGORY else _same_numbers
+                rows = rows[same(made[name].take(rows), source[name].take(ids[rows]))]
+            is_copy[rows] = True
+    return int(is_copy.sum())
+
+
+def _same_numbers(left: Column, right: Column) -> np.ndarray:
+    same = left.cells.values == right.cells.values
+    absent, also_absent = np.isnan(left.floats()), np.isnan(right.floats())
+    same = np.where(absent | also_absent, absent & also_absent, same)
+    return same if same.ndim == 1 else same.all(axis=1)
+
+
+def _same_levels(left: Column, right: Column) -> np.ndarray:
+    codes = left.joined([left, right]).levels.codes
+    return codes[: len(left)] == codes[len(left) :]

@@ -1,37 +1,40 @@
-"""What each column is for: by its type, by what the caller says, and by what it holds."""
+"""What each column is for, by its type and by what the caller and the sampler say."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import combinations
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._containers.frames.column import Kind
+from .._containers.frames.column import Column, Kind
 from .._engine.parameters import NONE, one_of
 from .._engine.rows import place_among
-from .._engine.tags import tags_of
+from .._engine.tags import ResamplingTags, tags_of
 from ..exceptions import ParameterError
-from ._blocks import Block, as_block, block_length
-from ._ids import (
-    IdEvidence,
-    id_repeats,
-    is_named_like_id,
-    list_shapes,
-    may_count_rows,
-    vector_width,
-)
+from ._blocks import Block, as_block
 
 TARGET, NUMBER, VECTOR, CATEGORY = "target", "number", "vector", "category"
 WITHIN, CARRY = "within", "carry"
+# What a column's values may show, beside that they are vectors: that it is an id; that its text
+# spells numbers; a range, whole numbers or unit length; that it fixes another, or is fixed.
+ID, NUMERALS, LIMITS, RULES = "id", "numerals", "limits", "rules"
 
 NO_TARGET = object()  # for a table whose labels are given beside it
-HEAD_ROWS = 64  # which show most columns not to be ids
 
 _MOST_NAMES_LISTED = 12
 _SCALE = NONE | one_of("standard")
+_ROLE_BY_KEYWORD = {"target": TARGET, "carry": CARRY, "within": WITHIN, "vectors": VECTOR}
+_ID_KINDS = (Kind.DECIMAL, Kind.TIME, Kind.TEXT)  # if they are named like one
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_][a-z]{2})"  # id, Account ID, id_cliente
+    r"|[a-z\d]I[dD]$"  # userId
+    r"|^(Unnamed: \d+|__index_level_\d+__|index)?$"  # what pandas makes of an index
+)
 
 
 @dataclass
@@ -55,26 +58,16 @@ class Keywords:
     @property
     def used(self) -> list[Any]:
         """The columns named by any keyword but `carry` and `categorical`."""
-        tied = [name for group in self.together or () for name in listed(group)]
+        tied = chain.from_iterable(map(listed, self.together or ()))
         return [*tied, *self.within, *self.vectors, *self.numbers]
 
 
-class Candidates(NamedTuple):
-    """The columns that each kind of finding may concern."""
-
-    ids: list[Any]
-    vectors: list[Any]
-    texts: list[Any]  # which may be numbers
-    bounded: list[Any]  # whose range, whole numbers or unit length new rows keep
-    ruled: list[Any]  # which may fix one another
-
-
-@dataclass(frozen=True)
+@dataclass
 class Roles:
     by_name: dict[Any, str]  # in the table's order
     together: list[Any]  # of all groups, since a new row takes them all from one parent
     within: list[Any]  # carried ones included
-    candidates: Candidates
+    sought: dict[Any, set[str]]  # by column, what to look for in its values
     scale: str | None
     given_names: Sequence[Any] = ()  # the caller's, if the columns have been renamed
     # These are known once `with_findings` has read the table.
@@ -82,16 +75,29 @@ class Roles:
     n_rows: int = 0
     coordinates: int = 0  # of all vector columns
 
+    def __post_init__(self) -> None:
+        self.numbers, self.vectors = self.named(NUMBER), self.named(VECTOR)
+        self.categories = self.named(CATEGORY)
+        self.searched = self.named(NUMBER, VECTOR, CATEGORY)  # which a sampler's recipes count
+        self.n_numbers = len(self.numbers) + self.coordinates
+
+    @property
+    def target(self) -> Any:
+        return self.named(TARGET)[0]
+
     def named(self, *roles: str) -> list[Any]:
         return [name for name, role in self.by_name.items() if role in roles]
+
+    def candidates(self, *findings: str) -> list[Any]:
+        return [name for name, sought in self.sought.items() if sought.intersection(findings)]
 
     def renamed(self, names: Iterable[Any]) -> "Roles":
         """For the same columns under other names."""
         new = dict(zip(self.by_name, names, strict=True))
-        lists = (self.together, self.within, *self.candidates)
-        together, within, *candidates = ([new[name] for name in some] for some in lists)
         by_name = {new[name]: role for name, role in self.by_name.items()}
-        return Roles(by_name, together, within, Candidates(*candidates), self.scale, list(new))
+        sought = {new[name]: findings for name, findings in self.sought.items()}
+        together, within = list(map(new.get, self.together)), list(map(new.get, self.within))
+        return Roles(by_name, together, within, sought, self.scale, list(new))
 
     def feature(self, column: Any) -> Any:
         """The name of one that the caller gives by name, or by position beside the target."""
@@ -99,170 +105,93 @@ class Roles:
         names = {given: name for given, name in pairs if self.by_name[name] != TARGET}
         return list(names.values())[place_among(list(names), column)]
 
-    @property
-    def target(self) -> Any:
-        return self.named(TARGET)[0]
-
-    @property
-    def numbers(self) -> list[Any]:
-        return self.named(NUMBER)
-
-    @property
-    def vectors(self) -> list[Any]:
-        return self.named(VECTOR)
-
-    @property
-    def categories(self) -> list[Any]:
-        return self.named(CATEGORY)
-
-    @property
-    def searched(self) -> list[Any]:
-        """The columns that a sampler sees, and that its recipes count."""
-        return self.named(NUMBER, VECTOR, CATEGORY)
-
-    @property
-    def n_numbers(self) -> int:
-        return len(self.numbers) + self.coordinates
-
-
-def find_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
-    """For a table in memory."""
-    block = as_block(table)
-    roles = assign_roles(block, target, sampler, keywords)
-    head = {name: block[name].take(slice(0, HEAD_ROWS)) for name in roles.candidates.ids}
-
-    def each_block(names: list[Any], function: Callable[..., Any], *more: Any) -> list[Any]:
-        return [function(block, 0, *more)]
-
-    return with_findings(roles, sampler, block_length(block), head, each_block)
-
 
 def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
-    """From the columns' types and what the sampler and the caller say. It reads no rows."""
-    block = as_block(table)
-    require_columns(block, None if target is NO_TARGET else [target], "target")
-    given = vars(keywords) | {"together": _members(block, keywords.together), "scale": None}
-    named = {key: require_columns(block, names, key) for key, names in given.items()}
-    _refuse_clashes(block, target, named)
-    categorical = named["categorical"]
-    features = [name for name in block if name != target]
-    for key, places in _category_parameters(sampler).items():
-        categorical += _declared_to(key, places, features, block)
-    votes_on_all = tags_of(sampler).sampler_tags.columns == "categories"
-    if votes_on_all and named["vectors"]:
+    """It reads no rows."""
+    block, tags = as_block(table), tags_of(sampler)
+    together = _members(block, keywords.together)
+    given = {"target": [] if target is NO_TARGET else [target]} | vars(keywords)
+    said = defaultdict(set)  # by column, the keywords that name it
+    for key, names in (given | {"together": together, "scale": []}).items():
+        for name in require_columns(block, names, key):
+            said[name].add(key)
+    for name, keys in said.items():
+        _refuse_clashes(name, block[name], keys)
+    for key, declared in _category_parameters(sampler).items():
+        for name in _declared_to(key, declared, block, target):
+            said[name].add("categorical")
+    if tags.sampler_tags.columns == "categories" and keywords.vectors:
         raise ParameterError("SMOTEN reads only categories, so it takes no vectors. Use SMOTE.")
-
-    def role_of(name: Any) -> str:
-        kind = block[name].kind
-        if name == target or name in named["carry"]:
-            return TARGET if name == target else CARRY
-        if name in named["within"] or name in named["vectors"]:
-            return WITHIN if name in named["within"] else VECTOR
-        if kind is Kind.OTHER and name in categorical:
-            raise ValueError(f"Column {name!r} holds {kind.value}, so it cannot be a category.")
-        if kind is Kind.OTHER:
-            return VECTOR if name in named["numbers"] else CARRY
-        is_number = kind.interpolates and name not in categorical and not votes_on_all
-        return NUMBER if is_number else _category_role(sampler)
-
-    by_name = {name: role_of(name) for name in block}
-    if keywords.scale is None:  # the rows are those of fit_resample, so nothing is found
-        features = []
-    finds_rules = keywords.together is None or bool(named["together"])
-    candidates = _candidates({name: block[name] for name in features}, sampler, named, finds_rules)
-    return Roles(by_name, named["together"], named["within"], candidates, keywords.scale)
+    by_name, sought = {}, {}
+    for name, column in block.items():
+        by_name[name] = _role(name, column.kind, said[name], tags)
+        if keywords.scale and by_name[name] != TARGET:  # or else the rows are fit_resample's
+            sought[name] = _sought(name, column.kind, said[name], tags)
+            if keywords.together is not None and not together:
+                sought[name].discard(RULES)
+    return Roles(by_name, together, list(keywords.within), sought, keywords.scale)
 
 
-def _candidates(
-    block: Block, sampler: Any, named: dict[str, list[Any]], finds_rules: bool
-) -> Candidates:
-    reads = (tags := tags_of(sampler)).sampler_tags.columns
+def _role(name: Any, kind: Kind, said: set[str], tags: ResamplingTags) -> str:
+    for key, role in _ROLE_BY_KEYWORD.items():
+        if key in said:
+            return role
+    if kind is Kind.OTHER and "categorical" in said:
+        raise ValueError(f"Column {name!r} holds {kind.value}, so it cannot be a category.")
+    if kind is Kind.OTHER:
+        return VECTOR if "numbers" in said else CARRY
+    is_category = "categorical" in said or tags.sampler_tags.columns == "categories"
+    return category_role(tags) if is_category or not kind.interpolates else NUMBER
+
+
+def category_role(tags: ResamplingTags) -> str:
+    return CARRY if tags.sampler_tags.columns == "numbers" else CATEGORY
+
+
+def _sought(name: Any, kind: Kind, said: set[str], tags: ResamplingTags) -> set[str]:
+    reads, sought = tags.sampler_tags.columns, set()
+    if said <= {"together"}:
+        if kind is Kind.NUMBER or (kind in _ID_KINDS and is_named_like_id(name)):
+            sought.add(ID)
+        elif kind is Kind.OTHER and reads != "categories":
+            sought.add(VECTOR)
+        elif kind is Kind.TEXT and reads == "all" and not tags.input_tags.allow_nan:
+            sought.add(NUMERALS)
     only_chooses = tags.sampler_tags.sample_indices and reads == "all"
-    searches = reads == "all" and not tags.input_tags.allow_nan
-    settled = {name for key, names in named.items() if key != "together" for name in names}
-
-    def unsettled(*kinds: Kind) -> list[Any]:
-        return [name for name in block if block[name].kind in kinds and name not in settled]
-
-    shaped = [] if only_chooses else [name for name in block if name not in named["numbers"]]
-    return Candidates(
-        ids=[
-            name
-            for name in unsettled(Kind.NUMBER, Kind.DECIMAL, Kind.TIME, Kind.TEXT)
-            if block[name].kind is Kind.NUMBER or is_named_like_id(name)
-        ],
-        vectors=[] if reads == "categories" else unsettled(Kind.OTHER),
-        texts=unsettled(Kind.TEXT) if searches else [],
-        bounded=[name for name in shaped if name not in named["carry"]],
-        ruled=[name for name in shaped if finds_rules and block[name].kind is not Kind.OTHER],
-    )
+    if not only_chooses and "numbers" not in said:
+        if "carry" not in said:
+            sought.add(LIMITS)
+        if kind is not Kind.OTHER:
+            sought.add(RULES)
+    return sought
 
 
-def with_findings(
-    roles: Roles, sampler: Any, n_rows: int, head: Block, each_block: Callable[..., Iterable[Any]]
-) -> Roles:
-    """Find the ids and the vectors. `head` holds the first few rows of the candidates for ids.
-
-    `each_block(names, function, *more)` gives `function(block, its first row, *more)` for the
-    blocks of those columns, in order.
-    """
-    ids = [name for name in head if is_named_like_id(name) or may_count_rows(head[name], n_rows)]
-    lists = roles.vectors + roles.candidates.vectors
-    blocks = list(each_block(ids + lists, _evidence, ids, lists, n_rows)) if ids or lists else []
-    by_name, found, coordinates = dict(roles.by_name), [], 0
-    for name in ids:
-        if (repeats := id_repeats(name, [each[name] for each in blocks], n_rows)) is not None:
-            by_name[name] = _category_role(sampler) if repeats else CARRY
-            found.append(f"{name} is an id {'that repeats' if repeats else 'of rows'}")
-    for name in lists:
-        shapes = set().union(*(each[name] for each in blocks))
-        if by_name[name] != VECTOR and (width := vector_width(shapes)):
-            by_name[name] = VECTOR
-            found.append(f"{name} holds vectors of {width:,} numbers")
-        if by_name[name] == VECTOR:
-            coordinates += max((length for length, _ in shapes), default=0)
-    return replace(roles, by_name=by_name, found=found, n_rows=n_rows, coordinates=coordinates)
-
-
-def _evidence(
-    table: Any, first_row: int, ids: list[Any], lists: list[Any], n_rows: int
-) -> dict[Any, Any]:
-    block = as_block(table)
-    found: dict[Any, Any] = {name: IdEvidence.of(block[name], first_row, n_rows) for name in ids}
-    return found | {name: list_shapes(block[name]) for name in lists}
-
-
-def _category_role(sampler: Any) -> str:
-    return CARRY if tags_of(sampler).sampler_tags.columns == "numbers" else CATEGORY
+def is_named_like_id(name: Any) -> bool:
+    return isinstance(name, str) and _ID_NAME.search(name.strip()) is not None
 
 
 def _members(block: Block, together: Any) -> list[Any]:
     """The columns of a list of groups, or of one group."""
-    groups = listed(together)
-    return [
-        name
-        for group in groups
-        for name in ([group] if isinstance(group, tuple) and group in block else listed(group))
-    ]
+    members = []
+    for group in together or ():
+        members += [group] if isinstance(group, tuple) and group in block else listed(group)
+    return members
 
 
-def _refuse_clashes(block: Block, target: Any, named: dict[str, list[Any]]) -> None:
-    for key, names in named.items():
-        if target in names:
-            raise ValueError(f"{target!r} is the target, so leave it out of {key}.")
-    for left, right in combinations(["carry", "categorical", "vectors", "numbers"], 2):
-        for name in set(named[left]) & set(named[right]):
-            if (left, right) != ("vectors", "numbers"):
-                raise ValueError(f"{name!r} is in both {left} and {right}. Choose one.")
-    for name in named["within"]:
-        if (kind := block[name].kind) is Kind.OTHER:
-            raise ValueError(f"Column {name!r} holds {kind.value}, so it cannot be in within.")
-    for name in named["vectors"]:
-        if block[name].take(slice(0, 1)).lists is None:
-            raise ValueError(f"vectors names {name!r}, which does not hold lists of numbers.")
-    for name in named["numbers"]:
-        if not (kind := block[name].kind).interpolates and block[name].lists is None:
-            raise ValueError(f"numbers names {name!r}, which holds {kind.value}. Convert it first.")
+def _refuse_clashes(name: Any, column: Column, said: set[str]) -> None:
+    if "target" in said and len(said) > 1:
+        raise ValueError(f"{name!r} is the target, so leave it out of {min(said - {'target'})}.")
+    rivals = list(filter(said.__contains__, ["carry", "categorical", "vectors", "numbers"]))
+    if len(rivals) > 1 and rivals[0] != "vectors":
+        raise ValueError(f"{name!r} is in both {rivals[0]} and {rivals[1]}. Choose one.")
+    if "within" in said and column.kind is Kind.OTHER:
+        raise ValueError(f"Column {name!r} holds {column.kind.value}, so it cannot be in within.")
+    if "vectors" in said and column.take(slice(0, 1)).lists is None:
+        raise ValueError(f"vectors names {name!r}, which does not hold lists of numbers.")
+    if "numbers" in said and not column.kind.interpolates and column.lists is None:
+        raise ValueError(
+            f"numbers names {name!r}, which holds {column.kind.value}. Convert it first."
+        )
 
 
 def adapted(sampler: Any, roles: Roles) -> Any:
@@ -280,12 +209,13 @@ def _category_parameters(sampler: Any) -> dict[str, Any]:
     return {key: parameters[key] for key in keys if key in parameters}
 
 
-def _declared_to(key: str, given: Any, features: list[Any], block: Block) -> list[Any]:
+def _declared_to(key: str, given: Any, block: Block, target: Any) -> list[Any]:
     """Positions and masks count the columns of the table without its target."""
     if isinstance(given, str) and given == "auto":
         return []
     if np.asarray(given).dtype.kind not in "biu":
         return require_columns(block, given, key)
+    features = [name for name in block if name != target]
     try:
         return [features[j] for j in np.arange(len(features))[np.atleast_1d(given)]]
     except IndexError:
@@ -314,9 +244,9 @@ def require_columns(block: Block, names: Any, parameter: str) -> list[Any]:
             raise TypeError(f"{parameter} takes column names, not a {type(name).__name__}.")
         if name not in block:
             known = {str(other).lower(): repr(other) for other in block}
-            if near := get_close_matches(str(name).lower(), known):
-                hint = f"Did you mean {' or '.join(known[other] for other in near)}?"
-            else:
+            near = get_close_matches(str(name).lower(), known)
+            hint = f"Did you mean {' or '.join(known[other] for other in near)}?"
+            if not near:
                 hint = ", ".join(list(known.values())[:_MOST_NAMES_LISTED])
                 hint = f"It has {hint}{', ...' if len(known) > _MOST_NAMES_LISTED else '.'}"
             raise ParameterError(

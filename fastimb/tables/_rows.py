@@ -10,27 +10,27 @@ import numpy as np
 
 from .._containers.frames.column import Kind
 from .._containers.frames.writing import Layout, write_columns
-from .._containers.recipes import first_recipes
+from .._containers.recipes import Given, first_recipes
 from .._engine.notices import setting
-from .._engine.plan import Plan
+from .._engine.plan import Plan, Recipe
 from .._engine.points import Points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers
 from ._blocks import Block, as_block, block_length
-from ._encoder import Encoder
+from ._encoder import Encoder, encoder_of
 from ._roles import CATEGORY, Roles
 
 _CELL_BYTES = 8  # roughly
 
 
 class EncodedRows(Rows):
-    """`encoder` may be called often, so it should remember what it returns."""
+    """The encoder takes a pass over the rows, so it is made only if something reads values."""
 
     names: list[Any]
     n_jobs: int | None = None  # that a function given to `each_block` may use
 
-    def __init__(self, count: int, roles: Roles, encoder: Callable[[], Encoder]) -> None:
-        self.roles, self.encoder = roles, encoder
+    def __init__(self, count: int, roles: Roles, encoder: Encoder | None) -> None:
+        self.roles, self._encoder = roles, encoder
         self.names = roles.searched
         self.shape = (count, len(self.names))
         self.row_bytes = _CELL_BYTES * len(roles.by_name)
@@ -43,6 +43,15 @@ class EncodedRows(Rows):
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         """`function(block, its first row, *more)` for every row in order, run where they are."""
 
+    @property
+    def found(self) -> list[str]:
+        return [*self.roles.found, *(self._encoder.found if self._encoder else ())]
+
+    def encoder(self) -> Encoder:
+        if self._encoder is None:
+            self._encoder = encoder_of(self.roles, self.each_block, self.require_room, self.n_jobs)
+        return self._encoder
+
     def refuse_ties(self, share: float) -> None:
         levels = self.encoder().level_counts
         name = max(levels, key=levels.__getitem__, default=None)
@@ -53,9 +62,11 @@ class EncodedRows(Rows):
             "with RandomOverSampler."
         )
 
-    def encoder_for(self, plan: Plan) -> Encoder | None:
-        reads = any(recipe.moves or recipe.donors for recipe in first_recipes(plan))
-        return self.encoder() if reads else None
+    def layout_for(self, plan: Plan) -> Layout:
+        for recipe in first_recipes(plan):
+            if recipe.moves or recipe.donors:
+                return self.encoder()
+        return Layout()
 
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
         if not self.names:
@@ -100,7 +111,7 @@ class EncodedRows(Rows):
 class TableRows(EncodedRows):
     """In memory."""
 
-    def __init__(self, block: Block, roles: Roles, encoder: Callable[[], Encoder]) -> None:
+    def __init__(self, block: Block, roles: Roles, encoder: Encoder | None = None) -> None:
         super().__init__(block_length(block), roles, encoder)
         self._block = block
 
@@ -123,13 +134,23 @@ class TableRows(EncodedRows):
         return self.encoder().points(self._block)
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Block:
-        return write_columns(self._block, self.encoder_for(plan) or Layout(), plan, span, workers)
+        return write_columns(self._block, self.layout_for(plan), plan, span, workers)
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
         searched = {name: self._block[name] for name in self.names}
-        encoder, span = self.encoder_for(plan), slice(0, len(plan))
-        made = write_columns(searched, encoder or Layout(), plan, span, workers)
-        return TableRows(made, self.roles, self.encoder)
+        made = write_columns(searched, self.encoder(), plan, slice(0, len(plan)), workers)
+        return TableRows(made, self.roles, self._encoder)
+
+    def uncached(self) -> "TableRows":
+        """The same rows, without the points and codes that a method asked for."""
+        return TableRows(self._block, self.roles, self._encoder)
+
+
+def rows_from(parents: Any, recipe: Recipe, layout: Layout | None) -> Block:
+    """The rows of a `localized` recipe. One that only copies needs no layout."""
+    assert layout or not recipe.moves
+    plan, span = Plan([Given(recipe)]), slice(0, len(recipe.base))
+    return write_columns(as_block(parents), layout or Layout(), plan, span, Workers(1))
 
 
 def _floats(table: Any, first_row: int, name: Any) -> np.ndarray:

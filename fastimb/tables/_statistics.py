@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._containers.arrays import LARGEST_SEARCHED, find_unusable
 from .._containers.frames.column import Column, Kind, float_type
-from .._containers.validation import LARGEST_SEARCHED, find_unusable
 from .._engine.notices import setting
 from .._engine.threads import Workers, rows_per_task, spans
 from .._kernels.moments import (
@@ -21,7 +21,7 @@ from .._kernels.moments import (
     add_by_exponent,
 )
 from ._blocks import as_block, block_length
-from ._roles import CATEGORY, NUMBER, VECTOR, Roles
+from ._roles import CATEGORY, LIMITS, NUMBER, NUMERALS, RULES, VECTOR, Roles
 from ._rules import facets_of
 from ._sample import is_whole, sample_size, sampled_rows
 
@@ -80,10 +80,10 @@ class Statistics:
         table: Any,
         first_row: int,
         roles: Roles,
-        workers: Workers | None = None,
+        n_jobs: int | None = 1,
         measured: Sequence[Any] | None = None,
     ) -> None:
-        block, candidates = as_block(table), roles.candidates
+        block = as_block(table)
         self.roles, self.count = roles, block_length(block)
         self.moments: dict[Any, list[Moments]] = {}  # of a number, or of a vector's coordinates
         self.levels: dict[Any, Counter[Any]] = {}  # which grow with the distinct values
@@ -92,18 +92,18 @@ class Statistics:
         self.unit_length: set[Any] = set()
         names = roles.searched if measured is None else measured
         tasks = [(self._measure, name) for name in names]
-        tasks += [(self._bound, name) for name in candidates.bounded]
+        tasks += [(self._bound, name) for name in roles.candidates(LIMITS)]
 
         def describe(some: slice) -> None:
             for task, name in tasks[some]:
                 task(name, block[name])
 
         self._first_row = first_row
-        (workers or Workers(1)).each(describe, len(tasks), rows_per_task(16 * self.count))
+        Workers(n_jobs).each(describe, len(tasks), rows_per_task(16 * self.count))
         self.float_type = float_type(map(block.__getitem__, self.moments.keys() - roles.vectors))
         rows = sampled_rows(roles.n_rows, sample_size(len(roles.by_name)), first_row, self.count)
         self.sample = defaultdict(list)
-        for name in dict.fromkeys(candidates.ruled + candidates.texts):
+        for name in roles.candidates(RULES, NUMERALS):
             for facet, values in facets_of(name, block[name].take(rows)).items():
                 self.sample[facet].append(values)
 

@@ -12,9 +12,10 @@ from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from .._sampler import weighs
 from ._blocks import open_table
-from ._fitting import checked_sampler, fit_held
+from ._findings import find_roles
+from ._fitting import checked_sampler, fit_table
 from ._resample import TABLE_PARAMETERS
-from ._roles import NO_TARGET, Keywords, find_roles
+from ._roles import NO_TARGET, Keywords
 
 
 @documented(TABLE_PARAMETERS)
@@ -97,8 +98,8 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         sampler, source = checked_sampler(self.sampler), open_table(X)
         named = (self.carry, self.categorical, self.together, self.within, self.vectors)
         roles = find_roles(source, NO_TARGET, sampler, Keywords(*named, self.numbers, self.scale))
-        self.sampler_, plan, classes, encoding, made, labels = fit_held(source, y, roles, sampler)
-        self.roles_, self.found_ = dict(roles.by_name), encoding.found
+        self.sampler_, plan, classes, rows, made, labels = fit_table(source, y, roles, sampler)
+        self.roles_, self.found_ = dict(roles.by_name), rows.found
         self.n_features_in_ = len(source.names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in source.names):

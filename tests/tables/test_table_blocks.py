@@ -12,10 +12,11 @@ from fastimb._containers.recipes import localized
 from fastimb._engine.threads import spans
 from fastimb.tables._blocks import as_block
 from fastimb.tables._encoder import encoder_of
+from fastimb.tables._findings import find_roles
 from fastimb.tables._lineage import Added
-from fastimb.tables._output import rows_from
-from fastimb.tables._result import count_copies
-from fastimb.tables._roles import Keywords, find_roles
+from fastimb.tables._resample import count_copies
+from fastimb.tables._roles import Keywords
+from fastimb.tables._rows import rows_from
 from fastimb.tables._statistics import Moments
 from tests.tables.frame_cases import mixed_table
 

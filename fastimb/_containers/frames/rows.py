@@ -10,11 +10,9 @@ from ..._engine.draws import Positions
 from ..._engine.plan import Plan
 from ..._engine.rows import Columns, Rows
 from ..._engine.threads import Workers
-from ..arithmetic import fitted
-from ..arrays import ArrayRows
-from ..recipes import first_recipes
+from ..arrays import ArrayRows, refuse_type, refuse_value, require_finite
+from ..recipes import first_recipes, fitted
 from ..sparse import SparseRows
-from ..validation import refuse_type, refuse_value, require_finite
 from . import as_frame
 from .column import Cells, Column, Frame, Kind, fit_digits, float_type, packed
 from .writing import Layout, write_columns

@@ -13,9 +13,16 @@ import numpy as np
 from ..._engine.draws import Positions
 from ..._engine.plan import Plan, Recipe
 from ..._engine.threads import Workers
-from ..arithmetic import fitted, move_numbers
 from ..arrays import take_rows
-from ..recipes import first_recipes, localized, nearer_parents, recipe_columns, recipe_rows
+from ..recipes import (
+    first_recipes,
+    fitted,
+    localized,
+    move_numbers,
+    nearer_parents,
+    recipe_columns,
+    recipe_rows,
+)
 from .column import Block, Cells, Column, Kind, float_type, packed
 from .orders import Order, mended
 
@@ -61,7 +68,7 @@ def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers
         is_dense |= recipe.moves and recipe.partner is None
     width = len(block) + layout.coordinates
     most = max(1, _CELLS_PER_DENSE_PIECE // width) if is_dense else _ROWS_PER_PIECE
-    output = _Output(block, layout, span.stop - span.start, workers)
+    output = _NewColumns(block, layout, span.stop - span.start, workers)
     for piece in plan.pieces(span, most):
         if run := piece.part.run(piece.at):
             output.copy(dict.fromkeys(block, run), piece.to)
@@ -70,7 +77,7 @@ def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers
     return output.finish()
 
 
-class _Output:
+class _NewColumns:
     """A column is either filled in the array where it will stay, or joined from chunks."""
 
     def __init__(self, block: Block, layout: Layout, count: int, workers: Workers) -> None:
