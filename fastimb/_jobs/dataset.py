@@ -16,8 +16,8 @@ from .._planning.pool import Pool
 from .._planning.search import Search, placed
 from .contract import Handle
 from .rows import StoredRows
-from .search.pool import StoredPool, even_spans
-from .search.visits import Blocking
+from .search.blocks import some_of
+from .search.pool import Limits, StoredPool, even_spans
 
 
 class StoredSearch(Search):
@@ -28,8 +28,8 @@ class StoredSearch(Search):
     can_be_stopped = False
 
     @cached_property
-    def blocking(self) -> Blocking:
-        return self.data.rows.blocking(self.k)
+    def limits(self) -> Limits:
+        return self.data.rows.search_limits(self.k)
 
     @cached_property
     def at_hand(self) -> list[tuple[np.ndarray, Handle]]:
@@ -39,20 +39,20 @@ class StoredSearch(Search):
     @property
     def threads(self) -> int:
         """That a step may use where the rows are."""
-        return self.blocking.runner.threads or self.data.workers.count
+        return self.limits.runner.threads or self.data.workers.count
 
     def among(self, ids: np.ndarray) -> StoredPool:
         return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
 
     def batches(self, ids: np.ndarray, pool: Pool | None = None) -> Iterator[np.ndarray]:
-        runs = even_spans(len(ids), self.blocking.query_rows * self.blocking.runner.slots)
+        runs = even_spans(len(ids), self.limits.batch_rows)
         if len(runs) <= 1:
             return iter([ids])
         if pool is not None:  # a pool of these very ids saves moving the rows twice
             own = pool if pool.ids is ids and isinstance(pool, StoredPool) else self.among(ids)
-            if by_place := own.batches_by_place():
-                return by_place
-        return (ids[runs[number]] for number in self.blocking.progress.passes(len(runs)))
+            if batches := own.batches_by_partition():
+                return batches
+        return (ids[runs[number]] for number in self.limits.progress.passes(len(runs)))
 
     def by_row(self, ask: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Any = None) -> Any:
         """Where there are several batches, int64 results are held in the type of `ids`."""
@@ -73,11 +73,15 @@ class StoredSearch(Search):
         return kept[0] if is_single else tuple(kept)
 
     def placed_points(self, ids: np.ndarray) -> Handle:
+        for known, points in self.at_hand:
+            places = known.searchsorted(ids).clip(max=len(known) - 1)
+            if np.array_equal(known[places], ids):
+                return self.limits.runner.call(some_of, points, places)
         points, groups = self.points(ids), self.data.groups
         if self.metric != "cosine" and groups is None:
             return points
         settings = self.metric, groups and groups.codes[ids], self.threads
-        return self.blocking.runner.call(placed, points, *settings)
+        return self.limits.runner.call(placed, points, *settings)
 
 
 class StoredDataset(Dataset):

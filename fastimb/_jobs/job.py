@@ -67,8 +67,8 @@ def run(
         sizes = runner.sizes(survey.free_bytes(budget), survey.needs, survey.threads)
         if survey.needs.streams and approximates(survey.sampler):
             warn(
-                "The table is not held in memory, so the approximate search goes by cells, and its "
-                "rows depend on the memory allowed. An exact search's never do."
+                "The table is not held in memory, so the approximate search goes by partitions, "
+                "and its rows depend on the memory allowed. An exact search's never do."
             )
         admit(survey)
         check()

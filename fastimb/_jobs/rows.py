@@ -22,7 +22,7 @@ from ..tables._rows import EncodedRows, TableRows
 from .budget import Sizes
 from .contract import Handle
 from .making import Maker
-from .search.visits import Blocking
+from .search.pool import Limits
 from .sieve import Sieve
 from .store import Store
 
@@ -51,12 +51,11 @@ class StoredRows(EncodedRows):
         self._block_rows = sizes.block_rows(held.row_bytes, len(roles.by_name) + roles.coordinates)
         self._widest_bytes, self.runner = held.widest_bytes(self.names), store.runner
 
-    def blocking(self, k: int) -> Blocking:
+    def search_limits(self, k: int) -> Limits:
         sizes, asked = self._sizes, (self._widest_bytes, self.roles, k)
-        most_queries = replace(sizes, slots=1).search_rows(*asked)[1]
-        return Blocking(
-            self.runner, *sizes.search_rows(*asked), most_queries, self._progress, sizes.room
-        )
+        pool_rows, query_rows = sizes.search_rows(*asked)
+        queries = query_rows * self.runner.slots, replace(sizes, slots=1).search_rows(*asked)[1]
+        return Limits(self.runner, pool_rows, *queries, self._progress, sizes.room)
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"

@@ -63,7 +63,7 @@ def test_neighbours_are_global_whatever_the_partitions(client, partitions):
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
 
 
-def test_batches_by_place_and_an_approximate_search(client, monkeypatch):
+def test_batches_by_partition_and_an_approximate_search(client, monkeypatch):
     monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (300, 300))
     ddf = dd.from_pandas(float_table(1500, 0.3, 2).to_pandas(), 3)
     assert_one_machines_rows(resample(ddf, "label", STREAMING["enn"]), ddf, STREAMING["enn"])
@@ -108,7 +108,7 @@ class DiesOnce:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
-@pytest.mark.parametrize("step", ["_answered", "_rows"])
+@pytest.mark.parametrize("step", ["answered", "_rows"])
 def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypatch):
     call, marker = _runner.DaskRunner.call, tmp_path / "killed"
 
@@ -117,7 +117,7 @@ def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypa
         return call(runner, DiesOnce(function, marker) if is_chosen else function, *arguments)
 
     monkeypatch.setattr(_runner.DaskRunner, "call", sabotaged)
-    ddf = dd.from_pandas(float_table(3000 if step == "_answered" else 600, 0.05, 2).to_pandas(), 2)
+    ddf = dd.from_pandas(float_table(3000 if step == "answered" else 600, 0.05, 2).to_pandas(), 2)
     made = resample(ddf, "label", STREAMING["adasyn"], task_memory=TASK_MEMORY // 2)
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
     assert marker.exists()

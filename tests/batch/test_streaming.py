@@ -19,7 +19,7 @@ from fastimb._jobs.digest import Digest
 from fastimb._jobs.methods import METHODS, make_sampler
 from fastimb._jobs.rows import StoredRows
 from fastimb._jobs.scratch import ScratchRunner
-from fastimb._jobs.search import visits
+from fastimb._jobs.search import pool, visits
 from fastimb._jobs.spool import Spool
 from fastimb._jobs.threads import Threads
 from fastimb.exceptions import ResamplingWarning
@@ -46,10 +46,11 @@ def job(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_every_streaming_method_gives_the_rows_of_a_table(job, name, monkeypatch):
-    firsts, answered = set(), visits._answered
-    monkeypatch.setattr(
-        visits, "_answered", lambda *a: firsts.add(a[0]["ranks"][0]) or answered(*a)
-    )
+    firsts, answered = set(), visits.answered
+    for module in (pool, visits):
+        monkeypatch.setattr(
+            module, "answered", lambda *a: firsts.add(a[0]["place"][0]) or answered(*a)
+        )
     monkeypatch.setattr(budget.Sizes, "search_rows", lambda *_: (400, 600))  # under a rare class
     options = {"carry": ["id"], "lineage": True}
     made, report, table = job(mixed_table(), STREAMING[name], **options)
@@ -124,7 +125,7 @@ def test_progress_says_which_pass_a_search_is_on(job, monkeypatch, capsys):
     job(float_table(6000), STREAMING["adasyn"], verbose=True)
     log = capsys.readouterr().err
     passes = {
-        (int(n), int(of)) for n, of in re.findall(r"plan: .* cells, pass (\d+) of (\d+)", log)
+        (int(n), int(of)) for n, of in re.findall(r"plan: .* partitions, pass (\d+) of (\d+)", log)
     }
     assert len(passes) > 1
     assert passes == {(n + 1, len(passes)) for n in range(len(passes))}

@@ -101,7 +101,8 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
     sampler, stored = fastimb.ADASYN(random_state=0), spark.sparkContext._jsc.getPersistentRDDs
 
     before = set(stored())
-    result = resample(df, "label", sampler)
+    # The driver looks for rules between columns in a sample, which would hold all these rows.
+    result = resample(df, "label", sampler, together=[])
     made = result.toArrow()
     assert made == fastimb.resample(made[:900], "label", sampler).data
     assert list(tmp_path.iterdir())

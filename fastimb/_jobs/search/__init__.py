@@ -1,1 +1,1 @@
-"""The search of a pool that is too large to hold, a part at a time."""
+"""The search of a pool that is not in memory, a block or a partition at a time."""

@@ -1,251 +1,266 @@
-"""A pool too large to hold: in blocks of consecutive rows, or in cells where those pay."""
+"""A pool that is not in memory: in blocks of consecutive rows, or in partitions where that pays."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from ..._engine.notices import warn
+from ..._engine.notices import setting, warn
 from ..._engine.points import Points
-from ..._engine.threads import spans
-from ..._kernels.ranking import VACANT, NeighborLists
+from ..._engine.progress import Progress
+from ..._engine.threads import Workers, spans
+from ..._kernels.ranking import NeighborLists
 from ..._planning.pool import Pool
 from ...neighbors._approximate import SAMPLE
-from ..contract import Handle
-from .atlas import Atlas, Everywhere
-from .centres import Centres, tuned
-from .moving import Part, moved
-from .parcels import as_table, from_tables, parcel_of, points_like, ranked, some_of
-from .steps import Question
-from .trial import PROBES, Trial, tried
-from .visits import Visit, searched
+from ...neighbors._grouped import index_of
+from ...neighbors._index import Request
+from ..contract import Handle, Runner
+from .blocks import Stretch, as_points, as_table, by_partition, joined, moved, packed, some_of
+from .partitioners import Centres, Partitioner, boxes_of, centres_of
+from .visits import Question, answered, asked_by_all, renumbered, searched
 
-_FEWEST_BLOCKS = 8  # with fewer, a query meets most cells
-_ROWS_PER_QUERY = 16  # that can be moved to their cells in the time that it takes in one block
-_FILL = 0.9  # of a cell's room, on average
+_FEWEST_BLOCKS = 8  # with fewer, a query meets most partitions
+_ROWS_PER_QUERY = 16  # that can be moved to partitions in the time that it takes in one block
+_FILL = 0.9  # of a partition's room, on average
 _MOST_ROUNDS = 8
-_STEP = 1 << 17
+_PROBES = 256  # queries that a partitioner is tried with
+_MOST_COLUMNS = 256  # with more, finding the axes takes long and a few cuts rule out nothing
+_MOST_MET = 0.7  # of the rows, by the mean query
+_MOST_MET_EXACTLY = 0.25  # where the search may be approximate
 
 
-class _Partitions(NamedTuple):
-    atlas: Atlas
-    parts: list[Part]
-    example: Points
+class Limits(NamedTuple):
+    """Where a search runs, and in what sizes. They decide memory and time, and never a row."""
+
+    runner: Runner
+    pool_rows: int  # that one step indexes
+    batch_rows: int  # queries whose lists this process can hold
+    run_rows: int  # queries that one step can hold
+    progress: Progress
+    room: Callable[[], float]  # the bytes that the runner can still keep
 
 
 class StoredPool(Pool):
-    """Its search's `points` are handles on exactly the rows asked for."""
-
     search: Any  # a StoredSearch
 
     def __init__(self, search: Any, ids: np.ndarray) -> None:
-        self.search, self.ids, self._blocking = search, ids, search.blocking
-        self._blocks = even_spans(len(ids), self._blocking.pool_rows)
-        self._cells: _Partitions | None = None
-        self._n_searches, self._in_vain = 0, set[bool]()  # by whether the queries had bounds
+        self.search, self.ids, self._limits, self._runner = (
+            search,
+            ids,
+            search.limits,
+            search.limits.runner,
+        )
+        self._blocks = even_spans(len(ids), self._limits.pool_rows)
+        self._partitioner: Partitioner = None
+        self._partitions: list[list[Stretch]] = []  # once the rows have moved
+        self._n_searches, self._tried = 0, set[bool]()  # by whether the queries had bounds
 
     def find(
-        self, queries: Any, k: int, within: np.ndarray | None = None, any_k: bool = False
+        self,
+        queries: Any,
+        k: int,
+        within: np.ndarray | None = None,
+        any_k: bool = False,
+        farthest: bool = False,
     ) -> NeighborLists:
         assert not isinstance(queries, Points), "a method that streams asks about rows, by id"
-        found = self._search(queries, self._question(k, any_k), within)
-        if not self._ascends:
-            np.copyto(
-                found.rows, self.ids.take(found.rows, mode="clip"), where=found.rows != VACANT
-            )
-        return found
+        if not (len(queries) and self._blocks):
+            return Request(queries, k, within).vacant_lists()
+        search, call, question = self.search, self._runner.call, self._question(k, any_k, farthest)
+        self._n_searches += 1
+        if self._blocks[1:] or self._is_scattered() or len(queries) > self._limits.run_rows:
+            return renumbered(self._routed(queries, question, within), self.ids)
+        own = search.placed_points(self.ids)
+        asked = call(
+            asked_by_all,
+            own if queries is self.ids else search.placed_points(queries),
+            within,
+            question,
+        )
+        ((_, found),) = self._fetched(answered, call(as_table, own, np.int32(0)), question, asked)
+        return renumbered(found, self.ids)
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        question = self._question(k)._replace(farthest=True)
-        return -self._search(queries, question, None).distances[:, ::-1]
+        return -self.find(queries, k, farthest=True).distances[:, ::-1]
 
     def fit_estimator(self) -> None:
         """The estimator stays unfitted: it cannot hold these rows."""
 
-    def batches_by_place(self) -> Iterator[np.ndarray] | None:
-        """The pool's ids in ascending batches that each lie in a few cells, if cells can be had."""
-        if self._cells is None and self._ascends and self._blocks[1:]:
-            self._cells = self._moved(self.ids, self._question(self.search.k), None, True)
-        if not (self._cells and self._ascends) or isinstance(self._cells.atlas, Everywhere):
-            return None
-        return self._batches(self._cells)
+    def batches_by_partition(self) -> Iterator[np.ndarray] | None:
+        """The pool's ids in ascending batches that each lie in a few partitions, if it has any."""
+        if self._blocks[1:] and not self._partitions:
+            self._move(self.ids, self._question(self.search.k), None, forced=True)
+        return self._batches() if self._partitioner else None
 
-    def _batches(self, cells: _Partitions) -> Iterator[np.ndarray]:
-        blocking, runner, at_hand = self._blocking, self._blocking.runner, self.search.at_hand
-        most, groups = blocking.query_rows * runner.slots, list[list[Part]]()
-        for part in cells.parts:
-            if not groups or sum(held.n_rows for held in groups[-1]) + part.n_rows > most:
-                groups.append([])
-            groups[-1].append(part)
-        cuts = [even_spans(sum(part.n_rows for part in group), most) for group in groups]
-        passes = blocking.progress.passes(sum(map(len, cuts)))
-        for group, runs in zip(groups, cuts, strict=True):
-            tables = [table for part in group for table in part.tables]
-            ids = np.concatenate([*runner.fetch(runner.call(_ranks, table) for table in tables)])
+    def _batches(self) -> Iterator[np.ndarray]:
+        runner, most, at_hand = self._runner, self._limits.batch_rows, self.search.at_hand
+        groups = list(packed(chain(*self._partitions), most))
+        for number in self._limits.progress.passes(len(groups)):
+            tables = [stretch.table for stretch in groups[number]]
+            ids = self.ids[np.concatenate([*runner.fetch(runner.call(_places, t) for t in tables)])]
             order = np.argsort(ids, kind="stable")
-            for run in runs:
-                next(passes)
-                points = runner.call(_gathered, cells.example, order[run], *tables)
-                at_hand[:] = [(ids[order[run]], points)]
-                del points
-                yield at_hand[0][0]
+            for run in even_spans(len(ids), most):
+                batch = ids[order[run]]
+                at_hand[:] = [(batch, runner.call(_taken, self._example, order[run], *tables))]
+                yield batch
                 at_hand.clear()
-        next(passes, None)
 
-    def _question(self, k: int, any_k: bool = False) -> Question:
+    def _question(self, k: int, any_k: bool = False, farthest: bool = False) -> Question:
         search = self.search
         algorithm = search.algorithm if search.is_exact else "auto"
-        return Question(k, any_k, False, algorithm, search.device, search.threads)
+        return Question(k, any_k, farthest, algorithm, search.device, search.threads)
 
-    @cached_property
-    def _ascends(self) -> bool:
-        """Then ids serve as ranks. Otherwise places in the pool do."""
-        runs = (self.ids[span.start : span.stop + 1] for span in spans(len(self.ids), _STEP))
-        return all((run[1:] > run[:-1]).all() for run in runs)
+    def _fetched(self, *step: Any) -> Any:
+        return next(self._runner.fetch([self._runner.call(*step)]))
 
-    def _points_of(self, ids: np.ndarray) -> Handle:
-        for known, points in self.search.at_hand:
-            places = known.searchsorted(ids).clip(max=len(known) - 1)
-            if np.array_equal(known[places], ids):
-                return self._blocking.runner.call(some_of, points, places)
-        return self.search.placed_points(ids)
+    def _is_scattered(self) -> bool:
+        """To read a small share of the table for each batch is to pass over all of it each time."""
+        return self._n_searches > 1 and 2 * len(self.ids) <= len(self.search.data)
 
-    def _read(self, block: slice) -> tuple[Handle, Handle]:
-        """Its points and ranks. Ids that lie close together are sent to a cluster as bits."""
-        ids, call = self.ids[block], self._blocking.runner.call
-        points = self.search.placed_points(ids)
-        if not self._ascends:
-            return points, call(np.arange, block.start, block.stop)
-        if (span := int(ids[-1] - ids[0]) + 1) > 8 * ids.nbytes:
-            return points, np.array(ids)
-        is_held = np.zeros(span, bool)
-        is_held[ids - ids[0]] = True
-        return points, call(_ids_of, ids[0], np.packbits(is_held))
-
-    def _search(
+    def _routed(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None
     ) -> NeighborLists:
-        """Lists of ranks. Runs of queries go in waves, and the slots share out the parts."""
-        blocking, runner, waves = self._blocking, self._blocking.runner, list[NeighborLists]()
-        if not (len(queries) and len(self.ids)):
-            return question.vacant_lists(len(queries), within)
-        atlas, visits = self._route(queries, question, within)
-        size, is_local = blocking.query_rows * runner.slots, bool(self.search.at_hand)
-        at_once = max(-(-size // blocking.most_queries), runner.slots // len(visits))
-        runs = iter(even_spans(len(queries), -(-size // at_once)))
-        while wave := list(islice(runs, at_once)):
-            asked = [
-                (
-                    self._points_of(queries[r]),
-                    r.stop - r.start,
-                    None if within is None else within[r],
-                )
-                for r in wave
-            ]
-            waves += runner.fetch(searched(visits, atlas, asked, question, blocking, is_local))
-            del asked
-        if len(waves) == 1 and waves[0].rows.flags.writeable:
-            return waves[0]
-        return NeighborLists(*map(np.concatenate, zip(*waves, strict=True)))
-
-    def _route(
-        self, queries: np.ndarray, question: Question, within: np.ndarray | None
-    ) -> tuple[Handle, list[Visit]]:
-        runner, is_bounded = self._blocking.runner, within is not None
-        self._n_searches += 1
-        # To read a small share of the table for each batch is to pass over all of it each time.
-        is_scattered = self._n_searches > 1 and 2 * len(self.ids) <= len(self.search.data)
+        """Lists of places in the pool. As many runs of queries go at once as make a batch."""
+        limits, runner, found = self._limits, self._runner, list[NeighborLists]()
         is_large = len(self._blocks) >= _FEWEST_BLOCKS and not question.farthest
-        is_large &= _ROWS_PER_QUERY * len(queries) >= self._blocking.pool_rows
-        if not self._cells and (is_scattered or (is_large and is_bounded not in self._in_vain)):
-            self._cells = self._moved(queries, question, within, is_scattered)
-            self._in_vain.add(is_bounded)
-        if self._cells is None:
-            return Everywhere(), [(0, partial(self._block, block)) for block in self._blocks]
-        atlas, parts, _ = self._cells
-        if isinstance(atlas, Centres):
-            atlas = self._tuned(atlas, queries, question)
-        visits = [(part.cell, partial(runner.call, from_tables, *part.tables)) for part in parts]
-        return runner.share(atlas), list(visits)
+        is_large &= _ROWS_PER_QUERY * len(queries) >= limits.pool_rows
+        is_new = (within is None) not in self._tried
+        if not self._partitions and (self._is_scattered() or (is_large and is_new)):
+            self._move(queries, question, within, self._is_scattered())
+        partitioner = None if question.farthest else self._partitioner  # no box rules a far row out
+        if isinstance(partitioner, Centres):
+            partitioner = self._tuned(queries, question)
+        visits = [
+            (
+                some[0].partition if partitioner else 0,
+                partial(runner.call, joined, *(s.table for s in some)),
+            )
+            for some in self._partitions
+        ] or [(0, partial(self._table, block)) for block in self._blocks]
+        are_near = bool(self.search.at_hand)
+        for batch in even_spans(len(queries), limits.batch_rows):
+            ids, bounds = queries[batch], _some(within, batch)
+            runs = [
+                (self.search.placed_points(ids[run]), _some(bounds, run))
+                for run in even_spans(len(ids), limits.run_rows)
+            ]
+            found += runner.fetch(
+                searched(visits, partitioner, runs, question, are_near, runner, limits.progress)
+            )
+            del runs
+        return NeighborLists(*map(np.concatenate, zip(*found, strict=True)))
 
-    def _block(self, block: slice) -> Handle:
-        return self._blocking.runner.call(ranked, *self._read(block))
+    def _read(self, block: slice) -> tuple[Handle, np.integer]:
+        """Its points, and the place of the first."""
+        return self.search.placed_points(self.ids[block]), self.ids.dtype.type(block.start)
+
+    def _table(self, block: slice) -> Handle:
+        return self._runner.call(as_table, *self._read(block))
 
     def _sample(self) -> Handle:
         """A stride could fall in step with the table."""
-        size = min(self._blocking.pool_rows // 2, 2 * len(self.ids)) + 1
+        size = min(self._limits.pool_rows // 2, 2 * len(self.ids)) + 1
         drawn = np.unique(np.random.default_rng(0).integers(len(self.ids), size=size))
         return self.search.placed_points(self.ids[drawn])
 
-    def _moved(
+    def _move(
         self, queries: np.ndarray, question: Question, within: np.ndarray | None, forced: bool
-    ) -> _Partitions | None:
-        """None if there is no room, or unless `forced`, if queries would meet most cells."""
-        blocking, runner, count = self._blocking, self._blocking.runner, len(self.ids)
-        probed = slice(None, None, 1 + len(queries) // PROBES)
-        probes = (
-            self._points_of(np.array(queries[probed])),
-            None if within is None else within[probed],
+    ) -> None:
+        """To partitions, given room, if that is `forced` or the queries would meet only some."""
+        limits, runner, count = self._limits, self._runner, len(self.ids)
+        self._tried.add(within is None)
+        most = limits.pool_rows
+        if queries is self.ids:  # each partition is to be a batch too
+            most = min(most, limits.batch_rows)
+        n_partitions = ceil(count / (_FILL * most)) if self._blocks[1:] else 1
+        probed = slice(None, None, 1 + len(queries) // _PROBES)
+        probes = self.search.placed_points(np.array(queries[probed])), _some(within, probed)
+        partitioner, pays, self._example = self._fetched(
+            _chosen, self._sample(), *probes, count, n_partitions, question, self.search.is_exact
         )
-        most = blocking.pool_rows
-        if queries is self.ids:  # each cell is to be a batch too
-            most = min(most, blocking.query_rows * runner.slots)
-        n_cells = int(np.ceil(count / (_FILL * most))) if self._blocks[1:] else 1
-        setting = count, n_cells, question._replace(any_k=False), self.search.is_exact
-        trial: Trial = next(runner.fetch([runner.call(tried, self._sample(), *probes, *setting)]))
-        spare = blocking.room() / (trial.row_bytes * count) - 1
+        spare = limits.room() / (count * as_table(self._example, np.int64(0)).nbytes) - 1
         has_room = spare * _MOST_ROUNDS >= 1.5
-        if trial.pays and not has_room:
+        if pays and not has_room:
             warn(
                 "The scratch folder has no room for a sorted copy of the rows, so the search takes "
                 "a time that grows with the square of their number. The output is the same. Free "
                 f"some space, or name another folder with {setting(scratch=...)}"
             )
-        if not (has_room and (forced or trial.pays)):
-            return None
-        atlas, rounds = trial.atlas, max(1, int(np.ceil(1.5 / spare)))
-        cutting = runner.share(atlas), atlas.n_cells, rounds, question.threads
-        return _Partitions(
-            atlas, moved(self._read, self._blocks, *cutting, blocking), trial.example
-        )
+        if not (has_room and (forced or pays)):
+            return
+        shared, stretches, n_blocks = runner.share(partitioner), [], len(self._blocks)
+        blocks = self._read_all()
+        size = ceil(n_blocks / max(1, ceil(1.5 / spare)))  # the less room, the more rounds
+        for _ in range(0, n_blocks, size):
+            stretches += moved(
+                islice(blocks, size), shared, limits.pool_rows, question.threads, runner
+            )
+        self._partitioner, self._partitions = partitioner, by_partition(stretches, limits.pool_rows)
+        if isinstance(partitioner, Centres):
+            (self._kept_sample,) = runner.keep([runner.call(as_table, self._sample(), np.int32(0))])
 
-    def _tuned(self, atlas: Centres, queries: np.ndarray, question: Question) -> Centres:
-        runner, codes = self._blocking.runner, self.search.data.classes.codes[queries]
+    def _read_all(self) -> Iterator[tuple[Handle, np.integer]]:
+        for done, block in enumerate(self._blocks):
+            self._limits.progress.reach(done, len(self._blocks), "blocks")
+            yield self._read(block)
+
+    def _tuned(self, queries: np.ndarray, question: Question) -> Centres:
+        codes = self.search.data.classes.codes[queries]
         by_class = (queries[codes == code] for code in np.unique(codes))
-        asked = [self._points_of(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
-        setting = question.k, self.search.recall, question.threads
-        return next(
-            runner.fetch([runner.call(tuned, atlas, self._kept_sample(), *setting, *asked)])
-        )
-
-    def _kept_sample(self) -> Handle:
-        assert self._cells is not None
-        return self._blocking.runner.call(_gathered, self._cells.example, None, self._sample_table)
-
-    @cached_property
-    def _sample_table(self) -> Handle:
-        runner = self._blocking.runner
-        return runner.keep([runner.call(_tabled, self._sample())])[0]
+        asked = [self.search.placed_points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
+        sample = self._runner.call(as_points, self._kept_sample, self._example)
+        settings = question.k, self.search.recall, question.threads
+        return self._fetched(Centres.tuned, self._partitioner, sample, *settings, *asked)
 
 
 def even_spans(total: int, most: int) -> list[slice]:
-    return list(spans(total, -(-total // -(-total // most)))) if total else []
+    return list(spans(total, ceil(total / ceil(total / most)))) if total else []
 
 
-def _ids_of(first: np.integer, bits: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.unpackbits(bits).view(bool)).astype(first.dtype) + first
+def _chosen(
+    sample: Points,
+    probes: Points,
+    within: np.ndarray | None,
+    n_rows: int,
+    n_partitions: int,
+    question: Question,
+    is_exact: bool,
+) -> tuple[Partitioner, bool, Points]:
+    """A partitioner, whether it pays for queries like the probes, and one point as an example."""
+    workers, boxes, met, example = (
+        Workers(question.threads),
+        None,
+        1.0,
+        some_of(probes, np.arange(1)),
+    )
+    if n_partitions > 1 and sample.n_columns <= _MOST_COLUMNS:
+        boxes = boxes_of(sample, n_partitions)
+        # A query's k-th distance in the pool is about that of this rank in the sample.
+        request = Request(probes, ceil(question.k * len(sample) / n_rows), within)
+        index = index_of(sample, question.device)
+        bounds = index.search(request, question.algorithm, 1.0, workers)[0].distances[:, -1]
+        located, sizes = (
+            boxes.locate(probes, workers),
+            np.bincount(boxes.locate(sample, workers).own),
+        )
+        shares = [boxes.reaches(located, number, bounds).mean() for number in range(len(sizes))]
+        met = sizes @ shares / len(sample)
+    if n_partitions > 1 and not is_exact and met > _MOST_MET_EXACTLY:
+        return centres_of(sample, n_partitions, workers), True, example
+    return boxes, met <= _MOST_MET, example
 
 
-def _ranks(table: Any) -> np.ndarray:
-    return table["ranks"].to_numpy()
+def _some(bounds: np.ndarray | None, span: slice) -> np.ndarray | None:
+    return None if bounds is None else bounds[span]
 
 
-def _tabled(points: Points) -> Any:
-    return as_table(parcel_of(points))
+def _places(table: pa.Table) -> np.ndarray:
+    return table["place"].to_numpy()
 
 
-def _gathered(example: Points, order: np.ndarray | None, *tables: Any) -> Points:
-    points = points_like(example, from_tables(*tables))
-    return points if order is None else some_of(points, order)
+def _taken(example: Points, positions: np.ndarray, *tables: pa.Table) -> Points:
+    return some_of(as_points(joined(*tables), example), positions)

@@ -1,162 +1,149 @@
-"""Searching a pool a part at a time. Queries travel, and parts stay where they are kept.
+"""Searching a pool one piece at a time. Queries travel, and the pieces stay where they are kept.
 
-A query goes to its own cell first, and then to those within the k-th distance found there. The
-order of (distance, rank) is total, so the parts' lists merge to the lists of one search.
+A query goes to its own partition first, and then to those within the k-th distance found there.
+The order of (distance, place in the pool) is total, so the lists merge to those of one search.
 """
 
 from collections.abc import Callable
-from functools import partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ..._engine.points import Points
 from ..._engine.progress import Progress
-from ..._engine.threads import Workers
+from ..._engine.threads import Workers, spans
 from ..._kernels.ranking import VACANT, NeighborLists
 from ...neighbors._grouped import index_of
-from ...neighbors._index import Request
+from ...neighbors._index import Request, merged_lists, part_of
 from ..contract import Handle, Runner
-from .atlas import Atlas, Everywhere, Located
-from .parcels import Parcel, points_like, some_of
-from .steps import Question, improved
+from .blocks import as_points, some_of
+from .partitioners import Located, Partitioner, locate
 
-Run = tuple[Handle, int, np.ndarray | None]  # of queries: their points, number and bounds
-Visit = tuple[int, Callable[[], Handle]]  # a part's cell, and a way to its parcel
+_MERGED_AT_ONCE = 1 << 14
 
-
-class Blocking(NamedTuple):
-    """The sizes decide memory and time, and never a row."""
-
-    runner: Runner
-    pool_rows: int  # that one step of a search indexes
-    query_rows: int  # that it answers, so that this process can hold the lists of every slot
-    most_queries: int  # that one step could hold
-    progress: Progress
-    room: Callable[[], float]  # the bytes that the runner can still keep
+Visit = tuple[int, Callable[[], Handle]]  # a partition, and a way to a table of rows in it
+Asked = tuple[Any, Request] | None  # the positions of some queries, and what they ask
+Answer = tuple[Any, NeighborLists] | None  # those positions, and what they found
 
 
-class _Run(NamedTuple):
-    points: Points
-    located: Located
-
-
-class _Asked(NamedTuple):
-    positions: np.ndarray  # in a run
-    request: Request
+class Question(NamedTuple):
+    k: int
+    any_k: bool
+    farthest: bool  # lists then hold negated distances
+    algorithm: str
+    device: str
+    threads: int
 
 
 def searched(
     visits: list[Visit],
-    atlas: Handle,
-    runs: list[Run],
+    partitioner: Partitioner,
+    runs: list[tuple[Handle, np.ndarray | None]],
     question: Question,
-    blocking: Blocking,
-    is_local: bool,
+    are_near: bool,
+    runner: Runner,
+    progress: Progress,
 ) -> list[Handle]:
-    """Each run's lists of ranks. A part's index serves all the runs.
+    """For each run of queries, given as points and bounds, its lists of places in the pool.
 
-    Queries that are `is_local` lie in a few cells, so a cluster sends them to no others.
+    An index serves all the runs. Queries that `are_near` one another meet only a few partitions, so
+    a cluster is asked which, and gets no tasks for the others.
     """
-    runner, call = blocking.runner, blocking.runner.call
-    queries = [call(_located, points, atlas, question.threads) for points, _, _ in runs]
-    lists = [call(question.vacant_lists, count, within) for _, count, within in runs]
+    call, queries, lists = runner.call, [], []
+    for points, within in runs:
+        queries.append(call(locate, points, partitioner, question.threads))
+        lists.append(call(_vacant, queries[-1], question.k, within))
     # In one process a handle is the value itself, and no step is ever run again.
     is_here = isinstance(lists[0], NeighborLists)
-    turns = (True,) if isinstance(atlas, Everywhere) else (True, False)
-    for turn, is_home in enumerate(turns):
+    turns = (True, False) if partitioner else (True,)
+    for turn, is_own in enumerate(turns):
         planned = visits
-        if is_local and not is_here and turns[1:]:
-            lists = lists if is_home else list(map(runner.share, runner.fetch(lists)))
-            asks = zip(queries, lists, strict=True)
-            met = runner.fetch(call(_met, *run, atlas, is_home, question) for run in asks)
-            cells = set[int]().union(*met)
-            planned = [visit for visit in visits if visit[0] in cells]
-        for number, (cell, parcel) in enumerate(planned):
-            if number % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
+        if are_near and partitioner and not is_here:
+            lists = lists if is_own else list(map(runner.share, runner.fetch(lists)))
+            numbers, known = (
+                {number for number, _ in visits},
+                list(zip(queries, lists, strict=True)),
+            )
+            met = set().union(
+                *runner.fetch(call(_met, numbers, *run, is_own, question) for run in known)
+            )
+            planned = [visit for visit in visits if visit[0] in met]
+        for done, (partition, load) in enumerate(planned):
+            if done % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
                 known = list(zip(queries, lists, strict=True))
-            asked = [call(_asked, *run, atlas, is_home, question, cell) for run in known]
+            asked = [call(_asked, partition, *run, is_own, question) for run in known]
             if not is_here or any(asked):
-                found = call(_answered, parcel(), question, *asked)
+                found = call(answered, load(), question, *asked)
                 lists = [
-                    call(_improved, own, call(itemgetter(i), found), is_here)
+                    call(_merged, own, call(itemgetter(i), found), is_here)
                     for i, own in enumerate(lists)
                 ]
-                del asked, found
-                if is_here and not any(question.unsettled(own).any() for own in lists):
-                    return lists
-            blocking.progress.reach(
-                turn * len(planned) + number + 1, len(turns) * len(planned), "cells"
-            )
+                del asked, found  # room for the next index
+            progress.reach(turn * len(planned) + done + 1, len(turns) * len(planned), "partitions")
     return lists
 
 
-def _located(points: Points, atlas: Atlas, threads: int) -> _Run:
-    return _Run(points, atlas.locate(points, Workers(threads)))
+def asked_by_all(queries: Points, within: np.ndarray | None, question: Question) -> Asked:
+    return None, Request(queries, question.k, within, question.any_k)
 
 
-def _asking(
-    queries: _Run,
-    lists: NeighborLists,
-    atlas: Atlas,
-    is_home: bool,
-    question: Question,
-    cell: int,
-) -> np.ndarray:
-    homes = queries.located.homes
-    if question.farthest:  # no box rules a row out
-        asking = np.arange(len(homes) * is_home)
-    elif is_home:
-        asking = np.flatnonzero(homes == cell)
-    else:
-        asking = atlas.reaching(queries.located, cell, lists.distances[:, -1])
-        asking = asking[homes[asking] != cell]
-    return asking[lists.rows[asking, -1] == VACANT] if question.any_k else asking
-
-
-def _met(
-    queries: _Run, lists: NeighborLists, atlas: Atlas, is_home: bool, question: Question
-) -> set[int]:
-    asking = partial(_asking, queries, lists, atlas, is_home, question)
-    return {cell for cell in range(atlas.n_cells) if len(asking(cell))}
-
-
-def _asked(
-    queries: _Run,
-    lists: NeighborLists,
-    atlas: Atlas,
-    is_home: bool,
-    question: Question,
-    cell: int,
-) -> _Asked | None:
-    if not len(asking := _asking(queries, lists, atlas, is_home, question, cell)):
-        return None
-    points, bounds = some_of(queries.points, asking), lists.distances[asking, -1]
-    return _Asked(asking, question.request(points, bounds))
-
-
-def _answered(
-    parcel: Parcel, question: Question, *asked: _Asked | None
-) -> list[tuple[np.ndarray, NeighborLists] | None]:
-    answers: list[tuple[np.ndarray, NeighborLists] | None] = [None] * len(asked)
+def answered(table: pa.Table, question: Question, *asked: Asked) -> list[Answer]:
+    """What each run finds in one block or partition, as places in the pool."""
+    answers: list[Answer] = [None] * len(asked)
     index, workers = None, Workers(question.threads)
     for run, some in enumerate(asked):
         if some is None:
             continue
         positions, request = some
-        index = index or index_of(points_like(request.queries, parcel), question.device)
+        index = index or index_of(as_points(table, request.queries), question.device)
         if question.farthest:
             found = index.farthest(request, workers)
         else:
             found = index.search(request, question.algorithm, 1.0, workers)[0]
-        ranks = parcel["ranks"].take(found.rows, mode="clip")
-        np.copyto(found.rows, ranks, where=found.rows != VACANT)
-        answers[run] = positions, found
+        answers[run] = positions, renumbered(found, table["place"].to_numpy())
     return answers
 
 
-def _improved(
-    lists: NeighborLists, answer: tuple[np.ndarray, NeighborLists] | None, in_place: bool
-) -> NeighborLists:
-    return lists if answer is None else improved(lists, *answer, in_place)
+def renumbered(lists: NeighborLists, numbers: np.ndarray) -> NeighborLists:
+    rows = np.where(lists.rows == VACANT, lists.rows, numbers.take(lists.rows, mode="clip"))
+    return NeighborLists(lists.distances, rows)
+
+
+def _vacant(queries: Located, k: int, within: np.ndarray | None) -> NeighborLists:
+    return Request(queries.points, k, within).vacant_lists()
+
+
+def _asked(
+    partition: int, queries: Located, lists: NeighborLists, is_own: bool, question: Question
+) -> Asked:
+    asks, bounds = (queries.own == partition) == is_own, lists.distances[:, -1]
+    if question.any_k:
+        asks &= lists.rows[:, -1] == VACANT
+    if not is_own and asks.any():
+        asks &= queries.partitioner.reaches(queries, partition, bounds)
+    if not len(asking := np.flatnonzero(asks)):
+        return None
+    within = None if np.isinf(bounds[asking]).all() else bounds[asking]
+    return asking, Request(some_of(queries.points, asking), question.k, within, question.any_k)
+
+
+def _met(partitions: set[int], *asking: Any) -> set[int]:
+    return {partition for partition in partitions if _asked(partition, *asking)}
+
+
+def _merged(lists: NeighborLists, answer: Answer, in_place: bool) -> NeighborLists:
+    """A step that may be run again after a failure must leave its arguments as they are."""
+    if answer is None:
+        return lists
+    asking, found = answer
+    gained = np.flatnonzero(found.rows[:, 0] != VACANT)
+    if len(gained) and not in_place:
+        lists = NeighborLists(lists.distances.copy(), lists.rows.copy())
+    for span in spans(len(gained), _MERGED_AT_ONCE):
+        at, better = asking[gained[span]], part_of(found, gained[span])
+        if (lists.rows[at, 0] != VACANT).any():
+            better = merged_lists(part_of(lists, at), better)
+        lists.distances[at], lists.rows[at] = better
+    return lists

@@ -1,4 +1,4 @@
-"""A search in cells finds the very lists of a search in memory, and meets few of the rows."""
+"""A search in partitions finds the very lists of a search in memory, and meets few of the rows."""
 
 import os
 
@@ -12,9 +12,9 @@ from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
 from fastimb._jobs import footprint, paging, spool
 from fastimb._jobs.budget import Sizes
-from fastimb._jobs.search import moving, pool, trial
+from fastimb._jobs.search import blocks, pool
 from fastimb._jobs.search import visits as visiting
-from fastimb._jobs.search.atlas import Everywhere, boxes_of
+from fastimb._jobs.search.partitioners import boxes_of
 from fastimb._jobs.spool import Spool
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect
@@ -22,22 +22,21 @@ from tests.batch.batch_cases import STREAMING, float_table, mixed_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
-ROWS = 100  # of a cell
+ROWS = 100  # of a partition
 
 
 @pytest.fixture
 def visits(monkeypatch):
-    """For each time that a cell is asked, its rows and its queries."""
-    seen, searched, answered = [], pool.searched, visiting._answered
+    """For each time that a partition is asked, its rows and its queries."""
+    seen, searched, answered = [], pool.searched, visiting.answered
 
-    def watched(parcel, question, *asked):
-        seen.append((len(parcel["ranks"]), sum(len(some.positions) for some in asked)))
-        return answered(parcel, question, *asked)
+    def watched(table, question, *asked):
+        seen.append((len(table), sum(len(positions) for positions, _ in asked)))
+        return answered(table, question, *asked)
 
-    def routed(visits, atlas, *more):
-        in_blocks = isinstance(atlas, Everywhere)
-        monkeypatch.setattr(visiting, "_answered", answered if in_blocks else watched)
-        return searched(visits, atlas, *more)
+    def routed(visits, partitioner, *more):
+        monkeypatch.setattr(visiting, "answered", watched if partitioner else answered)
+        return searched(visits, partitioner, *more)
 
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, 1000))
     monkeypatch.setattr(pool, "searched", routed)
@@ -53,30 +52,30 @@ def assert_rows_of_memory(table, sampler, **options):
 
 @pytest.mark.parametrize("scale", [1e-170, 1.0, 1e140])
 @pytest.mark.parametrize("offset", [0, 1e12])
-def test_a_cell_is_reached_by_every_query_that_one_of_its_rows_ties_with(scale, offset):
+def test_a_partition_is_reached_by_every_query_that_one_of_its_rows_ties_with(scale, offset):
     X = scale * (offset + np.random.default_rng(0).integers(0, 9, (400, 2)))
-    atlas = boxes_of(number_points(X), 16)
-    located = atlas.locate(number_points(X), Workers(1))
+    boxes = boxes_of(number_points(X), 16)
+    located = boxes.locate(number_points(X), Workers(1))
     squares = np.square(X[:, None] - X).sum(axis=2)
-    assert len(set(located.homes)) >= 12
-    for cell in set(located.homes):
-        nearest = squares[:, located.homes == cell].min(axis=1)
-        assert len(atlas.reaching(located, cell, nearest)) == len(X)
-        assert scale < 1 or offset or len(atlas.reaching(located, cell, 0 * nearest)) < 0.3 * len(X)
+    assert len(set(located.own)) >= 12
+    for partition in set(located.own):
+        nearest = squares[:, located.own == partition].min(axis=1)
+        assert boxes.reaches(located, partition, nearest).all()
+        assert scale < 1 or offset or boxes.reaches(located, partition, 0 * nearest).mean() < 0.3
 
 
 @pytest.mark.parametrize(
     "name", ["borderline-2", "smote-nc", "smote-n", "adasyn", "tomek", "enn-mode", "smote-enn"]
 )
 def test_ties_categories_and_nulls(name, visits, monkeypatch):
-    monkeypatch.setattr(trial, "_MOST_VISITED", 1.01)
+    monkeypatch.setattr(pool, "_MOST_MET", 1.01)
     monkeypatch.setattr(pool, "_FEWEST_BLOCKS", 2)
     assert_rows_of_memory(mixed_table(1200), STREAMING[name], carry=["id"])
     assert 0 < max(visits)[0] <= ROWS
 
 
 @pytest.mark.parametrize("options", [{"scale": None}, {"within": ["half"]}, {"metric": "cosine"}])
-def test_a_query_meets_few_cells(options, visits):
+def test_a_query_meets_few_partitions(options, visits):
     table = float_table(3000, 0.1, 2).append_column("half", [np.arange(3000) % 2 == 0])
     sampler = fastimb.ADASYN(random_state=0, metric=options.get("metric", "euclidean"))
     assert_rows_of_memory(table, sampler, **{k: options[k] for k in options.keys() - {"metric"}})
@@ -96,13 +95,13 @@ def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
 
 
 def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
-    monkeypatch.delattr(moving, "_by_cell")
+    monkeypatch.delattr(blocks, "_sorted")
     assert not assert_rows_of_memory(float_table(1500, 0.1, 40), STREAMING["adasyn"])["warnings"]
     assert not visits
 
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
-def test_a_job_with_no_room_for_cells_says_so_once(name, visits, monkeypatch):
+def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatch):
     monkeypatch.setattr(Spool, "free_bytes", lambda spool: 34_000)
     with pytest.warns(ResamplingWarning, match="scratch folder has no room"):
         report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
@@ -111,16 +110,17 @@ def test_a_job_with_no_room_for_cells_says_so_once(name, visits, monkeypatch):
 
 
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
-    moved, parts = pool.moved, []
-    monkeypatch.setattr(pool, "moved", lambda *a: parts.extend(moved(*a)) or parts)
+    moved, rounds = pool.moved, []
+    monkeypatch.setattr(pool, "moved", lambda *a: rounds.append(moved(*a)) or rounds[-1])
     monkeypatch.setattr(Spool, "free_bytes", lambda spool: 50_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
-    assert max(len(part.tables) for part in parts) == 4
+    assert len(rounds) == 4
+    assert sum(stretch.n_rows for some in rounds for stretch in some) <= 1500
     assert 0 < max(visits)[0] <= ROWS
 
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
-def test_inspect_tells_the_room_that_cells_take(name, visits, monkeypatch):
+def test_inspect_tells_the_room_that_partitions_take(name, visits, monkeypatch):
     table, kept, put = float_table(3000, 0.1, 3), [], Spool.put
     pq.write_table(table, "in.parquet")
     told = inspect("in.parquet", "label", STREAMING[name])["scratch"]
@@ -146,7 +146,7 @@ def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, mo
 
 
 @pytest.mark.parametrize("name", [name for name in STREAMING if "by-column" not in name])
-def test_batches_by_place_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
+def test_batches_by_partition_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (250, 200))
     monkeypatch.setattr(paging, "_SMALLEST_PAGED", 1)
     monkeypatch.setattr(footprint, "MAPPED_BYTES", 0)
