@@ -106,6 +106,16 @@ def test_containers_chunks_and_threads_change_nothing():
     np.testing.assert_array_equal(np.vstack([np.c_[chunk] for chunk in chunks]), expected)
 
 
+def test_threads_change_nothing_in_a_bin_that_takes_several():
+    X, y = skewed(count=5000, width=9)
+    one, three = (
+        SMOGN(relevance=lambda y: y > 0.5, random_state=0, n_jobs=n).fit_resample(X, y)
+        for n in (1, 3)
+    )
+    assert 1024 < (y > 0.5).sum() < 2500
+    np.testing.assert_array_equal(np.c_[one], np.c_[three])
+
+
 def test_a_pipeline_leans_towards_the_rare_values():
     prices = np.exp(X[:, 0])
     weights = {"ridge__sample_weight": np.ones(len(y))}

@@ -48,11 +48,15 @@ def test_a_target_of_one_is_exact(X):
 
 @APPROXIMATE
 @pytest.mark.parametrize("own", [True, False])
-def test_lists_are_full_sorted_and_true_despite_an_offset_and_outliers(X, algorithm, own):
+def test_lists_are_full_sorted_and_true_despite_an_offset_and_outliers(
+    X, algorithm, own, monkeypatch
+):
+    monkeypatch.setattr(_auto, "complete", measure := Mock(wraps=_auto.complete))
     X = X[:6000] + 1e8
     X[:3] *= [[1e3], [-1e9], [1e30]]
     queries = None if own else X[::-1] + 0.01
     distances, rows = NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(queries)
+    assert measure.called  # so the search was approximate
     assert recall_of(rows, X, queries) >= 0.95
     assert np.diff(np.sort(rows, axis=1)).all()
     assert (np.diff(distances) >= 0).all()
@@ -71,8 +75,10 @@ def test_lists_longer_than_the_rows_probed_are_filled(X):
 
 
 def test_vacancies_from_pynndescent_are_repaired(X, monkeypatch):
-    monkeypatch.setattr(_descent, "_candidates", lambda pool, *_: np.full((len(pool), 30), -1))
+    vacant = Mock(return_value=np.full((len(X), 30), -1))
+    monkeypatch.setattr(_descent, "_candidates", vacant)
     assert recall_of(NearestNeighbors(algorithm="nndescent").fit(X).kneighbors()[1], X) == 1
+    assert vacant.called
 
 
 def test_threads_change_nothing(X):

@@ -116,6 +116,12 @@ def test_sparse_rows_come_out_dense():
     assert_allclose(read(smoted(sparse.csr_array(X)))[0], read(smoted())[0], atol=1e-12)
 
 
+def test_a_batch_is_made_at_once(monkeypatch):
+    dataset = smoted()
+    monkeypatch.delattr(OverSampledDataset, "__getitem__")
+    assert len(read(dataset)[0]) == 120
+
+
 def test_changing_a_row_leaves_the_input_alone():
     given = X.copy()
     smoted(given)[0][0].zero_()
