@@ -8,7 +8,7 @@ import numpy as np
 
 from .._engine.parameters import FLAG, check_parameters, number
 from .._extras import require
-from ._tensors import is_tensor, like, untensored
+from ._containers import is_tensor, like, untensored
 
 _MOST_CHANNELS = 4
 _PILLOW_MODES = ("L", "RGB", "RGBA", "I", "I;16", "F")  # those that an array's type implies

@@ -1,8 +1,19 @@
+"""Altered copies of the rare classes' rows: which are copied, and how any augmenter is called."""
+
+import inspect
+import random
+import sys
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from .._containers.frames import has_index
 from .._containers.labels import Labels, as_labels
@@ -11,19 +22,151 @@ from .._engine.classes import Classes
 from .._engine.draws import Seed
 from .._engine.memory import require_memory
 from .._engine.notices import warn
-from .._engine.parameters import SEED
-from .._engine.plan import Plan
+from .._engine.parameters import NONE, SEED, Rule
+from .._engine.plan import Everything, Kept, Plan
 from .._engine.targets import OVER, Targets, resolve_targets
 from .._glossary import OVER_SAMPLING, SAMPLING
 from ..over_sampling.base import BaseOverSampler
-from ._calling import AUGMENTER, AUGMENTING, SeededAugmenter
-from ._items import Items
-from ._schedule import Schedule
-from ._tensors import like, untensored
+from ._containers import Items, is_tensor, like, untensored
+from ._images import ImageAugmenter, is_image, with_pixels
+from ._text import TextAugmenter
 
+AUGMENTING = """
+augmenter : callable, default=None
+    Takes a copy of one row and returns a new row; torchvision and albumentations transforms
+    serve as they are. If it has a parameter `rng`, it is given a seeded NumPy generator;
+    otherwise the global generators of Python, NumPy and PyTorch are seeded for each call and
+    then put back. None is `TextAugmenter()` for text and `ImageAugmenter()` for the rest.
+"""
+AUGMENTER = NONE | Rule(
+    "a function or a transform object", lambda f: callable(f) and not isinstance(f, type)
+)
+_ENOUGH_TO_JUDGE = 20  # new rows; fewer may all be unchanged by chance
 _Maker = Callable[[slice], tuple[Any, Any]]
 
-_ENOUGH_TO_JUDGE = 20  # new rows; fewer may all be unchanged by chance
+
+class Schedule:
+    """The input, then each class's new rows.
+
+    A class's rows take turns in one shuffled order, which each epoch takes up where the last
+    stopped, so no original is used twice before every other has been used once.
+    """
+
+    def __init__(self, classes: Classes, targets: Targets, random_state: Seed) -> None:
+        generator = check_random_state(random_state)
+        self.n_originals = len(classes.codes)
+        self._entropy = int(generator.randint(2**63, dtype=np.int64))
+        self._turns = [
+            (code, count, generator.permutation(classes.members(code)))
+            for code, count in targets.items()
+            if count
+        ]
+        self._starts = list(accumulate((n for _, n, _ in self._turns), initial=self.n_originals))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def original(self, position: int, epoch: int = 0) -> int:
+        """The input row that an output row is, or is made from."""
+        if position < self.n_originals:
+            return position
+        part = bisect_right(self._starts, position) - 1
+        _, count, members = self._turns[part]
+        return int(members[(epoch * count + position - self._starts[part]) % len(members)])
+
+    def seed(self, position: int, epoch: int = 0) -> np.random.SeedSequence:
+        """Each row has its own, so it is the same in any order, chunk or process."""
+        return np.random.SeedSequence(self._entropy, spawn_key=(epoch, position))
+
+    def copies(self) -> Plan:
+        """The first epoch, before any row is altered."""
+        new = [Kept(np.resize(members, count), code) for code, count, members in self._turns]
+        return Plan([Everything(self.n_originals), *new])
+
+
+class SeededAugmenter:
+    """A user's callable, or for None the default that suits each row."""
+
+    def __init__(self, augmenter: Any) -> None:
+        self._packages = {kind.__module__.partition(".")[0] for kind in type(augmenter).__mro__}
+        # Seeding an albumentations transform changes it, and the user may use it elsewhere.
+        self._augmenter = deepcopy(augmenter) if "albumentations" in self._packages else augmenter
+        self._takes_rng = _takes_rng(augmenter)
+
+    def __call__(self, row: Any, seed: np.random.SeedSequence) -> Any:
+        if self._augmenter is None:
+            return _default_for(row)(row, np.random.default_rng(seed))
+        # deepcopy would copy all the storage that a tensor is a view of.
+        row = row.clone() if is_tensor(row) else deepcopy(row)
+        if self._takes_rng:
+            made = self._augmenter(row, rng=np.random.default_rng(seed))
+        else:
+            number = int(seed.generate_state(1)[0])
+            with _seeded_globals(number):
+                made = self._call_plainly(row, number)
+        if made is None:
+            raise TypeError("The augmenter returned None. It must return the new row.")
+        return made
+
+    def _call_plainly(self, row: Any, seed: int) -> Any:
+        if "albumentations" in self._packages:
+            if hasattr(self._augmenter, "set_random_seed"):  # older ones use the global generators
+                self._augmenter.set_random_seed(seed)
+            return with_pixels(partial(_as_keyword, self._augmenter), row)
+        # torchvision's transforms want tensors with a channel axis; v2 hands arrays back unchanged.
+        is_flat = is_tensor(row) and row.ndim == 2 and "torchvision" in self._packages
+        if is_flat or (self._packages & {"torchvision", "torch"} and isinstance(row, np.ndarray)):
+            return with_pixels(partial(_as_tensor, self._augmenter), row)
+        return self._augmenter(row)
+
+
+def _default_for(row: Any) -> Any:
+    if isinstance(row, str):
+        return TextAugmenter()
+    if is_image(row):
+        return ImageAugmenter()
+    raise TypeError(
+        f"A row is a {type(row).__name__}, which is neither text nor an image. Drop or fill "
+        "missing rows, or pass a function of your own as augmenter."
+    )
+
+
+def _as_keyword(transform: Any, pixels: np.ndarray) -> np.ndarray:
+    made = transform(image=pixels)["image"]
+    if is_tensor(made):
+        raise TypeError("The augmenter ends by making a tensor. Take that step out of it.")
+    return np.atleast_3d(made)
+
+
+def _as_tensor(transform: Any, pixels: np.ndarray) -> np.ndarray:
+    made = transform(sys.modules["torch"].from_numpy(pixels).permute(2, 0, 1))
+    return untensored(made.permute(1, 2, 0)) if is_tensor(made) else np.atleast_3d(made)
+
+
+def _takes_rng(augmenter: Any) -> bool:
+    try:
+        return "rng" in inspect.signature(augmenter).parameters
+    except (TypeError, ValueError):  # None, or a built-in with no signature
+        return False
+
+
+@contextmanager
+def _seeded_globals(seed: int) -> Iterator[None]:
+    """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
+    torch = sys.modules.get("torch")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    torch_state = torch.get_rng_state() if torch else None
+    try:
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch:
+            torch.default_generator.manual_seed(seed)  # torch.manual_seed would reseed every GPU
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        if torch:
+            torch.set_rng_state(torch_state)
 
 
 @documented(SAMPLING, OVER_SAMPLING, AUGMENTING)

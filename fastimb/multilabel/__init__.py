@@ -1,6 +1,6 @@
 """Resampling where a row has any number of labels, given as a matrix of 0 and 1."""
 
-from ._measures import imbalance_ratios, mean_imbalance_ratio, scumble
+from ._indicators import imbalance_ratios, mean_imbalance_ratio, scumble
 from ._mlsmote import MLSMOTE
 from ._random import MultiLabelOverSampler
 

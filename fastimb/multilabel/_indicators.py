@@ -1,5 +1,6 @@
-"""A matrix of labels in, and out again in the container that it came in."""
+"""A matrix of labels: reading it, measuring its imbalance, and giving it back in its container."""
 
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._containers.frames import as_frame
 from .._containers.frames.column import Column, Kind
 from .._containers.frames.rows import frame_rows
 from .._containers.labels import Labels
+from .._containers.recipes import Given
 from .._engine.classes import Classes
 from .._engine.plan import Plan
 from .._engine.tags import ResamplingTags
@@ -16,8 +18,18 @@ from .._engine.threads import Workers
 from ..plans import Dataset, PlannedSampler
 
 
+@dataclass(frozen=True)
+class Labelled(Given):
+    """New rows with labels of their own."""
+
+    labels: Any = None
+
+
 class Indicators(Labels):
-    """`matrix` is boolean CSR, with a row for each row and a column for each of `names`."""
+    """`matrix` is boolean CSR, with a row for each row and a column for each of `names`.
+
+    `counts` and `ratios` are by label, and the `rare` labels are those above the mean ratio.
+    """
 
     def __init__(self, y: Any) -> None:
         if y is None:
@@ -36,9 +48,18 @@ class Indicators(Labels):
         if not self.matrix.nnz:
             raise ValueError("No row of y has a label: it holds only zeros.")
         self.row_bytes = 8 if sparse.issparse(cells) else cells[0].nbytes
+        self.counts = np.bincount(self.matrix.indices, minlength=cells.shape[1])
+        self.ratios = self.counts.max() / np.where(self.counts, self.counts, np.nan)
+        self.rare = np.flatnonzero(self.ratios > np.nanmean(self.ratios)).tolist()
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
+
+    def rows_of(self, labels: list[int]) -> dict[int, np.ndarray]:
+        """By label, the ascending ids of its rows."""
+        chosen = self.matrix[:, labels].tocsc()
+        rows = np.split(chosen.indices.astype(np.intp), chosen.indptr[1:-1])
+        return dict(zip(labels, rows, strict=False))
 
     def encode(self, workers: Workers) -> Classes:
         codes = np.zeros(len(self), np.uint8)
@@ -47,8 +68,10 @@ class Indicators(Labels):
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         blocks = [self.matrix[:0]]
         for part, at, _ in plan.pieces(span):
-            own = getattr(part, "labels", None)
-            blocks.append(own(at) if own else self.matrix[part.run(at) or part.base_rows(at)])
+            if isinstance(part, Labelled):
+                blocks.append(part.labels[at])
+            else:
+                blocks.append(self.matrix[part.run(at) or part.base_rows(at)])
         made = sparse.vstack(blocks, "csr", self._dtype)
         if sparse.issparse(self._y):
             return type(self._y)(made)
@@ -57,6 +80,8 @@ class Indicators(Labels):
         return frame_rows(self._frame).restore(made)
 
     def _cells(self) -> Any:
+        if np.ma.is_masked(self._y):
+            _refuse("has masked values")
         if self._frame is None:
             try:
                 return self._y if sparse.issparse(self._y) else np.asarray(self._y)
@@ -110,3 +135,82 @@ class MultiLabelSampler(PlannedSampler):
     def _targets(self, data: Dataset) -> dict[int, int]:
         self.sampling_strategy_ = self.sampling_strategy
         return {}
+
+
+def imbalance_ratios(y: Any) -> np.ndarray:
+    """For each label, the commonest label's count over its own (IRLbl); NaN if no row has it.
+
+    Parameters
+    ----------
+    y : array, sparse matrix or table
+        Of 0 and 1, with a column for each label.
+
+    References
+    ----------
+    Charte, Rivera, del Jesus and Herrera (2015). Addressing imbalance in multilabel
+    classification: measures and random resampling algorithms.
+
+    Examples
+    --------
+    >>> from fastimb.multilabel import imbalance_ratios
+    >>> imbalance_ratios([[1, 1, 0], [1, 0, 0], [1, 0, 0]])
+    array([ 1.,  3., nan])
+    """
+    return Indicators(y).ratios
+
+
+def mean_imbalance_ratio(y: Any) -> float:
+    """The mean of `imbalance_ratios` over the labels that occur (MeanIR). Rare ones are above it.
+
+    Parameters
+    ----------
+    y : array, sparse matrix or table
+        Of 0 and 1, with a column for each label.
+
+    References
+    ----------
+    Charte, Rivera, del Jesus and Herrera (2015). Addressing imbalance in multilabel
+    classification: measures and random resampling algorithms.
+
+    Examples
+    --------
+    >>> from fastimb.multilabel import mean_imbalance_ratio
+    >>> mean_imbalance_ratio([[1, 1, 0], [1, 0, 0], [1, 0, 0]])
+    2.0
+    """
+    return float(np.nanmean(imbalance_ratios(y)))
+
+
+def scumble(y: Any, *, per_row: bool = False) -> float | np.ndarray:
+    """From 0 to 1, how much rare and common labels share rows. Where they do, a new row for a rare
+    label adds to the common ones too, and resampling changes the balance less.
+
+    A row's score is 1 minus the geometric over the arithmetic mean of its labels'
+    `imbalance_ratios`, and 0 if it has none.
+
+    Parameters
+    ----------
+    y : array, sparse matrix or table
+        Of 0 and 1, with a column for each label.
+    per_row : bool, default=False
+        Return each row's score, and not their mean.
+
+    References
+    ----------
+    Charte, Rivera, del Jesus and Herrera (2014). Concurrence among imbalanced labels and its
+    influence on multilabel resampling algorithms.
+
+    Examples
+    --------
+    >>> from fastimb.multilabel import scumble
+    >>> scumble([[1, 1], [1, 0], [1, 0], [1, 0]], per_row=True).round(2)
+    array([0.2, 0. , 0. , 0. ])
+    """
+    y = Indicators(y)
+    ratios, sizes = y.ratios[y.matrix.indices], np.diff(y.matrix.indptr)
+    has_any, scores = sizes > 0, np.zeros(len(y))
+    starts, sizes = y.matrix.indptr[:-1][has_any], sizes[has_any]
+    ratios /= np.repeat(ratios[starts], sizes)  # so that equal ratios give exactly 0
+    geometric = np.exp(np.add.reduceat(np.log(ratios), starts) / sizes)
+    scores[has_any] = 1 - geometric / (np.add.reduceat(ratios, starts) / sizes)
+    return scores if per_row else float(scores.mean())

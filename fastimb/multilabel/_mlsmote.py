@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -6,7 +5,7 @@ from numpy.random import RandomState
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from .._engine.draws import Positions, Seed
+from .._engine.draws import Seed
 from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
 from .._engine.rows import place_among
@@ -15,21 +14,20 @@ from .._planning.partners import partners
 from ..plans import (
     Dataset,
     Everything,
-    Part,
     Plan,
     Recipe,
     Search,
     SearchingSampler,
     with_parameters,
 )
-from ._indicators import Indicators, MultiLabelSampler
-from ._measures import holders_of, label_counts, rare_labels
+from ._indicators import Indicators, Labelled, MultiLabelSampler
 
 
 def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomState) -> Plan:
-    y, parts = data.classes.target, list[Part]()
+    """A new row for each seed. Its neighbours vote on its categories, and with it on its labels."""
+    y, parts = data.classes.target, []
     categories = {j: data.rows.category_codes(j) for j in data.rows.declared_categories() or ()}
-    holders = holders_of(y.matrix, labels)
+    holders = y.rows_of(labels)
     _check_sizes(holders, y, search)
     for seeds in holders.values():
         # Only rows of the input are searched, so the order of the labels cannot matter.
@@ -37,39 +35,16 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
         neighbors = partners(search.among(seeds), k, seeds) if k else seeds[:, None]
         picks = generator.randint(neighbors.shape[1], size=len(seeds))
         chosen, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
-        parts.append(_Voted(seeds, chosen, steps, neighbors, categories, y.matrix))
+        donors = {j: winning_voters(codes[neighbors], neighbors) for j, codes in categories.items()}
+        voted = _majority_labels(y.matrix, np.column_stack([seeds, neighbors]))
+        parts.append(Labelled(Recipe(seeds, chosen, steps, donors=donors), 0, labels=voted))
     return Plan([Everything(len(data)), *parts])
 
 
-@dataclass
-class _Voted(Part):
-    """A row for each seed. Its neighbours vote on its categories, and with the seed on labels."""
-
-    seeds: np.ndarray
-    partners: np.ndarray
-    steps: np.ndarray
-    neighbors: np.ndarray
-    categories: dict[int, np.ndarray]  # codes, by column
-    matrix: sparse.csr_array
-    code = 0
-
-    def __len__(self) -> int:
-        return len(self.seeds)
-
-    def parents(self) -> list[np.ndarray]:
-        return [self.seeds, self.neighbors]
-
-    def recipe(self, at: Positions) -> Recipe:
-        voters = self.neighbors[at]
-        donors = {j: winning_voters(codes[voters], voters) for j, codes in self.categories.items()}
-        return Recipe(self.seeds[at], self.partners[at], self.steps[at], donors=donors)
-
-    def labels(self, at: Positions) -> sparse.csr_array:
-        voters = np.column_stack([self.seeds[at], self.neighbors[at]])
-        held, width = self.matrix[voters.ravel()], voters.shape[1]
-        shape = (len(voters), held.shape[1])
-        ballots = (held.data.astype(np.int32), held.indices, held.indptr[::width])
-        return sparse.csr_array(ballots, shape) > width // 2  # repeated cells add up
+def _majority_labels(matrix: sparse.csr_array, voters: np.ndarray) -> sparse.csr_array:
+    held, (count, width) = matrix[voters.ravel()], voters.shape
+    ballots = (held.data.astype(np.int32), held.indices, held.indptr[::width])
+    return sparse.csr_array(ballots, (count, held.shape[1])) > width // 2  # repeated cells add up
 
 
 def _check_sizes(holders: dict[int, np.ndarray], y: Indicators, search: Search) -> None:
@@ -147,8 +122,7 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
 
     def _to_grow(self, y: Indicators) -> dict[int, int]:
         """The rows of each, by position."""
-        counts = label_counts(y.matrix)
-        labels = rare_labels(counts)
+        counts, labels = y.counts, y.rare
         if self.sampling_strategy != "auto":
             labels = sorted({place_among(y.names, name) for name in self.sampling_strategy})
         for label in labels:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from .._containers.recipes import Given
@@ -12,15 +11,13 @@ from .._engine.draws import Seed
 from .._engine.parameters import number
 from .._engine.tags import ResamplingTags
 from ..plans import Dataset, Everything, Plan, Recipe, with_parameters
-from ._indicators import MultiLabelSampler
-from ._measures import holders_of, label_counts, rare_labels, ratios_of
+from ._indicators import Indicators, MultiLabelSampler
 
 
-def ml_ros(matrix: sparse.csr_array, budget: int, generator: RandomState) -> Plan:
+def ml_ros(y: Indicators, budget: int, generator: RandomState) -> Plan:
     """The rare labels take turns to repeat one of their rows, until each is rare no longer."""
-    counts, starts, labels = label_counts(matrix), matrix.indptr, matrix.indices
-    largest, mean = counts.max(), np.nanmean(ratios_of(counts))
-    holders = holders_of(matrix, rare_labels(counts))
+    counts, starts, labels = y.counts.copy(), y.matrix.indptr, y.matrix.indices
+    largest, mean, holders = counts.max(), np.nanmean(y.ratios), y.rows_of(y.rare)
     turns, repeated = deque(holders), list[int]()
     while turns and len(repeated) < budget:
         label = turns.popleft()
@@ -29,7 +26,7 @@ def ml_ros(matrix: sparse.csr_array, budget: int, generator: RandomState) -> Pla
             counts[labels[starts[row] : starts[row + 1]]] += 1
             repeated.append(row)
             turns.append(label)
-    return Plan([Everything(matrix.shape[0]), Given(Recipe(np.array(repeated, np.intp)), 0)])
+    return Plan([Everything(len(y)), Given(Recipe(np.array(repeated, np.intp)), 0)])
 
 
 @with_parameters
@@ -70,7 +67,7 @@ class MultiLabelOverSampler(MultiLabelSampler):
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         budget = int(Fraction(str(float(self.sampling_strategy))) * len(data))  # 0.29 of 100 is 29
-        return ml_ros(data.classes.target.matrix, budget, check_random_state(self.random_state))
+        return ml_ros(data.classes.target, budget, check_random_state(self.random_state))
 
     def __sklearn_tags__(self) -> ResamplingTags:
         return super().__sklearn_tags__().for_any_rows()

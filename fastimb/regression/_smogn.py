@@ -1,16 +1,21 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
+from scipy import sparse
 from sklearn.utils import check_random_state
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from .._containers.recipes import Given
 from .._engine.draws import Draws, Positions, Seed
+from .._engine.memory import require_memory
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
 from .._engine.tags import ResamplingTags
 from ..exceptions import ParameterError
+from ..neighbors._direct import distances
 from ..plans import (
     Classes,
     Dataset,
@@ -22,9 +27,12 @@ from ..plans import (
     SearchingSampler,
     with_parameters,
 )
-from ._bins import Bin, bins_of, sizes_for
 from ._relevance import EXTREMES, relevance
-from ._target import NumericTarget, Paired
+from ._target import NumericTarget, bins_of
+
+_MOST_MEASURED = 256  # rows of a bin that a median distance is taken over
+_ROWS_PER_TASK = 1024
+_SPARSE_CELL_BYTES = 24  # a value and its column, made in blocks and then joined
 
 
 def smogn(
@@ -44,78 +52,138 @@ def smogn(
         elif not usable[code]:
             parts.append(Copies(members[0], size - 1, code))
         else:
-            parts += _grown(Bin(search, code), size, usable[code], perturbation, generator)
+            parts += _grown(_Bin(search, code), size, usable[code], perturbation, generator)
     return Plan([Kept(np.flatnonzero(is_kept)), *parts])
 
 
 def _grown(
-    rare: Bin, size: int, k: int, perturbation: float | None, generator: RandomState
+    rare: "_Bin", size: int, k: int, perturbation: float | None, generator: RandomState
 ) -> list[Part]:
     # 1. Every row seeds equally many, and distinct random rows the rest. Each picks a neighbour.
-    members, (times, rest) = rare.members, divmod(size - len(rare), len(rare))
-    extra = generator.permutation(len(rare))[:rest]
-    seeds = np.repeat(np.arange(len(rare)), times + np.bincount(extra, minlength=len(rare)))
+    members, count = rare.members, len(rare.members)
+    times, rest = divmod(size - count, count)
+    extra = generator.permutation(count)[:rest]
+    seeds = np.repeat(np.arange(count), times + np.bincount(extra, minlength=count))
     squares, neighbors = rare.search.among(members).neighbors(members, k)
-    cells = seeds * k + generator.randint(k, size=len(seeds))
+    picks = seeds * k + generator.randint(k, size=len(seeds))
+    bases, partners = members[seeds], neighbors.take(picks)
     if perturbation is None:
-        return [_between(rare, members[seeds], neighbors.take(cells), generator)]
+        return [rare.between(bases, partners, generator)]
     # 2. Move towards one that is nearer than half the seed's median distance to its bin.
-    safe = rare.median_distances() / 2
-    near = np.sqrt(squares.take(cells)) < safe[seeds]
-    between = _between(rare, members[seeds[near]], neighbors.take(cells[near]), generator)
+    safe = rare.median_distances()[seeds] / 2
+    near = np.sqrt(squares.take(picks)) < safe
+    between = rare.between(bases[near], partners[near], generator)
     # 3. Where it is not, add noise.
-    shares = np.minimum(safe[seeds[~near]] / rare.extent, perturbation)
-    return [between, _jittered(rare, members[seeds[~near]], shares, generator)]
+    shares = np.minimum(safe[~near] / rare.extent(), perturbation)
+    return [between, rare.jittered(bases[~near], shares, generator)]
 
 
-def _between(rare: Bin, bases: np.ndarray, partners: np.ndarray, generator: RandomState) -> Part:
-    """The target lies between the parents' as the row does, counting the categories it takes."""
-    steps = shares = generator.rand(len(bases))
-    if rare.categories:
-        apart, unequal = rare.gaps(bases, partners)
-        moved, whole = steps * apart + unequal * (steps > 0.5), apart + unequal
-        shares = np.divide(moved, whole, out=np.full(len(steps), 0.5), where=whole > 0)
-    rows, target = (Given(Recipe(bases, partners, each)) for each in (steps, shares))
-    return Paired(rows, target, rare.code)
+class _Bin:
+    """The rows of a bin that grows, and the two ways to make new ones from them."""
+
+    def __init__(self, search: Search, code: int) -> None:
+        self.search, self._code, self._rows = search, code, search.data.rows
+        self.members = search.data.classes.members(code)
+        self._categories = self._rows.declared_categories() or []
+
+    def between(self, bases: np.ndarray, partners: np.ndarray, generator: RandomState) -> Part:
+        """The target lies between the parents' as the row does, counting its categories."""
+        steps = shares = generator.rand(len(bases))
+        if self._categories:
+            columns = map(self._rows.category_codes, self._categories)
+            unequal = sum(codes[bases] != codes[partners] for codes in columns)
+            left, right = self.members.searchsorted([bases, partners])
+            apart = sum(
+                abs(values[left] - values[right]) / (span or 1)
+                for values, span in zip(self._numbers.T, self._ranges, strict=True)
+            )
+            moved, whole = steps * apart + unequal * (steps > 0.5), apart + unequal
+            shares = np.divide(moved, whole, out=np.full(len(steps), 0.5), where=whole > 0)
+        target = Given(Recipe(bases, partners, shares))
+        return _WithTarget(Recipe(bases, partners, steps), self._code, target=target)
+
+    def jittered(self, bases: np.ndarray, shares: np.ndarray, generator: RandomState) -> Part:
+        """The noise of each column, and of the target, is a share of its deviation in the bin."""
+        data, count = self.search.data, len(bases)
+        if sparse.issparse(self._numbers):
+            advice = "Noise fills a sparse X: pass kind='smoter'."
+            require_memory(count, _SPARSE_CELL_BYTES * np.count_nonzero(self._ranges), advice)
+            deviations = np.sqrt(mean_variance_axis(self._numbers.astype(float), axis=0)[1])
+        else:
+            deviations = self._numbers.std(axis=0, dtype=float)
+        normals, y = data.normals(generator, count, len(deviations)), data.classes.target
+        noise = generator.standard_normal(count) * shares * y[self.members].std()
+        target = Recipe(bases, noise=noise[:, None])
+        if data.is_scaled:  # in a table it stays in range, as every column does
+            target = Recipe(bases, values=np.clip(y[bases] + noise, y.min(), y.max())[:, None])
+        mixes = self._categories and not data.groups
+        donors = generator.choice(self.members, count) if mixes else bases
+        copied = Recipe(bases, donors=dict.fromkeys(self._categories, donors))
+        return _Noisy(
+            copied,
+            self._code,
+            target=Given(target),
+            normals=normals,
+            shares=shares,
+            deviations=deviations,
+        )
+
+    def extent(self) -> float:
+        """A typical column's range. The paper's distances, being range-scaled, are in this unit."""
+        ranges = self._ranges[self._ranges > 0]
+        return np.sqrt(np.mean(ranges**2)) if len(ranges) and self.search.metric != "cosine" else 1
+
+    def median_distances(self) -> np.ndarray:
+        """From each row to the bin, or in a large one to an evenly spaced sample of it."""
+        points, count = self.search.placed_points(self.members), len(self.members)
+        medians, size = np.empty(count), min(count, _MOST_MEASURED)
+        sample = points.only(np.arange(size) * count // size)
+
+        def measure(span: slice) -> None:
+            squares = np.sort(distances(points.only(span), sample))
+            medians[span] = np.sqrt(squares[:, [(size - 1) // 2, size // 2]]).mean(axis=1)
+
+        self.search.data.workers.each(measure, count, _ROWS_PER_TASK)
+        return medians
+
+    @cached_property
+    def _numbers(self) -> Any:
+        columns = [j for j in range(self._rows.shape[1]) if j not in self._categories]
+        if not columns:
+            return np.zeros((len(self.members), 1))
+        return self._rows.numbers(self.members, columns if self._categories else None)
+
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        if sparse.issparse(numbers := self._numbers):
+            least, most = min_max_axis(numbers, axis=0)
+        else:
+            least, most = numbers.min(axis=0), numbers.max(axis=0)
+        return most.astype(float) - least
 
 
-def _jittered(rare: Bin, bases: np.ndarray, shares: np.ndarray, generator: RandomState) -> Part:
-    """The noise of each column, and of the target, is a share of its deviation in the bin."""
-    rare.require_room_for_noise(len(bases))
-    data = rare.search.data
-    normals = data.normals(generator, len(bases), len(rare.deviations))
-    noise = generator.standard_normal(len(bases)) * shares * data.classes.target[rare.members].std()
-    donors = (
-        bases if data.groups or not rare.categories else generator.choice(rare.members, len(bases))
-    )
-    rows = _Noisy(bases, normals, shares, rare.deviations, rare.categories, donors, rare.code)
-    target, y = Recipe(bases, noise=noise[:, None]), data.classes.target
-    if data.is_scaled:  # in a table it stays in range, as every column does
-        target = Recipe(bases, values=np.clip(y[bases] + noise, y.min(), y.max())[:, None])
-    return Paired(rows, Given(target), rare.code)
+@dataclass(frozen=True, kw_only=True)
+class _WithTarget(Given):
+    """New rows whose targets have a recipe of their own."""
+
+    target: Part
 
 
-@dataclass
-class _Noisy(Part):
-    bases: np.ndarray
+@dataclass(frozen=True, kw_only=True)
+class _Noisy(_WithTarget):
+    """The noise is as large as the new rows, so it is made only for those that are asked for."""
+
     normals: Draws
     shares: np.ndarray
     deviations: np.ndarray
-    categories: list[int]
-    donors: np.ndarray
-    code: int
-
-    def __len__(self) -> int:
-        return len(self.bases)
-
-    def parents(self) -> list[np.ndarray]:
-        return [self.bases, self.donors]
 
     def recipe(self, at: Positions) -> Recipe:
         noise = self.normals[at] * self.deviations
         noise *= self.shares[at, None]
-        donors = dict.fromkeys(self.categories, self.donors[at])
-        return Recipe(self.bases[at], noise=noise, donors=donors)
+        return replace(super().recipe(at), noise=noise)
+
+    def base_rows(self, at: Positions) -> np.ndarray:
+        return self.whole.base[at]
 
 
 @with_parameters
@@ -218,6 +286,8 @@ class SMOGN(SearchingSampler):
         return bins_of(y, self.relevance_, self.threshold)
 
     def _targets(self, data: Dataset) -> dict[int, int]:
-        sizes = sizes_for(data.classes.counts, self.sampling_strategy)
+        counts = data.classes.counts
+        weights = np.ones(len(counts)) if self.sampling_strategy == "balance" else 1 / counts
+        sizes = np.rint(counts.sum() * weights / weights.sum()).clip(1).astype(int).tolist()
         self.sampling_strategy_ = dict(zip(data.classes.labels.tolist(), sizes, strict=True))
         return dict(enumerate(sizes))

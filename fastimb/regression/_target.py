@@ -1,7 +1,7 @@
-"""A numeric target in, and out again in the container and the type that it came in."""
+"""A numeric target: reading it, cutting it into bins, and giving it back in its own type."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,34 +10,15 @@ from .._containers.arrays import ArrayRows
 from .._containers.frames.writing import Layout, write_columns
 from .._containers.labels import Labels, single_column
 from .._engine.classes import Classes
-from .._engine.draws import Positions
-from .._engine.plan import Part, Plan, Recipe
+from .._engine.plan import Plan
 from .._engine.threads import Workers
 
 
-@dataclass
-class Paired(Part):
-    """New rows whose targets have recipes of their own."""
-
-    rows: Part
-    target: Part
-    code: int
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def recipe(self, at: Positions) -> Recipe:
-        return self.rows.recipe(at)
-
-    def parents(self) -> list[np.ndarray] | None:
-        return self.rows.parents()
-
-    def base_rows(self, at: Positions) -> np.ndarray:
-        return self.target.base_rows(at)
-
-
 class NumericTarget(Labels):
-    """`binned` gives the ranges of the values that stand in for classes."""
+    """`binned` gives the ranges of the values that stand in for classes.
+
+    A part of a plan may have a `target`: another part, by whose recipe the values are made.
+    """
 
     row_bytes = 8
 
@@ -48,15 +29,34 @@ class NumericTarget(Labels):
         return len(self.values)
 
     def encode(self, workers: Workers) -> Classes:
-        return replace(self._binned(self.values), target=self.values)
+        return self._binned(self.values)
 
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
-        plan = Plan(part.target if isinstance(part, Paired) else part for part in plan.parts)
+        plan = Plan(getattr(part, "target", part) for part in plan.parts)
         if found := single_column(self._y):
             column, wrap = found
             return wrap(write_columns({0: column}, Layout(places={0: 0}), plan, span, workers)[0])
         made = ArrayRows(np.reshape(self._y, (-1, 1))).make(plan, span, workers)[:, 0]
         return made.tolist() if isinstance(self._y, list) else made
+
+
+def bins_of(y: np.ndarray, relevance: Callable[[np.ndarray], Any], threshold: float) -> Classes:
+    """Ranges of y whose values are all rare or all common."""
+    values = np.unique(y)
+    heights = np.asarray(relevance(values), float)
+    if heights.shape != values.shape or not ((heights >= 0) & (heights <= 1)).all():
+        raise ValueError("relevance must return a number from 0 to 1 for each value it is given.")
+    cuts = np.flatnonzero(np.diff(heights >= threshold)) + 1
+    if not len(cuts):
+        raise ValueError(
+            f"The relevance of y runs from {heights.min():.3g} to {heights.max():.3g}, and never "
+            f"crosses threshold={threshold}. Change either, so that only some values are rare."
+        )
+    codes = np.searchsorted(values[cuts], y, "right").astype(np.min_scalar_type(len(cuts)))
+    ends = [(some[0], some[-1]) for some in np.split(values, cuts)]
+    spelt = ([f"{low:.{n}g} to {high:.{n}g}" for low, high in ends] for n in count(6))
+    names = next(names for names in spelt if len(set(names)) == len(names))
+    return Classes(np.array(names), codes, np.bincount(codes), target=y)
 
 
 def floats_of(y: Any) -> np.ndarray:

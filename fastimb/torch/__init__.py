@@ -4,10 +4,9 @@ from .._extras import require as _require
 
 _require("torch", "torch", "fastimb.torch")
 
-from ._augmented import AugmentedDataset  # noqa: E402
+from ._datasets import AugmentedDataset, OverSampledDataset  # noqa: E402
 from ._focal import FocalLoss  # noqa: E402
 from ._lade import LADELoss, PostCompensation  # noqa: E402
-from ._over_sampled import OverSampledDataset  # noqa: E402
 from ._sampler import ImbalancedDatasetSampler  # noqa: E402
 
 __all__ = [

@@ -10,7 +10,7 @@ from torch.utils.data import ConcatDataset, Dataset, IterableDataset, Subset, Te
 from .._containers.labels import as_labels
 from .._engine.classes import encode_labels
 from .._engine.threads import Workers
-from ..augment._tensors import is_tensor, untensored
+from ..augment._containers import is_tensor, untensored
 
 _ADVICE = "Pass labels=, with one label for each row."
 _PROBES = 32

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..augment._tensors import untensored
+from ..augment._containers import untensored
 from ..exceptions import ParameterError
 
 

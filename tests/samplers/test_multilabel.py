@@ -171,6 +171,7 @@ def test_scarce_labels_share_one_notice():
         ([["a", "b"], ["a"]] * 150, "MultiLabelBinarizer"),
         (pd.DataFrame(Y, columns=NAMES).assign(c="x"), "text in column 'c'"),
         (pd.DataFrame(Y, columns=NAMES).assign(c=np.nan), "null in column 'c'"),
+        (np.ma.masked_array(Y, np.eye(300, 7)), "masked values"),
         (0 * Y, "only zeros"),
         (Y[1:], "300 rows, but y has 299"),
     ],

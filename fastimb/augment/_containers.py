@@ -1,5 +1,6 @@
-"""Collections of images or texts in, and the same kind of collection out."""
+"""Collections of images or texts in, and the same kind out. Tensors need no import of PyTorch."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,7 +8,25 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_into_series
 
-from ._tensors import is_tensor, like, untensored
+
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def untensored(value: Any) -> Any:
+    """A tensor as an array, which may share its memory; anything else as it is."""
+    if not is_tensor(value):
+        return value
+    is_foreign = value.dtype == sys.modules["torch"].bfloat16  # NumPy has no such type
+    return (value.float() if is_foreign else value).numpy(force=True)
+
+
+def like(array: Any, model: Any) -> Any:
+    """The array as a tensor of the model's type and device, if the model is a tensor."""
+    if not is_tensor(model):
+        return array
+    return sys.modules["torch"].from_numpy(np.ascontiguousarray(array)).to(model)
 
 
 class Items:
@@ -36,7 +55,7 @@ class Items:
         originals = self.rows[kept]
         if self._first is None:
             rows = [*originals, *new]
-            return type(originals)(rows) if self._series is None else self._as_series(rows)
+            return type(originals)(rows) if self._series is None else _as_series(rows, self._series)
         is_text = self._first.dtype.kind in "SU"  # of fixed width, which would cut new text short
         shape = (len(originals) + count, *self._first.shape[1:])
         out = np.empty(shape, object if is_text else self._first.dtype)
@@ -45,16 +64,15 @@ class Items:
             out[position] = row if out.dtype.kind in "OT" and out.ndim == 1 else _fitting(row, out)
         return out.astype(self._first.dtype.kind) if is_text else like(out, self.rows)
 
-    def _as_series(self, rows: list[Any]) -> Any:
-        assert self._series is not None
-        native = self._series.to_native()
-        if self._series.implementation.is_pandas_like():
-            # A categorical type would turn new text into nulls.
-            dtype = object if native.dtype == "category" else native.dtype
-            return type(native)(rows, name=native.name, dtype=dtype)
-        dtype = None if self._series.dtype in (nw.Categorical, nw.Enum) else self._series.dtype
-        backend = self._series.implementation
-        return nw.new_series(self._series.name, rows, dtype, backend=backend).to_native()
+
+def _as_series(rows: list[Any], model: Any) -> Any:
+    """A categorical type is dropped, since it would turn new text into nulls."""
+    if model.implementation.is_pandas_like():
+        native = model.to_native()
+        dtype = object if native.dtype == "category" else native.dtype
+        return type(native)(rows, name=native.name, dtype=dtype)
+    dtype = None if model.dtype in (nw.Categorical, nw.Enum) else model.dtype
+    return nw.new_series(model.name, rows, dtype, backend=model.implementation).to_native()
 
 
 def _fitting(row: Any, out: np.ndarray) -> np.ndarray:
