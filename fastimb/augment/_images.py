@@ -96,7 +96,7 @@ def _warped(pixels: np.ndarray, kept: float, shift: np.ndarray, angle: float) ->
         )
         for channel in np.moveaxis(padded, -1, 0)
     ]
-    return np.stack(channels, axis=-1, dtype=np.float64)
+    return np.stack([np.asarray(channel) for channel in channels], axis=-1, dtype=np.float64)
 
 
 def is_image(value: Any) -> bool:

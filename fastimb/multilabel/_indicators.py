@@ -68,8 +68,8 @@ class Indicators(Labels):
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         blocks = [self.matrix[:0]]
         for part, at, _ in plan.pieces(span):
-            if isinstance(part, Labelled):
-                blocks.append(part.labels[at])
+            if isinstance(part, Labelled):  # a slice is a copy, and there may be thousands
+                blocks.append(part.labels if at == slice(0, len(part)) else part.labels[at])
             else:
                 blocks.append(self.matrix[part.run(at) or part.base_rows(at)])
         made = sparse.vstack(blocks, "csr", self._dtype)

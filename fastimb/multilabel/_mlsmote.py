@@ -43,8 +43,12 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
 
 def _majority_labels(matrix: sparse.csr_array, voters: np.ndarray) -> sparse.csr_array:
     held, (count, width) = matrix[voters.ravel()], voters.shape
-    ballots = (held.data.astype(np.int32), held.indices, held.indptr[::width])
-    return sparse.csr_array(ballots, (count, held.shape[1])) > width // 2  # repeated cells add up
+    ballots = (held.data.astype(np.int32), held.indices, held.indptr[::width].copy())
+    votes = sparse.csr_array(ballots, (count, held.shape[1]))
+    votes.sum_duplicates()
+    votes.data = votes.data > width // 2
+    votes.eliminate_zeros()
+    return votes
 
 
 def _check_sizes(holders: dict[int, np.ndarray], y: Indicators, search: Search) -> None:

@@ -107,7 +107,7 @@ class _Bin:
         data, count = self.search.data, len(bases)
         if sparse.issparse(self._numbers):
             advice = "Noise fills a sparse X: pass kind='smoter'."
-            require_memory(count, _SPARSE_CELL_BYTES * np.count_nonzero(self._ranges), advice)
+            require_memory(count, _SPARSE_CELL_BYTES * (self._ranges > 0).sum(), advice)
             deviations = np.sqrt(mean_variance_axis(self._numbers.astype(float), axis=0)[1])
         else:
             deviations = self._numbers.std(axis=0, dtype=float)
