@@ -113,7 +113,7 @@ class TextAugmenter:
 
 
 def _pick(options: Sequence[Any], rng: np.random.Generator) -> Any:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _swap(words: list[str], count: int, rng: np.random.Generator) -> None:
