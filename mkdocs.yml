@@ -28,6 +28,7 @@ nav:
       - performance.md
       - api.md
   - Extend:
+      - functions.md
       - writing-a-sampler.md
       - architecture.md
       - contributing.md

@@ -124,7 +124,9 @@ class CsvFile:
         with TemporaryFile(dir=spool._folder) as file:  # nameless, so no path is taken for a glob
             file.write(f"{text}{quote}x{quote}{delimiter * (len(types) - 1)}\n".encode())
             sizes = LONGEST_ROW, file.truncate() + 2 * LONGEST_ROW
-            values = [f"/dev/fd/{file.fileno()}", types, delimiter, quote, escape, _COMMENT, _NULL]
+            file.seek(0)  # some systems share the position with whoever opens the descriptor
+            path = file.name if isinstance(file.name, str) else f"/dev/fd/{file.fileno()}"
+            values = [path, types, delimiter, quote, escape, _COMMENT, _NULL]
             try:
                 table = database.sql(_QUERY, params=[*values, *sizes]).to_arrow_table()[:-1]
             except InvalidInputException as error:

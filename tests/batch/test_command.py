@@ -190,7 +190,7 @@ def test_neither_the_input_nor_an_earlier_output_is_replaced(folder):
 
 
 def test_a_class_smaller_than_k_is_a_notice(capsys):
-    pq.write_table(pa.table({"x": range(20), "label": ["a"] * 16 + [*"bbbc"]}), "in.parquet")
+    pq.write_table(pa.table({"x": range(0, 60, 3), "label": [*"a" * 16, *"bbbc"]}), "in.parquet")
     assert main([*RESAMPLE, "--quiet"]) == 0
     assert "fastimb: notice: " in capsys.readouterr().err
     assert len(pq.read_table("out.parquet")) == 48
@@ -201,10 +201,12 @@ def test_formulas_and_quoted_names_stay_text(folder, capsys):
     table = pa.table({'x"; DROP --': range(20), "=note": cells, "label": [0] * 16 + [1] * 4})
     csv.write_csv(table, "in.csv")
     job = ["resample", "in.csv", "out.csv", "--target", "label", "--method", "random-over"]
-    assert main(job) == 0
-    assert "would run as a formula" in capsys.readouterr().err
-    assert csv.read_csv("out.csv")[:20].equals(table)
-    assert main([*job, "--overwrite", "--escape-formulas"]) == 0
+    assert main(job) == 3
+    assert "would run as a formula. Pass --escape-formulas" in capsys.readouterr().err
+    assert not (folder / "out.csv").exists()
+    assert main([*job[:2], "kept.parquet", *job[3:]]) == 0
+    assert pq.read_table("kept.parquet")[:20].equals(table)
+    assert main([*job, "--escape-formulas"]) == 0
     escaped = csv.read_csv("out.csv")["'=note"][:4].to_pylist()
     assert escaped == ["'=1+1", "'@SUM(A1)", "-5", "'+cmd|x"]
 
