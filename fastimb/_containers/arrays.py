@@ -157,8 +157,8 @@ def filled(
 
 def take_rows(array: np.ndarray, ids: Positions, out: np.ndarray | None = None) -> np.ndarray:
     """`array[ids]`. NumPy's `take` is faster, but copies whole an array that is not C-ordered."""
-    is_plain = array.flags.c_contiguous and array.flags.aligned and not isinstance(ids, slice)
-    if is_plain and (out is None or out.dtype == array.dtype):
+    is_plain = array.flags.c_contiguous and array.flags.aligned
+    if is_plain and not isinstance(ids, slice) and (out is None or out.dtype == array.dtype):
         return np.take(array, ids, axis=0, out=out, mode="clip")  # "raise" would buffer `out`
     if out is None:
         return array[ids]

@@ -57,7 +57,7 @@ class WholeRows(Rows):
     def after(self, plan: Plan, workers: Workers) -> Rows:
         return WholeRows(self.make(plan, slice(0, len(plan)), workers))
 
-    def require_numbers(self, *_: Any) -> NoReturn:  # type: ignore[override]
+    def require_numbers(self, *_: Any) -> NoReturn:
         raise ValueError("X must be a table of rows and columns for this sampler to read it.")
 
     numbers = column = require_numbers  # type: ignore[assignment]

@@ -31,7 +31,7 @@ class Labels:
         if given.ndim == 2 and given.shape[1] == 1:
             given = given[:, 0]
         self._given = given
-        self._wrap: Callable[[Any], Any] = np.ndarray.tolist if isinstance(y, list) else np.asarray
+        self._wrap: Any = np.ndarray.tolist if isinstance(y, list) else np.asarray
         self.values = given if given.ndim == 1 else _decode_one_hot(given)
         self.row_bytes = given[:1].nbytes
 
@@ -104,7 +104,7 @@ class ColumnLabels(Labels):
     def restore(self, values: np.ndarray) -> Any:
         return self._contain(self._column.like(values.reshape(len(values))))
 
-    def _wrap(self, made: np.ndarray) -> Any:  # type: ignore[override]
+    def _wrap(self, made: np.ndarray) -> Any:
         column = self._examples.take(made) if self._is_coded else self._column.holding(Cells(made))
         return self._contain(column)
 

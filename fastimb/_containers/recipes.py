@@ -126,7 +126,8 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
 def _interpolate(table: np.ndarray, recipe: Recipe, dtype: np.dtype, out: np.ndarray) -> None:
     damping = _NO_DAMPING if recipe.damping is None else recipe.damping
     arrays: Any = (table, recipe.base, recipe.partner, recipe.step, damping)
-    interpolate_floats(*map(frozen, arrays), float(np.finfo(dtype).max), out)
+    table, base, partner, step, damping = map(frozen, arrays)
+    interpolate_floats(table, base, partner, step, damping, float(np.finfo(dtype).max), out)
 
 
 def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:

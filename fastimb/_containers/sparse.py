@@ -45,7 +45,7 @@ class SparseRows(Rows):
         return self._matrix[:, [column]].toarray()[:, 0]
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self.restore(self._fill(plan, span, workers))
+        return self._fill(plan, span, workers)
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
         return SparseRows(self._fill(plan, slice(0, len(plan)), workers))

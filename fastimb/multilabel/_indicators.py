@@ -77,7 +77,9 @@ class Indicators(Labels):
             return type(self._y)(made)
         if self._frame is None:
             return made.toarray().tolist() if isinstance(self._y, list) else made.toarray()
-        return frame_rows(self._frame).restore(made)
+        if self._is_sparse_frame:
+            return self._frame.from_matrix(made)  # type: ignore[attr-defined]
+        return frame_rows(self._frame).restore(made.toarray("F"))
 
     def _cells(self) -> Any:
         if np.ma.is_masked(self._y):
@@ -92,7 +94,9 @@ class Indicators(Labels):
                 _refuse(f"holds {column.kind.value} in column {name!r}")
             if column.cells.missing() is not None:
                 _refuse(f"holds a null in column {name!r}")
-        return frame_rows(self._frame).plain()
+        cells = frame_rows(self._frame).plain()
+        self._is_sparse_frame = sparse.issparse(cells)
+        return cells
 
 
 def _as_booleans(cells: Any) -> sparse.csr_array:

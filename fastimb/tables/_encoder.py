@@ -53,7 +53,8 @@ class Encoder(Layout):
         super().__init__(roles.searched, {}, roles.categories, roles.coordinates)
         self.nullable = []  # of the numbers
         self._vectors = roles.vectors
-        means, units, deviations = [], [], []
+        means: list[float] = []
+        units, deviations = [], []
         for name in roles.numbers + roles.vectors:
             moments = statistics.moments[name]
             if name in self._vectors:
@@ -85,7 +86,7 @@ class Encoder(Layout):
 
     def numbers(self, table: Any, names: Sequence[Any] | None = None) -> np.ndarray:
         """Number columns and then vector columns, by default all, as the search sees them."""
-        block, numbers, vectors = as_block(table), [], []
+        block, names = as_block(table), list(self.places) if names is None else names
 
         def read(name: Any, rows: slice = slice(None)) -> np.ndarray:
             values, place = self.filled(name, block[name].floats(rows)), self.places[name]
@@ -94,8 +95,8 @@ class Encoder(Layout):
                 values /= self._units[place]
             return values
 
-        for name in self.places if names is None else names:
-            (vectors if name in self._vectors else numbers).append(name)
+        numbers = [name for name in names if name not in self._vectors]
+        vectors = [name for name in names if name in self._vectors]
         matrix = packed(numbers, read, range(block_length(block)), self._dtype)
         return np.hstack([matrix, *map(read, vectors)]) if vectors else matrix
 

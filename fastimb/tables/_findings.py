@@ -147,8 +147,9 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
     whole = [name for name in roles.numbers if name in statistics.whole and name in layout.ranges]
     layout.whole = set(whole)
     found = [f"the floats in {in_words(whole)} are whole numbers"] if whole else []
-    for name in filter(layout.unit_length.__contains__, roles.vectors):
-        found.append(f"the vectors in {name} have unit length")
+    for name in roles.vectors:
+        if name in layout.unit_length:
+            found.append(f"the vectors in {name} have unit length")
 
     ruled, searched = set(roles.candidates(RULES)), set(roles.searched)
     for (name, part), blocks in statistics.sample.items():

@@ -22,7 +22,7 @@ def respellings(labels: Iterable[Any]) -> dict[str, str]:
     for label in labels:
         if isinstance(label, str):
             forms.setdefault(normalize("NFC", label), []).append(label)
-    spellings = {}
+    spellings: dict[str, str] = {}
     for text, same in forms.items():
         same.remove(chosen := text if text in same else min(same))
         spellings |= dict.fromkeys(same, chosen)

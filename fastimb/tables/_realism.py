@@ -1,8 +1,8 @@
 """Whether new rows could be real, judged on a sample that is the same wherever the rows are."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from heapq import nlargest
 from textwrap import fill
 from typing import Any
 
@@ -229,7 +229,7 @@ def _tell_apart(
         return None, {}
     names = encoder.roles.searched
     parts = [_features(rows, name, encoder) for name in names]
-    X, aucs, losses = np.column_stack([*parts, codes]), [], Counter[Any]()
+    X, aucs, losses = np.column_stack([*parts, codes]), [], dict.fromkeys(names, 0.0)
     owners = np.repeat(range(len(parts) + 1), [*(part.shape[1] for part in parts), 1])
     with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
         for fold in range(_FOLDS):
@@ -242,7 +242,8 @@ def _tell_apart(
             for j, name in enumerate(names):
                 scores = model.decision_function(np.where(owners == j, shuffled, held))
                 losses[name] += float(aucs[-1] - auc(scores)) / _FOLDS
-    blame = {name: loss for name, loss in losses.most_common(_MOST_BLAMED) if loss >= _LEAST_BLAME}
+    worst = nlargest(_MOST_BLAMED, names, key=losses.__getitem__)
+    blame = {name: losses[name] for name in worst if losses[name] >= _LEAST_BLAME}
     return float(np.mean(aucs)), blame
 
 

@@ -172,7 +172,7 @@ def is_named_like_id(name: Any) -> bool:
 
 def _members(block: Block, together: Any) -> list[Any]:
     """The columns of a list of groups, or of one group."""
-    members = []
+    members: list[Any] = []
     for group in together or ():
         members += [group] if isinstance(group, tuple) and group in block else listed(group)
     return members

@@ -174,7 +174,8 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> 
 
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     """The most broken first."""
-    known, made, ordered = {}, {}, []
+    known: dict[Facet, np.ndarray] = {}
+    made, ordered = known.copy(), []
     names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
     for name in names[:MOST_COLUMNS]:
         known |= facets_of(name, real[name])

@@ -8,6 +8,7 @@ from copy import copy
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -221,7 +222,7 @@ class PandasFrame(Frame):
         return [pandas_column(series) for _, series in self.native.items()]
 
     def build(self, columns: Sequence[Column]) -> Any:
-        return self.named(dict(enumerate(map(as_series, columns))))
+        return self._named(dict(enumerate(map(as_series, columns))))
 
     def table_of(self, cells: dict[str, Cells]) -> Any:
         def array(values: np.ndarray, null: np.ndarray | None) -> Any:
@@ -248,8 +249,20 @@ class PandasFrame(Frame):
                 return np.ascontiguousarray(self.native.to_numpy())
         return None
 
-    def named(self, cells: Any) -> Any:
-        """A matrix, or series by position, as a table with this one's column names."""
+    def from_matrix(self, matrix: Any) -> Any:
+        """The way back from `as_matrix`."""
+        dtype = self.native.dtypes.iloc[0]
+        if not isinstance(dtype, pd.SparseDtype):
+            return self._named(matrix)
+        # pandas' own conversion would read the absent cells of floats as NaN.
+        matrix, columns = matrix.tocsc(), {}
+        for j, (start, stop) in enumerate(pairwise(matrix.indptr)):
+            dense = np.zeros(matrix.shape[0], dtype.subtype)
+            dense[matrix.indices[start:stop]] = matrix.data[start:stop]
+            columns[j] = pd.arrays.SparseArray(dense, dtype=dtype)
+        return self._named(columns)
+
+    def _named(self, cells: Any) -> Any:
         table = pd.DataFrame(cells, copy=False)
         table.columns, table.attrs = self.native.columns.copy(), self.native.attrs
         return table

@@ -266,5 +266,6 @@ def fit_digits(digits: np.ndarray) -> np.ndarray:
 
 def decimals_of(cells: Cells, places: int) -> list[Decimal | None]:
     """From text, since arithmetic would round to the precision of the caller's context."""
-    values = np.ma.array(cells.values, mask=cells.null).tolist()
-    return [None if digits is None else Decimal(f"{digits}E{-places}") for digits in values]
+    values, null = cells
+    listed = (values if null is None else np.ma.array(values, mask=null)).tolist()
+    return [None if digits is None else Decimal(f"{digits}E{-places}") for digits in listed]

@@ -27,6 +27,7 @@ def mended(
     made: Block, source: Block, recipe: Recipe, orders: Sequence[Order], together: Sequence[Any]
 ) -> Block:
     """Where one of the recipe's rows breaks an order, both columns become one parent's."""
+    assert recipe.partner is not None
     parents, is_bound = nearer_parents(recipe), np.ones(len(recipe.base), bool)
     if made.keys().isdisjoint(together):
         # A step beyond the parents may break an order by design, unless the partner has a gap.

@@ -115,6 +115,9 @@ class _MatrixFrameRows(Rows):
         super().__init__(matrix)  # type: ignore[call-arg]
         self._frame, self.names = frame, frame.names
 
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
+        return self._frame.from_matrix(self._fill(plan, span, workers))  # type: ignore[attr-defined]
+
     def declared_categories(self) -> list[int]:
         return []
 
@@ -123,8 +126,7 @@ class _MatrixFrameRows(Rows):
 
 
 class _ArrayFrameRows(_MatrixFrameRows, ArrayRows):
-    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self._frame.named(self._fill(plan, span, workers))
+    pass
 
 
 class _SparseFrameRows(_MatrixFrameRows, SparseRows):
@@ -144,7 +146,7 @@ def _restored(frame: Frame, made: Any) -> Any:
     columns = []
     for j, column in enumerate(frame.columns):
         values = matrix[:, j : j + 1].toarray()[:, 0] if sparse.issparse(made) else matrix[:, j]
-        dtype = column.take(slice(0, 0)).cells.values.dtype
+        dtype = column.cells.values.dtype
         if dtype.kind != "f" and values.dtype.kind == "f" and not np.isfinite(values).all():
             raise ValueError(
                 f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose type "

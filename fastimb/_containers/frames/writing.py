@@ -4,7 +4,7 @@ A new number is missing where its base row's is, and is the base's where only th
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -43,7 +43,7 @@ class Layout:
     coordinates: int = 0  # of all vectors
     together: Sequence[Any] = ()  # always the nearer parent's
     whole: Collection[Any] = ()  # floats that are rounded
-    unit_length: Sequence[Any] = ()
+    unit_length: Collection[Any] = ()
     # The stored values at which noise stops, and so does a step beyond a parent.
     ranges: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
     orders: Sequence[Order] = ()
@@ -92,7 +92,7 @@ class _NewColumns:
         for dtype, names in by_type.items():  # one allocation, which large pages can back
             self._arrays.update(zip(names, np.empty((len(names), count), dtype), strict=True))
 
-    def copy(self, sources: dict[Any, Positions], to: slice) -> None:
+    def copy(self, sources: Mapping[Any, Positions], to: slice) -> None:
         def copy_column(name: Any) -> None:
             column, rows = self._block[name], sources[name]
             if name in self._arrays:
@@ -172,7 +172,7 @@ def _move_numbers(
     """Columns of one type move as one matrix: of their rows `ids`, which the recipe counts."""
     columns = list(group.values())
     parents = packed(columns, lambda column, rows: column.cells.values[rows], ids, dtype)
-    missing = parents != parents  # NaN
+    missing = parents != parents  # true of NaN, whatever the type
     for j, column in enumerate(columns):
         if column.cells.null is not None:
             missing[:, j] |= column.cells.null[ids]
