@@ -464,4 +464,4 @@ def smogn(X, y, seed, k=5, perturbation=0.01):
         for (row, share), normal in zip(noisy, normals, strict=True):
             new.append(table[row] + normal * share * table[rows].std(axis=0))
     made = np.array([*table[sorted(kept)], *new])
-    return made[:, :-1], made[:, -1].clip(y.min(), y.max())
+    return made[:, :-1], made[:, -1]

@@ -113,8 +113,9 @@ class _Bin:
             deviations = self._numbers.std(axis=0, dtype=float)
         normals, y = data.normals(generator, count, len(deviations)), data.classes.target
         noise = generator.standard_normal(count) * shares * y[self.members].std()
-        # The target stays within its range, so that noise makes no negative price.
-        target = Recipe(bases, values=np.clip(y[bases] + noise, y.min(), y.max())[:, None])
+        target = Recipe(bases, noise=noise[:, None])
+        if data.is_scaled:  # in a table it stays in range, as every column does
+            target = Recipe(bases, values=np.clip(y[bases] + noise, y.min(), y.max())[:, None])
         mixes = self._categories and not data.groups
         donors = generator.choice(self.members, count) if mixes else bases
         copied = Recipe(bases, donors=dict.fromkeys(self._categories, donors))
@@ -191,7 +192,7 @@ class SMOGN(SearchingSampler):
 
     The target's range is cut into bins wherever its relevance crosses `threshold`. A large bin is
     drawn from, and a small one grows: towards a neighbour where that is near, and otherwise by
-    noise. Kept rows come first, in their order, and y keeps its type and its range.
+    noise. Kept rows come first, in their order, and y keeps its type.
 
     For a table with categories or nulls, use it through `fastimb.resample`. Unlike in the paper, a
     new row takes all its categories from one row, so that it holds no new combination: from the

@@ -47,15 +47,6 @@ def test_rows_are_those_of_the_definition(seed, kind, noise):
         np.testing.assert_allclose(got, expected, atol=1e-12)
 
 
-def test_noise_keeps_the_target_in_its_range():
-    generator = np.random.RandomState(0)
-    rows, prices = generator.normal(size=(600, 12)), generator.normal(100, size=600)
-    prices[:60] = generator.exponential(size=60) ** 4 / 100
-    made = SMOGN(relevance="low", random_state=0).fit_resample(rows, prices)[1]
-    assert made.min() == prices.min() > 0
-    assert (made == made.min()).sum() > 1
-
-
 def test_a_large_bin_chooses_noise_about_as_often_as_exact_medians_would():
     X, y = skewed(count=3000, width=9)
     table = pd.DataFrame(X).assign(y=y)
