@@ -19,7 +19,7 @@ from typing import IO, Any, BinaryIO
 from zlib import crc32
 
 from .._engine.notices import setting
-from .._jobs.folders import clear_abandoned, own_folder
+from .._jobs.scratch import clear_abandoned, own_folder
 from .listing import UNFINISHED, tables_above
 from .places import DISK, Place, StrPath, is_folder, locate
 

@@ -10,14 +10,14 @@ import pyarrow as pa
 from .._engine.notices import setting, warn
 from .._engine.parameters import FLAG, NONE, Rule, check_parameters, whole
 from .._extras import require
-from .._jobs.spool import Spilled, Spool
+from .._jobs.scratch import Spilled, SpillFiles
 from . import hive
 from .cells import CARRIED, CATEGORICAL, TARGET, TextColumn
 from .listing import Listed
 from .records import CsvFile
 from .schemas import conformed, noted
 from .selection import Selection, require_distinct
-from .streams import Spooled
+from .streams import SpilledSource
 
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -103,11 +103,11 @@ class CsvOptions:
         unlike.check("The thousands mark", self.thousands)
 
 
-class CsvInput(Spooled):
+class CsvInput(SpilledSource):
     held_bytes = 60 * 10**6  # DuckDB's code, and what its allocator keeps
 
     def __init__(
-        self, parts: Sequence[Listed], options: CsvOptions, selection: Selection, spool: Spool
+        self, parts: Sequence[Listed], options: CsvOptions, selection: Selection, spill: SpillFiles
     ) -> None:
         target, keys = selection.target, hive.keys_of(parts, pa.schema([]))
         files = [CsvFile(part.place, options, selection) for part in parts]
@@ -125,9 +125,9 @@ class CsvInput(Spooled):
         roles |= dict.fromkeys(selection.carry, CARRIED)
         columns = {n: TextColumn(n, roles.get(n), options) for n in stored if n in needed}
         with require("duckdb", "files", "Reading CSV").connect(config=_DUCKDB) as database:
-            texts = [file.spooled(database, spool) for file in files]
+            texts = [file.spilled(database, spill) for file in files]
         for file, blocks in zip(files, texts, strict=True):
-            _leave_out_units_and_totals(blocks, file, target, spool)
+            _leave_out_units_and_totals(blocks, file, target, spill)
             row, where = 1, str(file.place) * (len(files) > 1)
             for block in map(Spilled.mapped, blocks):
                 for name in needed.intersection(file.names):
@@ -158,11 +158,11 @@ class CsvInput(Spooled):
 
         pointed = [name for name, column in columns.items() if column.has_point_zero]
         read = noted(schema, pointed=pointed) if pointed else schema
-        super().__init__(read, tables(), selection, spool)
+        super().__init__(read, tables(), selection, spill)
 
 
 def _leave_out_units_and_totals(
-    blocks: list[Spilled], file: CsvFile, target: str, spool: Spool
+    blocks: list[Spilled], file: CsvFile, target: str, spill: SpillFiles
 ) -> None:
     """A row with no label could not be resampled, so leaving it out loses nothing."""
     if not blocks:
@@ -180,7 +180,7 @@ def _leave_out_units_and_totals(
                     f"{setting('CsvOptions', null=[text])}."
                 )
             warn(f"{found} It has no label, and is left out.")
-            blocks[-1] = spool.put(bottom[:-1])
+            blocks[-1] = spill.put(bottom[:-1])
             break
     units, later = (" ".join(filter(None, row.values())) for row in (first, last))
     if first.get(target, "") is None and re.search(r"\d", later) and not re.search(r"\d", units):
@@ -188,7 +188,7 @@ def _leave_out_units_and_totals(
             f"The row {units[:60]!r} of {file.place} has no label and seems to hold units. "
             "It is left out."
         )
-        blocks[0] = spool.put(blocks[0].mapped()[1:])
+        blocks[0] = spill.put(blocks[0].mapped()[1:])
 
 
 def _is_row(columns: dict[str, TextColumn], target: str, unnamed: set[str]) -> bool:

@@ -16,7 +16,7 @@ from pyarrow.fs import FileInfo
 from .._engine.parameters import NONE, whole
 from .._extras import require
 from .._jobs.contract import Source
-from .._jobs.spool import Spool
+from .._jobs.scratch import SpillFiles
 from ..exceptions import ParameterError
 from . import delta, kinds, listing
 from .csv import CsvInput, CsvOptions
@@ -77,14 +77,14 @@ class Input:
     ) -> Iterator[Source]:
         """If it `travels`, its splits can be read on any machine that sees the same paths."""
         with ExitStack() as stack:
-            spool = stack.enter_context(closing(Spool(scratch, is_named=travels)))
+            spill = stack.enter_context(closing(SpillFiles(scratch, is_named=travels)))
             places = self.places
             if self.shown == STANDARD_STREAM:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(None, "fastimb-", scratch))
                 with open(path := os.path.join(folder, "input"), "wb") as copy:
                     shutil.copyfileobj(sys.stdin.buffer, copy)
                 places = [Place(locate(path).path, "standard input")]
-            source = self._open(places, spool, budget)
+            source = self._open(places, spill, budget)
             if not source.n_rows:
                 passing = " that pass the filter" * bool(self._selection.where)
                 raise ValueError(f"{self.shown} has no rows{passing}.")
@@ -102,7 +102,7 @@ class Input:
             "options": {"csv": vars(origin.csv) if origin.csv else None, **options},
         }
 
-    def _open(self, places: list[Place], spool: Spool, budget: int | None) -> Source:
+    def _open(self, places: list[Place], spill: SpillFiles, budget: int | None) -> Source:
         origin, selection, files = self._origin, self._selection, []
         kind = listing.table_kind(places[0]) if len(places) == 1 else None
         if not (is_lake := kind in (listing.DELTA, listing.ICEBERG)):
@@ -127,19 +127,19 @@ class Input:
         if origin.version is not None:
             raise ParameterError(f"{self.shown} has no versions: it is no Delta or Iceberg table.")
         if not files:
-            return open_stream(origin.source, selection, spool)
+            return open_stream(origin.source, selection, spill)
         for place, log, table in listing.tables_above(places):
             if kind != kinds.CSV or log == listing.UNFINISHED:
                 raise listing.inside(place, log, table)
         source: Source
         if kind == kinds.CSV:
-            source = CsvInput(files, origin.csv or CsvOptions(), selection, spool)
+            source = CsvInput(files, origin.csv or CsvOptions(), selection, spill)
         elif kind == kinds.PARQUET:
             source = open_parquet(files, selection, budget)
             read = set(source.places)
             files = [file for file in files if file.place in read]
         else:
-            source = open_batches(files, kind, selection, spool)
+            source = open_batches(files, kind, selection, spill)
         source.require_unchanged = partial(_require_unchanged, files)
         return source
 

@@ -20,7 +20,7 @@ from .writers import format_of
 _LARGEST_S3_OBJECT = 10_000 * 10 * 2**20  # S3's most pieces, of the one size that pyarrow sends
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Destination:
     """Where a job writes. See `resample_file`."""
 
@@ -81,7 +81,7 @@ class FileSink:
                 self._table.commit(new)
         elif place and self._kind == "folder":
             # Only the client can put rows in another order.
-            is_ordered = output.n_rows and output.shuffle_seed is None and not to.partition_by
+            is_ordered = output.n_rows and not output.job.shuffle and not to.partition_by
             is_shared = bool(self._on_cluster and form.name == "parquet" and is_ordered)
             with atomic.whole_folder(place, to.overwrite, scratch, is_shared) as root:
                 if is_shared:

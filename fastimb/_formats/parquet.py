@@ -6,7 +6,7 @@ slow caller whatever its options, so the rows come from `ParquetFile`.
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
@@ -21,9 +21,8 @@ import pyarrow.parquet as pq
 from .._engine.notices import setting
 from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
-from .._jobs.plain import plain_table, unviewed_table
-from .._jobs.threads import Threads
-from .._jobs.widths import fixed_bytes, varies_in_width
+from .._jobs.local import Threads
+from .._jobs.plain import fixed_bytes, plain_table, unviewed_table, varies_in_width
 from . import hive
 from .listing import Listed
 from .places import Place
@@ -188,7 +187,7 @@ class ParquetInput(Source):
     def _measure_all(self, files: Sequence[DataFile]) -> list[_Measured]:
         parts: list[_Measured] = []
         most = _REQUESTS_AT_ONCE if files and files[0].place.store else 1
-        with closing(Threads()) as threads:
+        with Threads() as threads:
             for part in threads.each(self._measure, files, most):
                 is_usual = parts and part.schema.equals(parts[-1].schema)  # so one copy is held
                 parts.append(part._replace(schema=parts[-1].schema) if is_usual else part)

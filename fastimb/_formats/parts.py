@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -13,7 +12,6 @@ import pyarrow as pa
 from .._jobs.digest import Digest, digest_text
 from .._jobs.output import Output
 from .._jobs.plain import cast_table, plain_table
-from .._jobs.threads import Threads
 from .atomic import synced, whole_file
 from .hive import folder_name
 from .parquet import DataFile, ParquetInput
@@ -68,13 +66,13 @@ def write_on_workers(output: Output, form: Format, root: Place) -> None:
         runner.call(_write_part, part, form, schema, *blocks)
         for part, blocks in zip(parts, groups, strict=True)
     ):
-        output.progress.reach(done := done + n_rows, output.n_rows)
+        output.job.progress.reach(done := done + n_rows, output.n_rows)
     plain = list(plain_table(output.schema.empty_table()).schema)
     step = -(-len(plain) // runner.slots)
     shares = (pa.schema(plain[at : at + step]) for at in range(0, len(plain), step))
     hashes = runner.fetch(runner.call(_hashes, parts, share) for share in shares)
     output.digest = digest_text(b"".join(hashes))
-    output.check()
+    output.job.check_notices()
 
 
 def _numbered(pieces: Iterable[tuple[str, int, Any]]) -> Iterator[tuple[tuple[str, int], Any]]:
@@ -101,8 +99,7 @@ def _write_part(part: Place, form: Format, schema: pa.Schema, *blocks: pa.Table)
 def _hashes(parts: Sequence[Place], schema: pa.Schema) -> bytes:
     selection = Selection(schema.names[0], columns=schema.names)
     source = ParquetInput([DataFile(part, {}) for part in parts], selection)
-    with closing(Threads()) as threads:
-        digest = Digest(schema, threads)
-        for block in source.blocks(_DIGESTED_BYTES):
-            digest.update(cast_table(plain_table(block), schema))
+    digest = Digest(schema)
+    for block in source.blocks(_DIGESTED_BYTES):
+        digest.update(cast_table(plain_table(block), schema))
     return digest.hashes()

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._engine.notices import setting
-from .._jobs.spool import Spilled, Spool
+from .._jobs.scratch import Spilled, SpillFiles
 from .cells import nulled
 from .kinds import unpacked
 from .places import Place
@@ -67,24 +67,26 @@ class CsvFile:
         self._quotings = [(q, e) for q in quotes[quotes.index(quote) :] for e in (q, "\\")]
         self._quotings[2:2] = [("", "")] * (self.delimiter in "\t|" and not is_quoted)
 
-    def spooled(self, database: Any, spool: Spool) -> list[Spilled]:
+    def spilled(self, database: Any, spill: SpillFiles) -> list[Spilled]:
         """The rows that are not empty, in the first quoting that reads them all."""
         faults = []
         for quoting in self._quotings:
             try:
-                blocks = list(self._blocks(database, spool, *quoting))
+                blocks = list(self._blocks(database, spill, *quoting))
             except csv.Error as fault:
                 faults.append(fault.args)
                 continue
             breaks = (pc.match_substring(c, "\n") for block in blocks for c in block.mapped())
             if ("", "") in self._quotings and any(pc.any(found).as_py() for found in breaks):
                 with suppress(csv.Error):  # two stray quotes may have taken in the rows between
-                    return list(self._blocks(database, spool, "", ""))
+                    return list(self._blocks(database, spill, "", ""))
             return blocks
         line, cause = max(faults, key=lambda fault: fault[0])
         raise ValueError(f"Line {line:,} of {self.place} {cause}")
 
-    def _blocks(self, database: Any, spool: Spool, quote: str, escape: str) -> Iterator[Spilled]:
+    def _blocks(
+        self, database: Any, spill: SpillFiles, quote: str, escape: str
+    ) -> Iterator[Spilled]:
         n_above = self._n_above
         with self._text() as file:
             while text := _piece(file):
@@ -92,7 +94,7 @@ class CsvFile:
                     text += _rest_of_cell(file, quote, escape)
                 for n_cuts in range(1, _MOST_CUTS + 1):
                     try:
-                        table = self._parsed(database, spool, text, quote, escape)
+                        table = self._parsed(database, spill, text, quote, escape)
                         break
                     except csv.Error as fault:
                         if n_cuts == _MOST_CUTS or not (more := _rest_of_cell(file, quote, escape)):
@@ -100,9 +102,11 @@ class CsvFile:
                         text += more
                 n_above += text.count("\n") or text.count("\r")
                 if len(table):
-                    yield spool.put(table)
+                    yield spill.put(table)
 
-    def _parsed(self, database: Any, spool: Spool, text: str, quote: str, escape: str) -> pa.Table:
+    def _parsed(
+        self, database: Any, spill: SpillFiles, text: str, quote: str, escape: str
+    ) -> pa.Table:
         """Marks in the text make up for three things.
 
         DuckDB takes one kind of line end and no empty rows, so these become comments, which a
@@ -121,7 +125,7 @@ class CsvFile:
             text = re.sub(f"{quote}(?=[{spaces}])(?<![^{edge}\n].)", quote + _KEEP, text)
             text = re.sub(f"{quote}(?<=[{spaces}].)(?=[{edge}\n])", _KEEP + quote, text)
         types = dict.fromkeys(map(str, range(len(self.names))), "VARCHAR")
-        with TemporaryFile(dir=spool._folder) as file:  # nameless, so no path is taken for a glob
+        with TemporaryFile(dir=spill.folder) as file:  # nameless, so no path is taken for a glob
             file.write(f"{text}{quote}x{quote}{delimiter * (len(types) - 1)}\n".encode())
             sizes = LONGEST_ROW, file.truncate() + 2 * LONGEST_ROW
             file.seek(0)  # some systems share the position with whoever opens the descriptor

@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from .._jobs.contract import Source
-from .._jobs.plain import unviewed_table
-from .._jobs.spool import Spilled, SpilledRun, Spool
-from .._jobs.widths import slices
+from .._jobs.plain import slices, unviewed_table
+from .._jobs.scratch import Spilled, SpilledRun, SpillFiles
 from ..exceptions import ParameterError
 from . import hive, kinds
 from .listing import Listed
@@ -23,27 +22,27 @@ _BLOCK_BYTES = 1 << 21
 _BATCH_ROWS = 1 << 14  # asked of an engine, which may otherwise give a million at once
 
 
-class Spooled(Source):
+class SpilledSource(Source):
     """The `tables` have the columns of `read`. Only what the selection asks for is kept."""
 
     def __init__(
-        self, read: pa.Schema, tables: Iterable[pa.Table], selection: Selection, spool: Spool
+        self, read: pa.Schema, tables: Iterable[pa.Table], selection: Selection, spill: SpillFiles
     ) -> None:
-        self.schema, self.travels, self.n_rows = selection.output(read), spool.is_named, 0
+        self.schema, self.travels, self.n_rows = selection.output(read), spill.is_named, 0
         self._blocks: list[Spilled] = []
         for table in map(selection.filtered, tables):
             table = unviewed_table(table.select(self.schema.names))  # a view's slice keeps all text
-            self._blocks += map(spool.put, slices(table, _BLOCK_BYTES))
+            self._blocks += map(spill.put, slices(table, _BLOCK_BYTES))
             self.n_rows += len(table)
-        self.spooled_bytes, self.rereads = sum(b.size for b in self._blocks), not spool.is_named
-        self.row_bytes = max(1.0, self.spooled_bytes / max(self.n_rows, 1))
+        self.spilled_bytes, self.rereads = sum(b.size for b in self._blocks), not spill.is_named
+        self.row_bytes = max(1.0, self.spilled_bytes / max(self.n_rows, 1))
 
     def splits(self, n_bytes: int) -> Iterator[SpilledRun]:
         step = max(1, n_bytes // _BLOCK_BYTES)
         return (SpilledRun(self._blocks[i : i + step]) for i in range(0, len(self._blocks), step))
 
 
-def open_stream(table: Any, selection: Selection, spool: Spool) -> Spooled:
+def open_stream(table: Any, selection: Selection, spill: SpillFiles) -> SpilledSource:
     if hasattr(table, "collect_batches"):  # polars
         table = table.collect_batches(chunk_size=_BATCH_ROWS)
     elif hasattr(table, "to_arrow_reader"):  # DuckDB
@@ -61,10 +60,12 @@ def open_stream(table: Any, selection: Selection, spool: Spool) -> Spooled:
         )
     with pa.RecordBatchReader.from_stream(table) as reader:
         schema = union({Place("", "the stream"): reader.schema}, {}, selection)
-        return Spooled(schema, (pa.Table.from_batches([b]) for b in reader), selection, spool)
+        return SpilledSource(schema, (pa.Table.from_batches([b]) for b in reader), selection, spill)
 
 
-def open_batches(files: Sequence[Listed], kind: str, selection: Selection, spool: Spool) -> Spooled:
+def open_batches(
+    files: Sequence[Listed], kind: str, selection: Selection, spill: SpillFiles
+) -> SpilledSource:
     """Arrow IPC or ORC files."""
     schemas = {}
     for file in files:
@@ -82,7 +83,7 @@ def open_batches(files: Sequence[Listed], kind: str, selection: Selection, spool
                         columns = dict(zip(stored, batch.columns, strict=True))
                         yield conformed(columns, len(batch), schema, own, file.place)
 
-    return Spooled(schema, tables(), selection, spool)
+    return SpilledSource(schema, tables(), selection, spill)
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from .budget import Sizes
-from .needs import Estimate
-from .widths import varies_in_width
+from .plain import varies_in_width
 
 if TYPE_CHECKING:
     from .output import Output
+    from .paging import Pager
 
 Handle = Any  # stands for a value that may be on disk, on another machine, or not yet computed
 
@@ -44,7 +44,7 @@ class Source(ABC):
     row_bytes: float  # unpacked, roughly
     reader_bytes = 0  # that reading one split holds, beyond the block being read
     held_bytes = 0  # that it holds for as long as it is open
-    spooled_bytes = 0  # that it keeps in scratch space
+    spilled_bytes = 0  # that it keeps in scratch space
     rereads = False  # whether this process reads it again as cheaply as it would read a copy
     travels = False  # whether its splits can be sent to another machine, and read there
     index_columns: Sequence[str] = ()  # what pandas saved of a frame's index
@@ -83,9 +83,6 @@ def unchanging(source: Source) -> Iterator[None]:
 
 
 class Sink(Protocol):
-    def check(self, schema: pa.Schema) -> None:
-        """Refuse now what could not be written at the end."""
-
     def write(self, output: "Output") -> None:
         """Take the rows into this process, or leave them with the runner to be made later."""
 
@@ -99,6 +96,7 @@ class Runner(Protocol):
 
     slots: int  # how many steps can run at once
     threads: int | None  # that one step may use; None for as many as the sampler was given
+    pager: "Pager | None"  # for long arrays, if this process has scratch space
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """A pure function of values and handles, all of which can be pickled."""
@@ -121,5 +119,15 @@ class Runner(Protocol):
     def load(self, source: Source, sizes: Sizes) -> Iterable[Handle]:
         """The source's rows in order, as plain tables that are kept."""
 
-    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
-        """How to cut the work, given the bytes that this process has free, if it has a budget."""
+    def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
+        """How to cut the work, given the bytes that this process has free, if it has a budget.
+
+        A search may take `spare` bytes more, which are otherwise held only while writing.
+        """
+
+
+def fetch_each(
+    runner: Runner, most: int, function: Callable[..., Any], items: Iterable[Any], *more: Any
+) -> Iterator[Any]:
+    """`function(*item, *more)` for each item in order, run where its rows are, `most` at once."""
+    return runner.fetch(runner.each(lambda item: runner.call(function, *item, *more), items, most))

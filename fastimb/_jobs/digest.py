@@ -1,15 +1,15 @@
-"""A digest of rows that does not depend on how they were cut into blocks."""
+"""A digest of rows that does not depend on how they were cut into plain blocks."""
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._engine.threads import spans
-from .threads import Threads
+from .._engine.threads import Workers, spans
 
 _BYTES_PER_THREAD = 1 << 19  # fewer are hashed sooner than a thread wakes
 _CELLS_AT_ONCE = 256  # as Python objects, which take many times their bytes
@@ -18,36 +18,36 @@ _CELLS_AT_ONCE = 256  # as Python objects, which take many times their bytes
 class Digest:
     """SHA-256 over each column's name, nulls, lengths and values."""
 
-    def __init__(self, schema: pa.Schema, threads: Threads, at_once: int = 1) -> None:
-        self._streams = [[hashlib.sha256(name.encode()) for _ in range(3)] for name in schema.names]
-        self._n_rows, self._threads, self._at_once = 0, threads, at_once
+    def __init__(self, schema: pa.Schema, threads: int = 1) -> None:
+        self._streams = [hashlib.sha256(name.encode()) for name in schema.names for _ in range(3)]
+        self._n_rows, self._threads = 0, threads
 
     def update(self, block: pa.Table) -> pa.Table:
         """Columns are hashed apart, so threads share them out."""
-        columns = list(zip(self._streams, block.columns, strict=True))
-        count = min(self._at_once, 1 + block.get_total_buffer_size() // _BYTES_PER_THREAD)
-        list(self._threads.each(self._add, (columns[i::count] for i in range(count)), count))
+        count = min(self._threads, 1 + block.get_total_buffer_size() // _BYTES_PER_THREAD)
+        n_columns = block.num_columns
+        Workers(count).each(partial(self._add, block), n_columns, -(-n_columns // count))
         self._n_rows += len(block)
         return block
 
-    def _add(self, columns: list[tuple[list[Any], pa.ChunkedArray]]) -> None:
-        for (nulls, lengths, values), column in columns:
-            start = self._n_rows
-            for chunk in column.chunks:
-                cells = chunk.dictionary_decode() if pa.types.is_dictionary(chunk.type) else chunk
+    def _add(self, block: pa.Table, columns: slice) -> None:
+        for j in range(columns.start, columns.stop):
+            (nulls, lengths, values), start = self._streams[3 * j : 3 * j + 3], self._n_rows
+            for chunk in block[j].chunks:
+                cells = _plain(chunk)
                 if cells.null_count:
                     missing = cells.is_null().to_numpy(zero_copy_only=False)
                     nulls.update((start + np.flatnonzero(missing)).astype("<i8").tobytes())
-                    cells = _plain(cells).drop_null()
+                    cells = cells.drop_null()
                 if len(cells):
-                    sizes, content = _bytes_of(_plain(cells))
+                    sizes, content = _bytes_of(cells)
                     lengths.update(sizes)
                     values.update(content)
                 start += len(chunk)
 
     def hashes(self) -> bytes:
         """Those of consecutive columns may be put end to end."""
-        return b"".join(stream.digest() for column in self._streams for stream in column)
+        return b"".join(stream.digest() for stream in self._streams)
 
     def __str__(self) -> str:
         return digest_text(self.hashes())

@@ -1,9 +1,8 @@
 """A plan's output, block by block, from the rows of a store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from operator import itemgetter
 
 import numpy as np
@@ -12,13 +11,14 @@ import pyarrow as pa
 from .._containers.recipes import localized
 from .._engine.classes import Classes
 from .._engine.plan import Everything, Part, Plan, Recipe
-from .._engine.threads import Workers, spans
 from ..tables._encoder import Encoder
 from ..tables._lineage import Added
 from ..tables._rows import rows_from
 from .contract import Handle
-from .sieve import Sieve
 from .store import Block, Store
+
+Made = tuple[int, Handle]  # a block of output, after its number of rows
+Cut = tuple[slice, tuple[int, int]]  # of a part, and the least and greatest id that it reads
 
 _MOST_PASSES = 3  # over the store, past which a part's parents are first put side by side
 _ADDED_BYTES = 64  # for a row's lineage or weight
@@ -26,103 +26,71 @@ _ADDED_BYTES = 64  # for a row's lineage or weight
 
 @dataclass(frozen=True)
 class Maker:
-    store: Store | Sieve
-    names: list[str]  # of the columns to make
-    encoder: Handle  # None if the plan only copies rows
-    block_rows: int
-    block_bytes: int
-    added: Added
+    store: Store
     classes: Classes
+    names: list[str]  # of the columns to make
+    added: Added
+    encoder: Handle  # None will do if the plan only copies
 
-    def blocks(self, plan: Plan) -> Iterator[tuple[int, Handle]]:
-        """Each block of the output in order, after its number of rows."""
+    def blocks(self, plan: Plan) -> Iterator[Made]:
+        runner, at_once = self.store.runner, self.store.at_once
         for part in plan.parts:
-            shared = self.store.runner.share(part)
-            yield from (self._copied if isinstance(part, Everything) else self._made)(part, shared)
+            shared = runner.share(part)
+            if isinstance(part, Everything):
+                yield from runner.each(partial(self._copy, shared), self._pieces(), at_once)
+            else:
+                parents, cuts = self._parents(part)
+                yield from runner.each(partial(self._make, shared, parents), cuts, at_once)
 
-    def _copied(self, part: Part, shared: Handle) -> Iterator[tuple[int, Handle]]:
-        store = self.store
+    def _pieces(self) -> Iterator[tuple[Block, slice]]:
+        """The store's own blocks, unless they are too large."""
+        store, more = self.store, _ADDED_BYTES * any(self.added)
+        for block in store.in_order():
+            if block.n_bytes + more * block.n_rows <= 2 * store.block_bytes:
+                yield block, slice(0, block.n_rows)
+            else:
+                for cut in store.cuts(block.n_rows, partial(_rows_of, block)):
+                    yield block, cut
 
-        def pieces(block: Block) -> Iterable[tuple[Block, slice]]:
-            cuts: Iterable[slice] = spans(block.n_rows, 2 * self.block_rows)
-            if (
-                block.n_bytes + _ADDED_BYTES * any(self.added) * block.n_rows
-                <= 2 * self.block_bytes
-            ):
-                cuts = [slice(0, block.n_rows)]
-            elif isinstance(store, Store):
-                rows = partial(_moved, by=block.start)
-                cuts = store.cuts(block.n_rows, 2 * self.block_rows, lambda at: [rows(at)])
-            return ((block, cut) for cut in cuts)
+    def _copy(self, part: Handle, piece: tuple[Block, slice]) -> Made:
+        block, cut = piece
+        table = self.store.runner.call(_cut, block.handle, self.names, cut)
+        return self._finished(table, part, slice(block.start + cut.start, block.start + cut.stop))
 
-        def copy(piece: tuple[Block, slice]) -> tuple[int, Handle]:
-            block, cut = piece
-            table = store.runner.call(_cut, block.handle, self.names, cut)
-            return self._finished(table, shared, _moved(cut, block.start))
-
-        return store.each(copy, chain.from_iterable(map(pieces, store.in_order())))
-
-    def _made(self, part: Part, shared: Handle) -> Iterator[tuple[int, Handle]]:
-        call = self.store.runner.call
-        store, cuts, ranges = self._parents(part)
-
-        def make(number: int) -> tuple[int, Handle]:
-            local = call(_localized, shared, cuts[number])
-            parents = store.take_between(call(itemgetter(0), local), *ranges[number], self.names)
-            block = call(_rows, parents, local, self.encoder)
-            return self._finished(block, shared, cuts[number])
-
-        return store.each(make, range(len(cuts)))
-
-    def _finished(self, block: Handle, part: Handle, at: slice) -> tuple[int, Handle]:
-        if any(self.added):
-            block = self.store.runner.call(_extended, block, part, at, *self.added)
-        return at.stop - at.start, block
-
-    def _parents(self, part: Part) -> tuple[Store, list[slice], list[tuple[int, int]]]:
-        """Where to read the part's parents, its cuts, and the range of ids that each reads."""
-        count = len(self.store)
-        if isinstance(self.store, Sieve):
-            held, ids = self.store.held, self.store.ids
-            cuts = list(
-                held.cuts(
-                    len(part),
-                    self.block_rows,
-                    lambda at: [*map(ids.searchsorted, _read_by(part, at))],
-                )
-            )
-            return held.renumbered(ids), cuts, [(ids[0], ids[-1])] * len(cuts)
-        cuts = list(self.store.cuts(len(part), self.block_rows, partial(_read_by, part)))
-        is_read, ranges = self.classes.marks(False), [(0, 0)] * len(cuts)
-        if part.is_new and len(cuts) > _MOST_PASSES and (parents := part.parents()):
-            for ids in parents:  # which spares drawing every recipe twice
-                is_read[ids] = True
-            if 2 * np.count_nonzero(is_read) <= count:
-                known = self.classes.rows_where(is_read.__getitem__)
-                narrowed = self.store.narrowed(known, self.names, self.block_rows)
-                return narrowed, cuts, [(known[0], known[-1])] * len(cuts)
-            is_read[:] = False
-
-        def mark(one: slice) -> None:
-            read = _read_by(part, cuts[one.start])
+    def _parents(self, part: Part) -> tuple[Store, list[Cut]]:
+        """Where to read a part's parents, and how to cut it."""
+        store, n_rows = self.store, len(self.classes.codes)
+        cuts = list(store.cuts(len(part), lambda at: part.recipe(at).parents()))
+        if store.ids is not None:  # it holds little else
+            return store, [(cut, store.ids[[0, -1]]) for cut in cuts]
+        # New rows' parents are scattered, so drawing each recipe would not narrow its range.
+        known = list(filter(len, part.parents() or ())) if part.is_new else []
+        is_read, ranges = self.classes.marks(False), []
+        for read in [known] if known else (part.recipe(cut).parents() for cut in cuts):
             for ids in read:
                 is_read[ids] = True
-            ranges[one] = [(min(ids.min() for ids in read), max(ids.max() for ids in read))]
+            ranges.append((min(map(np.min, read)), max(map(np.max, read))))
+        if known:
+            ranges *= len(cuts)
+        passes = np.diff(ranges).sum() / n_rows
+        if passes > _MOST_PASSES and 2 * np.count_nonzero(is_read) <= n_rows:
+            store = store.narrowed(self.classes.rows_where(is_read.__getitem__), self.names)
+        return store, list(zip(cuts, ranges, strict=True))
 
-        Workers(self.store.at_once).each(mark, len(cuts), 1)
-        passes = sum(int(most - least) for least, most in ranges) / count
-        if passes <= _MOST_PASSES or 2 * np.count_nonzero(is_read) > count:
-            return self.store, cuts, ranges
-        ids = self.classes.rows_where(is_read.__getitem__)
-        return self.store.narrowed(ids, self.names, self.block_rows), cuts, ranges
+    def _make(self, part: Handle, parents: Store, cut: Cut) -> Made:
+        call, (at, (least, most)) = parents.runner.call, cut
+        local = call(_localized, part, at)
+        read = parents.take_between(call(itemgetter(0), local), least, most, self.names)
+        return self._finished(call(_rows, read, local, self.encoder), part, at)
+
+    def _finished(self, block: Handle, part: Handle, at: slice) -> Made:
+        if any(self.added):
+            block = self.store.runner.call(_extended, block, part, at, self.added)
+        return at.stop - at.start, block
 
 
-def _read_by(part: Part, at: slice) -> list[np.ndarray]:
-    return part.recipe(at).parents()
-
-
-def _moved(span: slice, by: int) -> slice:
-    return slice(span.start + by, span.stop + by)
+def _rows_of(block: Block, at: slice) -> list[np.ndarray]:
+    return [block.start + np.arange(at.start, at.stop)]
 
 
 def _cut(block: pa.Table, names: list[str], cut: slice) -> pa.Table:
@@ -141,5 +109,5 @@ def _rows(parents: pa.Table, local: tuple[np.ndarray, Recipe], encoder: Encoder 
     return pa.table([column.native for column in made], schema=parents.schema)
 
 
-def _extended(block: pa.Table, part: Part, at: slice, weights: bool, lineage: bool) -> pa.Table:
-    return Added(weights, lineage).to(block, Plan([part]), at)
+def _extended(block: pa.Table, part: Part, at: slice, added: Added) -> pa.Table:
+    return added.to(block, Plan([part]), at)

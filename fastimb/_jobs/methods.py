@@ -6,7 +6,6 @@ from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
-from .. import combine, over_sampling, under_sampling
 from ..base import is_sampler
 from ..exceptions import ParameterError
 
@@ -41,29 +40,27 @@ def sampler_class(method: str) -> type:
     """A class's own name works too: case, hyphens and underscores do not matter."""
     if ":" in method:
         return _users_class(method)
-    spellings = {_bare(name): pair[1] for pair in METHODS.items() for name in pair}
-    if _bare(method) not in spellings:
-        near = get_close_matches(method.lower(), METHODS) or METHODS
-        raise ParameterError(
-            f"There is no method {method!r}. Try {', '.join(near)}, or package.module:Class for "
-            "a sampler of your own."
-        )
-    name = spellings[_bare(method)]
-    homes = (over_sampling, under_sampling, combine)
-    return next(getattr(home, name) for home in homes if hasattr(home, name))
+    for pair in METHODS.items():
+        if _bare(method) in map(_bare, pair):
+            return resolve_name(f"fastimb:{pair[1]}")
+    near = get_close_matches(method.lower(), METHODS) or METHODS
+    raise ParameterError(
+        f"There is no method {method!r}. Try {', '.join(near)}, or package.module:Class for "
+        "a sampler of your own."
+    )
 
 
 def make_sampler(method: str, parameters: Mapping[str, Any] | None = None) -> Any:
     """A class smaller than k is a notice here, unless `on_small_class` says otherwise."""
     kind = sampler_class(method)
     known = signature(kind).parameters
-    given = {name.replace("-", "_"): value for name, value in (parameters or {}).items()}
-    for name in given:
-        if name not in known:
+    given = {name: value for name, value in _DEFAULTS.items() if name in known}
+    for key, value in (parameters or {}).items():
+        if (name := key.replace("-", "_")) not in known:
             raise ParameterError(f"{method} has no parameter {name!r}. It has {', '.join(known)}.")
-    defaults = {name: value for name, value in _DEFAULTS.items() if name in known}
+        given[name] = value
     try:
-        return kind(**defaults | given)
+        return kind(**given)
     except TypeError as error:  # a user's class may have a parameter with no default
         raise ParameterError(f"Cannot make {method}: {error}.") from None
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._engine.classes import Classes
 from .._engine.threads import spans
-from .spool import Folder, scratch_error
+from .scratch import Folder, scratch_error
 
 MAPPED_BYTES = 48 * 10**6  # that can be touched before the thread next runs
 
@@ -69,8 +69,8 @@ class PagedClasses(Classes):
 
 
 class Pager:
-    def __init__(self, folder: Folder = None) -> None:
-        self._folder = folder or tempfile.gettempdir()
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self.allow(float("inf"))
         self._maps: list[weakref.ref[mmap.mmap]] = []
         self._unused: np.ndarray = _NOTHING  # of the last file

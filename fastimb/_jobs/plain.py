@@ -1,17 +1,22 @@
-"""Blocks that share nothing: no dictionary, and no view into another block's text."""
+"""Plain blocks, which share nothing: no dictionary, and no view into another block's text.
+
+They are cut by the bytes of each row, since a few rows may be far wider than the rest.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._engine.notices import setting
-from .widths import slices
+from .._engine.threads import spans
 
 Change = Callable[[pa.DataType], pa.DataType | None]
 
 _UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _ROOMY = _UNVIEWED | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+_TEXT = {*_ROOMY, *_ROOMY.values()}
+_OFFSET_BYTES = 4
 
 
 def with_children(kind: pa.DataType, children: list[pa.Field]) -> pa.DataType:
@@ -47,18 +52,6 @@ def retyped(kind: pa.DataType, change: Change) -> pa.DataType:
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
     return retyped(kind.value_type if pa.types.is_dictionary(kind) else kind, _UNVIEWED.get)
-
-
-def require_movable(schema: pa.Schema) -> None:
-    for field in schema:
-        try:
-            if field.type.num_fields:
-                plain_column(pa.chunked_array([pa.nulls(1, field.type)])).take([0])
-        except pa.ArrowException:
-            raise ValueError(
-                f"Column {field.name!r} is {field.type}, whose rows pyarrow cannot move. Cast it, "
-                f"or pass {setting(drop=[field.name])}."
-            ) from None
 
 
 def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -111,49 +104,99 @@ def evened(tables: Iterable[pa.Table], n_bytes: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(held).combine_chunks()
 
 
-class Dictionaries:
-    """The way back from plain blocks to a schema. Categories keep their order."""
+class Dictionaries(dict[str, pa.Array]):
+    """The values of each dictionary column, in their order: the way back from plain blocks."""
 
-    def __init__(self, schema: pa.Schema) -> None:
-        self._values = {
-            field.name: pa.array([], plain_type(field.type))
-            for field in schema
-            if pa.types.is_dictionary(field.type)
-        }
-        self.names = list(self._values)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(values.nbytes for values in self._values.values())
-
-    def observe(self, block: pa.Table) -> pa.Table:
-        for name in self.names:
-            self._add(name, [chunk.dictionary for chunk in block[name].chunks])
-        return block
-
-    def merge(self, following: "Dictionaries") -> None:
-        for name, values in following._values.items():
-            self._add(name, [values])
-
-    def _add(self, name: str, found: list[pa.Array]) -> None:
-        known = self._values[name]
-        found = [values.cast(known.type) for values in found]
-        self._values[name] = pc.unique(pa.chunked_array([known, *found])).drop_null()
+    def add(self, name: str, values: pa.Array) -> None:
+        known = self.get(name, pa.array([], plain_type(values.type)))
+        self[name] = pc.unique(pa.chunked_array([known, values.cast(known.type)])).drop_null()
 
     def restore(self, block: pa.Table, schema: pa.Schema) -> pa.Table:
-        columns = []
-        for field, column in zip(schema, block.columns, strict=True):
-            if (values := self._values.get(field.name)) is not None:
-                indices = pc.index_in(column, values).cast(field.type.index_type).combine_chunks()
-                column = pa.DictionaryArray.from_arrays(indices, values, ordered=field.type.ordered)
-            columns.append(_cast(column, field.type))
-        return pa.Table.from_arrays(columns, schema=schema)
+        for name, values in self.items():
+            kind = schema.field(name).type
+            indices = pc.index_in(block[name], values).cast(kind.index_type).combine_chunks()
+            column = pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
+            block = block.set_column(schema.get_field_index(name), name, column)
+        return cast_table(block, schema)
 
     def widened(self, schema: pa.Schema) -> pa.Schema:
         """Files of a folder may together have more categories than their index type can count."""
-        for name, values in self._values.items():
+        for name, values in self.items():
             field = schema.field(name)
             if len(values) > 1 << (field.type.index_type.bit_width - 1):
                 kind = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
                 schema = schema.set(schema.get_field_index(name), field.with_type(kind))
         return schema
+
+
+def varies_in_width(kind: pa.DataType) -> bool:
+    return _fixed_width(kind) is None
+
+
+def fixed_bytes(schema: pa.Schema) -> float:
+    """Of a row's cells in the columns that do not vary."""
+    return sum(filter(None, map(_fixed_width, schema.types)))
+
+
+def varying_bytes(table: pa.Table) -> np.ndarray | None:
+    """Of each row's other cells, once dictionaries are unpacked. None if it has none."""
+    total = None
+    for column in table.columns:
+        if len(column) and varies_in_width(column.type):
+            widths = np.concatenate([*map(_widths, column.chunks)], dtype=float)
+            total = widths if total is None else total + widths
+    return total
+
+
+def slices(table: pa.Table, n_bytes: int) -> Iterator[pa.Table]:
+    """Of about this size each, once unpacked."""
+    fixed, widths = fixed_bytes(table.schema), varying_bytes(table)
+    if widths is None:
+        cuts = spans(len(table), max(1, int(n_bytes / max(fixed, 1))))
+    else:
+        cuts = runs(widths + fixed, n_bytes)
+    for cut in cuts:
+        yield table[cut]
+
+
+def runs(widths: np.ndarray, n_bytes: float, first: int = 0) -> Iterator[slice]:
+    """Cut rows of these widths, numbered from `first`, into runs of about this size."""
+    reached = np.cumsum(widths) // n_bytes
+    edges = [first, *(first + 1 + np.flatnonzero(np.diff(reached))).tolist(), first + len(widths)]
+    return map(slice, edges, edges[1:])
+
+
+def _fixed_width(kind: pa.DataType) -> float | None:
+    if pa.types.is_dictionary(kind):
+        return _fixed_width(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _fixed_width(kind.storage_type)
+    if kind.num_fields or kind in _TEXT:
+        return None
+    return 0 if pa.types.is_null(kind) else kind.bit_width / 8
+
+
+def _widths(cells: pa.Array) -> np.ndarray:
+    kind = cells.type
+    if (width := _fixed_width(kind)) is not None:
+        return np.full(len(cells), width)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _widths(cells.storage)
+    if pa.types.is_dictionary(kind):
+        known = pa.array(_widths(cells.dictionary))
+        return known.take(cells.indices).fill_null(_OFFSET_BYTES).to_numpy()
+    if kind in _TEXT:
+        cells = cells.cast(_UNVIEWED.get(kind, kind))
+        return pc.binary_length(cells).fill_null(0).to_numpy() + _OFFSET_BYTES
+    if pa.types.is_struct(kind):
+        return sum(map(_widths, cells.flatten()), np.zeros(len(cells)))
+    if pa.types.is_fixed_size_list(kind):
+        offsets = (cells.offset + np.arange(len(cells) + 1)) * kind.list_size
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_map(kind):
+        offsets = cells.offsets.to_numpy().astype(np.int64)
+    else:
+        return np.full(len(cells), cells.nbytes / max(len(cells), 1))
+    if (width := _fixed_width(cells.values.type)) is not None:
+        return np.diff(offsets) * width + _OFFSET_BYTES
+    reached = np.cumsum(_widths(cells.values[offsets[0] : offsets[-1]]))
+    return np.diff(np.append(0, reached)[offsets - offsets[0]]) + _OFFSET_BYTES

@@ -1,4 +1,4 @@
-"""A stored table as a source of rows for any method that streams."""
+"""A job's table as a source of rows: stored for a method that streams, or else in memory."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,22 +11,38 @@ import pyarrow as pa
 from .._engine.classes import Classes
 from .._engine.notices import setting
 from .._engine.plan import Plan
+from .._engine.points import mixed_points
 from .._engine.progress import Progress
 from .._engine.rows import Columns
-from .._engine.threads import spans
+from .._engine.threads import Workers, spans
 from ..tables._blocks import as_block
 from ..tables._encoder import Encoder
 from ..tables._lineage import Added
 from ..tables._roles import Roles
 from ..tables._rows import EncodedRows, TableRows
-from .budget import Sizes
 from .contract import Handle
-from .making import Maker
+from .making import Made, Maker
+from .plain import evened
 from .search.pool import Limits
-from .sieve import Sieve
 from .store import Store
 
 _LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, beside its text
+
+
+class LoadedRows(TableRows):
+    """The whole table, for a method that cannot stream. Its output is made whole too."""
+
+    def __init__(self, table: pa.Table, roles: Roles, workers: Workers, block_bytes: int) -> None:
+        super().__init__(as_block(table), roles)
+        self.n_jobs, self._block_bytes = workers.count, block_bytes
+
+    def blocks(
+        self, plan: Plan, classes: Classes, names: list[str], added: Added
+    ) -> Iterator[Made]:
+        span = slice(0, len(plan))
+        columns = self.make(plan, span, Workers(self.n_jobs)).values()
+        table = added.to(pa.table([column.native for column in columns], names), plan, span)
+        return ((len(block), block) for block in evened([table], self._block_bytes))
 
 
 class StoredRows(EncodedRows):
@@ -35,55 +51,48 @@ class StoredRows(EncodedRows):
     n_jobs = 1  # blocks are worked on side by side
 
     def __init__(
-        self,
-        store: Store | Sieve,
-        roles: Roles,
-        sizes: Sizes,
-        progress: Progress,
-        encoder: Encoder | None = None,
-        reads_values: bool = False,
+        self, store: Store, count: int, progress: Progress, encoder: Encoder | None = None
     ) -> None:
-        super().__init__(len(store), roles, encoder)
-        self._store, self._sizes, self._progress = store, sizes, progress
-        if reads_values and isinstance(store, Sieve):
-            self.encoder()  # in the pass that keeps the rows
-        held = store.held if isinstance(store, Sieve) else store
-        self._block_rows = sizes.block_rows(held.row_bytes, len(roles.by_name) + roles.coordinates)
-        self._widest_bytes, self.runner = held.widest_bytes(self.names), store.runner
+        super().__init__(count, store.roles, encoder)
+        self._store, self.runner, self._progress = store, store.runner, progress
+
+    @cached_property
+    def _shared_encoder(self) -> Handle:
+        return self.runner.share(self.encoder())
 
     def search_limits(self, k: int) -> Limits:
-        sizes, asked = self._sizes, (self._widest_bytes, self.roles, k)
+        sizes, asked = self._store.sizes, (self._store.widest_bytes, self.roles, k)
         pool_rows, query_rows = sizes.search_rows(*asked)
         queries = query_rows * self.runner.slots, replace(sizes, slots=1).search_rows(*asked)[1]
         return Limits(self.runner, pool_rows, *queries, self._progress, sizes.room)
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"
-        return next(self._store.runner.fetch([self._store.take(ids, names)]))
+        return next(self.runner.fetch([self._store.take(ids, names)]))
 
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         return self._store.each_block(function, *more)
 
     def require_room(self, count: int, name: Any) -> None:
-        if count * _LEVEL_BYTES > self._sizes.level_bytes:
-            advice = f"If it is an id or free text, pass {setting(carry=[name])}. Otherwise allow"
-            kind, advice = (
-                ("groups", "Allow") if name in self.roles.within else ("categories", advice)
-            )
+        if count * _LEVEL_BYTES > self._store.sizes.level_bytes:
+            kind, advice = "groups", "Allow"
+            if name not in self.roles.within:
+                kind = "categories"
+                advice = (
+                    f"If it is an id or free text, pass {setting(carry=[name])}. Otherwise allow"
+                )
             raise MemoryError(
                 f"Column {name!r} has too many {kind} for this budget: the table has {count:,} "
                 f"distinct values or more. {advice} more memory."
             )
 
-    @cached_property
-    def _shared_encoder(self) -> Handle:
-        return self.runner.share(self.encoder())
-
     def points(self, ids: np.ndarray) -> Handle:
-        return self._derive(TableRows.points, ids)
+        return self.runner.call(
+            Encoder.points, self._shared_encoder, self._store.take(ids, self.names)
+        )
 
-    def mixed_points(self, ids: np.ndarray, *more: Any) -> Handle:
-        return self._derive(TableRows.mixed_points, ids, *more)
+    def mixed_points(self, ids: np.ndarray, columns: list[int], *more: Any) -> Handle:
+        return self.runner.call(mixed_points, self._numbers(ids, columns), *more)
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         assert ids is not None, "a method that streams never asks for every row at once"
@@ -95,7 +104,7 @@ class StoredRows(EncodedRows):
         """To the bits of NumPy's, which adds the rows of a matrix in order: so a sum can be carried
         from block to block. A lone column it adds pairwise instead."""
         first = self.numbers(ids[:1], columns)
-        if len(ids) <= self._block_rows or first.size == 1:
+        if len(ids) <= self._store.block_rows or first.size == 1:
             return super().deviations(ids, columns, dtype, shifted)
         dtype, origin = dtype or first.dtype, first * shifted
 
@@ -109,39 +118,34 @@ class StoredRows(EncodedRows):
         centre = mean(np.asarray)
         return np.sqrt(mean(lambda block: np.square(block - centre)))
 
-    def _derive(self, function: Callable[..., Any], ids: np.ndarray, *more: Any) -> Handle:
-        """`function(rows, ids, *more)`, run where the rows are and on a source that holds them."""
-        table, encoder = self._store.take(ids, self.names), self._shared_encoder
-        return self.runner.call(_derived, table, encoder, function, *more)
+    def _numbers(self, ids: np.ndarray, columns: Columns) -> Handle:
+        call, encoder, take = self.runner.call, self._shared_encoder, self._store.take
+        if columns is None:
+            return call(Encoder.matrix, encoder, take(ids, self.names))
+        names = [self.names[j] for j in columns]
+        # A table of no columns would not tell how many rows it has.
+        return call(Encoder.numbers, encoder, take(ids, names or self.names), names)
 
     def _numbers_in_blocks(self, ids: np.ndarray, columns: Columns) -> Iterator[np.ndarray]:
-        runs = spans(len(ids), self._block_rows)
-        return self.runner.fetch(self._derive(TableRows.numbers, ids[run], columns) for run in runs)
+        runs = spans(len(ids), self._store.block_rows)
+        return self.runner.fetch(self._numbers(ids[run], columns) for run in runs)
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
         store, name, encoder = self._store, self.names[column], self._shared_encoder
         tables = (block.handle for block in store.in_order())
         if ids is not None:
-            tables = (store.take(ids[run], [name]) for run in spans(len(ids), self._block_rows))
-        call = store.runner.call
-        return store.runner.fetch(call(Encoder.codes, encoder, table, name) for table in tables)
+            tables = (store.take(ids[run], [name]) for run in spans(len(ids), store.block_rows))
+        return self.runner.fetch(self.runner.call(Encoder.codes, encoder, t, name) for t in tables)
 
     def blocks(
         self, plan: Plan, classes: Classes, names: list[str], added: Added
-    ) -> Iterator[tuple[int, Handle]]:
-        """The plan's output in order: each block's number of rows, and a handle on it."""
+    ) -> Iterator[Made]:
+        """These columns of the plan's output, in order."""
         encoder = self._encoder and self._shared_encoder
-        n_bytes = self._sizes.stored_bytes(len(self.roles.by_name))
-        sizes = self._block_rows, n_bytes
-        return Maker(self._store, names, encoder, *sizes, added, classes).blocks(plan)
+        return Maker(self._store, classes, names, added, encoder).blocks(plan)
 
     def made(self, plan: Plan, classes: Classes) -> "StoredRows":
         """The plan's output, stored for another method."""
         made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
-        store = Store(self.runner, self.runner.keep(made), self._store.at_once)
-        return StoredRows(store, self.roles, self._sizes, self._progress, self.encoder())
-
-
-def _derived(table: pa.Table, encoder: Encoder, function: Callable[..., Any], *more: Any) -> Any:
-    rows = TableRows(as_block(table), encoder.roles, encoder)
-    return function(rows, np.arange(len(table)), *more)
+        store = Store(self.runner, self._store.sizes, self.roles).add(self.runner.keep(made))
+        return StoredRows(store, len(plan), self._progress, self.encoder())

@@ -1,58 +1,148 @@
-"""Running a job's steps on this process's threads, with its tables in scratch files."""
+"""Scratch space: spill files of tables, and folders that are cleared after a killed job."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import Any
+import mmap
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from os import SEEK_END, PathLike
+from pathlib import Path
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from .budget import Sizes
-from .contract import Source, Split
-from .needs import Estimate
-from .plain import evened
-from .spool import Folder, Spilled, Spool
-from .threads import Threads
+from .._engine.notices import setting
+
+Folder = str | PathLike[str] | None  # None is the system's temporary one
+
+_SMALLEST_FILE = 1 << 28  # before another is begun
+_FILES_PER_GROWTH = 16  # files are longer as more is written, so few are ever open
+_PREFIX, _LOCK = "fastimb-job-", "lock"
 
 
-class ScratchRunner(Threads):
-    slots = 1  # a step of a search has threads of its own
-    threads: int | None = None
+class _File:
+    """Closed, which frees its space, once no table in it is wanted."""
 
-    def __init__(self, folder: Folder = None) -> None:
-        super().__init__()
-        self._spool = Spool(folder)
+    def __init__(self, file: IO[bytes]) -> None:
+        self.name, self.fileno = file.name, file.fileno
+        self.close = weakref.finalize(self, file.close)
+
+
+class Spilled(NamedTuple):
+    file: IO[bytes] | _File | str
+    offset: int
+    size: int
+
+    def mapped(self) -> pa.Table:
+        """Touched pages count as resident, so each mapping lasts only as long as its table."""
+        return pa.ipc.open_stream(pa.py_buffer(self._pages())).read_all()
+
+    def copied(self) -> pa.Table:
+        """For many small tables at once, since a mapping holds a file descriptor."""
+        with self._pages() as pages:
+            return pa.ipc.open_stream(pages[:]).read_all()
+
+    def _pages(self) -> mmap.mmap:
+        if not isinstance(self.file, str):
+            descriptor = self.file.fileno()
+            return mmap.mmap(descriptor, self.size, access=mmap.ACCESS_READ, offset=self.offset)
+        try:
+            with open(self.file, "rb") as file:
+                return self._replace(file=file)._pages()
+        except FileNotFoundError:
+            raise ValueError(
+                f"A worker cannot see {self.file}. Name a folder that all share, with "
+                f"{setting(scratch=...)}"
+            ) from None
+
+
+class SpilledRun(NamedTuple):
+    """A split."""
+
+    tables: list[Spilled]
+
+    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        for table in map(Spilled.mapped, self.tables):
+            yield table if columns is None else table.select(columns)
+
+
+class SpillFiles:
+    """Files without names, which the system reclaims however the process ends, unless others must
+    be able to open them."""
+
+    def __init__(self, folder: Folder = None, is_named: bool = False) -> None:
+        self.folder, self.is_named = folder or tempfile.gettempdir(), is_named
+        self._idle: list[_File] = []  # the system lets one thread at a time write to a file
+        self._closers: list[Callable[[], object]] = []
+        self._written = 0
 
     def close(self) -> None:
-        super().close()
-        self._spool.close()
+        for close in self._closers:
+            close()
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*map(_mapped, arguments))
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.folder).free
 
-    def share(self, value: Any) -> Any:
-        return value
+    def put(self, table: pa.Table) -> Spilled:
+        try:
+            file = self._take_file()
+            with open(file.fileno(), "wb", closefd=False) as stream:
+                end = stream.seek(0, SEEK_END)
+                start = stream.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
+                with pa.ipc.new_stream(stream, table.schema) as writer:
+                    writer.write_table(table)
+                size = stream.tell() - start
+            self._written += size
+            longest = max(_SMALLEST_FILE, self._written // _FILES_PER_GROWTH)
+            if self.is_named or start + size < longest:
+                self._idle.append(file)
+            return Spilled(file.name if self.is_named else file, start, size)
+        except OSError as error:
+            raise scratch_error(self.folder, error) from None
 
-    def keep(self, tables: Iterable[Any]) -> list[Any]:
-        kept = list(map(self._spool.put, map(_mapped, tables)))  # none is held as the next is made
-        pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow keeps
-        return kept
-
-    def fetch(self, handles: Iterable[Any]) -> Iterator[Any]:
-        return map(_mapped, handles)
-
-    def load(self, source: Source, sizes: Sizes) -> Iterator[Any]:
-        n_bytes = sizes.stored_bytes(len(source.schema))
-
-        def kept(split: Split) -> list[Any]:
-            return self.keep(evened(split.blocks(n_bytes * 4 // 5), n_bytes))
-
-        most = sizes.at_once(len(source.schema), source.reader_bytes)
-        return chain.from_iterable(self.each(kept, source.splits(2 * n_bytes), most))
-
-    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
-        assert free is not None, "a job in one process has a budget"
-        return Sizes(free, spare=needs.writing_bytes, threads=threads, room=self._spool.free_bytes)
+    def _take_file(self) -> _File:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            create = tempfile.NamedTemporaryFile if self.is_named else tempfile.TemporaryFile
+            file = _File(create(buffering=0, prefix="fastimb-", dir=self.folder))
+            self._closers.append(file.close)
+            return file
 
 
-def _mapped(handle: Any) -> Any:
-    return handle.mapped() if isinstance(handle, Spilled) else handle
+def scratch_error(folder: Folder, error: OSError) -> OSError:
+    return OSError(
+        f"Cannot write to the scratch folder {folder}: {error.strerror or error}. Free some "
+        f"space, or name another with {setting(scratch=...)}"
+    )
+
+
+@contextmanager
+def own_folder(within: str | PathLike[str], prefix: str = _PREFIX) -> Iterator[str]:
+    """For files with names. It holds a lock, which the system lifts however the process ends."""
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=within) as folder,
+        open(draft := Path(folder, "unlocked"), "wb") as file,
+    ):
+        if _lock(file.fileno()):  # and only then can another job find it
+            draft.rename(draft.with_name(_LOCK))
+        yield folder
+
+
+def clear_abandoned(within: str | PathLike[str], prefix: str = _PREFIX) -> None:
+    for folder in Path(within).glob(f"{prefix}*"):
+        with suppress(OSError), open(folder / _LOCK, "r+b") as file:
+            if _lock(file.fileno()):
+                shutil.rmtree(folder)
+
+
+def _lock(descriptor: int) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+    return False

@@ -1,149 +1,187 @@
-"""A table kept as numbered blocks by a runner, and the reading of any rows from it."""
+"""A table kept as blocks by a runner, and the reading of any rows from it."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import tee
-from math import ceil
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from .._engine.threads import spans
-from .contract import Handle, Runner
-from .widths import packed, runs, unpacked, varying_bytes
+from ..tables._roles import Roles
+from .budget import Sizes
+from .contract import Handle, Runner, fetch_each, unchanging
+from .first_pass import FirstPass
+from .labels import changed, require_same
+from .local import Threads
+from .plain import evened, runs, varying_bytes
 
 _BITS_PER_ID = 32
 _RECIPE_BYTES = 64
+_STEPS = 4  # of the byte that stands for a row's width, each time that the width doubles
+_WIDTHS = 2.0 ** (np.arange(256) / _STEPS)
 
 
 class Block(NamedTuple):
+    handle: Handle
     start: int
     n_rows: int
     n_bytes: int
-    handle: Handle
 
 
 class Store:
-    """Blocks that the runner has kept, of which `at_once` may be worked on side by side.
-
-    A narrowed store holds only some rows, under the ids that they had before.
-    """
+    """All the rows of a table, or only those with these ascending `ids`."""
 
     def __init__(
-        self,
-        runner: Runner,
-        blocks: Iterable[Handle],
-        at_once: int,
-        report: Callable[[int], None] = lambda n_rows: None,
+        self, runner: Runner, sizes: Sizes, roles: Roles, ids: np.ndarray | None = None
     ) -> None:
-        self.runner, self.at_once = runner, at_once
-        (kept, measured), sizes, codes, done = tee(blocks), [], [], 0
-        self._widest = Counter[str]()  # by column, the bytes of a cell in its widest block
-        for count, columns, widths in runner.fetch(runner.call(_size, b) for b in measured):
-            sizes.append((count, sum(columns.values())))
-            codes += [] if widths is None else [widths]
-            self._widest |= Counter({n: ceil(size / count) for n, size in columns.items() if count})
-            report(done := done + count)
-        self.blocks = [block for block, (count, _) in zip(kept, sizes, strict=True) if count]
-        self.starts = np.cumsum([0, *(count for count, _ in sizes if count)])
-        self._block_bytes = [size for count, size in sizes if count]
-        self.row_bytes = max(1.0, sum(self._block_bytes) / max(done, 1))
-        widest = max((unpacked(widths.max()) for widths in codes), default=0)
-        is_even = widest <= 1.5 * (self.row_bytes + _RECIPE_BYTES)
-        self._widths = None if is_even else np.concatenate(codes)
-        self._first_ids = self.starts[:-1]
-        self._held: Handle = None
+        self.runner, self.sizes, self.roles, self.ids = runner, sizes, roles, ids
+        self.at_once = sizes.at_once(len(roles.by_name))  # blocks that are worked on side by side
+        self.block_bytes = sizes.stored_bytes(len(roles.by_name))
+        self.blocks: list[Block] = []
+        self.widest_bytes = 1.0  # of a row's searched columns, in the block where they are widest
+        self._starts, self._n_bytes = [0], 0
+        self._block_widths: list[np.ndarray] = []
+        self._shared_ids = None if ids is None else runner.share(ids)
 
-    def __len__(self) -> int:
-        return int(self.starts[-1])
-
-    def widest_bytes(self, names: list[str]) -> float:
-        """Of a row of these columns, in the blocks where they are widest."""
-        return max(1, sum(self._widest[name] for name in names))
-
-    def each(self, steps: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        return self.runner.each(steps, items, self.at_once)
+    def add(self, tables: Iterable[Handle], report: Callable[[int], None] | None = None) -> Self:
+        """Append tables that the runner has kept. None may be added once rows have been cut."""
+        kept, measured = tee(tables)
+        sizes = fetch_each(self.runner, 1, _measure, zip(measured), self.roles.searched)
+        for table, (n_rows, n_bytes, searched_bytes, widths) in zip(kept, sizes, strict=True):
+            if n_rows:
+                self.blocks.append(Block(table, self._starts[-1], n_rows, n_bytes))
+                self._starts.append(self._starts[-1] + n_rows)
+                self._n_bytes += n_bytes
+                self.widest_bytes = max(self.widest_bytes, searched_bytes / n_rows)
+                self._block_widths += [] if widths is None else [widths]
+            if report:
+                report(self._starts[-1])
+        return self
 
     def in_order(self) -> Iterator[Block]:
-        counts = np.diff(self.starts).tolist()
-        return map(Block, self.starts.tolist(), counts, self._block_bytes, self.blocks)
+        """Every row of the table."""
+        return iter(self.blocks)
 
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         """`function(block, its first row, *more)` for each block in order, fetched."""
-        call, shared = self.runner.call, list(map(self.runner.share, more))
-        found = self.each(lambda b: call(function, b.handle, b.start, *shared), self.in_order())
-        return self.runner.fetch(found)
+        blocks, shared = map(itemgetter(0, 1), self.in_order()), map(self.runner.share, more)
+        return fetch_each(self.runner, self.at_once, function, blocks, *shared)
 
-    def cuts(
-        self, count: int, block_rows: int, read: Callable[[slice], list[Any]]
-    ) -> Iterator[slice]:
+    @cached_property
+    def block_rows(self) -> int:
+        """Of a block to make, from rows of the usual width."""
+        n_columns = len(self.roles.by_name) + self.roles.coordinates
+        return self.sizes.block_rows(self._n_bytes / self._starts[-1], n_columns)
+
+    def cuts(self, count: int, read: Callable[[slice], list[Any]]) -> Iterator[slice]:
         """Blocks of rows to make. They are shorter where the rows that they `read` are wide."""
-        for span in spans(count, block_rows):
-            if self._widths is None:
+        usual = self._n_bytes / self._starts[-1] + _RECIPE_BYTES
+        is_even = self._widths is None or _WIDTHS[self._widths.max()] <= 1.5 * usual
+        for span in spans(count, self.block_rows):
+            if is_even:
                 yield span
             else:
-                widest = reduce(np.maximum, (self._widths[ids] for ids in read(span)))
-                n_bytes = block_rows * (self.row_bytes + _RECIPE_BYTES)
-                yield from runs(unpacked(widest), n_bytes, span.start)
+                each = (self._widths.take(self._places(ids), mode="clip") for ids in read(span))
+                widths = _WIDTHS[reduce(np.maximum, each)]
+                yield from runs(widths, self.block_rows * usual, span.start)
 
     def take(self, ids: np.ndarray, names: list[str]) -> Handle:
-        """At least one row, in any order, of a store that is not narrowed."""
+        """At least one row, in any order."""
         call = self.runner.call
         if (ids[1:] <= ids[:-1]).any():
-            distinct, places = np.unique(ids, return_inverse=True)
-            return call(pa.Table.take, self.take(distinct, names), places)
-        edges = ids.searchsorted(self.starts.astype(ids.dtype))
+            distinct, order = np.unique(ids, return_inverse=True)
+            return call(pa.Table.take, self.take(distinct, names), order)
+        places = self._places(ids)
+        edges = places.searchsorted(np.array(self._starts, places.dtype))
 
         def piece(number: int) -> Handle:
-            start, stop = self.starts[number : number + 2].tolist()
-            places = ids[edges[number] : edges[number + 1]] - start
-            if _BITS_PER_ID * len(places) <= stop - start:
-                return call(_picked, self.blocks[number], names, places, 0)
-            mask = np.zeros(stop - start, bool)  # which is the less to send
-            mask[places] = True
-            return call(_masked, self.blocks[number], names, np.packbits(mask))
+            table, start, n_rows, _ = self.blocks[number]
+            own = places[edges[number] : edges[number + 1]] - start
+            if _BITS_PER_ID * len(own) <= n_rows:
+                return call(_picked, table, names, own, 0)
+            mask = np.zeros(n_rows, bool)  # which is the less to send
+            mask[own] = True
+            return call(_masked, table, names, np.packbits(mask))
 
-        return call(_joined, *self.each(piece, np.flatnonzero(np.diff(edges))))
+        return call(_joined, *self.runner.each(piece, np.flatnonzero(np.diff(edges)), self.at_once))
 
     def take_between(self, ids: Handle, least: int, most: int, names: list[str]) -> Handle:
         """Ascending rows whose ids only a step knows, apart from their range."""
         call = self.runner.call
-        places = ids if self._held is None else call(_places, self._held, ids)
-        first, last = np.searchsorted(self._first_ids, [least, most], side="right") - 1
-        pieces = [
-            call(_picked, self.blocks[number], names, places, int(self.starts[number]))
-            for number in range(first, last + 1)
-        ]
-        return call(_joined, *pieces)
+        places = ids if self.ids is None else call(_places_among, self._shared_ids, ids)
+        first, last = np.searchsorted(self._starts, self._places(np.array([least, most])), "right")
+        blocks = self.blocks[first - 1 : last]
+        return call(_joined, *(call(_picked, b.handle, names, places, b.start) for b in blocks))
 
-    def renumbered(self, held: np.ndarray) -> "Store":
-        """The same blocks as a narrowed store, whose rows have these ascending ids."""
-        store = copy(self)
-        store._first_ids, store._held = held[self.starts[:-1]], self.runner.share(held)
-        return store
+    def narrowed(self, ids: np.ndarray, names: list[str]) -> "Store":
+        """A copy of these ascending rows, side by side."""
+        tables = (self.take(ids[cut], names) for cut in self.cuts(len(ids), lambda at: [ids[at]]))
+        return Store(self.runner, self.sizes, self.roles, ids).add(self.runner.keep(tables))
 
-    def narrowed(self, ids: np.ndarray, names: list[str], block_rows: int) -> "Store":
-        """These ascending rows, side by side."""
-        cuts = self.cuts(len(ids), block_rows, lambda span: [ids[span]])
-        tables = (self.take(ids[cut], names) for cut in cuts)
-        return Store(self.runner, self.runner.keep(tables), self.at_once).renumbered(ids)
+    @cached_property
+    def _widths(self) -> np.ndarray | None:
+        blocks, self._block_widths = self._block_widths, []
+        return np.concatenate(blocks) if blocks else None
+
+    def _places(self, ids: np.ndarray) -> np.ndarray:
+        return ids if self.ids is None else self.ids.searchsorted(ids.astype(self.ids.dtype))
 
 
-def _size(block: pa.Table) -> tuple[int, dict[str, int], np.ndarray | None]:
-    sizes, widths = (
-        [column.get_total_buffer_size() for column in block.columns],
-        varying_bytes(block),
-    )
-    by_name = dict(zip(block.column_names, sizes, strict=True))
-    return len(block), by_name, None if widths is None else packed(widths)
+class GrowingCache(Store):
+    """Only the classes that grow, in this process. Other rows are read from the source again."""
+
+    def __init__(self, table: FirstPass, sizes: Sizes, growing: Any) -> None:
+        super().__init__(table.runner, sizes, table.roles, table.classes.members_of(growing))
+        self._table, self._growing = table, growing
+
+    def in_order(self) -> Iterator[Block]:
+        """The first time, this also fills the cache."""
+        table, is_first = self._table, not self.blocks
+        pending, n_bytes = [], 0
+        with unchanging(table.source), Threads() as threads:
+            for block in threads.ahead(self._read()):
+                yield block
+                if is_first:
+                    done = block.start + block.n_rows
+                    is_kept = np.isin(table.classes.codes[block.start : done], self._growing)
+                    pending.append(block.handle.take(np.flatnonzero(is_kept)))
+                    table.job.progress.reach(done, table.source.n_rows)
+                    n_bytes += pending[-1].nbytes
+                    if n_bytes >= self.block_bytes or done == len(table.classes.codes):
+                        self.add(self.runner.keep(evened(pending, self.block_bytes)))
+                        pending, n_bytes = [], 0
+
+    def _read(self) -> Iterator[Block]:
+        table, n_bytes, start = self._table, self.block_bytes, 0
+        for rows in evened(table.source.blocks(n_bytes * 4 // 5), n_bytes):
+            codes = table.classes.codes[start : start + len(rows)]
+            require_same([table.codebook.encode(rows)], codes)
+            yield Block(rows, start, len(rows), rows.get_total_buffer_size())
+            start += len(rows)
+        if start != len(table.classes.codes):
+            raise changed()
+
+    def take(self, ids: np.ndarray, names: list[str]) -> Handle:
+        if np.isin(self._table.classes.codes[ids], self._growing).all():
+            return super().take(ids, names)
+        distinct, order = np.unique(ids, return_inverse=True)
+        pieces = (_picked(block.handle, names, distinct, block.start) for block in self.in_order())
+        return _joined(*pieces).take(order)
 
 
-def _places(held: np.ndarray, ids: np.ndarray) -> np.ndarray:
+def _measure(block: pa.Table, searched: list[str]) -> tuple[int, int, int, np.ndarray | None]:
+    if (widths := varying_bytes(block)) is not None:
+        widths = np.ceil(_STEPS * np.log2(1 + widths, dtype=np.float32)).astype(np.uint8)
+    sizes = block.get_total_buffer_size(), block.select(searched).get_total_buffer_size()
+    return len(block), *sizes, widths
+
+
+def _places_among(held: np.ndarray, ids: np.ndarray) -> np.ndarray:
     places = held.searchsorted(ids.astype(held.dtype))
-    assert (held.take(places, mode="clip") == ids).all(), "a narrowed store holds every parent"
+    assert (held.take(places, mode="clip") == ids).all(), "a store holds every parent"
     return places
 
 

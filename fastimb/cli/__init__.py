@@ -2,16 +2,18 @@
 
 import argparse
 import io
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
 from .._engine.notices import with_spelling
 from .._secrets import redacted
+from ..exceptions import ParameterError
 from . import _compare, _demo, _inspect, _resample, _warmup
-from ._exits import exit_code
-from ._printing import as_flag
+from ._printing import as_flag, notices_on_stderr, say
 
 __all__ = ["main"]
 
@@ -23,6 +25,21 @@ _COMMANDS = {
     "warmup": _warmup,
     "demo": _demo,
 }
+# The first match decides. Anything else is a fault of fastimb's: a traceback, and code 1.
+_CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
+    (ParameterError, 2),  # as argparse does
+    (ModuleNotFoundError, 2),
+    (ValueError, 3),
+    (MemoryError, 4),
+    (BrokenPipeError, 5),  # of standard output, and not of a cluster
+    (ConnectionError, 6),
+    (OSError, 5),
+]
+_SIGNALLED = 128
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds a job just as Ctrl-C does."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,4 +70,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    return exit_code(lambda: with_spelling(as_flag, _COMMANDS[arguments.command].run, arguments))
+    return _exit_code(arguments)
+
+
+def _exit_code(arguments: argparse.Namespace) -> int:
+    """A user's mistake or a signal ends the command without a traceback."""
+    hears_signals = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, _terminate) if hears_signals else None
+    try:
+        with notices_on_stderr():
+            with_spelling(as_flag, _COMMANDS[arguments.command].run, arguments)
+    except KeyboardInterrupt as stop:
+        cause = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
+        say("stopped", cause.name)
+        return _SIGNALLED + cause
+    except Exception as error:
+        for kind, code in _CODE_BY_ERROR:
+            if isinstance(error, kind):
+                say("error", str(error) or type(error).__name__)
+                return code
+        raise
+    finally:
+        if hears_signals:
+            signal.signal(signal.SIGTERM, before)
+    return 0
+
+
+def _terminate(*signalled: object) -> None:
+    raise Terminated("The job was stopped by SIGTERM.")

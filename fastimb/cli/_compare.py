@@ -4,8 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from ._options import add_input, keywords_of, origin_of
-from ._printing import notices_on_stderr
+from ._options import LISTED, add_input, keywords_of, origin_of
 
 _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
@@ -30,9 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     tried.add_argument(
         "--rivals",
-        nargs="+",
-        action="extend",
-        default=[],
+        **LISTED,
         choices=["balanced-bagging", "balanced-forest", "easy-ensemble", "rusboost", "self-paced"],
         metavar="NAME",
         help="ensembles to try too: %(choices)s",
@@ -86,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
     if page:
         import_module("..plot", __package__)  # a missing extra should not wait for the fits
         check_file(locate(page), arguments.overwrite, given.places)
-    with notices_on_stderr(), given.opened() as source:
+    with given.opened() as source:
         keywords.categorical += source.declared(arguments.target, *arguments.carry)
         result = compare_input(source, keywords, arguments)
     print(result)

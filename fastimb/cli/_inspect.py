@@ -3,8 +3,8 @@
 import argparse
 import json
 
-from ._options import add_input, add_method, origin_of, task_of
-from ._printing import notices_on_stderr, print_counts, print_table
+from ._options import add_input, add_method, job_of, origin_of
+from ._printing import print_counts, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +17,7 @@ def run(arguments: argparse.Namespace) -> None:
     from .._jobs.budget import format_size
     from ..files._job import preview
 
-    with notices_on_stderr():
-        found = preview(task_of(arguments), origin_of(arguments))
+    found = preview(job_of(arguments), origin_of(arguments))
     if arguments.json:
         print(json.dumps(found, indent=2))
         return

@@ -2,12 +2,23 @@
 
 import argparse
 import json
-from typing import TYPE_CHECKING, Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from .._formats.opening import Origin
-    from .._jobs.survey import Task
-    from ..tables._roles import Keywords
+    from .._jobs.request import Job
+
+Record = TypeVar("Record")
+
+LISTED: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_ROLES = {  # the table keywords that take a list of columns
+    "carry": "copy these columns, and keep them out of distances",
+    "categorical": "treat these columns as categories",
+    "within": "neighbours share these values",
+    "vectors": "search and interpolate these lists of numbers",
+    "numbers": "interpolate these, whatever is found about them",
+}
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -21,16 +32,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     )
     roles = parser.add_argument_group("the columns' roles")
     roles.add_argument("--target", required=True, metavar="COL", help="the column of labels")
-    listed: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    roles.add_argument(
-        "--carry",
-        **listed,
-        metavar="COL",
-        help="copy these columns, and keep them out of distances",
-    )
-    roles.add_argument(
-        "--categorical", **listed, metavar="COL", help="treat these columns as categories"
-    )
+    for keyword, meaning in _ROLES.items():
+        roles.add_argument(f"--{keyword}", **LISTED, metavar="COL", help=meaning)
     roles.add_argument(
         "--together",
         nargs="*",
@@ -40,18 +43,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         help="a new row takes these columns from one parent; repeat it for each group, or name "
         "none to stop such columns from being found",
     )
-    roles.add_argument("--within", **listed, metavar="COL", help="neighbours share these values")
-    roles.add_argument(
-        "--vectors", **listed, metavar="COL", help="search and interpolate these lists of numbers"
-    )
-    roles.add_argument(
-        "--numbers", **listed, metavar="COL", help="interpolate these, whatever is found about them"
-    )
     read = parser.add_argument_group("what is read")
     read.add_argument(
-        "--columns", **listed, metavar="COL", help="read only these, and those named above"
+        "--columns", **LISTED, metavar="COL", help="read only these, and those named above"
     )
-    read.add_argument("--drop", **listed, metavar="COL", help="leave these columns out")
+    read.add_argument("--drop", **LISTED, metavar="COL", help="leave these columns out")
     read.add_argument(
         "--where",
         action="append",
@@ -63,14 +59,16 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "--table-version", type=int, metavar="N", help="a Delta version or an Iceberg snapshot"
     )
     csv = parser.add_argument_group("reading CSV")
-    csv.add_argument("--delimiter", metavar="C", help="default: the header's , ; | or \\t")
+    csv.add_argument(
+        "--delimiter", type=_delimiter, metavar="C", help="default: the header's , ; | or \\t"
+    )
     csv.add_argument(
         "--decimal", metavar="C", help="the decimal mark (default: as the numbers show)"
     )
     csv.add_argument("--thousands", metavar="C", help="the mark between groups of digits")
     csv.add_argument("--encoding", metavar="NAME", help="default: UTF-8")
     csv.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines to pass over")
-    csv.add_argument("--null", **listed, metavar="TEXT", help="cells that mean a missing value")
+    csv.add_argument("--null", **LISTED, metavar="TEXT", help="cells that mean a missing value")
     csv.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     csv.add_argument(
         "--header",
@@ -113,45 +111,44 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--lineage", action="store_true", help="add where each row came from")
 
 
-def task_of(arguments: argparse.Namespace) -> "Task":
+def record_of(kind: type[Record], arguments: argparse.Namespace, **others: Any) -> Record:
+    """A dataclass, from the flags that are named as its fields are."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{key: value for key, value in vars(arguments).items() if key in names} | others)
+
+
+def job_of(arguments: argparse.Namespace, **others: Any) -> "Job":
     from .._engine.targets import at_least, at_most
     from .._jobs.methods import make_sampler
-    from .._jobs.survey import Task
+    from .._jobs.request import Job
 
     device = {} if arguments.device == "cpu" else {"device": arguments.device}
     ratio = arguments.ratio if arguments.at_least is None else at_least(arguments.at_least)
-    return Task(
-        target=arguments.target,
+    return record_of(
+        Job,
+        arguments,
         sampler=make_sampler(arguments.method, dict(arguments.set) | device),
         ratio=ratio if arguments.at_most is None else at_most(arguments.at_most),
-        seed=arguments.seed,
-        keywords=keywords_of(arguments, None if arguments.scale == "none" else arguments.scale),
-        lineage=arguments.lineage,
+        keywords=keywords_of(arguments, scale=None if arguments.scale == "none" else "standard"),
+        **others,
     )
 
 
-def keywords_of(arguments: argparse.Namespace, scale: str | None = "standard") -> "Keywords":
+def keywords_of(arguments: argparse.Namespace, **others: Any) -> Any:
     from ..tables._roles import Keywords
 
-    named = arguments.carry, arguments.categorical, arguments.together or None, arguments.within
-    return Keywords(*named, arguments.vectors, arguments.numbers, scale)
+    return record_of(Keywords, arguments, together=arguments.together or None, **others)
 
 
 def origin_of(arguments: argparse.Namespace) -> "Origin":
     from .._formats.opening import CsvOptions, Origin
 
-    csv = CsvOptions(
-        delimiter="\t" if arguments.delimiter in ("\\t", "tab") else arguments.delimiter,
-        decimal=arguments.decimal,
-        thousands=arguments.thousands,
-        encoding=arguments.encoding,
-        skip_rows=arguments.skip_rows,
-        null=arguments.null,
-        header=arguments.header,
-        date_format=arguments.date_format,
-    )
-    chosen = arguments.columns, arguments.drop, arguments.where, arguments.table_version
-    return Origin(arguments.input, csv, *chosen)
+    csv, version = record_of(CsvOptions, arguments), arguments.table_version
+    return record_of(Origin, arguments, source=arguments.input, csv=csv, version=version)
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("\\t", "tab") else text
 
 
 def size(text: str) -> int | float:

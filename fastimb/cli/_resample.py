@@ -2,13 +2,10 @@
 
 import argparse
 import sys
-from contextlib import redirect_stdout
-from dataclasses import replace
+from contextlib import ExitStack, redirect_stdout
 
-from ._options import add_input, add_method, origin_of, task_of
-from ._printing import notices_on_stderr, print_counts
-
-_TASK_FLAGS = ("only_new", "shuffle", "strict", "realism")
+from ._options import LISTED, add_input, add_method, job_of, origin_of, record_of
+from ._printing import print_counts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     out.add_argument("--only-new", action="store_true", help="write the new rows alone")
     out.add_argument("--shuffle", action="store_true", help="mix all rows, as the seed decides")
     out.add_argument(
-        "--partition-by",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COL",
-        help="write a folder for each value",
+        "--partition-by", **LISTED, metavar="COL", help="write a folder for each value"
     )
     out.add_argument(
         "--format",
@@ -55,43 +47,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from .._formats.output import Destination
-    from .._jobs.request import require_streaming, threads_of
-    from ..files import _job
+    from .._jobs import job as jobs
+    from .._jobs.budget import parse_memory
+    from ..files._job import Files
     from ..files._report import Report
 
     import pyarrow  # isort: skip
 
-    to = Destination(
-        path=arguments.output,
-        format=arguments.format,
-        compression=arguments.compression,
-        partition_by=arguments.partition_by,
-        escape_formulas=arguments.escape_formulas,
-        overwrite=arguments.overwrite,
-    )
-    setting = _job.Setting(
-        memory=arguments.memory,
-        scratch=arguments.scratch,
-        report=arguments.report,
-        verbose=not arguments.quiet,
-    )
-    flags = {name: getattr(arguments, name) for name in _TASK_FLAGS}
-    with Report(setting.report, to, setting.scratch) as reported, notices_on_stderr():
-        task, origin = replace(task_of(arguments), **flags), origin_of(arguments)
-        pyarrow.set_cpu_count(min(pyarrow.cpu_count(), threads_of(task.sampler)))
-        if arguments.scheduler is None:
-            done = _job.execute(task, origin, to, setting, reported)
-        else:
-            from ..dask._cluster import connected
+    to, cluster = record_of(Destination, arguments, path=arguments.output), None
+    with Report(arguments.report, to, arguments.scratch) as reported:
+        job = job_of(arguments, budget=parse_memory(arguments.memory), verbose=not arguments.quiet)
+        pyarrow.set_cpu_count(min(pyarrow.cpu_count(), job.workers.count))
+        origin = origin_of(arguments)
+        with ExitStack() as stack:
+            if arguments.scheduler is not None:
+                from ..dask._cluster import connected
 
-            require_streaming(task.sampler)
-            with connected(arguments.scheduler) as cluster:
-                done = _job.execute(task, origin, to, setting, reported, cluster)
-        report = reported.succeeded(done)
-    if not arguments.quiet:
-        with redirect_stdout(sys.stderr if "-" in (to.path, setting.report) else sys.stdout):
-            print_counts(report, "new" if task.only_new else "after")
-            seed = "" if report["seed"] is None else f", seed {report['seed']}"
+                job.require_streaming()
+                cluster = stack.enter_context(connected(arguments.scheduler))
+            files = Files(stack, job, origin, to, reported, arguments.scratch, cluster)
+            done = jobs.run(job, files.open, files.sink, files.runner, files.admit)
+        report = files.succeeded(done)
+    if job.verbose:
+        with redirect_stdout(sys.stderr if "-" in (to.path, arguments.report) else sys.stdout):
+            print_counts(report, "new" if job.only_new else "after")
+            seed = "" if job.seed is None else f", seed {job.seed}"
             print(f"\nWrote {report['output']['path']} ({report['method']}{seed})")
-            if task.realism:
+            if job.realism:
                 print("", *report["realism"]["verdict"], sep="\n")

@@ -56,9 +56,6 @@ class FrameSink:
         self._meta = added.to(self._meta)
         self._codecs += map(Codec, self._meta.dtypes.iloc[len(self._codecs) :])
 
-    def check(self, schema: pa.Schema) -> None:
-        """A frame holds whatever a frame did."""
-
     def write(self, output: Output) -> None:
         made, runner, meta = list(output.blocks()), output.runner, self._meta
         codecs, starts = runner.share(self._codecs), [0, *accumulate(n for n, _ in made)]

@@ -5,11 +5,9 @@ from typing import Any
 import dask.dataframe as dd
 
 from .._docs import documented
-from .._engine.progress import Progress
-from .._jobs import job
 from .._jobs.budget import parse_memory
-from .._jobs.request import configured, require_streaming
-from .._jobs.survey import Task
+from .._jobs.job import run
+from .._jobs.request import Job
 from .._sampler import weighs
 from ..tables._lineage import Added
 from ..tables._resample import TABLE_PARAMETERS
@@ -72,17 +70,18 @@ def resample(
             f"ddf must be a Dask frame, not {type(ddf).__name__}. See fastimb.resample."
         )
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
-    sampler, runner = configured(sampler, None, None)[0], DaskRunner(parse_memory(task_memory))
-    require_streaming(sampler)
+    job = Job(target=target, sampler=sampler, lineage=lineage, verbose=verbose, unattended=False)
+    sampler, runner = job.sampler, DaskRunner(parse_memory(task_memory))
+    job.require_streaming()
     # What names alone can show to be wrong is refused before anything is computed.
     early = assign_roles(ddf._meta, target, None, replace(keywords, numbers=None))
     (added := Added(weighs(sampler), lineage)).require_free(ddf.columns)
 
-    progress = Progress(verbose)
-    with progress.stage("persist"):
+    with job.progress.stage("persist"):
         source = FrameSource(ddf, early, runner)
-    roles = assign_roles(source.example(), target, sampler, keywords).renamed(source.schema.names)
-    task = Task(target=target, sampler=sampler, lineage=lineage, roles=roles, unattended=False)
+    job.roles = assign_roles(source.example(), target, sampler, keywords).renamed(
+        source.schema.names
+    )
     sink = FrameSink(source, added)
-    job.run(task, lambda: source, sink, runner, None, progress)
+    run(job, lambda: source, sink, runner)
     return sink.frame

@@ -14,7 +14,6 @@ from distributed import Client
 from .._engine.notices import SPELLING, with_spelling
 from .._jobs.budget import Sizes
 from .._jobs.contract import Source, Split
-from .._jobs.needs import Estimate
 from .._jobs.plain import plain_table
 
 TASK_MEMORY = "512MB"
@@ -42,6 +41,7 @@ class DaskRunner:
     """On the current client, or else on Dask's local threads."""
 
     threads: int | None = 1  # a worker runs one task on each of its own
+    pager = None
 
     def __init__(self, task_bytes: int) -> None:
         self._task_bytes = task_bytes
@@ -71,7 +71,7 @@ class DaskRunner:
     def load(self, source: Source, sizes: Sizes) -> list[Delayed]:
         return self.keep(self.call(_read, split) for split in source.splits(_SPLIT_BYTES))
 
-    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
+    def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
         if free is None:
             return Sizes(self._task_bytes, largest_block=self._task_bytes)
         working = min(free, self._task_bytes)  # the client holds the lists and blocks of every slot

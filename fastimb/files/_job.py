@@ -1,120 +1,125 @@
-"""A job whose source and sink are files."""
+"""What a job on files is given as its source, its sink and its runner."""
 
 import shutil
 import tempfile
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from .._engine.notices import collected, setting
-from .._engine.progress import Progress
 from .._formats.opening import Input, Origin
 from .._formats.output import Destination, FileSink
 from .._formats.places import STANDARD_STREAM, Place, StrPath
-from .._jobs import job, report
-from .._jobs.budget import format_size, parse_memory
+from .._jobs.budget import format_size
 from .._jobs.contract import Runner, Source
-from .._jobs.folders import clear_abandoned, own_folder
-from .._jobs.paging import Pager
-from .._jobs.request import configured, require_devices, threads_of
-from .._jobs.scratch import ScratchRunner
-from .._jobs.survey import Survey, Task
-from ._report import Report
+from .._jobs.estimate import Estimate
+from .._jobs.first_pass import FirstPass
+from .._jobs.job import Outcome
+from .._jobs.local import LocalRunner
+from .._jobs.request import Job
+from .._jobs.scratch import clear_abandoned, own_folder
+from .._sampler import SearchingSampler
+from ..neighbors._devices import require_device
+from ..neighbors._estimator import NearestNeighbors
+from ._report import Report, as_json, described
 
 _WRITING = ("format", "compression", "partition_by")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setting:
-    """What a job may use, and how it tells of its work. See `resample_file`."""
+class Files:
+    """It refuses wrong paths at once. What it opens is closed with `stack`."""
 
-    memory: int | str | None = None
-    scratch: StrPath | None = None
-    report: StrPath | None = None
-    verbose: bool = False
+    def __init__(
+        self,
+        stack: ExitStack,
+        job: Job,
+        origin: Origin,
+        to: Destination,
+        report: Report,
+        scratch: StrPath | None,
+        cluster: Runner | None = None,
+    ) -> None:
+        self._stack, self._job, self._to, self._report = stack, job, to, report
+        self._clock, self._on_cluster = perf_counter(), cluster is not None
+        self._input = _input(job, origin)
+        scratch = scratch or tempfile.gettempdir()
+        if not Path(scratch).is_dir():
+            raise FileNotFoundError(f"The scratch folder {scratch} does not exist.")
+        clear_abandoned(scratch)
+        # Only these jobs give their scratch files names. Others leave nothing, even if killed.
+        if cluster or self._input.shown == STANDARD_STREAM or "://" in str(to.path):
+            scratch = stack.enter_context(own_folder(scratch))
+        self._scratch, self.sink = scratch, FileSink(to, scratch, self._on_cluster)
+        self._check_paths(self._input.places)
+        for part in (job.sampler, *job.sampler.get_params().values()):
+            if not cluster and isinstance(part, SearchingSampler | NearestNeighbors):
+                require_device(part.device)
+        self.runner = cluster or stack.enter_context(LocalRunner(scratch))
 
-
-def run(task: Task, origin: Origin, to: Destination, use: Setting) -> dict[str, Any]:
-    """Do the job in this process, and return its report."""
-    with Report(use.report, to, use.scratch) as reported:
-        return reported.succeeded(execute(task, origin, to, use, reported))
-
-
-def execute(
-    task: Task,
-    origin: Origin,
-    to: Destination,
-    use: Setting,
-    reported: Report,
-    cluster: Runner | None = None,
-) -> dict[str, Any]:
-    """Do the job, here or on a cluster, and return the entries of its report."""
-
-    def check_paths(inputs: list[Place]) -> None:
-        reported.check_paths(inputs)
-        sink.check_paths(inputs)
-
-    def admit(survey: Survey) -> None:
-        written = survey.needs.counts - survey.classes.counts * task.only_new
-        sink.check_size(lambda: survey.bytes_of(written))
-        if cluster is None:
-            outputs = task.shuffle + bool(to.partition_by)
-            _require_scratch(survey, survey.scratch_rows(outputs * (not task.only_new)), scratch)
-
-    def open_source() -> Source:
-        opening = given.opened(scratch, bool(cluster), threads_of(sampler), budget)
-        source = stack.enter_context(opening)
-        check_paths(given.files)
+    def open(self) -> Source:
+        limits = self._job.workers.count, self._job.budget
+        opening = self._input.opened(self._scratch, self._on_cluster, *limits)
+        source = self._stack.enter_context(opening)
+        self._check_paths(self._input.files)
         return source
 
-    clock, progress, given = perf_counter(), Progress(use.verbose), _input(task, origin)
-    scratch = use.scratch or tempfile.gettempdir()
-    if not Path(scratch).is_dir():
-        raise FileNotFoundError(f"The scratch folder {scratch} does not exist.")
-    clear_abandoned(scratch)
-    with collected() as warnings, ExitStack() as stack:
-        # Only these jobs give their scratch files names. Others leave nothing, even if killed.
-        if cluster or given.shown == STANDARD_STREAM or "://" in str(to.path):
-            scratch = stack.enter_context(own_folder(scratch))
-        sink, budget = FileSink(to, scratch, bool(cluster)), parse_memory(use.memory)
-        check_paths(given.places)
-        sampler = configured(task.sampler, task.ratio, task.seed)[0]
-        if cluster is None:
-            require_devices(sampler)
-        runner = cluster or stack.enter_context(closing(ScratchRunner(scratch)))
-        pager = None if cluster else stack.enter_context(closing(Pager(scratch)))
-        outcome = job.run(task, open_source, sink, runner, budget, progress, admit, pager)
-    described = given.described()
-    described["options"] |= {name: getattr(to, name) for name in _WRITING}
-    done = report.of_outcome(task, outcome, described, str(sink.place or STANDARD_STREAM), budget)
-    seconds = progress.seconds | {"total": round(perf_counter() - clock, 3)}
-    return done | {"warnings": list(dict.fromkeys(warnings)), "seconds": seconds}
+    def admit(self, estimate: Estimate) -> None:
+        """Refuse now an output that could not be written, or a scratch folder that is too small."""
+        job, table = self._job, estimate.table
+        self.sink.check(table.schema)
+        written = estimate.counts - table.classes.counts * job.only_new
+        self.sink.check_size(lambda: table.bytes_of(written))
+        outputs = 0 if job.only_new else job.shuffle + bool(self._to.partition_by)
+        rows, free = estimate.scratch_rows(outputs), shutil.disk_usage(self._scratch).free
+        # Text is measured only if the rough size, which is that of the widest rows, does not fit.
+        if self._on_cluster or table.source.row_bytes * rows.sum() + estimate.paged_bytes <= free:
+            return
+        if (needed := table.bytes_of(rows) + estimate.paged_bytes) > free:
+            raise OSError(
+                f"This job needs about {format_size(needed)} in the scratch folder "
+                f"{self._scratch}, which has {format_size(free)} free. Free some space, or name "
+                f"another with {setting(scratch=...)}"
+            )
 
-
-def preview(task: Task, origin: Origin) -> dict[str, Any]:
-    given = _input(task, origin)
-    with collected() as warnings, closing(ScratchRunner()) as runner, given.opened() as source:
-        survey = Survey(task, lambda: source, runner, Progress(), pager=Pager())
-        found = report.of_survey(task, survey, given.described())
-    return found | {"warnings": warnings}
-
-
-def _input(task: Task, origin: Origin) -> Input:
-    given = task.keywords
-    return Input(origin, task.target, given.carry, given.categorical, given.used)
-
-
-def _require_scratch(survey: Survey, rows: np.ndarray, folder: StrPath) -> None:
-    """Text is measured only if the rough size, which is that of the widest rows, does not fit."""
-    free = shutil.disk_usage(folder).free
-    rough = survey.source.row_bytes * rows.sum() + survey.paged_bytes
-    if rough > free and (needed := survey.bytes_of(rows) + survey.paged_bytes) > free:
-        raise OSError(
-            f"This job needs about {format_size(needed)} in the scratch folder {folder}, which has "
-            f"{format_size(free)} free. Free some space, or name another with "
-            f"{setting(scratch=...)}"
+    def succeeded(self, done: Outcome) -> dict[str, Any]:
+        """Write the report, once all that was opened has been closed."""
+        job, entries = self._job, described(done.estimate, self._input, done.counts)
+        entries["options"] |= {name: getattr(self._to, name) for name in _WRITING}
+        entries["output"] |= {
+            "path": str(self.sink.place or STANDARD_STREAM),
+            "digest": done.digest,
+        }
+        entries["memory"]["budget"] = job.budget
+        if done.realism:
+            entries["realism"] = as_json(done.realism.to_dict())
+        return self._report.write(
+            "succeeded",
+            **entries,
+            found=done.found,
+            seed=job.seed,
+            warnings=list(dict.fromkeys(job.notices)),
+            seconds=job.progress.seconds | {"total": round(perf_counter() - self._clock, 3)},
         )
+
+    def _check_paths(self, inputs: list[Place]) -> None:
+        self._report.check_paths(inputs)
+        self.sink.check_paths(inputs)
+
+
+def preview(job: Job, origin: Origin) -> dict[str, Any]:
+    given = _input(job, origin)
+    with collected() as warnings, given.opened() as source, LocalRunner() as runner:
+        estimate = Estimate(table := FirstPass(job, source, runner))
+        entries = described(estimate, given, estimate.counts)
+        entries["parameters"].pop("random_state", None)
+        n_bytes = table.bytes_of(estimate.counts)
+        entries["output"] |= {"exact": estimate.stated.is_exact, "bytes": n_bytes}
+        kept = source.spilled_bytes + table.bytes_of(estimate.scratch_rows())
+        scratch = {"needed": kept, "cells": estimate.partition_bytes()}
+        return entries | {"found": table.found(), "scratch": scratch, "warnings": warnings}
+
+
+def _input(job: Job, origin: Origin) -> Input:
+    given = job.keywords
+    return Input(origin, job.target, given.carry, given.categorical, given.used)

@@ -1,18 +1,72 @@
-"""The file of a job's report, which tells how the last run ended."""
+"""A job's report: what it did or would do, and the file that tells how the last run ended."""
 
 import json
 import os
+import platform
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib.metadata import version
+from math import isfinite
 from typing import Any, Self
 
+import numpy as np
+
+from .. import __version__
 from .._engine.notices import setting
 from .._formats.atomic import check_file, whole_file
+from .._formats.opening import Input
 from .._formats.output import Destination
 from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
-from .._jobs.report import FORMAT
+from .._jobs.estimate import Estimate
 from .._secrets import redacted
 from ..exceptions import ParameterError
+from ..tables._roles import listed
+
+FORMAT = {"format": "fastimb-report", "format_version": 1}
+_FLAGS = ("lineage", "only_new", "shuffle", "strict")
+_LIBRARIES = ("numpy", "numba", "scikit-learn", "pyarrow")
+
+
+def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str, Any]:
+    """The entries that `inspect` and a report share. `counts` are those of the output."""
+    table, job, origin = estimate.table, estimate.table.job, given.described()
+    labels, role_of = table.classes.labels.tolist(), table.roles.by_name
+
+    def sizes(counts: list[int]) -> dict[str, Any]:
+        return {"rows": sum(counts), "counts": dict(zip(map(str, labels), counts, strict=True))}
+
+    options = vars(job.keywords) | {name: bool(getattr(job, name)) for name in _FLAGS}
+    if job.keywords.together:
+        options["together"] = list(map(listed, job.keywords.together))
+    versions = {"fastimb": __version__, "python": platform.python_version()}
+    return FORMAT | {
+        "versions": versions | dict(zip(_LIBRARIES, map(version, _LIBRARIES), strict=True)),
+        "input": origin["input"] | sizes(table.classes.counts.tolist()),
+        "target": job.target,
+        "columns": [
+            {"name": field.name, "type": str(field.type), "role": role_of[field.name]}
+            for field in table.source.schema
+        ],
+        "method": type(job.sampler).__name__,
+        "parameters": as_json(job.sampler.get_params(deep=False)),
+        "options": as_json(options | origin["options"]),
+        "output": sizes(counts.tolist()),
+        "memory": {"needed": estimate.needed_bytes, "streams": estimate.streams},
+    }
+
+
+def as_json(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return as_json(value.tolist())
+    if isinstance(value, Mapping):
+        return dict(zip(map(str, value), map(as_json, value.values()), strict=True))
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if hasattr(value, "get_params"):
+        return {"class": type(value).__name__, **as_json(value.get_params(deep=False))}
+    is_plain = isinstance(value, str | int | None) or (isinstance(value, float) and isfinite(value))
+    return value if is_plain else repr(value)
 
 
 class Report:
@@ -45,14 +99,14 @@ class Report:
                     f"report, or pass {setting(overwrite=True)} to replace it."
                 )
         if self._earlier:  # now, since nothing can be written after SIGKILL
-            self._write("running", previous=self._previous)
+            self.write("running", previous=self._previous)
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         if error is not None:
             cause = {"type": kind.__name__, "message": redacted(str(error))}
             with suppress(OSError):  # the job's own error matters more
-                self._write("failed", error=cause, previous=self._previous)
+                self.write("failed", error=cause, previous=self._previous)
 
     def check_paths(self, inputs: list[Place]) -> None:
         """Refuse now a place that could not be written at the end. No failure is written there."""
@@ -61,10 +115,7 @@ class Report:
             check_file(place, self._overwrite or bool(self._earlier), inputs)
         self._place = place
 
-    def succeeded(self, entries: dict[str, Any]) -> dict[str, Any]:
-        return self._write("succeeded", **entries)
-
-    def _write(self, status: str, **entries: Any) -> dict[str, Any]:
+    def write(self, status: str, **entries: Any) -> dict[str, Any]:
         run = {"status": status, "started": self._started, "destination": self._destination}
         report = FORMAT | run | entries
         text = json.dumps(report, indent=2)

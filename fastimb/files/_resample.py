@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import Any
 
 from .._docs import documented
@@ -7,10 +8,13 @@ from .._formats.csv import CsvOptions
 from .._formats.opening import Origin
 from .._formats.output import Destination
 from .._formats.places import StrPath
-from .._jobs.survey import Task
+from .._jobs.budget import parse_memory
+from .._jobs.job import run
+from .._jobs.request import Job
 from ..tables._resample import TABLE_PARAMETERS
 from ..tables._roles import Keywords, listed
-from ._job import Setting, preview, run
+from ._job import Files, preview
+from ._report import Report
 
 _FILE_PARAMETERS = """
 source : path, list of paths or table
@@ -137,29 +141,29 @@ def resample_file(
     >>> report["output"]["counts"]
     {'False': 30, 'True': 30}
     """
-    task = Task(
-        target=target,
-        sampler=sampler,
-        ratio=ratio,
-        seed=seed,
-        keywords=Keywords(carry, categorical, together, within, vectors, numbers, scale),
-        realism=realism,
-        lineage=lineage,
-        only_new=only_new,
-        shuffle=shuffle,
-        strict=strict,
-    )
     origin = Origin(source, csv, listed(columns), listed(drop), listed(where), version)
     to = Destination(
-        path=destination,
-        format=format,
-        compression=compression,
-        partition_by=listed(partition_by),
-        escape_formulas=escape_formulas,
-        overwrite=overwrite,
+        destination, format, compression, listed(partition_by), escape_formulas, overwrite
     )
-    setting = Setting(memory=memory, scratch=scratch, report=report, verbose=verbose)
-    return run(task, origin, to, setting)
+    with Report(report, to, scratch) as reported:
+        job = Job(
+            target=target,
+            sampler=sampler,
+            ratio=ratio,
+            seed=seed,
+            keywords=Keywords(carry, categorical, together, within, vectors, numbers, scale),
+            realism=realism,
+            lineage=lineage,
+            only_new=only_new,
+            shuffle=shuffle,
+            strict=strict,
+            budget=parse_memory(memory),
+            verbose=verbose,
+        )
+        with ExitStack() as stack:
+            files = Files(stack, job, origin, to, reported, scratch)
+            done = run(job, files.open, files.sink, files.runner, files.admit)
+        return files.succeeded(done)
 
 
 @documented(TABLE_PARAMETERS, _FILE_PARAMETERS)
@@ -208,5 +212,5 @@ def inspect(
     ({'False': 30, 'True': 15}, True)
     """
     keywords = Keywords(carry, categorical, together, within, vectors, numbers)
-    task = Task(target=target, sampler=sampler, ratio=ratio, keywords=keywords, lineage=lineage)
-    return preview(task, Origin(source, csv, listed(columns), listed(drop), listed(where), version))
+    job = Job(target=target, sampler=sampler, ratio=ratio, keywords=keywords, lineage=lineage)
+    return preview(job, Origin(source, csv, listed(columns), listed(drop), listed(where), version))

@@ -35,9 +35,6 @@ class FrameSink:
     def __init__(self, df: DataFrame, runner: SparkRunner, vectors: Sequence[str]) -> None:
         self._df, self._runner, self._vectors = df, runner, vectors
 
-    def check(self, schema: pa.Schema) -> None:
-        """A frame holds whatever a frame did."""
-
     def write(self, output: Output) -> None:
         def batches_of(streams: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             """Nested, so that it is pickled whole and Spark's Arrow workers need no fastimb."""

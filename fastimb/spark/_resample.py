@@ -5,12 +5,10 @@ from weakref import WeakKeyDictionary
 from pyspark.sql import DataFrame
 
 from .._docs import documented
-from .._engine.progress import Progress
-from .._jobs import job
 from .._jobs.budget import Sizes, parse_memory
 from .._jobs.contract import is_nominal
-from .._jobs.request import configured, require_streaming
-from .._jobs.survey import Task
+from .._jobs.job import run
+from .._jobs.request import Job
 from .._sampler import weighs
 from ..tables._blocks import as_block
 from ..tables._lineage import Added
@@ -79,8 +77,9 @@ def resample(
     """
     _require_classic(df)
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
-    sampler, task_bytes = configured(sampler, None, None)[0], parse_memory(task_memory)
-    require_streaming(sampler)
+    job = Job(target=target, sampler=sampler, lineage=lineage, verbose=verbose, unattended=False)
+    sampler, task_bytes = job.sampler, parse_memory(task_memory)
+    job.require_streaming()
     converted = [name for name in vector_columns(df) if name not in keywords.carry]
     keywords.vectors += converted
     # Whatever the schema can show to be wrong is refused before anything is computed.
@@ -88,19 +87,18 @@ def resample(
     nominal = [field.name for field in df.schema if is_nominal(field.metadata)]
     settled = (target, *keywords.carry, *keywords.numbers)
     keywords.categorical += [name for name in nominal if name not in settled]
-    roles = assign_roles(example, target, sampler, keywords)
+    job.roles = assign_roles(example, target, sampler, keywords)
     Added(weighs(sampler), lineage).require_free(df.columns)
     rows = df
     if order_by is not None:
         rows = ordered(df, require_columns(as_block(example), order_by, "order_by"))
 
-    runner, progress = SparkRunner(df.sparkSession.sparkContext, task_bytes), Progress(verbose)
-    task = Task(target=target, sampler=sampler, lineage=lineage, roles=roles, unattended=False)
+    runner = SparkRunner(df.sparkSession.sparkContext, task_bytes)
     sink = FrameSink(df, runner, converted)
     try:
-        with progress.stage("pin"):
+        with job.progress.stage("pin"):
             source = FrameSource(as_lists(rows, converted), runner, Sizes(task_bytes).block_bytes)
-        job.run(task, lambda: source, sink, runner, None, progress)
+        run(job, lambda: source, sink, runner)
     except BaseException:
         runner.release()
         raise

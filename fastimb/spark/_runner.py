@@ -10,7 +10,6 @@ from typing import Any
 from pyspark import RDD, SparkContext, StorageLevel, cloudpickle
 
 from .._jobs.budget import Sizes
-from .._jobs.needs import Estimate
 from ._private import gathered, materialize
 from ._tasks import PROGRAM, Kept, Program, Shared, Step, Task, result_of, rounds_of, run_task
 
@@ -18,6 +17,8 @@ _FETCHED_PER_SLOT = 4  # at a time, since each wave is a Spark job
 
 
 class SparkRunner:
+    pager = None
+
     def __init__(self, context: SparkContext, task_bytes: int) -> None:
         self._context, self._task_bytes, self.keys = context, task_bytes, count()
         self._held: list[Any] = []  # persisted RDDs and broadcasts
@@ -48,7 +49,7 @@ class SparkRunner:
     def load(self, source: Any, sizes: Sizes) -> list[Kept]:
         return source.pinned
 
-    def sizes(self, free: int | None, needs: Estimate, threads: int) -> Sizes:
+    def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
         return Sizes(self._task_bytes, largest_block=self._task_bytes)
 
     def lazily(self, handles: Iterable[Any]) -> RDD:

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from fastimb._jobs.digest import Digest
-from fastimb._jobs.threads import Threads
 
 NESTINGS = {
     "list": lambda kind, value: (pa.list_(kind), [value, None]),
@@ -16,7 +15,7 @@ NESTINGS = {
 
 
 def digest(*blocks):
-    made = Digest(pa.schema({"v": blocks[0].type}), Threads())
+    made = Digest(pa.schema({"v": blocks[0].type}))
     for block in blocks:
         made.update(pa.table({"v": block}))
     return made

@@ -16,11 +16,11 @@ import pytest
 from pyarrow import feather
 
 from fastimb._jobs import budget
+from fastimb._jobs.local import LocalRunner
 from fastimb._jobs.methods import METHODS, make_sampler
-from fastimb._jobs.needs import why_in_memory
 from fastimb._jobs.paging import MAPPED_BYTES, Pager
-from fastimb._jobs.scratch import ScratchRunner
-from fastimb._jobs.widths import varying_bytes
+from fastimb._jobs.plain import varying_bytes
+from fastimb._jobs.request import why_in_memory
 from fastimb.files import inspect, resample_file
 
 ROWS = 8000
@@ -41,7 +41,7 @@ def source(tmp_path_factory):
 
 def peak_of(job, monkeypatch):
     """The most that NumPy, Python and Arrow held during any step."""
-    call, before, peaks = ScratchRunner.call, pa.total_allocated_bytes(), []
+    call, before, peaks = LocalRunner.call, pa.total_allocated_bytes(), []
 
     def measured(*arguments):
         result = call(*arguments)
@@ -49,7 +49,7 @@ def peak_of(job, monkeypatch):
         tracemalloc.reset_peak()
         return result
 
-    monkeypatch.setattr(ScratchRunner, "call", measured)
+    monkeypatch.setattr(LocalRunner, "call", measured)
     tracemalloc.start()
     try:
         job()

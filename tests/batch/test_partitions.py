@@ -10,12 +10,12 @@ import pytest
 import fastimb
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
-from fastimb._jobs import footprint, paging, spool
+from fastimb._jobs import estimate, paging, scratch
 from fastimb._jobs.budget import Sizes
+from fastimb._jobs.scratch import SpillFiles
 from fastimb._jobs.search import blocks, pool
 from fastimb._jobs.search import visits as visiting
 from fastimb._jobs.search.partitioners import boxes_of
-from fastimb._jobs.spool import Spool
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
@@ -102,7 +102,7 @@ def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
 def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatch):
-    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 34_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: 34_000)
     with pytest.warns(ResamplingWarning, match="scratch folder has no room"):
         report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
     assert len(report["warnings"]) == 1
@@ -112,7 +112,7 @@ def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatc
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
     moved, rounds = pool.moved, []
     monkeypatch.setattr(pool, "moved", lambda *a: rounds.append(moved(*a)) or rounds[-1])
-    monkeypatch.setattr(Spool, "free_bytes", lambda spool: 50_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: 50_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
     assert len(rounds) == 4
     assert sum(stretch.n_rows for some in rounds for stretch in some) <= 1500
@@ -121,11 +121,13 @@ def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
 def test_inspect_tells_the_room_that_partitions_take(name, visits, monkeypatch):
-    table, kept, put = float_table(3000, 0.1, 3), [], Spool.put
+    table, kept, put = float_table(3000, 0.1, 3), [], SpillFiles.put
     pq.write_table(table, "in.parquet")
     told = inspect("in.parquet", "label", STREAMING[name])["scratch"]
-    monkeypatch.setattr(Spool, "put", lambda s, table: kept.append(table.nbytes) or put(s, table))
-    monkeypatch.setattr(Spool, "free_bytes", lambda spool: told["cells"])
+    monkeypatch.setattr(
+        SpillFiles, "put", lambda s, table: kept.append(table.nbytes) or put(s, table)
+    )
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: told["cells"])
     fastimb.resample_file("in.parquet", "out.parquet", "label", STREAMING[name])
     assert visits
     assert told["needed"] + told["cells"] / 2 < sum(kept) <= told["needed"] + told["cells"]
@@ -149,8 +151,8 @@ def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, mo
 def test_batches_by_partition_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
     monkeypatch.setattr(Sizes, "search_rows", lambda *_: (250, 200))
     monkeypatch.setattr(paging, "_SMALLEST_PAGED", 1)
-    monkeypatch.setattr(footprint, "MAPPED_BYTES", 0)
-    monkeypatch.setattr(footprint, "_UNPAGED_SHARE", 0)
+    monkeypatch.setattr(estimate, "MAPPED_BYTES", 0)
+    monkeypatch.setattr(estimate, "_UNPAGED_SHARE", 0)
     mapped, sizes = paging.Pager._mapped, []
     monkeypatch.setattr(paging.Pager, "_mapped", lambda *a: sizes.append(a[1]) or mapped(*a))
     table = float_table(1200, 0.3, 2).append_column("half", [np.arange(1200) % 2 == 0])
@@ -191,8 +193,8 @@ def test_an_approximate_search_of_a_table_that_fits_gives_the_rows_of_memory():
 
 
 def test_scratch_space_is_freed_with_the_tables_in_it(monkeypatch):
-    monkeypatch.setattr(spool, "_SMALLEST_FILE", 0)
-    kept = Spool()
+    monkeypatch.setattr(scratch, "_SMALLEST_FILE", 0)
+    kept = SpillFiles()
     first, second = (kept.put(float_table(10)) for _ in range(2))
     descriptor, table = first.file.fileno(), first.mapped()
     del first

@@ -52,7 +52,7 @@ def test_a_file_in_many_blocks_gets_the_rows_notices_and_verdict_of_a_table(
 @pytest.mark.parametrize("name", ["smote", "smote-nc", "smote-n", "enn", "random-over"])
 def test_a_file_in_many_blocks_gets_the_findings_of_a_table(name, tmp_path, monkeypatch):
     monkeypatch.setattr("fastimb._jobs.budget.Sizes.stored_bytes", lambda *_: 60_000)
-    monkeypatch.setattr("fastimb._jobs.survey._LABEL_SPLIT_BYTES", 60_000)
+    monkeypatch.setattr("fastimb._jobs.first_pass._SPLIT_BYTES", 60_000)
     monkeypatch.setattr("fastimb.tables._sample._MOST_ROWS", 700)
     paths, sampler = (tmp_path / "in.parquet", tmp_path / "out.parquet"), STREAMING[name]
     pq.write_table(table := untold(), paths[0], row_group_size=200)

@@ -86,8 +86,8 @@ def test_nested_and_view_types_are_carried():
 
 
 def test_text_in_memory_is_not_bound_to_two_gibibytes(monkeypatch):
-    seen, opened = [], job.open_table
-    monkeypatch.setattr(job, "open_table", lambda table: seen.append(table) or opened(table))
+    seen, load = [], job.LoadedRows
+    monkeypatch.setattr(job, "LoadedRows", lambda *given: seen.append(given[0]) or load(*given))
     table = TABLE.append_column("note", [["a"] * 60]).append_column("tags", [[["a"]] * 60])
     resample(table, sampler="svm-smote")
     assert seen[0].schema.types[2:] == [pa.large_string(), pa.list_(pa.large_string())]

@@ -16,12 +16,11 @@ import fastimb
 from fastimb._engine import progress as _progress
 from fastimb._jobs import budget, digest
 from fastimb._jobs.digest import Digest
+from fastimb._jobs.local import LocalRunner
 from fastimb._jobs.methods import METHODS, make_sampler
 from fastimb._jobs.rows import StoredRows
-from fastimb._jobs.scratch import ScratchRunner
+from fastimb._jobs.scratch import SpillFiles
 from fastimb._jobs.search import pool, visits
-from fastimb._jobs.spool import Spool
-from fastimb._jobs.threads import Threads
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect, resample_file
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table, read_table
@@ -105,7 +104,7 @@ def test_budget_row_groups_and_threads_change_no_row(job):
 def test_steps_on_many_threads_keep_the_rows_in_order(job, name, monkeypatch):
     monkeypatch.setattr(budget, "_SMALLEST_SHARED_BLOCK", 10_000)
     monkeypatch.setattr(digest, "_BYTES_PER_THREAD", 100)
-    threads, call = defaultdict(set), ScratchRunner.call
+    threads, call = defaultdict(set), LocalRunner.call
 
     def watched(runner, function, *arguments):
         threads[getattr(function, "__name__", "")].add(threading.get_ident())
@@ -113,7 +112,7 @@ def test_steps_on_many_threads_keep_the_rows_in_order(job, name, monkeypatch):
 
     options = {"group": 100, "spare": 1_500_000, "carry": ["id"], "lineage": True}
     alone, report, _ = job(mixed_table(), clone(STREAMING[name]).set_params(n_jobs=1), **options)
-    monkeypatch.setattr(ScratchRunner, "call", watched)
+    monkeypatch.setattr(LocalRunner, "call", watched)
     made, again, _ = job(mixed_table(), clone(STREAMING[name]).set_params(n_jobs=16), **options)
     assert made.to_pydict() == alone.to_pydict()
     assert again["output"]["digest"] == report["output"]["digest"]
@@ -149,13 +148,13 @@ def test_progress_says_how_long_is_left(monkeypatch, capsys):
 
 @pytest.mark.parametrize("name", ["random-over", "rose", "smote"])
 def test_only_the_growing_classes_are_kept_in_scratch(job, name, monkeypatch, tmp_path):
-    labels, put = [], Spool.put
+    labels, put = [], SpillFiles.put
 
     def watched(spool, table):
         labels.extend(table["label"].to_pylist())
         return put(spool, table)
 
-    monkeypatch.setattr(Spool, "put", watched)
+    monkeypatch.setattr(SpillFiles, "put", watched)
     options = {"carry": ["id"], "lineage": True}
     made, _, table = job(mixed_table(), STREAMING[name], spare=2_000_000, **options)
     expected = fastimb.resample(table, "label", STREAMING[name], **options).data
@@ -170,7 +169,7 @@ def test_too_little_scratch_space_is_refused_before_work_starts(tmp_path, monkey
     pq.write_table(float_table(), source := tmp_path / "in.parquet")
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=13 * 1999))
     resample_file(source, tmp_path / "out.parquet", "label")
-    monkeypatch.delattr(Spool, "put")
+    monkeypatch.delattr(SpillFiles, "put")
     for options in ({"sampler": "adasyn"}, {"shuffle": True}):
         with pytest.raises(OSError, match="needs about 1MB in the scratch folder"):
             resample_file(source, tmp_path / "more.parquet", "label", **options)
@@ -179,7 +178,7 @@ def test_too_little_scratch_space_is_refused_before_work_starts(tmp_path, monkey
 def test_the_digest_sees_every_change():
     def digest_of(values):
         table = pa.table({"x": values})
-        found = Digest(table.schema, Threads())
+        found = Digest(table.schema)
         found.update(table)
         return str(found)
 
@@ -200,7 +199,7 @@ def test_the_digest_sees_every_change():
 def test_deviations_in_blocks_have_numpys_bits(dtype, width):
     X = np.random.default_rng(0).normal(100, 3, (30_000, width)).astype(dtype)
     rows = object.__new__(StoredRows)
-    rows._block_rows = 4000
+    rows._store = SimpleNamespace(block_rows=4000)
     rows._numbers_in_blocks = lambda ids, _: filter(len, np.split(X[ids], [1, 4000, 4003, 20_000]))
     for wide in (None, np.float64):
         found = rows.deviations(np.arange(len(X)), dtype=wide)

@@ -17,7 +17,7 @@ import fastimb
 from fastimb._formats import atomic, parts
 from fastimb._formats.parquet_writer import ParquetWriter
 from fastimb._formats.places import locate
-from fastimb._jobs.regrouping import shuffled
+from fastimb._jobs.output import shuffled
 from fastimb.cli import main
 from tests.batch.batch_cases import float_table, mixed_table, read_table
 

@@ -1,0 +1,175 @@
+"""The first pass, which reads the labels, the dictionaries, and what may be ids or vectors."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, reduce
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .._containers.frames.writing import Layout
+from .._engine.notices import setting
+from .._sampler import weighs
+from ..tables._blocks import Block, as_block
+from ..tables._findings import HEAD_ROWS, constrain, with_findings
+from ..tables._labels import refuse_strays
+from ..tables._lineage import Added
+from ..tables._roles import ID, LIMITS, NUMERALS, RULES, Roles, adapted, assign_roles
+from ..tables._statistics import Statistics
+from .budget import LIBRARY_BYTES, require_budget
+from .contract import Runner, Source, Split, fetch_each
+from .labels import BlockLabels, Codebook, block_labels, classes_of
+from .paging import MAPPED_BYTES
+from .plain import (
+    Dictionaries,
+    fixed_bytes,
+    plain_column,
+    plain_table,
+    varies_in_width,
+    varying_bytes,
+)
+from .request import Job, fitted_to
+
+_BLOCK_BYTES = 1 << 23  # of whole rows, of which only a few columns are read
+_SPLIT_BYTES = 1 << 25
+
+
+class FirstPass:
+    """All that is known of a job's table before work starts. It keeps within the job's budget."""
+
+    def __init__(self, job: Job, source: Source, runner: Runner) -> None:
+        self.job, self.source, self.runner = job, source, runner
+        _require_movable(source.schema)
+        self.roles = job.roles or _roles_of(source, job)
+        self.added = Added(weighs(job.sampler), job.lineage)
+        self.added.require_free(source.schema.names)
+
+        self._at_once = self._splits_at_once()
+        self._starts = [0]  # the first row of each split
+        self.dictionaries = Dictionaries()
+        zeros = runner.pager.zeros if runner.pager else np.zeros
+        self.classes, self.codebook = classes_of(self._labels(), self.roles.target, zeros)
+        refuse_strays(job.sampler, self.classes)
+        # If reading the columns would itself pass the budget, the estimate refuses the job.
+        if not job.budget or source.reader_bytes <= max(job.budget - LIBRARY_BYTES, _SPLIT_BYTES):
+            seen = source.n_rows, self._head(), self._each_block
+            self.roles = with_findings(self.roles, job.sampler, *seen)
+
+        self.schema = self.dictionaries.widened(source.schema)  # of the output
+        if any(self.added):
+            self.schema = self.added.to(self.schema.empty_table()).schema
+        sampler = fitted_to(job.sampler, self.classes) if job.unattended else job.sampler
+        self.sampler = adapted(sampler, self.roles)  # None leaves the table as it is
+
+    def found(self) -> list[str]:
+        """All that the job would find about the columns, for which this reads the whole table."""
+        roles = self.roles
+        if names := roles.candidates(NUMERALS, LIMITS, RULES):
+            described = self._each_block(names, Statistics, roles, 1, [])
+            return [*roles.found, *constrain(Layout(), reduce(Statistics.merge, described))]
+        return list(roles.found)
+
+    def bytes_of(self, counts: np.ndarray) -> int:
+        """Of so many rows of each class, unpacked. Text and lists are read to measure them."""
+        return int(counts @ self._row_bytes)
+
+    @cached_property
+    def _row_bytes(self) -> np.ndarray:
+        schema, totals = self.source.schema, 0
+        if varying := {field.name for field in schema if varies_in_width(field.type)}:
+            names = list(varying | {self.roles.target})
+            totals = sum(self._each_block(names, _bytes_by_class, self.codebook))
+        return fixed_bytes(schema) + self.added.row_bytes + totals / self.classes.counts
+
+    def _splits_at_once(self) -> int:
+        """Beside the labels, which go to scratch files if they would take half of the room."""
+        budget, threads, counting = self.job.budget, self.job.workers.count, 2 * self.source.n_rows
+        if budget is None:
+            return threads
+        if self.runner.pager and 2 * counting > budget - LIBRARY_BYTES:
+            self.runner.pager.allow(0 if counting > MAPPED_BYTES else counting)
+            counting = min(counting, MAPPED_BYTES)
+        if counting > budget:
+            require_budget(budget, LIBRARY_BYTES + counting, " to count its classes")
+        free = budget - LIBRARY_BYTES - counting
+        return max(1, min(threads, free // (self.source.reader_bytes + _SPLIT_BYTES)))
+
+    def _labels(self) -> Iterator[BlockLabels]:
+        coded = [field.name for field in self.source.schema if pa.types.is_dictionary(field.type)]
+        splits = zip(self.source.splits(_SPLIT_BYTES))
+        step = _labels_of, splits, self.roles.target, coded
+        for blocks, dictionaries in fetch_each(self.runner, self._at_once, *step):
+            for name, values in dictionaries.items():
+                self.dictionaries.add(name, values)
+            yield from blocks
+            self._starts.append(self._starts[-1] + sum(len(places) for _, places in blocks))
+            self.job.progress.reach(self._starts[-1], self.source.n_rows)
+
+    def _each_block(self, names: list[str], *step: Any) -> Iterator[Any]:
+        splits = zip(self.source.splits(_SPLIT_BYTES), self._starts, strict=False)
+        found = fetch_each(self.runner, self._at_once, _map_blocks, splits, names, *step)
+        return chain.from_iterable(found)
+
+    def _head(self) -> Block:
+        if not (names := self.roles.candidates(ID)):
+            return {}
+        empty = self._starts.count(0) - 1
+        first = islice(self.source.splits(_SPLIT_BYTES), empty, empty + 1)
+        return as_block(*fetch_each(self.runner, 1, _first_rows, zip(first), names))
+
+
+def _require_movable(schema: pa.Schema) -> None:
+    for field in schema:
+        try:
+            if field.type.num_fields:
+                plain_column(pa.chunked_array([pa.nulls(1, field.type)])).take([0])
+        except pa.ArrowException:
+            raise ValueError(
+                f"Column {field.name!r} is {field.type}, whose rows pyarrow cannot move. Cast it, "
+                f"or pass {setting(drop=[field.name])}."
+            ) from None
+
+
+def _roles_of(source: Source, job: Job) -> Roles:
+    """What the file's writer declared counts, unless the caller says otherwise."""
+    given = job.keywords
+    settled = [job.target, *given.carry, *given.numbers]
+    index = [name for name in source.index_columns if name not in (*settled, *given.categorical)]
+    categorical = given.categorical + source.declared(*settled)
+    keywords = replace(given, carry=given.carry + index, categorical=categorical)
+    return assign_roles(source.schema.empty_table(), job.target, job.sampler, keywords)
+
+
+def _labels_of(
+    split: Split, target: str, coded: list[str]
+) -> tuple[list[BlockLabels], Dictionaries]:
+    found, dictionaries = [], Dictionaries()
+    for block in split.blocks(_BLOCK_BYTES, list(dict.fromkeys([target, *coded]))):
+        for name in coded:
+            for chunk in block[name].chunks:
+                dictionaries.add(name, chunk.dictionary)
+        if len(block):
+            found.append(block_labels(block, target))
+    return found, dictionaries
+
+
+def _first_rows(split: Split, names: list[str]) -> pa.Table:
+    block = next(filter(len, split.blocks(_BLOCK_BYTES, names)))
+    return block.take(np.arange(min(len(block), HEAD_ROWS)))
+
+
+def _map_blocks(
+    split: Split, first_row: int, names: list[str], function: Callable[..., Any], *more: Any
+) -> list[Any]:
+    found = []
+    for block in filter(len, split.blocks(_BLOCK_BYTES, names)):
+        found.append(function(plain_table(block), first_row, *more))
+        first_row += len(block)
+    return found
+
+
+def _bytes_by_class(block: pa.Table, first_row: int, codebook: Codebook) -> np.ndarray:
+    n_classes = int(codebook.codes[-1])
+    return np.bincount(codebook.encode(block), varying_bytes(block), n_classes)[:n_classes]
