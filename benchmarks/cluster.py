@@ -17,9 +17,9 @@ from distributed import Client, LocalCluster
 from benchmarks import publish
 from benchmarks.files import write_table
 from fastimb.cli import main as command
-from fastimb.dask import _cluster
+from fastimb.dask import _runner
 
-TASK_MEMORY = "32MB"  # so that a small table has many cells
+TASK_MEMORY = "32MB"  # so that a small table has many partitions
 
 
 def digest_of(source, *options):
@@ -48,7 +48,7 @@ def main():
     parser = publish.parser(__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 2_000_000, 4_000_000])
     given, rows = parser.parse_args(), []
-    _cluster.TASK_MEMORY = TASK_MEMORY
+    _runner.TASK_MEMORY = TASK_MEMORY
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
         for n_rows, kills in [*((n, False) for n in given.rows), (given.rows[0], True)]:
@@ -59,7 +59,7 @@ def main():
                     killer.daemon = True
                     killer.start()
                 digest = digest_of(source, "--scheduler", cluster.scheduler_address)
-                assert not killer.is_alive(), "no search in cells was seen"
+                assert not killer.is_alive(), "no search in partitions was seen"
                 moved = "" if kills else publish.megabytes(sent(client) - before)
                 same = "yes" if digest == digest_of(source) else "no"
             size = publish.megabytes(40 * n_rows)

@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         origin = origin_of(arguments)
         with ExitStack() as stack:
             if arguments.scheduler is not None:
-                from ..dask._cluster import connected
+                from ..dask._runner import connected
 
                 job.require_streaming()
                 cluster = stack.enter_context(connected(arguments.scheduler))

@@ -1,6 +1,8 @@
-"""A pandas column as Arrow cells, and back to the very values that it held."""
+"""pandas columns as Arrow columns, and back to the very values that they held."""
 
 import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -8,7 +10,7 @@ import pyarrow as pa
 
 from .._containers.frames._pandas import pandas_column
 from .._containers.frames.column import Kind, ascending
-from .._jobs.plain import plain_column
+from .._jobs.plain import plain_table
 from ..tables._findings import list_shapes, vector_width
 from ..tables._roles import CARRY, TARGET, VECTOR, Roles
 
@@ -20,28 +22,31 @@ class Partition(NamedTuple):
     opaque: dict[Any, tuple[set[tuple[int, bool]], type]]
 
 
+@dataclass
 class Codec:
     """For a type that Arrow holds as it is."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+    dtype: Any
+    is_opaque: bool = False  # whether it holds Python objects that have no distance
 
-    def encode(self, series: pd.Series) -> pa.ChunkedArray:
-        cells = pa.array(series.astype(self.dtype))
-        if self.dtype == "O" and pa.types.is_binary(cells.type) and str in set(map(type, series)):
+    def encode(self, series: pd.Series) -> pa.Array | pa.ChunkedArray:
+        values = pa.array(series.astype(self.dtype))
+        if self.dtype == "O" and pa.types.is_binary(values.type) and str in set(map(type, series)):
             raise TypeError("it mixes text and bytes")
-        return plain_column(pa.chunked_array(cells if hasattr(cells, "chunks") else [cells]))
+        return values
 
-    def decode(self, cells: pa.ChunkedArray) -> pd.Series:
+    def decode(self, values: pa.ChunkedArray) -> Any:
         if hasattr(self.dtype, "__from_arrow__"):
-            return pd.Series(self.dtype.__from_arrow__(cells))
+            return self.dtype.__from_arrow__(values)
         if self.dtype == "O":
-            return pd.Series(cells.to_pylist(), dtype=object)
-        return cells.to_pandas().astype(self.dtype)
+            return pd.Series(values.to_pylist(), dtype=object)
+        return values.to_pandas().astype(self.dtype)
 
     def seen_as(self, stored: pa.DataType) -> Any:
         """A type from which the column's role follows."""
-        return pd.ArrowDtype(stored) if self.dtype == "O" else self.dtype
+        if self.dtype != "O":
+            return self.dtype
+        return pd.ArrowDtype(pa.list_(stored) if self.is_opaque else stored)
 
 
 class _Ranks(Codec):
@@ -51,44 +56,64 @@ class _Ranks(Codec):
         super().__init__(dtype)
         self._levels = pd.Index(ascending(dtype.categories), dtype.categories.dtype)
 
-    def encode(self, series: pd.Series) -> pa.ChunkedArray:
+    def encode(self, series: pd.Series) -> pa.Array:
         ranks = series.cat.set_categories(self._levels).cat.codes.to_numpy()
-        return pa.chunked_array([pa.array(ranks, mask=ranks < 0)])
+        return pa.array(ranks, mask=ranks < 0)
 
-    def decode(self, cells: pa.ChunkedArray) -> pd.Series:
-        ranked = pd.Categorical.from_codes(cells.fill_null(-1).to_numpy(), self._levels)
-        return pd.Series(ranked.set_categories(self.dtype.categories, self.dtype.ordered))
+    def decode(self, values: pa.ChunkedArray) -> Any:
+        ranked = pd.Categorical.from_codes(values.fill_null(-1).to_numpy(), self._levels)
+        return ranked.set_categories(self.dtype.categories, self.dtype.ordered)
 
 
 class _Pickles(Codec):
     """Objects that are only copied. Arrow would make lists of tuples, and give dicts more keys."""
 
-    def __init__(self, dtype: Any, is_opaque: bool) -> None:
-        super().__init__(dtype)
-        self._is_opaque = is_opaque
+    def encode(self, series: pd.Series) -> pa.Array:
+        return pa.array(map(pickle.dumps, series), pa.large_binary())
 
-    def encode(self, series: pd.Series) -> pa.ChunkedArray:
-        return pa.chunked_array([pa.array(map(pickle.dumps, series), pa.large_binary())])
-
-    def decode(self, cells: pa.ChunkedArray) -> pd.Series:
-        return pd.Series(list(map(pickle.loads, cells.to_pylist())), dtype=object)
-
-    def seen_as(self, stored: pa.DataType) -> Any:
-        return pd.ArrowDtype(pa.list_(stored) if self._is_opaque else stored)
+    def decode(self, values: pa.ChunkedArray) -> Any:
+        return pd.Series(list(map(pickle.loads, values.to_pylist())), dtype=object)
 
 
+@dataclass
 class _Vectors(Codec):
     """Lists, tuples or arrays of numbers, as Python objects."""
 
-    def __init__(self, dtype: Any, row_type: type) -> None:
-        super().__init__(dtype)
-        self._row_type = row_type
+    row_type: type = list
 
-    def decode(self, cells: pa.ChunkedArray) -> pd.Series:
-        if self._row_type not in (list, tuple):
-            return cells.to_pandas()
-        rows = [None if row is None else self._row_type(row) for row in cells.to_pylist()]
+    def decode(self, values: pa.ChunkedArray) -> Any:
+        if self.row_type not in (list, tuple):
+            return values.to_pandas()
+        rows = [None if row is None else self.row_type(row) for row in values.to_pylist()]
         return pd.Series(rows, dtype=object)
+
+
+def as_arrow(frame: pd.DataFrame, codecs: dict[Any, Codec]) -> pa.Table:
+    columns = []
+    for name, codec in codecs.items():
+        try:
+            columns.append(codec.encode(frame[name]))
+        except (pa.ArrowException, TypeError, OverflowError) as error:
+            raise ValueError(
+                f"Column {name!r} must hold values of one type, or be carried: {error}"
+            ) from None
+    is_text = all(isinstance(name, str) for name in codecs)  # as Arrow's names are
+    return plain_table(
+        pa.table(columns, list(codecs if is_text else map(repr, codecs)))
+    ).combine_chunks()
+
+
+def as_pandas(block: pa.Table, codecs: list[Codec], names: pd.Index, start: int) -> pd.DataFrame:
+    columns = [codec.decode(values) for codec, values in zip(codecs, block.columns, strict=True)]
+    return _frame(columns, names).set_axis(pd.RangeIndex(start, start + len(block)))
+
+
+def empty_frame(dtypes: Iterable[Any], names: pd.Index) -> pd.DataFrame:
+    return _frame([pd.Series(dtype=dtype) for dtype in dtypes], names)
+
+
+def _frame(columns: list[Any], names: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
 
 
 def described(frame: pd.DataFrame, names: pd.Index) -> Partition:
@@ -97,7 +122,7 @@ def described(frame: pd.DataFrame, names: pd.Index) -> Partition:
             f"Only one of a partition and the frame's meta has the column {odd.pop()!r}. "
             "Correct the meta."
         )
-    objects = {name: pandas_column(cells) for name, cells in frame.items() if cells.dtype == "O"}
+    objects = {name: pandas_column(held) for name, held in frame.items() if held.dtype == "O"}
     opaque = {
         name: (list_shapes(column), type(frame[name].dropna().iloc[0]))
         for name, column in objects.items()
@@ -117,7 +142,7 @@ def codecs_of(partitions: list[Partition], roles: Roles) -> dict[Any, Codec]:
             is_ranked = role != TARGET and isinstance(dtype, pd.CategoricalDtype)
             codecs[name] = _Ranks(dtype) if is_ranked else Codec(dtype)
         elif role == VECTOR or (is_floats and roles.scale and not is_carried):
-            codecs[name] = _Vectors(dtype, opaque[0][1] if opaque else list)
+            codecs[name] = _Vectors(dtype, row_type=opaque[0][1] if opaque else list)
         else:
             codecs[name] = _Pickles(dtype, bool(opaque)) if opaque or is_carried else Codec(dtype)
     return codecs

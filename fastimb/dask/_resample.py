@@ -1,19 +1,21 @@
+"""A Dask frame as the source of a job, and another as its output."""
+
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
+import dask
 import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
 
 from .._docs import documented
-from .._jobs.budget import parse_memory
-from .._jobs.job import run
-from .._jobs.request import Job
-from .._sampler import weighs
-from ..tables._lineage import Added
+from .._jobs.cluster import TASK_MEMORY, KeptSource, frame_job, run_lazily
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import Keywords, assign_roles
-from ._frames import FrameSink, FrameSource
-from ._runner import TASK_MEMORY, DaskRunner
+from ..tables._roles import Keywords, Roles, assign_roles
+from ._columns import Codec, as_arrow, as_pandas, codecs_of, described, empty_frame
+from ._runner import DaskRunner
 
 
 @documented(TABLE_PARAMETERS)
@@ -70,18 +72,57 @@ def resample(
             f"ddf must be a Dask frame, not {type(ddf).__name__}. See fastimb.resample."
         )
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
-    job = Job(target=target, sampler=sampler, lineage=lineage, verbose=verbose, unattended=False)
-    sampler, runner = job.sampler, DaskRunner(parse_memory(task_memory))
-    job.require_streaming()
+    job, added = frame_job(
+        ddf.columns, target=target, sampler=sampler, lineage=lineage, verbose=verbose
+    )
+    runner = DaskRunner(task_memory)
     # What names alone can show to be wrong is refused before anything is computed.
     early = assign_roles(ddf._meta, target, None, replace(keywords, numbers=None))
-    (added := Added(weighs(sampler), lineage)).require_free(ddf.columns)
-
     with job.progress.stage("persist"):
-        source = FrameSource(ddf, early, runner)
-    job.roles = assign_roles(source.example(), target, sampler, keywords).renamed(
-        source.schema.names
-    )
-    sink = FrameSink(source, added)
-    run(job, lambda: source, sink, runner)
-    return sink.frame
+        source, codecs = _persisted(ddf, early, runner)
+    example = empty_frame(map(Codec.seen_as, codecs, source.schema.types), ddf.columns)
+    job.roles = assign_roles(example, target, job.sampler, keywords).renamed(source.schema.names)
+    blocks = run_lazily(job, source).blocks
+    meta = added.to(empty_frame([codec.dtype for codec in codecs], ddf.columns))
+    codecs += map(Codec, meta.dtypes.iloc[len(codecs) :])
+    return _lazy_frame(blocks, meta, runner.share(codecs), runner)
+
+
+def _persisted(
+    ddf: dd.DataFrame, roles: Roles, runner: DaskRunner
+) -> tuple[KeptSource, list[Codec]]:
+    """The partitions as Arrow tables. Their own types count, and not `meta`."""
+    call, frames = runner.call, runner.keep(ddf.to_delayed())
+    found = runner.fetch(call(described, frame, ddf.columns) for frame in frames)
+    held = [(frame, about) for frame, about in zip(frames, found, strict=True) if about.n_rows]
+    if not held:
+        raise ValueError("The table has no rows.")
+    codecs = codecs_of([about for _, about in held], roles)
+    shared = runner.share(codecs)
+    tables = runner.keep(call(as_arrow, frame, shared) for frame, _ in held)
+    schemas, counts, sizes = zip(*runner.fetch(call(_measured, t) for t in tables), strict=True)
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ValueError(f"The partitions differ in the type of a column: {error}") from None
+    tables = runner.keep(call(pa.Table.cast, table, schema) for table in tables)
+    row_bytes = max(1.0, sum(sizes) / sum(counts))
+    return KeptSource(runner, tables, schema, sum(counts), row_bytes), list(codecs.values())
+
+
+def _measured(table: pa.Table) -> tuple[pa.Schema, int, int]:
+    return table.schema, len(table), table.nbytes
+
+
+def _lazy_frame(
+    blocks: list[tuple[int, Any]], meta: pd.DataFrame, codecs: Any, runner: DaskRunner
+) -> dd.DataFrame:
+    *starts, n_rows = accumulate((count for count, _ in blocks), initial=0)
+    parts = [
+        runner.call(as_pandas, block, codecs, meta.columns, start)
+        for (_, block), start in zip(blocks, starts, strict=True)
+    ]
+    with dask.config.set({"dataframe.convert-string": False}):  # or any object becomes text
+        if not parts:
+            return dd.from_pandas(meta, npartitions=1)
+        return dd.from_delayed(parts, meta, (*starts, n_rows - 1), verify_meta=False)

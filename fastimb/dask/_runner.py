@@ -1,86 +1,62 @@
 """A job's steps as Dask tasks. Nothing is scattered, so whatever a worker loses is made again."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
 import dask
-import pyarrow as pa
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
-from distributed import Client
+from dask.utils import funcname
+from distributed import Client, KilledWorker
+from distributed.client import FutureCancelledError
+from distributed.comm import CommClosedError
 
-from .._engine.notices import SPELLING, with_spelling
-from .._jobs.budget import Sizes
-from .._jobs.contract import Source, Split
-from .._jobs.plain import plain_table
+from .._jobs.budget import parse_memory
+from .._jobs.cluster import TASK_MEMORY, ClusterRunner, bound, same
 
-TASK_MEMORY = "512MB"
-
-_SPLIT_BYTES = 64 * 10**6
-
-
-class _Step:
-    """A function with its plain arguments, which Dask would otherwise search for tasks."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._function = partial(with_spelling, SPELLING.get(), function)
-        self._gaps = [i for i, argument in enumerate(arguments) if isinstance(argument, Delayed)]
-        self._arguments = [None if isinstance(given, Delayed) else given for given in arguments]
-        self.__name__ = f"fastimb-{getattr(function, '__name__', 'step').strip('_')}"
-
-    def __call__(self, *values: Any) -> Any:
-        arguments = list(self._arguments)
-        for gap, value in zip(self._gaps, values, strict=True):
-            arguments[gap] = value
-        return self._function(*arguments)
+_SECONDS_FOR_A_WORKER = 600
+# Plans travel in the graph, so that lost work can be redone. A user cannot make them smaller.
+_QUIET = {"distributed.admin.large-graph-warning-threshold": "1PB"}
 
 
-class DaskRunner:
+class DaskRunner(ClusterRunner):
     """On the current client, or else on Dask's local threads."""
 
     threads: int | None = 1  # a worker runs one task on each of its own
-    pager = None
+    fetched_per_slot = 2
+    compute = staticmethod(dask.compute)
 
-    def __init__(self, task_bytes: int) -> None:
-        self._task_bytes = task_bytes
+    def __init__(self, task_memory: int | str) -> None:
+        self.task_bytes = parse_memory(task_memory)
         try:
             self.slots = max(1, sum(Client.current().nthreads().values()))
         except ValueError:
             self.slots = CPU_COUNT
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Delayed:
-        handles = [argument for argument in arguments if isinstance(argument, Delayed)]
-        return dask.delayed(_Step(function, arguments), pure=False)(*handles)
+        step, handles = bound(function, arguments, Delayed)
+        key = f"fastimb-{funcname(function).strip('_')}-{uuid4().hex}"
+        return dask.delayed(step, pure=False)(*handles, dask_key_name=key)
 
     def share(self, value: Any) -> Delayed:
-        return self.call(_same, value).persist()
+        return self.call(same, value).persist()
 
     def keep(self, tables: Iterable[Delayed]) -> list[Delayed]:
         return list(dask.persist(*tables))
 
-    def fetch(self, handles: Iterable[Delayed]) -> Iterator[Any]:
-        pending = iter(handles)
-        while wave := list(islice(pending, 2 * self.slots)):
-            yield from dask.compute(*wave)
 
-    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
-        return map(steps, items)
-
-    def load(self, source: Source, sizes: Sizes) -> list[Delayed]:
-        return self.keep(self.call(_read, split) for split in source.splits(_SPLIT_BYTES))
-
-    def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
-        if free is None:
-            return Sizes(self._task_bytes, largest_block=self._task_bytes)
-        working = min(free, self._task_bytes)  # the client holds the lists and blocks of every slot
-        return Sizes(working, self.slots, working // (8 * self.slots + 16))
-
-
-def _read(split: Split) -> pa.Table:
-    return plain_table(pa.concat_tables(split.blocks(_SPLIT_BYTES))).combine_chunks()
-
-
-def _same(value: Any) -> Any:
-    return value
+@contextmanager
+def connected(address: str) -> Iterator[DaskRunner]:
+    """A runner on the cluster at an address, for a job on files."""
+    try:
+        client = Client(address)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client, dask.config.set(_QUIET):
+        try:
+            client.wait_for_workers(1, _SECONDS_FOR_A_WORKER)
+            yield DaskRunner(TASK_MEMORY)
+        except (KilledWorker, CommClosedError, FutureCancelledError, TimeoutError) as error:
+            raise ConnectionError(f"The cluster at {address} failed: {error}") from None

@@ -1,65 +1,163 @@
-"""A Spark DataFrame as the source of a job, and another as its sink."""
+"""A Spark DataFrame as pinned Arrow tables, and tables as a DataFrame again.
 
+A DataFrame is read once, so that its rows have an order that no retry can change. Each batch that
+Spark yields gets a digest, and a block that is lost is made again only from batches with the same.
+
+What Spark's Arrow workers run is nested, so that it is pickled whole and they need no fastimb.
+"""
+
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from functools import partial
+from hashlib import sha256
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
+import pyarrow.compute as pc
+from pyspark import TaskContext
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
-from .._jobs.contract import Handle, Held, Source
-from .._jobs.output import Output
-from ._pinning import pin
-from ._runner import SparkRunner
-from ._tasks import result_of
-from ._vectors import as_vectors
+from .._jobs.budget import Sizes
+from .._jobs.cluster import KeptSource, LazySink
+from .._jobs.plain import cast_table
+from ..tables._blocks import as_block
+from ._runner import RDD, SparkRunner
+from ._tasks import Record, result_of
 
+_SMALLEST_BLOCK = 10**6  # bytes, under which another task costs more than it gains
 _STREAM_BYTES = 1 << 19
+_NESTED = (ArrayType, MapType, StructType, UserDefinedType)
+_CHANGED = (
+    "Spark lost some pinned rows, and the DataFrame gave other rows, or another order, when it "
+    "was computed again. Run again with order_by=, or on df.checkpoint()."
+)
 
 
-class FrameSource(Source):
-    def __init__(self, df: DataFrame, runner: SparkRunner, block_bytes: int) -> None:
-        self._runner = runner
-        self.pinned, self.n_rows, n_bytes = pin(df, runner, block_bytes)
-        self.row_bytes = n_bytes / self.n_rows
-        (self.schema,) = runner.fetch([runner.call(attrgetter("schema"), self.pinned[0])])
+def ordered(df: DataFrame, names: Sequence[str]) -> DataFrame:
+    """Rows that tie go by a hash of all their values, so that no partitioning shows through."""
+    parts = []
+    for field in df.schema:
+        value, kind = _column(field.name), field.dataType
+        is_hashable = not isinstance(kind, _NESTED) and kind.typeName() != "variant"
+        parts += [value.isNull(), value if is_hashable else value.cast("string")]
+    return df.orderBy(*map(_column, names), sql.xxhash64(*parts))
 
-    def splits(self, n_bytes: int) -> Iterable[Handle]:
-        return (self._runner.call(Held, block) for block in self.pinned)
+
+def as_lists(df: DataFrame, vectors: Sequence[str]) -> DataFrame:
+    """A job sees Spark ML's vectors as lists of doubles."""
+    for name in vectors:
+        value = _column(name)
+        df = df.withColumn(name, sql.when(value.isNotNull(), vector_to_array(value)))
+    return df
 
 
-class FrameSink:
-    """Once written, `frame` is a DataFrame like the one given, whose rows are made on demand."""
+def pin(df: Any, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
+    """As tables in order: one for each slot, or more if they would be too large for a task."""
+    most_bytes = Sizes(runner.task_bytes).block_bytes
 
-    def __init__(self, df: DataFrame, runner: SparkRunner, vectors: Sequence[str]) -> None:
-        self._df, self._runner, self._vectors = df, runner, vectors
+    def stamped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        context: Any = TaskContext.get()
+        for number, batch in enumerate(batches):
+            step = max(1, len(batch) * most_bytes // max(batch.nbytes, 1))
+            for start in range(0, len(batch), step):
+                rows = batch.slice(start, step)
+                with pa.ipc.new_stream(stream := pa.BufferOutputStream(), rows.schema) as writer:
+                    writer.write(rows)
+                data, place = stream.getvalue().to_pybytes(), (context.partitionId(), number, start)
+                stamp = place, sha256(data).digest(), len(rows), len(data)
+                yield pa.record_batch([[pickle.dumps([(stamp, data)])]], ["pickle"])
 
-    def write(self, output: Output) -> None:
-        def batches_of(streams: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            """Nested, so that it is pickled whole and Spark's Arrow workers need no fastimb."""
-            for batch in streams:
-                for stream in batch[0]:
-                    yield from pa.ipc.open_stream(stream.as_buffer())
+    numbered = df.toDF(*map(str, range(len(schema))))  # mapInArrow misreads dots
+    pickles, context = numbered.mapInArrow(stamped, "pickle binary"), df.sparkSession.sparkContext
+    # `pickles.rdd` would recode every byte as text.
+    binary = getattr(pickles._jdf, "as")(context._jvm.org.apache.spark.sql.Encoders.BINARY())
+    raw = runner.persisted(RDD(binary.javaRDD(), context))
+    if not (stamps := raw.keys().collect()):
+        raise ValueError("The table has no rows.")
+    _, _, counts, sizes = zip(*stamps, strict=True)
+    block_bytes = min(most_bytes, max(_SMALLEST_BLOCK, sum(sizes) // runner.slots))
+    firsts, numbers = np.unique((np.cumsum(sizes) - sizes) // block_bytes, return_inverse=True)
+    block_of, keys = (
+        dict(zip(stamps, numbers.tolist(), strict=True)),
+        [next(runner.keys) for _ in firsts],
+    )
+    shuffled = raw.partitionBy(len(keys), lambda stamp: block_of.get(stamp, 0))
+    blocks = runner.kept(
+        shuffled.mapPartitionsWithIndex(partial(_block, block_of, keys, schema)), keys
+    )
+    raw.unpersist()
+    return KeptSource(runner, blocks, schema, sum(counts), sum(sizes) / sum(counts))
 
-        runner, session, given = self._runner, self._df.sparkSession, self._df.schema.fields
-        added = from_arrow_schema(pa.schema(list(output.schema)[len(given) :]))
-        schema = StructType([*given, *added])
-        made = [runner.call(_streams, block, self._vectors) for n, block in output.blocks() if n]
-        if made:
-            streams = session.createDataFrame(
-                runner.lazily(made).flatMap(result_of), "stream binary"
-            )
-            self.frame = streams.mapInArrow(batches_of, schema)
-        else:
-            self.frame = session.createDataFrame([], schema)
+
+def frame_of(
+    made: LazySink, df: DataFrame, vectors: Sequence[str], runner: SparkRunner
+) -> DataFrame:
+    """A DataFrame like the one given, whose rows are made on demand."""
+
+    def batches_of(streams: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in streams:
+            for stream in batch[0]:
+                yield from pa.ipc.open_stream(stream.as_buffer())
+
+    added = from_arrow_schema(pa.schema(list(made.schema)[len(df.schema) :]))
+    session, schema = df.sparkSession, StructType([*df.schema, *added])
+    if not (blocks := [runner.call(_streams, block, vectors) for n, block in made.blocks if n]):
+        return session.createDataFrame([], schema)
+    streams = session.createDataFrame(runner.lazily(blocks).flatMap(result_of), "stream binary")
+    return streams.mapInArrow(batches_of, schema)
+
+
+def _column(name: str) -> Column:
+    """By its whole name, in which Spark would otherwise read dots as fields."""
+    return sql.col(f"`{name.replace('`', '``')}`")
+
+
+def _block(
+    block_of: dict[Any, int], keys: list[int], schema: pa.Schema, number: int, records: Any
+) -> Iterator[Record]:
+    found = dict(sorted(records))
+    if list(found) != [stamp for stamp in block_of if block_of[stamp] == number]:
+        raise RuntimeError(_CHANGED)
+    table = pa.concat_tables(pa.ipc.open_stream(data).read_all() for data in found.values())
+    # The schema's times are in UTC. The session's zone may be one that only Java knows, as GMT+8.
+    yield 0, (keys[number], pickle.dumps(cast_table(table, schema).combine_chunks(), 5))
 
 
 def _streams(block: pa.Table, vectors: Sequence[str]) -> list[tuple[bytes]]:
     """As rows of one binary column. They are short, since the JVM copies a row several times."""
-    block, rows = as_vectors(block, vectors), []
+    for name in vectors:
+        column = _as_vectors(*as_block(block)[name].cells)
+        block = block.set_column(block.column_names.index(name), name, column)
+    rows = []
     for batch in block.to_batches(max(1, len(block) * _STREAM_BYTES // max(block.nbytes, 1))):
         with pa.ipc.new_stream(stream := pa.BufferOutputStream(), block.schema) as writer:
             writer.write(batch)
         rows.append((stream.getvalue().to_pybytes(),))
     return rows
+
+
+def _as_vectors(rows: np.ndarray, null: np.ndarray | None) -> pa.Array:
+    """Each is sparse or dense as `VectorAssembler` would store it: whichever is smaller."""
+    fields, width = list(to_arrow_type(VectorUDT.sqlType())), rows.shape[1]
+    is_sparse = 1.5 * (np.count_nonzero(rows, axis=1) + 1) < width
+    stored = (rows != 0) | ~is_sparse[:, None]
+    listed = stored & is_sparse[:, None]
+    parts = [
+        pa.array(~is_sparse).cast(pa.int8()),
+        pa.array(np.full(len(rows), width, np.int32), mask=~is_sparse),
+        pc.if_else(is_sparse, _lists(listed, np.nonzero(listed)[1], fields[2]), None),
+        _lists(stored, rows[stored], fields[3]),
+    ]
+    mask = None if null is None else pa.array(null)
+    return pa.StructArray.from_arrays(parts, fields=fields, mask=mask)
+
+
+def _lists(held: np.ndarray, items: np.ndarray, field: pa.Field) -> pa.Array:
+    ends = np.r_[0, held.sum(axis=1).cumsum()]
+    return pa.ListArray.from_arrays(ends, pa.array(items, field.type.value_type), field.type)

@@ -2,22 +2,17 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 
 from .._docs import documented
-from .._jobs.budget import Sizes, parse_memory
+from .._jobs.cluster import TASK_MEMORY, frame_job, run_lazily
 from .._jobs.contract import is_nominal
-from .._jobs.job import run
-from .._jobs.request import Job
-from .._sampler import weighs
 from ..tables._blocks import as_block
-from ..tables._lineage import Added
 from ..tables._resample import TABLE_PARAMETERS
 from ..tables._roles import Keywords, assign_roles, require_columns
-from ._frames import FrameSink, FrameSource
-from ._pinning import ordered
+from ._frames import as_lists, frame_of, ordered, pin
 from ._runner import SparkRunner
-from ._vectors import as_lists, vector_columns
 
 _RUNNERS: WeakKeyDictionary[DataFrame, SparkRunner] = WeakKeyDictionary()  # by result
 
@@ -37,7 +32,7 @@ def resample(
     scale: str | None = "standard",
     lineage: bool = False,
     order_by: Iterable[str] | None = None,
-    task_memory: int | str = "512MB",
+    task_memory: int | str = TASK_MEMORY,
     verbose: bool = False,
 ) -> DataFrame:
     """Resample a Spark DataFrame. The rows are those of `fastimb.resample` on the same rows.
@@ -77,33 +72,27 @@ def resample(
     """
     _require_classic(df)
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
-    job = Job(target=target, sampler=sampler, lineage=lineage, verbose=verbose, unattended=False)
-    sampler, task_bytes = job.sampler, parse_memory(task_memory)
-    job.require_streaming()
-    converted = [name for name in vector_columns(df) if name not in keywords.carry]
+    job, _ = frame_job(df.columns, target=target, sampler=sampler, lineage=lineage, verbose=verbose)
+    runner = SparkRunner(df.sparkSession.sparkContext, task_memory)
+    fields = [field for field in df.schema if field.name not in keywords.carry]
+    converted = [field.name for field in fields if isinstance(field.dataType, VectorUDT)]
+    nominal = [field.name for field in fields if is_nominal(field.metadata)]
     keywords.vectors += converted
+    keywords.categorical += [name for name in nominal if name not in (target, *keywords.numbers)]
     # Whatever the schema can show to be wrong is refused before anything is computed.
-    example = as_lists(df, converted).limit(0).toArrow()
-    nominal = [field.name for field in df.schema if is_nominal(field.metadata)]
-    settled = (target, *keywords.carry, *keywords.numbers)
-    keywords.categorical += [name for name in nominal if name not in settled]
-    job.roles = assign_roles(example, target, sampler, keywords)
-    Added(weighs(sampler), lineage).require_free(df.columns)
-    rows = df
+    example, rows = as_lists(df, converted).limit(0).toArrow(), df
+    job.roles = assign_roles(example, target, job.sampler, keywords)
     if order_by is not None:
         rows = ordered(df, require_columns(as_block(example), order_by, "order_by"))
-
-    runner = SparkRunner(df.sparkSession.sparkContext, task_bytes)
-    sink = FrameSink(df, runner, converted)
     try:
         with job.progress.stage("pin"):
-            source = FrameSource(as_lists(rows, converted), runner, Sizes(task_bytes).block_bytes)
-        run(job, lambda: source, sink, runner)
+            source = pin(as_lists(rows, converted), example.schema, runner)
+        resampled = frame_of(run_lazily(job, source), df, converted, runner)
     except BaseException:
         runner.release()
         raise
-    _RUNNERS[sink.frame] = runner
-    return sink.frame
+    _RUNNERS[resampled] = runner
+    return resampled
 
 
 def release(resampled: DataFrame) -> None:

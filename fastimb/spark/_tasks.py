@@ -5,11 +5,11 @@ A step runs where its one input is, so what is picked from a block travels, and 
 
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-PROGRAM = -1  # the key under which a task is sent its instructions
+PROGRAM = -1  # the key under which a task is sent its steps
 
 Record = tuple[int, tuple[int, bytes]]  # the partition that it is for, its key, and its pickle
 
@@ -17,120 +17,86 @@ _MOST_VISITS = 16  # of steps to one kept value in one task, which bounds what t
 
 
 @dataclass(eq=False)
-class Handle:
+class Node:
+    """A handle. Its value is a step's, or is kept in an RDD, or is broadcast."""
+
     key: int  # greater than the key of any input
+    step: Any = None  # a function of the inputs' values
+    inputs: Sequence["Node"] = ()
+    kept: Any = None  # an RDD, and its partition
+    broadcast: Any = None
+
+    def earlier_steps(self) -> set["Node"]:
+        return {node for node in self.inputs if node.step}
 
 
-@dataclass(eq=False)
-class Shared(Handle):
-    broadcast: Any
-
-
-@dataclass(eq=False)
-class Kept(Handle):
-    rdd: Any
-    partition: int
-
-
-@dataclass(eq=False)
-class Step(Handle):
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def inputs(self, kind: type[Any]) -> list[Any]:
-        return list(dict.fromkeys(given for given in self.arguments if isinstance(given, kind)))
-
-    def detached(self) -> "Step":
-        """With only the keys of its inputs, so that it can be pickled without them."""
-        bare = (Handle(a.key) if isinstance(a, Handle) else a for a in self.arguments)
-        return Step(self.key, self.function, tuple(bare))
-
-
-@dataclass(eq=False)
-class Task:
-    round: int = 0
-    steps: list[Step] = field(default_factory=list)
-
-    def inputs(self, kind: type[Any]) -> list[Any]:
-        return list(dict.fromkeys(given for step in self.steps for given in step.inputs(kind)))
-
-
-class Program(NamedTuple):
-    steps: list[Step]  # detached
-    exports: dict[int, int]  # by key, the partition to send the value to
-
-
-class Failure(NamedTuple):
-    """Stands for the value of a step that refused its input, and so of every step after it."""
-
-    error: Exception
-
-
-def rounds_of(roots: Sequence[Step]) -> list[list[Task]]:
-    """The last round has a task for each root, in order. No step may read a root."""
-    readers: Counter[Step] = Counter()
-    pending = list(roots)
+def rounds_of(roots: list[Node]) -> list[list[list[Node]]]:
+    """Each task is a list of steps. The last round has one for each root, which no step reads."""
+    readers, pending = Counter[Node](), list(roots)
     while pending:
-        found = pending.pop().inputs(Step)
-        pending += [step for step in found if not readers[step]]
+        found = pending.pop().earlier_steps()
+        pending += [node for node in found if not readers[node]]
         readers.update(found)
 
-    last = [Task(steps=[root]) for root in roots]
-    for task in last:
-        while len(found := task.steps[0].inputs(Step)) == 1 and readers[found[0]] == 1:
-            task.steps.insert(0, found[0])
-            del readers[found[0]]
+    last = [[root] for root in roots]
+    for steps in last:
+        while len(only := [*steps[0].earlier_steps()]) == 1 and readers[only[0]] == 1:
+            steps.insert(0, only[0])
+            del readers[only[0]]
 
-    task_of: dict[Step, Task] = {}
-    visitors: dict[tuple[Kept, int], list[Task]] = defaultdict(list)
-    for step in sorted(readers, key=lambda step: step.key):
-        earlier, kept = {task_of[each] for each in step.inputs(Step)}, step.inputs(Kept)
-        task = Task(max((each.round + 1 for each in earlier), default=0))
+    # A task is named by its round, and by anything that sets it apart there.
+    task_of: dict[Node, Any] = {}
+    rounds: Any = defaultdict(lambda: defaultdict(list))
+    visits = Counter[Any]()
+    for node in sorted(readers, key=lambda node: node.key):
+        earlier = {task_of[each] for each in node.earlier_steps()}
+        kept = {each for each in node.inputs if each.kept}
+        number = max((task[0] + 1 for task in earlier), default=0)
+        task: Any = number, node
         if len(earlier) == 1 and not kept:
             (task,) = earlier
         elif len(kept) == 1:
-            visits = visitors[kept[0], task.round]
-            visits.append(task := visits[-1] if len(visits) % _MOST_VISITS else task)
-        task_of[step] = task
-        task.steps.append(step)
-
-    by_round = defaultdict(list)
-    for task in dict.fromkeys(task_of.values()):
-        by_round[task.round].append(task)
-    return [*(by_round[number] for number in sorted(by_round)), last]
+            task = number, *kept, visits[number, *kept] // _MOST_VISITS
+            visits[number, *kept] += 1
+        task_of[node] = task
+        rounds[task[0]][task].append(node)
+    return [*(list(rounds[number].values()) for number in sorted(rounds)), last]
 
 
-def run_task(broadcasts: Mapping[int, Any], records: Iterable[Record]) -> Iterator[Record]:
+def run_task(broadcasts: dict[int, Any], records: Iterable[Record]) -> Iterator[Record]:
     """In an executor. A value is unpickled when it is first read, and dropped when it is last."""
-    pickles = dict(message for _, message in records)
-    steps, exports = pickle.loads(pickles.pop(PROGRAM))
-    values: dict[int, Any] = {}
-    last_reader = {given.key: step.key for step in steps for given in step.inputs(Handle)}
+    pickles, values = dict(message for _, message in records), {}
+    program = pickle.loads(pickles.pop(PROGRAM))
+    last_reader = {given: key for key, _, inputs, _ in program for given in inputs}
 
-    def value_of(given: Any) -> Any:
-        if not isinstance(given, Handle):
-            return given
-        if given.key in pickles:
-            values[given.key] = pickle.loads(pickles.pop(given.key))
-        return values[given.key] if given.key in values else broadcasts[given.key].value
+    def value_of(key: int) -> Any:
+        if key in pickles:
+            values[key] = pickle.loads(pickles.pop(key))
+        return values[key] if key in values else broadcasts[key].value
 
-    for step in steps:
-        values[step.key] = _attempt(step.function, list(map(value_of, step.arguments)))
-        if step.key in exports:
-            yield exports[step.key], (step.key, pickle.dumps(values[step.key], 5))
-        for key in [key for key in values if last_reader.get(key, 0) <= step.key]:
-            del values[key]
+    for key, step, inputs, destination in program:
+        values[key] = _attempt(step, *map(value_of, inputs))
+        if destination is not None:
+            yield destination, (key, pickle.dumps(values[key], 5))
+        values = {held: values[held] for held in values if last_reader.get(held, 0) > key}
 
 
-def _attempt(function: Callable[..., Any], arguments: list[Any]) -> Any:
-    """Spark would retry a refusal, and then bury its message in a Java stack trace."""
+def _attempt(step: Any, *values: Any) -> Any:
+    """A refusal becomes the value of its step, and of every step after it.
+
+    Spark would retry it, and then bury its message in a Java stack trace.
+    """
     try:
-        return next((a for a in arguments if isinstance(a, Failure)), None) or function(*arguments)
+        return step(*map(checked, values))
     except (ValueError, TypeError) as error:
-        return Failure(error)
+        return error
+
+
+def checked(value: Any) -> Any:
+    if isinstance(value, Exception):
+        raise value
+    return value
 
 
 def result_of(record: Record) -> Any:
-    if isinstance(value := pickle.loads(record[1][1]), Failure):
-        raise value.error
-    return value
+    return checked(pickle.loads(record[1][1]))

@@ -25,7 +25,7 @@ CARRY = {"flights": ["flight_id", "tailnum"], "covertype_4v2": []}
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_each_method_gives_the_rows_of_one_machine(spark, name, monkeypatch):
-    monkeypatch.setattr("fastimb.spark._pinning._SMALLEST_BLOCK", 1)
+    monkeypatch.setattr("fastimb.spark._frames._SMALLEST_BLOCK", 1)
     table = mixed_table().drop_columns("size")
     table = table.set_column(2, "count", table["count"].cast(pa.int16()))
     df = spark.createDataFrame(table).repartition(3, "id")

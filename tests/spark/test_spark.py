@@ -18,7 +18,7 @@ from pyspark.ml.linalg import DenseVector, SparseVector, VectorUDT
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StructType
 
-from fastimb.spark import _pinning, _runner, release, resample
+from fastimb.spark import _frames, _runner, release, resample
 
 SMOTE = fastimb.SMOTE(random_state=0)
 TYPES = """
@@ -92,7 +92,7 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
     spark, monkeypatch, tmp_path
 ):
     monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (500, 500))
-    monkeypatch.setattr(_pinning, "_SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
     fail_once(monkeypatch, tmp_path, lambda number, *_: number == 6)
     fetched, whole = [], _runner.result_of
     monkeypatch.setattr(_runner, "result_of", lambda r: fetched.append(r[1][1]) or whole(r))
@@ -101,8 +101,8 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
     sampler, stored = fastimb.ADASYN(random_state=0), spark.sparkContext._jsc.getPersistentRDDs
 
     before = set(stored())
-    # The driver looks for rules between columns in a sample, which would hold all these rows.
-    result = resample(df, "label", sampler, together=[])
+    # Untold, the driver would look for rules and ids in a sample, which holds all of so few rows.
+    result = resample(df, "label", sampler, together=[], numbers=["x", "y"])
     made = result.toArrow()
     assert made == fastimb.resample(made[:900], "label", sampler).data
     assert list(tmp_path.iterdir())
@@ -119,11 +119,10 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
 def test_a_lost_block_comes_back_the_same_or_not_at_all(spark):
     def after_a_loss(expression):
         runner = _runner.SparkRunner(spark.sparkContext, 10**8)
-        (block,) = _pinning.pin(
-            spark.range(0, 9, 1, 1).selectExpr(expression), runner, 10**6
-        ).blocks
+        df = spark.range(0, 9, 1, 1).selectExpr(expression)
+        (block,) = _frames.pin(df, df.limit(0).toArrow().schema, runner).tables
         runner.release()
-        block.rdd.cleanShuffleDependencies(blocking=True)
+        block.kept[0].cleanShuffleDependencies(blocking=True)
         return next(runner.fetch([block]))
 
     assert after_a_loss("id * 2 x")["x"].to_pylist() == list(range(0, 18, 2))
