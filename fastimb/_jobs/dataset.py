@@ -17,7 +17,8 @@ from .._planning.search import Search, placed
 from .contract import Handle
 from .rows import StoredRows
 from .search.blocks import some_of
-from .search.pool import Limits, StoredPool, even_spans
+from .search.pool import StoredPool, even_spans
+from .search.visits import Limits, Question
 
 
 class StoredSearch(Search):
@@ -36,10 +37,11 @@ class StoredSearch(Search):
         """The ids and points of the batch being asked about, if it was read from partitions."""
         return []
 
-    @property
-    def threads(self) -> int:
-        """That a step may use where the rows are."""
-        return self.limits.runner.threads or self.data.workers.count
+    @cached_property
+    def question(self) -> Question:
+        """Each step searches exactly: an approximate search only visits fewer partitions."""
+        threads = self.limits.runner.threads or self.data.workers.count
+        return Question(self.k, self.algorithm if self.is_exact else "auto", self.device, threads)
 
     def among(self, ids: np.ndarray) -> StoredPool:
         return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
@@ -50,8 +52,8 @@ class StoredSearch(Search):
             return iter([ids])
         if pool is not None:  # a pool of these very ids saves moving the rows twice
             own = pool if pool.ids is ids and isinstance(pool, StoredPool) else self.among(ids)
-            if batches := own.batches_by_partition():
-                return batches
+            if own.has_partitions():
+                return own.batches()
         return (ids[runs[number]] for number in self.limits.progress.passes(len(runs)))
 
     def by_row(self, ask: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Any = None) -> Any:
@@ -80,7 +82,7 @@ class StoredSearch(Search):
         points, groups = self.points(ids), self.data.groups
         if self.metric != "cosine" and groups is None:
             return points
-        settings = self.metric, groups and groups.codes[ids], self.threads
+        settings = self.metric, groups and groups.codes[ids], self.question.threads
         return self.limits.runner.call(placed, points, *settings)
 
 

@@ -23,7 +23,7 @@ from ..tables._rows import EncodedRows, TableRows
 from .contract import Handle
 from .making import Made, Maker
 from .plain import evened
-from .search.pool import Limits
+from .search.visits import Limits
 from .store import Store
 
 _LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, beside its text

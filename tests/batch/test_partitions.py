@@ -13,7 +13,7 @@ from fastimb._engine.threads import Workers
 from fastimb._jobs import estimate, paging, scratch
 from fastimb._jobs.budget import Sizes
 from fastimb._jobs.scratch import SpillFiles
-from fastimb._jobs.search import blocks, pool
+from fastimb._jobs.search import pool
 from fastimb._jobs.search import visits as visiting
 from fastimb._jobs.search.partitioners import boxes_of
 from fastimb.exceptions import ResamplingWarning
@@ -95,7 +95,7 @@ def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
 
 
 def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
-    monkeypatch.delattr(blocks, "_sorted")
+    monkeypatch.delattr(pool, "moved")
     assert not assert_rows_of_memory(float_table(1500, 0.1, 40), STREAMING["adasyn"])["warnings"]
     assert not visits
 

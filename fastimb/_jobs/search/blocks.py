@@ -3,10 +3,10 @@
 The column "place" holds each row's position in its pool, which decides its ties.
 """
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,14 +26,14 @@ class Stretch(NamedTuple):
     table: Handle
 
 
-def as_table(points: Points, first: np.integer) -> pa.Table:
+def as_table(points: Points, first: int = 0, dtype: Any = np.int32) -> pa.Table:
     """Of points on a table of exactly their rows, from this place on. Nothing is copied."""
     columns = {"numbers": _listed(points.table.numbers)}
     if points.has_categories:
         columns["codes"] = _listed(points.table.codes)
     if isinstance(points, GroupedPoints):
         columns["groups"] = points.groups
-    return pa.table(columns | {"place": np.arange(first, first + len(points), dtype=first.dtype)})
+    return pa.table(columns | {"place": np.arange(first, first + len(points), dtype=dtype)})
 
 
 def as_points(table: pa.Table, example: Points) -> Points:
@@ -61,19 +61,20 @@ def joined(*tables: pa.Table) -> pa.Table:
     return pa.concat_tables(tables).combine_chunks()
 
 
-def moved(
-    blocks: Iterable[tuple[Handle, np.integer]],
-    partitioner: Handle,
-    most_rows: int,
-    threads: int,
-    runner: Runner,
-) -> list[Stretch]:
-    """Keep blocks of points, each given with its first place, by partition. It takes two copies."""
-    call, stretches = runner.call, []
-    tables = runner.keep(call(_sorted, *block, partitioner, threads) for block in blocks)
+def sorted_by_partition(
+    table: pa.Table, partitioner: Partitioner, example: Points, threads: int
+) -> pa.Table:
+    own = locate(as_points(table, example), partitioner, threads).own
+    own = own.astype(np.min_scalar_type(own.max()))  # narrow integers sort in linear time
+    return table.append_column("partition", [own]).take(np.argsort(own, kind="stable"))
+
+
+def moved(sorted_tables: Iterable[Handle], most_rows: int, runner: Runner) -> list[Stretch]:
+    """Their rows, kept in a table for each partition, or in several for a crowded one."""
+    call, tables, stretches = runner.call, runner.keep(sorted_tables), []
     for table, counts in zip(tables, runner.fetch(call(_counts, t) for t in tables), strict=True):
         stretches += [Stretch(number, n, table) for number, n in enumerate(counts.tolist()) if n]
-    groups = by_partition(stretches, most_rows)
+    groups = packed(stretches, most_rows)
     kept = runner.keep(
         call(joined, *(call(_cut, each.table, each.partition) for each in group))
         for group in groups
@@ -84,34 +85,23 @@ def moved(
     ]
 
 
-def by_partition(stretches: list[Stretch], most_rows: int) -> list[list[Stretch]]:
-    """A group for each partition, or several for a crowded one. Rows keep their order."""
-    ordered = sorted(stretches, key=lambda each: each.partition)
-    alike = groupby(ordered, key=lambda each: each.partition)
-    return [group for _, some in alike for group in packed(some, most_rows)]
+def packed(stretches: list[Stretch], most_rows: int, mixed: bool = False) -> list[list[Stretch]]:
+    """In groups of at most so many rows, each of one partition unless they may be `mixed`.
 
-
-def packed(stretches: Iterable[Stretch], most_rows: int) -> Iterator[list[Stretch]]:
-    """In order, in groups of at most so many rows. A longer stretch goes alone."""
-    group, n_rows = list[Stretch](), 0
-    for each in stretches:
-        if group and n_rows + each.n_rows > most_rows:
-            yield group
-            group, n_rows = [], 0
-        group.append(each)
-        n_rows += each.n_rows
-    yield group
+    The stretches of a partition keep their order, and one that is too long goes alone.
+    """
+    groups, room = list[list[Stretch]](), 0
+    for each in sorted(stretches, key=lambda each: each.partition):
+        if each.n_rows > room or not (mixed or each.partition == groups[-1][0].partition):
+            groups.append([])
+            room = most_rows
+        groups[-1].append(each)
+        room -= each.n_rows
+    return groups
 
 
 def _listed(matrix: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-
-
-def _sorted(points: Points, first: np.integer, partitioner: Partitioner, threads: int) -> pa.Table:
-    own = locate(points, partitioner, threads).own
-    own = own.astype(np.min_scalar_type(own.max()))  # narrow integers sort in linear time
-    table = as_table(points, first).append_column("partition", [own])
-    return table.take(np.argsort(own, kind="stable"))
 
 
 def _counts(table: pa.Table) -> np.ndarray:
@@ -121,8 +111,5 @@ def _counts(table: pa.Table) -> np.ndarray:
 def _cut(table: pa.Table, partition: int) -> pa.Table:
     """A copy, since a slice would travel with all that it was cut from."""
     own = table["partition"].to_numpy()
-    number = own.dtype.type(partition)  # with a wider type, NumPy would convert the column
-    rows = table.drop_columns("partition")[
-        own.searchsorted(number) : own.searchsorted(number, "right")
-    ]
-    return pa.table(pa.concat_batches(rows.to_batches()))
+    rows = table[bisect_left(own, partition) : bisect_right(own, partition)]
+    return pa.table(pa.concat_batches(rows.drop_columns("partition").to_batches()))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.points import Points
-from ..._engine.threads import Workers, spans
+from ..._engine.threads import Workers
 from ...neighbors import _approximate as approximate
 from ...neighbors._auto import AutoIndex
 from ...neighbors._direct import distances
@@ -15,7 +15,6 @@ _MOST_AXES = 16
 _MOST_MEASURED = 1 << 16  # rows of the sample
 _MARGIN = 1e-9
 _UNDERFLOW = 1e-150  # gaps below this may have squares of 0
-_ROWS_PER_TEST = 1 << 13
 _ROWS_PER_PRODUCT = 1 << 10  # so few that BLAS starts no threads
 _WANTED_CENTRES = 64  # with fewer, even a few partitions are a large share of the rows
 _MOST_CENTRES_PER_BLOCK = 3  # with more, a visit costs more than its scan
@@ -66,13 +65,12 @@ class Boxes(NamedTuple):
 
     def reaches(self, located: Located, partition: int, bounds: np.ndarray) -> np.ndarray:
         """Whether each point may have a row of the partition within its squared distance."""
-        lows, highs = self.lows[partition], self.highs[partition]
-        cut, gaps = np.flatnonzero(np.isfinite(lows) | np.isfinite(highs)), np.empty(len(bounds))
-        for span in spans(len(bounds), _ROWS_PER_TEST):
-            values = located.coordinates[cut, span]
-            values -= values.clip(lows[cut, None], highs[cut, None])
-            gaps[span] = np.sqrt(np.einsum("ij,ij->j", values, values))
-        return gaps <= np.sqrt(bounds) * (1 + _MARGIN) + located.slack + _UNDERFLOW
+        squares = np.zeros(len(bounds))
+        sides = zip(located.coordinates, self.lows[partition], self.highs[partition], strict=True)
+        for values, low, high in sides:
+            if np.isfinite([low, high]).any():
+                squares += np.square(values - values.clip(low, high))
+        return np.sqrt(squares) <= np.sqrt(bounds) * (1 + _MARGIN) + located.slack + _UNDERFLOW
 
 
 class Centres(NamedTuple):
@@ -129,11 +127,11 @@ def boxes_of(sample: Points, n_partitions: int) -> Boxes:
 
     def divide(rows: np.ndarray, old: int, count: int) -> None:
         """Into the `count` partitions from `old` on, so that near numbers are near in space."""
-        spreads = np.ptp(rows, axis=1)
-        if count == 1 or not spreads.any():
+        if count == 1:
             return
-        variances = np.where(spreads > 0, (rows / spreads.max()).var(axis=1), -1)
-        values = np.sort(rows[axis := int(variances.argmax())])
+        values = np.sort(rows[axis := rows.var(axis=1).argmax()])
+        if values[0] == values[-1]:
+            return
         wanted = values[len(values) * (count // 2) // count]
         at = max(wanted, values[values.searchsorted(values[0], "right")])
         is_below = rows[axis] < at

@@ -4,8 +4,9 @@ A query goes to its own partition first, and then to those within the k-th dista
 The order of (distance, place in the pool) is total, so the lists merge to those of one search.
 """
 
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Iterable
+from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,35 +24,48 @@ from .partitioners import Located, Partitioner, locate
 
 _MERGED_AT_ONCE = 1 << 14
 
+Bounds = np.ndarray | None  # for each query, the greatest squared distance of interest
 Visit = tuple[int, Callable[[], Handle]]  # a partition, and a way to a table of rows in it
 Asked = tuple[Any, Request] | None  # the positions of some queries, and what they ask
 Answer = tuple[Any, NeighborLists] | None  # those positions, and what they found
 
 
+class Limits(NamedTuple):
+    """Where a search runs, and in what sizes. They decide memory and time, and never a row."""
+
+    runner: Runner
+    pool_rows: int  # that one step indexes
+    batch_rows: int  # queries whose lists this process can hold
+    run_rows: int  # queries that one step can hold
+    progress: Progress
+    room: Callable[[], float]  # the bytes that the runner can still keep
+
+
 class Question(NamedTuple):
+    """What a step needs to know of a search."""
+
     k: int
-    any_k: bool
-    farthest: bool  # lists then hold negated distances
     algorithm: str
     device: str
     threads: int
+    any_k: bool = False
+    farthest: bool = False  # lists then hold negated distances
 
 
 def searched(
     visits: list[Visit],
     partitioner: Partitioner,
-    runs: list[tuple[Handle, np.ndarray | None]],
+    runs: Iterable[tuple[Handle, Bounds]],
     question: Question,
     are_near: bool,
-    runner: Runner,
-    progress: Progress,
-) -> list[Handle]:
+    limits: Limits,
+) -> Iterable[NeighborLists]:
     """For each run of queries, given as points and bounds, its lists of places in the pool.
 
     An index serves all the runs. Queries that `are_near` one another meet only a few partitions, so
     a cluster is asked which, and gets no tasks for the others.
     """
-    call, queries, lists = runner.call, [], []
+    runner, call, queries, lists = limits.runner, limits.runner.call, [], []
     for points, within in runs:
         queries.append(call(locate, points, partitioner, question.threads))
         lists.append(call(_vacant, queries[-1], question.k, within))
@@ -62,31 +76,28 @@ def searched(
         planned = visits
         if are_near and partitioner and not is_here:
             lists = lists if is_own else list(map(runner.share, runner.fetch(lists)))
-            numbers, known = (
-                {number for number, _ in visits},
-                list(zip(queries, lists, strict=True)),
-            )
-            met = set().union(
-                *runner.fetch(call(_met, numbers, *run, is_own, question) for run in known)
-            )
+            asking = partial(call, _met, set(dict(visits)), is_own, question)
+            met = set().union(*runner.fetch(map(asking, queries, lists)))
             planned = [visit for visit in visits if visit[0] in met]
         for done, (partition, load) in enumerate(planned):
             if done % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
-                known = list(zip(queries, lists, strict=True))
-            asked = [call(_asked, partition, *run, is_own, question) for run in known]
+                known = lists
+            asked = list(map(partial(call, _asked, partition, is_own, question), queries, known))
             if not is_here or any(asked):
                 found = call(answered, load(), question, *asked)
                 lists = [
-                    call(_merged, own, call(itemgetter(i), found), is_here)
+                    call(_merged, own, call(getitem, found, i), is_here)
                     for i, own in enumerate(lists)
                 ]
                 del asked, found  # room for the next index
-            progress.reach(turn * len(planned) + done + 1, len(turns) * len(planned), "partitions")
-    return lists
+            limits.progress.reach(
+                turn * len(planned) + done + 1, len(turns) * len(planned), "partitions"
+            )
+    return runner.fetch(lists)
 
 
-def asked_by_all(queries: Points, within: np.ndarray | None, question: Question) -> Asked:
-    return None, Request(queries, question.k, within, question.any_k)
+def asked_of(queries: Points, within: Bounds, question: Question, positions: Any = None) -> Asked:
+    return positions, Request(queries, question.k, within, question.any_k)
 
 
 def answered(table: pa.Table, question: Question, *asked: Asked) -> list[Answer]:
@@ -111,12 +122,12 @@ def renumbered(lists: NeighborLists, numbers: np.ndarray) -> NeighborLists:
     return NeighborLists(lists.distances, rows)
 
 
-def _vacant(queries: Located, k: int, within: np.ndarray | None) -> NeighborLists:
+def _vacant(queries: Located, k: int, within: Bounds) -> NeighborLists:
     return Request(queries.points, k, within).vacant_lists()
 
 
 def _asked(
-    partition: int, queries: Located, lists: NeighborLists, is_own: bool, question: Question
+    partition: int, is_own: bool, question: Question, queries: Located, lists: NeighborLists
 ) -> Asked:
     asks, bounds = (queries.own == partition) == is_own, lists.distances[:, -1]
     if question.any_k:
@@ -126,7 +137,7 @@ def _asked(
     if not len(asking := np.flatnonzero(asks)):
         return None
     within = None if np.isinf(bounds[asking]).all() else bounds[asking]
-    return asking, Request(some_of(queries.points, asking), question.k, within, question.any_k)
+    return asked_of(some_of(queries.points, asking), within, question, asking)
 
 
 def _met(partitions: set[int], *asking: Any) -> set[int]:
