@@ -75,3 +75,32 @@ def run_python():
         return done
 
     return run
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Have jobs cut a small table as they would a large one. Each size that is given is forced.
+
+    `least` lowers the bytes of the smallest block, and so the least budget. `stored` is the bytes
+    of every block and split, whatever the budget. `search` is the rows of a pool and of a batch of
+    queries. With `paged`, every array that is as long as the table goes to a scratch file.
+    """
+    from fastimb._jobs import budget, digest, estimate, first_pass, paging
+
+    def force(least=None, stored=None, search=None, paged=False):
+        if least:
+            monkeypatch.setattr(budget, "_SMALLEST_BLOCK", least)
+            monkeypatch.setattr(budget, "_SMALLEST_SHARED_BLOCK", least)
+            monkeypatch.setattr(budget, "_SMALLEST_CHUNK", least // 10_000)
+            monkeypatch.setattr(digest, "_BYTES_PER_THREAD", least // 100)
+        if stored:
+            monkeypatch.setattr(budget.Sizes, "stored_bytes", stored)
+            monkeypatch.setattr(first_pass, "_SPLIT_BYTES", stored)
+        if search:
+            monkeypatch.setattr(budget.Sizes, "search_rows", lambda *_: search)
+        if paged:
+            monkeypatch.setattr(paging, "_SMALLEST_PAGED", 1)
+            monkeypatch.setattr(estimate, "MAPPED_BYTES", 0)
+            monkeypatch.setattr(estimate, "_UNPAGED_SHARE", 0)
+
+    return force

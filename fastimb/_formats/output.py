@@ -89,7 +89,7 @@ class FileSink:
                 else:
                     parts.write(output, output.schema, to.partition_by, form, root.path, scratch)
         else:
-            encode, write = form.writer(refreshed(output.schema), output.at_once)
+            encode, write = form.writer(refreshed(output.schema), output.sizes.at_once())
             with output.fetched(encode, scratch) as pieces:
                 if place is None:
                     write(sys.stdout.buffer, pieces)

@@ -29,7 +29,7 @@ def write(
     output: Output, schema: pa.Schema, by: Sequence[str], form: Format, root: StrPath, scratch: Any
 ) -> None:
     """pyarrow's `write_dataset` takes no writer of ours, and escapes letters outside ASCII."""
-    encode, write = form.writer(refreshed(schema, by), output.at_once)
+    encode, write = form.writer(refreshed(schema, by), output.sizes.at_once())
 
     def encoded(block: pa.Table) -> tuple[str, int, Any]:
         if not block.schema.equals(schema):
@@ -58,7 +58,7 @@ def write(
 def write_on_workers(output: Output, form: Format, root: Place) -> None:
     """No row passes the client. The digest runs down whole columns, so steps read those back."""
     runner, made = output.runner, [block for n_rows, block in output.blocks() if n_rows]
-    step, run = max(1, PART_BYTES // (2 * output.block_bytes)), secrets.token_hex(4)
+    step, run = max(1, PART_BYTES // (2 * output.sizes.stored_bytes)), secrets.token_hex(4)
     groups = [made[start : start + step] for start in range(0, len(made), step)]
     parts = [root / _NAME.format(number, run, form.suffix) for number in range(len(groups))]
     schema, done = runner.share(refreshed(output.schema)), 0

@@ -13,15 +13,15 @@ from ..exceptions import ParameterError
 from ..tables._roles import Roles
 
 LIBRARY_BYTES = 400 * 10**6  # Python, the libraries and the kernels, also if they must be compiled
+RECIPE_BYTES = 64  # of a row that is being made
 _DEFAULT_SHARE = 0.5
 _BLOCKS_AT_ONCE = 16  # being read, joined, made or encoded, and what the allocators keep of them
 _BLOCKS_PER_THREAD = 9  # more, for each block that is made and encoded beside the first
 _SMALLEST_SHARED_BLOCK = 6 * 10**6  # past this, fewer threads are better than smaller blocks
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 3 * 10**6, 16 * 10**6
 _SMALLEST_CHUNK = 2000  # bytes of one column in a block
-_CHUNK_RECORD_BYTES = 1200  # that a Parquet writer holds for each column of each block
 _FEWEST_SEARCHED = 32
-_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_UNITS = ["", "k", "m", "g", "t"]
 
 
 @dataclass(frozen=True)
@@ -34,30 +34,28 @@ class Sizes:
     spare: int = 0  # more bytes, for a search alone
     threads: int = 1  # of this process, which share `working` when they work on blocks
     room: Callable[[], float] = field(default=partial(float, "inf"))  # that the runner can keep
+    n_columns: int = 1
 
     @property
     def block_bytes(self) -> int:
         return self.working // _BLOCKS_AT_ONCE
 
     @property
-    def level_bytes(self) -> int:
-        """For the distinct values of category columns."""
-        return self.working // 4
-
-    def stored_bytes(self, n_columns: int) -> int:
+    def stored_bytes(self) -> int:
+        """Of a block that is kept or made."""
         shared = self.working // (_BLOCKS_AT_ONCE + _BLOCKS_PER_THREAD * (self.threads - 1))
         wanted = min(self.largest_block, max(shared, _SMALLEST_SHARED_BLOCK))
-        return min(self.block_bytes, max(wanted, 4 * n_columns * _SMALLEST_CHUNK))
+        return min(self.block_bytes, max(wanted, 4 * self.n_columns * _SMALLEST_CHUNK))
 
-    def at_once(self, n_columns: int, more_bytes: int = 0) -> int:
+    def at_once(self, more_bytes: int = 0) -> int:
         """How many steps on blocks fit side by side, if each also holds `more_bytes`."""
-        block = self.stored_bytes(n_columns)
+        block = self.stored_bytes
         free = self.working - _BLOCKS_AT_ONCE * block
         return min(self.threads, 1 + free // max(1, _BLOCKS_PER_THREAD * block + more_bytes))
 
-    def block_rows(self, row_bytes: float, n_columns: int) -> int:
+    def block_rows(self, row_bytes: float) -> int:
         """Of output. A row's recipe and noise take room too."""
-        return max(1, int(self.stored_bytes(n_columns) / (row_bytes + 4 * n_columns + 64)))
+        return max(1, int(self.stored_bytes / (row_bytes + 4 * self.n_columns + RECIPE_BYTES)))
 
     def search_rows(self, row_bytes: float, roles: Roles, k: int) -> tuple[int, int]:
         """How many rows to index at once, and how many to search for."""
@@ -82,7 +80,7 @@ def parse_memory(memory: int | str | None) -> int:
     if match is None:
         raise ParameterError(f"memory must be a size such as '1GB' or '800MiB', not {memory!r}.")
     number, unit, binary = match.groups()
-    return int(float(number) * (1024 if binary else 1000) ** _UNITS[unit])
+    return int(float(number) * (1024 if binary else 1000) ** _UNITS.index(unit))
 
 
 def format_size(n_bytes: float) -> str:
@@ -92,14 +90,9 @@ def format_size(n_bytes: float) -> str:
     return f"{ceil(n_bytes / 10**7) / 100:.2f}GB"
 
 
-def smallest_working(n_columns: int, row_bytes: float) -> int:
-    return _BLOCKS_AT_ONCE * int(max(_SMALLEST_BLOCK, n_columns * _SMALLEST_CHUNK, 16 * row_bytes))
-
-
-def footer_bytes(n_rows: float, row_bytes: float, n_columns: int) -> int:
-    """What a Parquet writer holds until it closes, at the smallest size of block."""
-    rows = Sizes(smallest_working(n_columns, row_bytes)).block_rows(row_bytes, n_columns)
-    return int(n_rows / rows * n_columns * _CHUNK_RECORD_BYTES)
+def smallest_sizes(n_columns: int, row_bytes: float) -> Sizes:
+    block = int(max(_SMALLEST_BLOCK, n_columns * _SMALLEST_CHUNK, 16 * row_bytes))
+    return Sizes(_BLOCKS_AT_ONCE * block, n_columns=n_columns)
 
 
 def require_budget(budget: int, needed: int, reason: str = "") -> None:

@@ -12,7 +12,6 @@ from .plain import varies_in_width
 
 if TYPE_CHECKING:
     from .output import Output
-    from .paging import Pager
 
 Handle = Any  # stands for a value that may be on disk, on another machine, or not yet computed
 
@@ -96,7 +95,7 @@ class Runner(Protocol):
 
     slots: int  # how many steps can run at once
     threads: int | None  # that one step may use; None for as many as the sampler was given
-    pager: "Pager | None"  # for long arrays, if this process has scratch space
+    pager: Any  # a `Pager` for long arrays if this process has scratch space, or else None
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """A pure function of values and handles, all of which can be pickled."""

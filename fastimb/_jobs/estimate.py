@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine.classes import Classes
 from .._engine.notices import warn
 from .._engine.targets import CLEAN, OVER, UNDER, requested_sizes, resolve_targets
 from .._planning.needs import Needs, Workload, id_bytes
 from .._sampler import PlannedSampler, SearchingSampler, steps_of
-from .budget import LIBRARY_BYTES, footer_bytes, smallest_working
+from .budget import LIBRARY_BYTES, smallest_sizes
 from .first_pass import FirstPass
 from .paging import MAPPED_BYTES
 from .plain import varies_in_width
-from .request import why_in_memory, with_estimators
+from .request import approximates, why_in_memory
 
 _INDICATORS = 32  # that a category column may have in an estimator's matrix
 _LIST_BYTES = 512  # of a row, in a search of the whole table, beside what its sampler states
+_CHUNK_RECORD_BYTES = 1200  # that a Parquet writer holds for each column of each block
 _REALISM_BYTES = 100 * 10**6  # its samples, and the model
 _GROUP_ROW_BYTES = 8  # a code, and the copy of it that a pool takes
 _UNPAGED_SHARE = 1 / 8  # of a budget, less the libraries; the search makes better use of the rest
@@ -26,13 +28,10 @@ _MOST_STRAYS, _LEAST_GROWTH = 5, 10  # rows of a class, and the factor, that rai
 
 
 class _Way(NamedTuple):
-    """In order of preference: in memory, with a cache of the growing classes, or with all rows."""
-
     streams: bool
-    stores_all: bool
-    fixed_bytes: float  # beside blocks
-    paged_bytes: float = 0  # of long arrays that may go to scratch files, and are not counted
-    spare_bytes: float = 0  # of `fixed_bytes`, those that are never held during a search
+    stores_all: bool  # or only the classes that grow
+    paged_bytes: float  # that it holds beside blocks, if long arrays go to scratch files
+    unpaged_bytes: float
 
 
 class Estimate:
@@ -44,75 +43,68 @@ class Estimate:
         self.counts = self.stated.counts  # of the output, by class; a guess unless it `is_exact`
         self.growing = np.flatnonzero(self.counts > table.classes.counts)
         if job.unattended and not hasattr(sampler, "on_small_class"):  # or it tells of them itself
-            self._warn_of_strays()
+            _warn_of_strays(table.classes, self.counts)
+        self.why_in_memory, self.approximates = why_in_memory(sampler), approximates(sampler)
 
         n_made, row_bytes = self.counts.sum(dtype=float), source.row_bytes + table.added.row_bytes
-        self._base = LIBRARY_BYTES + source.held_bytes
-        for values in table.dictionaries.values():
-            self._base += 4 * values.nbytes
-        self._footer = footer_bytes(n_made, row_bytes, len(table.schema))
-        self._more = self._footer + _REALISM_BYTES * job.realism
-        self._more += _GROUP_ROW_BYTES * (source.n_rows + n_made) * bool(table.roles.within)
-        self._more += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
-
-        self.why_in_memory = why_in_memory(sampler)
-        self.approximates = any(
-            getattr(part, "algorithm", None) == "approximate" for part in with_estimators(sampler)
-        )
-        ways = [] if self.why_in_memory else list(self._streaming())
+        smallest = smallest_sizes(len(table.schema), row_bytes)
+        footer = n_made / smallest.block_rows(row_bytes) * smallest.n_columns * _CHUNK_RECORD_BYTES
+        more = footer + _REALISM_BYTES * job.realism
+        more += _GROUP_ROW_BYTES * (source.n_rows + n_made) * bool(table.roles.within)
+        more += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
+        # Writing marks and lists the rows that a part of the plan reads.
+        cleans = getattr(sampler, "_sampling_type", CLEAN) == CLEAN
+        marks = source.n_rows * (1 if cleans else 1 + id_bytes(source.n_rows) / 2)
+        ways = []  # the best first
         if self.why_in_memory or (job.budget and self.approximates):
-            ways.append(self._in_memory())
-        self._choose(ways, smallest_working(len(table.schema), row_bytes))
+            ways.append(self._in_memory(more))
+        if not self.why_in_memory:
+            ways += self._streaming(more, marks)
+        self._choose(ways, smallest.working)
+        # A search may take what only writing holds.
+        self.spare_bytes = int(footer + marks * (self.stores_all and not self.paged_bytes))
 
     def _choose(self, ways: list[_Way], working: int) -> None:
-        """The first that fits. It is paged only if that leaves more room for blocks."""
-        budget, ranked = self.table.job.budget or inf, []
-        for way in ways:
-            spare = budget - way.fixed_bytes - working
-            unpaged = min(spare, _UNPAGED_SHARE * (budget - LIBRARY_BYTES))
-            taken = way.fixed_bytes + (unpaged if way.paged_bytes else 0)
-            ranked.append((spare < 0, way.streams, way.stores_all, taken, way))
-        *_, taken, way = min(ranked)
-        self.needed_bytes = int(min(each.fixed_bytes for each in ways)) + working
-        self.free_bytes = None if budget == inf else budget - int(taken)  # for blocks
-        self.allowance = taken - way.fixed_bytes if way.paged_bytes else inf  # see `Pager.allow`
-        self.streams, self.stores_all = way.streams, way.stores_all
-        self.paged_bytes, self.spare_bytes = way.paged_bytes, int(way.spare_bytes)
+        """The first way that fits. It is paged only if that leaves more room for blocks."""
+        table, budget = self.table, self.table.job.budget
+        base = LIBRARY_BYTES + table.source.held_bytes + working
+        for values in table.dictionaries.values():
+            base += 4 * values.nbytes
+        least = base + np.ceil([min(way.paged_bytes, way.unpaged_bytes) for way in ways])
+        self.needed_bytes = int(least.min())
+        self.streams, self.stores_all, paged, taken = ways[np.argmax(least <= (budget or inf))]
+        self.free_bytes, self.paged_bytes, self.allowance = None, 0.0, inf  # see `Pager.allow`
+        if budget is not None:
+            allowance = min(budget - base - paged, _UNPAGED_SHARE * (budget - LIBRARY_BYTES))
+            if 0 <= allowance < taken - paged:
+                self.paged_bytes, self.allowance = taken - paged + MAPPED_BYTES, allowance
+                taken = paged + allowance
+            self.free_bytes = budget - int(base + taken) + working  # for blocks
 
-    def _streaming(self) -> Iterator[_Way]:
+    def _streaming(self, more: float, marks: float) -> Iterator[_Way]:
         table, source, classes = self.table, self.table.source, self.table.classes
-        n_rows, codes, more = source.n_rows, classes.codes.nbytes, self._more
-        # Writing marks and lists the rows that a part of the plan reads. A cache has its ids.
-        cleans = getattr(table.sampler, "_sampling_type", CLEAN) == CLEAN
-        marks = n_rows if cleans else n_rows * (1 + id_bytes(n_rows) / 2)
-        n_growing = int(classes.counts[self.growing].sum())
-        ids = id_bytes(n_rows) * n_growing
-        can_cache = self.stated.reads_only_growing and 0 < 2 * n_growing <= n_rows
-        can_cache &= source.rereads and not table.job.realism
+        n_growing, reader = classes.counts[self.growing].sum(), source.reader_bytes
+        can_cache = self.stated.reads_only_growing and 0 < 2 * n_growing <= source.n_rows
         if callable(getattr(table.sampler, "sampling_strategy", None)):  # it is given every label
-            more, can_cache = more + n_rows * classes.labels.itemsize, False
+            more, can_cache = more + source.n_rows * classes.labels.itemsize, False
+        codes = classes.codes.nbytes
+        held = more + self.stated.held_bytes + codes
+        least = more + _stated(table, pages=True).held_bytes if table.runner.pager else inf
+        if can_cache and source.rereads and not table.job.realism:
+            # It reads while it writes, and its threads' allocators keep as much again.
+            ids = id_bytes(source.n_rows) * n_growing
+            yield _Way(True, False, MAPPED_BYTES + 2 * reader + least, 2 * reader + held + ids)
+        # Loading is over before a method holds anything but the codes.
+        yield _Way(True, True, MAPPED_BYTES + max(reader, least), max(reader + codes, held + marks))
 
-        # Loading is over before a method holds anything but the codes. A cache reads while it
-        # writes, and its threads' allocators keep as much again.
-        reader, held = source.reader_bytes, self.stated.held_bytes + codes
-        base, spare = self._base, self._footer
-        yield _Way(True, True, base + max(reader + codes, more + held + marks), 0, spare + marks)
-        if can_cache:
-            yield _Way(True, False, base + 2 * reader + more + held + ids, 0, spare)
-        if table.runner.pager:
-            base, least = base + MAPPED_BYTES, _stated(table, pages=True).held_bytes
-            yield _Way(True, True, base + max(reader, more + least), held + marks - least, spare)
-            if can_cache:
-                yield _Way(True, False, base + 2 * reader + more + least, held + ids - least, spare)
-
-    def _in_memory(self) -> _Way:
+    def _in_memory(self, more: float) -> _Way:
         """The table and the output, the estimator's matrix and its copies, and the search."""
         table, roles = self.table, self.table.roles
         n_rows = max(table.source.n_rows, self.counts.sum(dtype=float))
         width = roles.n_numbers + _INDICATORS * len(roles.categories)
-        held = self._more + self.stated.held_bytes + n_rows * (32 * width + _LIST_BYTES)
+        held = more + self.stated.held_bytes + n_rows * (32 * width + _LIST_BYTES)
         held += table.classes.codes.nbytes + 2 * table.bytes_of(table.classes.counts + self.counts)
-        return _Way(False, True, self._base + table.source.reader_bytes + held)
+        return _Way(False, True, inf, table.source.reader_bytes + held)
 
     def scratch_rows(self, outputs: int = 0) -> np.ndarray:
         """By class, for a job in one process that also keeps its output this many times."""
@@ -127,14 +119,14 @@ class Estimate:
         words = roles.n_numbers + len(roles.categories) + 2  # with a rank and a group
         return 2 * 8 * words * int(self.scratch_rows().sum()) * searches
 
-    def _warn_of_strays(self) -> None:
-        classes = self.table.classes
-        before, after = classes.counts, self.counts
-        for code in np.flatnonzero((before <= _MOST_STRAYS) & (after > _LEAST_GROWTH * before))[:1]:
-            warn(
-                f"Class {classes.name(code)} grows from {before[code]} to {after[code]:,} rows. If "
-                "its label is mistyped, mend it."
-            )
+
+def _warn_of_strays(classes: Classes, after: np.ndarray) -> None:
+    before = classes.counts
+    for code in np.flatnonzero((before <= _MOST_STRAYS) & (after > _LEAST_GROWTH * before))[:1]:
+        warn(
+            f"Class {classes.name(code)} grows from {before[code]} to {after[code]:,} rows. If its "
+            "label is mistyped, mend it."
+        )
 
 
 def _stated(table: FirstPass, pages: bool) -> Needs:

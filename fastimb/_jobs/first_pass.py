@@ -19,11 +19,12 @@ from ..tables._lineage import Added
 from ..tables._roles import ID, LIMITS, NUMERALS, RULES, Roles, adapted, assign_roles
 from ..tables._statistics import Statistics
 from .budget import LIBRARY_BYTES, require_budget
-from .contract import Runner, Source, Split, fetch_each
-from .labels import BlockLabels, Codebook, block_labels, classes_of
+from .contract import Runner, Source, Split, fetch_each, unchanging
+from .labels import BlockLabels, Codebook, block_labels, classes_of, require_same
 from .paging import MAPPED_BYTES
 from .plain import (
     Dictionaries,
+    evened,
     fixed_bytes,
     plain_column,
     plain_table,
@@ -62,6 +63,16 @@ class FirstPass:
             self.schema = self.added.to(self.schema.empty_table()).schema
         sampler = fitted_to(job.sampler, self.classes) if job.unattended else job.sampler
         self.sampler = adapted(sampler, self.roles)  # None leaves the table as it is
+
+    def read(self, n_bytes: int) -> Iterator[pa.Table]:
+        """Another pass in this process, over plain blocks. It finds out if the source changed."""
+        source, codes, start = self.source, self.classes.codes, 0
+        with unchanging(source):
+            for block in evened(source.blocks(n_bytes * 4 // 5), n_bytes):
+                require_same([self.codebook.encode(block)], codes[start : start + len(block)])
+                yield block
+                start += len(block)
+            require_same([], codes[start:])
 
     def found(self) -> list[str]:
         """All that the job would find about the columns, for which this reads the whole table."""

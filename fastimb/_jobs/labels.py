@@ -15,6 +15,7 @@ from .paging import PagedClasses
 from .plain import plain_column
 
 MOST_CLASSES = 10_000
+_CHANGED = "The input changed while it was being read. Run the job again."
 
 BlockLabels = tuple[pa.Array, np.ndarray]  # the distinct ones, and each row's place among them
 
@@ -91,11 +92,7 @@ def require_same(blocks: Iterable[np.ndarray], known: np.ndarray) -> None:
     """Of class codes. A source is read for its labels and again for its rows, so it may change."""
     for codes in blocks:
         if not np.array_equal(codes, known[: len(codes)]):
-            raise changed()
+            raise ValueError(_CHANGED)
         known = known[len(codes) :]
     if len(known):
-        raise changed()
-
-
-def changed() -> ValueError:
-    return ValueError("The input changed while it was being read. Run the job again.")
+        raise ValueError(_CHANGED)

@@ -57,7 +57,7 @@ class LocalRunner(Threads):
     def __init__(self, folder: Folder = None) -> None:
         super().__init__()
         self._files = SpillFiles(folder)
-        self.pager: Any = Pager(self._files.folder)
+        self.pager = Pager(self._files.folder)
 
     def __exit__(self, *error: Any) -> None:
         self.shutdown()
@@ -79,12 +79,12 @@ class LocalRunner(Threads):
         return map(_value, handles)
 
     def load(self, source: Source, sizes: Sizes) -> Iterator[Any]:
-        n_bytes = sizes.stored_bytes(len(source.schema))
+        n_bytes = sizes.stored_bytes
 
         def kept(split: Split) -> list[Any]:
             return self.keep(evened(split.blocks(n_bytes * 4 // 5), n_bytes))
 
-        most = sizes.at_once(len(source.schema), source.reader_bytes)
+        most = sizes.at_once(source.reader_bytes)
         return chain.from_iterable(self.each(kept, source.splits(2 * n_bytes), most))
 
     def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:

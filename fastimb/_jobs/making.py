@@ -33,7 +33,7 @@ class Maker:
     encoder: Handle  # None will do if the plan only copies
 
     def blocks(self, plan: Plan) -> Iterator[Made]:
-        runner, at_once = self.store.runner, self.store.at_once
+        runner, at_once = self.store.runner, self.store.sizes.at_once()
         for part in plan.parts:
             shared = runner.share(part)
             if isinstance(part, Everything):
@@ -46,7 +46,7 @@ class Maker:
         """The store's own blocks, unless they are too large."""
         store, more = self.store, _ADDED_BYTES * any(self.added)
         for block in store.in_order():
-            if block.n_bytes + more * block.n_rows <= 2 * store.block_bytes:
+            if block.n_bytes + more * block.n_rows <= 2 * store.sizes.stored_bytes:
                 yield block, slice(0, block.n_rows)
             else:
                 for cut in store.cuts(block.n_rows, partial(_rows_of, block)):
@@ -62,7 +62,7 @@ class Maker:
         store, n_rows = self.store, len(self.classes.codes)
         cuts = list(store.cuts(len(part), lambda at: part.recipe(at).parents()))
         if store.ids is not None:  # it holds little else
-            return store, [(cut, store.ids[[0, -1]]) for cut in cuts]
+            return store, [(cut, (store.ids[0], store.ids[-1])) for cut in cuts]
         # New rows' parents are scattered, so drawing each recipe would not narrow its range.
         known = list(filter(len, part.parents() or ())) if part.is_new else []
         is_read, ranges = self.classes.marks(False), []

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._engine.plan import Plan
+from ..tables._realism import Realism
 from .budget import Sizes
 from .digest import Digest
-from .first_pass import FirstPass
+from .estimate import Estimate
 from .local import Threads
 from .making import Made
 from .plain import Dictionaries, evened
+from .rows import LoadedRows, StoredRows
 from .scratch import Folder, Spilled, SpillFiles
 
 Blocks = Generator[pa.Table, None, None]
@@ -27,14 +30,22 @@ _BLOCKS_SORTED = 2  # at once, in memory
 class Output:
     """It can be read once: as `blocks`, which stay with the runner, or `fetched`."""
 
-    def __init__(self, table: FirstPass, sizes: Sizes, n_rows: int, plain: Iterable[Made]) -> None:
+    def __init__(
+        self,
+        estimate: Estimate,
+        sizes: Sizes,
+        rows: LoadedRows | StoredRows,
+        plan: Plan,
+        realism: Realism | None,
+    ) -> None:
+        self.estimate, self.sizes, self.realism, table = estimate, sizes, realism, estimate.table
         self.job, self.runner, self.schema = table.job, table.runner, table.schema
-        self.n_rows, self._plain, self._dictionaries = n_rows, plain, table.dictionaries
-        self.at_once = sizes.at_once(len(self.schema))  # steps on blocks, in this process
-        self.block_bytes = sizes.stored_bytes(len(self.schema))
+        self.n_rows, self.counts, self.found = len(plan), plan.counts(table.classes), rows.found
         self.digest: Digest | str | None = None  # of the rows that were written
+        self._dictionaries = table.dictionaries
+        self._plain = rows.blocks(plan, table.classes, table.source.schema.names, table.added)
         if not (book := table.codebook).chosen.equals(book.found):
-            self._plain = ((n, self.runner.call(book.respell, block)) for n, block in plain)
+            self._plain = ((n, self.runner.call(book.respell, block)) for n, block in self._plain)
 
     def blocks(self) -> Iterator[Made]:
         """They are never shuffled."""
@@ -56,21 +67,21 @@ class Output:
 
         def pieces() -> Iterator[Any]:
             done = 0
-            for n_rows, piece in threads.each(encoded, threads.ahead(tables), self.at_once):
+            for n_rows, piece in threads.each(encoded, threads.ahead(tables), self.sizes.at_once()):
                 self.job.check_notices()
                 yield piece
                 pa.default_memory_pool().release_unused()  # or each thread keeps a second's worth
                 self.job.progress.reach(done := done + n_rows, self.n_rows)
 
         with ExitStack() as piles, Threads() as threads:
-            self.digest = digest = Digest(self.schema, self.at_once)
+            self.digest = digest = Digest(self.schema, self.sizes.at_once())
             tables = self.runner.fetch(block for _, block in self._plain)
             if self.job.shuffle:
-                mixed = shuffled(tables, self.job.seed, self.block_bytes, scratch)
+                mixed = shuffled(tables, self.job.seed, self.sizes.stored_bytes, scratch)
                 tables = piles.enter_context(closing(mixed))
             tables = map(digest.update, tables)
             if by:
-                groups = grouped(tables, by, self.block_bytes, scratch)
+                groups = grouped(tables, by, self.sizes.stored_bytes, scratch)
                 tables = piles.enter_context(closing(groups))
             yield pieces()
 

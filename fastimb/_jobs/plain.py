@@ -55,6 +55,8 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_primitive(column.type):
+        return column
     return _cast(_cast(column, retyped(column.type, _UNVIEWED.get)), plain_type(column.type))
 
 
@@ -82,6 +84,8 @@ def roomy_table(table: pa.Table) -> pa.Table:
 
 
 def retyped_table(table: pa.Table, change: Change) -> pa.Table:
+    if all(map(pa.types.is_primitive, table.schema.types)):
+        return table
     schema = pa.schema(field.with_type(retyped(field.type, change)) for field in table.schema)
     return table if schema == table.schema else cast_table(table, schema)
 

@@ -1,7 +1,7 @@
 """What a job is asked to make, and its sampler made ready for that."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -113,7 +113,7 @@ def _checked(sampler: Any, ratio: float | Bound | None) -> Any:
 
 def why_in_memory(sampler: Any) -> str | None:
     """None for a sampler that streams."""
-    for part in with_estimators(sampler):
+    for part in _with_estimators(sampler):
         if not (type(part) is NearestNeighbors or tags_of(part).sampler_tags.streams):
             return f"{type(part).__name__} needs the whole table in memory"
         if getattr(part, "algorithm", None) == "nndescent":
@@ -121,13 +121,19 @@ def why_in_memory(sampler: Any) -> str | None:
     return None
 
 
-def with_estimators(sampler: Any) -> list[Any]:
+def approximates(sampler: Any) -> bool:
+    """Then its rows depend on whether it streams."""
+    return any(getattr(p, "algorithm", None) == "approximate" for p in _with_estimators(sampler))
+
+
+def _with_estimators(sampler: Any) -> Iterator[Any]:
     """The sampler, and those of its parameters that are fitted to the whole table."""
-    if sampler is None:
-        return []
-    if tags_of(sampler).sampler_tags.fits_on_samples:
-        return [sampler]
-    return [sampler, *(value for value in sampler.get_params().values() if hasattr(value, "fit"))]
+    if sampler is not None:
+        yield sampler
+        if not tags_of(sampler).sampler_tags.fits_on_samples:
+            for value in sampler.get_params().values():
+                if hasattr(value, "fit"):
+                    yield value
 
 
 def fitted_to(sampler: Any, classes: Classes) -> Any:

@@ -12,29 +12,34 @@ from .._engine.classes import Classes
 from .._engine.notices import setting
 from .._engine.plan import Plan
 from .._engine.points import mixed_points
-from .._engine.progress import Progress
 from .._engine.rows import Columns
 from .._engine.threads import Workers, spans
 from ..tables._blocks import as_block
 from ..tables._encoder import Encoder
 from ..tables._lineage import Added
-from ..tables._roles import Roles
 from ..tables._rows import EncodedRows, TableRows
+from .budget import Sizes
 from .contract import Handle
+from .first_pass import FirstPass
 from .making import Made, Maker
-from .plain import evened
+from .plain import evened, roomy_table
 from .search.visits import Limits
 from .store import Store
 
+_LEVELS_SHARE = 1 / 4  # of the room for blocks
 _LEVEL_BYTES = 400  # of a category's level in the statistics and the encoder, beside its text
 
 
 class LoadedRows(TableRows):
     """The whole table, for a method that cannot stream. Its output is made whole too."""
 
-    def __init__(self, table: pa.Table, roles: Roles, workers: Workers, block_bytes: int) -> None:
-        super().__init__(as_block(table), roles)
-        self.n_jobs, self._block_bytes = workers.count, block_bytes
+    def __init__(self, table: FirstPass, sizes: Sizes) -> None:
+        blocks, done = [], 0
+        for block in table.read(sizes.stored_bytes):
+            blocks.append(roomy_table(block))
+            table.job.progress.reach(done := done + len(block), table.source.n_rows)
+        super().__init__(as_block(pa.concat_tables(blocks)), table.roles)
+        self.n_jobs, self._sizes = table.job.workers.count, sizes
 
     def blocks(
         self, plan: Plan, classes: Classes, names: list[str], added: Added
@@ -42,7 +47,7 @@ class LoadedRows(TableRows):
         span = slice(0, len(plan))
         columns = self.make(plan, span, Workers(self.n_jobs)).values()
         table = added.to(pa.table([column.native for column in columns], names), plan, span)
-        return ((len(block), block) for block in evened([table], self._block_bytes))
+        return ((len(block), block) for block in evened([table], self._sizes.stored_bytes))
 
 
 class StoredRows(EncodedRows):
@@ -50,11 +55,9 @@ class StoredRows(EncodedRows):
 
     n_jobs = 1  # blocks are worked on side by side
 
-    def __init__(
-        self, store: Store, count: int, progress: Progress, encoder: Encoder | None = None
-    ) -> None:
-        super().__init__(count, store.roles, encoder)
-        self._store, self.runner, self._progress = store, store.runner, progress
+    def __init__(self, store: Store, count: int, encoder: Encoder | None = None) -> None:
+        super().__init__(count, store.table.roles, encoder)
+        self._store, self.runner = store, store.runner
 
     @cached_property
     def _shared_encoder(self) -> Handle:
@@ -64,7 +67,7 @@ class StoredRows(EncodedRows):
         sizes, asked = self._store.sizes, (self._store.widest_bytes, self.roles, k)
         pool_rows, query_rows = sizes.search_rows(*asked)
         queries = query_rows * self.runner.slots, replace(sizes, slots=1).search_rows(*asked)[1]
-        return Limits(self.runner, pool_rows, *queries, self._progress, sizes.room)
+        return Limits(self.runner, pool_rows, *queries, self._store.table.job.progress, sizes.room)
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"
@@ -74,7 +77,7 @@ class StoredRows(EncodedRows):
         return self._store.each_block(function, *more)
 
     def require_room(self, count: int, name: Any) -> None:
-        if count * _LEVEL_BYTES > self._store.sizes.level_bytes:
+        if count * _LEVEL_BYTES > _LEVELS_SHARE * self._store.sizes.working:
             kind, advice = "groups", "Allow"
             if name not in self.roles.within:
                 kind = "categories"
@@ -147,5 +150,5 @@ class StoredRows(EncodedRows):
     def made(self, plan: Plan, classes: Classes) -> "StoredRows":
         """The plan's output, stored for another method."""
         made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
-        store = Store(self.runner, self._store.sizes, self.roles).add(self.runner.keep(made))
-        return StoredRows(store, len(plan), self._progress, self.encoder())
+        store = Store(self._store.table, self._store.sizes).add(self.runner.keep(made))
+        return StoredRows(store, len(plan), self.encoder())

@@ -10,16 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from .._engine.threads import spans
-from ..tables._roles import Roles
-from .budget import Sizes
-from .contract import Handle, Runner, fetch_each, unchanging
+from .budget import RECIPE_BYTES, Sizes
+from .contract import Handle, fetch_each
 from .first_pass import FirstPass
-from .labels import changed, require_same
 from .local import Threads
 from .plain import evened, runs, varying_bytes
 
 _BITS_PER_ID = 32
-_RECIPE_BYTES = 64
 _STEPS = 4  # of the byte that stands for a row's width, each time that the width doubles
 _WIDTHS = 2.0 ** (np.arange(256) / _STEPS)
 
@@ -34,29 +31,27 @@ class Block(NamedTuple):
 class Store:
     """All the rows of a table, or only those with these ascending `ids`."""
 
-    def __init__(
-        self, runner: Runner, sizes: Sizes, roles: Roles, ids: np.ndarray | None = None
-    ) -> None:
-        self.runner, self.sizes, self.roles, self.ids = runner, sizes, roles, ids
-        self.at_once = sizes.at_once(len(roles.by_name))  # blocks that are worked on side by side
-        self.block_bytes = sizes.stored_bytes(len(roles.by_name))
+    def __init__(self, table: FirstPass, sizes: Sizes, ids: np.ndarray | None = None) -> None:
+        self.table, self.runner, self.sizes, self.ids = table, table.runner, sizes, ids
         self.blocks: list[Block] = []
         self.widest_bytes = 1.0  # of a row's searched columns, in the block where they are widest
-        self._starts, self._n_bytes = [0], 0
+        self._starts, self._n_bytes, self._widest_row = [0], 0, 0
         self._block_widths: list[np.ndarray] = []
-        self._shared_ids = None if ids is None else runner.share(ids)
+        self._shared_ids = None if ids is None else self.runner.share(ids)
 
     def add(self, tables: Iterable[Handle], report: Callable[[int], None] | None = None) -> Self:
         """Append tables that the runner has kept. None may be added once rows have been cut."""
         kept, measured = tee(tables)
-        sizes = fetch_each(self.runner, 1, _measure, zip(measured), self.roles.searched)
+        sizes = fetch_each(self.runner, 1, _measure, zip(measured), self.table.roles.searched)
         for table, (n_rows, n_bytes, searched_bytes, widths) in zip(kept, sizes, strict=True):
             if n_rows:
                 self.blocks.append(Block(table, self._starts[-1], n_rows, n_bytes))
                 self._starts.append(self._starts[-1] + n_rows)
                 self._n_bytes += n_bytes
                 self.widest_bytes = max(self.widest_bytes, searched_bytes / n_rows)
-                self._block_widths += [] if widths is None else [widths]
+            if widths is not None:
+                self._block_widths.append(widths)
+                self._widest_row = max(self._widest_row, _WIDTHS[widths.max()])
             if report:
                 report(self._starts[-1])
         return self
@@ -68,20 +63,19 @@ class Store:
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         """`function(block, its first row, *more)` for each block in order, fetched."""
         blocks, shared = map(itemgetter(0, 1), self.in_order()), map(self.runner.share, more)
-        return fetch_each(self.runner, self.at_once, function, blocks, *shared)
+        return fetch_each(self.runner, self.sizes.at_once(), function, blocks, *shared)
 
     @cached_property
     def block_rows(self) -> int:
         """Of a block to make, from rows of the usual width."""
-        n_columns = len(self.roles.by_name) + self.roles.coordinates
-        return self.sizes.block_rows(self._n_bytes / self._starts[-1], n_columns)
+        noise = 4 * self.table.roles.coordinates  # of vectors
+        return self.sizes.block_rows(self._n_bytes / self._starts[-1] + noise)
 
     def cuts(self, count: int, read: Callable[[slice], list[Any]]) -> Iterator[slice]:
         """Blocks of rows to make. They are shorter where the rows that they `read` are wide."""
-        usual = self._n_bytes / self._starts[-1] + _RECIPE_BYTES
-        is_even = self._widths is None or _WIDTHS[self._widths.max()] <= 1.5 * usual
+        usual = self._n_bytes / self._starts[-1] + RECIPE_BYTES
         for span in spans(count, self.block_rows):
-            if is_even:
+            if self._widest_row <= 1.5 * usual:
                 yield span
             else:
                 each = (self._widths.take(self._places(ids), mode="clip") for ids in read(span))
@@ -106,7 +100,9 @@ class Store:
             mask[own] = True
             return call(_masked, table, names, np.packbits(mask))
 
-        return call(_joined, *self.runner.each(piece, np.flatnonzero(np.diff(edges)), self.at_once))
+        return call(
+            _joined, *self.runner.each(piece, np.flatnonzero(np.diff(edges)), self.sizes.at_once())
+        )
 
     def take_between(self, ids: Handle, least: int, most: int, names: list[str]) -> Handle:
         """Ascending rows whose ids only a step knows, apart from their range."""
@@ -119,12 +115,12 @@ class Store:
     def narrowed(self, ids: np.ndarray, names: list[str]) -> "Store":
         """A copy of these ascending rows, side by side."""
         tables = (self.take(ids[cut], names) for cut in self.cuts(len(ids), lambda at: [ids[at]]))
-        return Store(self.runner, self.sizes, self.roles, ids).add(self.runner.keep(tables))
+        return Store(self.table, self.sizes, ids).add(self.runner.keep(tables))
 
     @cached_property
-    def _widths(self) -> np.ndarray | None:
+    def _widths(self) -> np.ndarray:
         blocks, self._block_widths = self._block_widths, []
-        return np.concatenate(blocks) if blocks else None
+        return np.concatenate(blocks)
 
     def _places(self, ids: np.ndarray) -> np.ndarray:
         return ids if self.ids is None else self.ids.searchsorted(ids.astype(self.ids.dtype))
@@ -133,39 +129,33 @@ class Store:
 class GrowingCache(Store):
     """Only the classes that grow, in this process. Other rows are read from the source again."""
 
-    def __init__(self, table: FirstPass, sizes: Sizes, growing: Any) -> None:
-        super().__init__(table.runner, sizes, table.roles, table.classes.members_of(growing))
-        self._table, self._growing = table, growing
+    ids: np.ndarray
 
     def in_order(self) -> Iterator[Block]:
         """The first time, this also fills the cache."""
-        table, is_first = self._table, not self.blocks
+        source, block_bytes, is_first = self.table.source, self.sizes.stored_bytes, not self.blocks
         pending, n_bytes = [], 0
-        with unchanging(table.source), Threads() as threads:
+        with Threads() as threads:
             for block in threads.ahead(self._read()):
                 yield block
                 if is_first:
                     done = block.start + block.n_rows
-                    is_kept = np.isin(table.classes.codes[block.start : done], self._growing)
-                    pending.append(block.handle.take(np.flatnonzero(is_kept)))
-                    table.job.progress.reach(done, table.source.n_rows)
+                    low, high = self._places(np.array([block.start, done]))
+                    pending.append(block.handle.take(self.ids[low:high] - block.start))
                     n_bytes += pending[-1].nbytes
-                    if n_bytes >= self.block_bytes or done == len(table.classes.codes):
-                        self.add(self.runner.keep(evened(pending, self.block_bytes)))
+                    self.table.job.progress.reach(done, source.n_rows)
+                    if n_bytes >= block_bytes or done == len(self.table.classes.codes):
+                        self.add(self.runner.keep(evened(pending, block_bytes)))
                         pending, n_bytes = [], 0
 
     def _read(self) -> Iterator[Block]:
-        table, n_bytes, start = self._table, self.block_bytes, 0
-        for rows in evened(table.source.blocks(n_bytes * 4 // 5), n_bytes):
-            codes = table.classes.codes[start : start + len(rows)]
-            require_same([table.codebook.encode(rows)], codes)
+        start = 0
+        for rows in self.table.read(self.sizes.stored_bytes):
             yield Block(rows, start, len(rows), rows.get_total_buffer_size())
             start += len(rows)
-        if start != len(table.classes.codes):
-            raise changed()
 
     def take(self, ids: np.ndarray, names: list[str]) -> Handle:
-        if np.isin(self._table.classes.codes[ids], self._growing).all():
+        if (self.ids.take(self._places(ids), mode="clip") == ids).all():
             return super().take(ids, names)
         distinct, order = np.unique(ids, return_inverse=True)
         pieces = (_picked(block.handle, names, distinct, block.start) for block in self.in_order())

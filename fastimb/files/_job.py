@@ -15,8 +15,8 @@ from .._jobs.budget import format_size
 from .._jobs.contract import Runner, Source
 from .._jobs.estimate import Estimate
 from .._jobs.first_pass import FirstPass
-from .._jobs.job import Outcome
 from .._jobs.local import LocalRunner
+from .._jobs.output import Output
 from .._jobs.request import Job
 from .._jobs.scratch import clear_abandoned, own_folder
 from .._sampler import SearchingSampler
@@ -82,13 +82,13 @@ class Files:
                 f"another with {setting(scratch=...)}"
             )
 
-    def succeeded(self, done: Outcome) -> dict[str, Any]:
+    def succeeded(self, done: Output) -> dict[str, Any]:
         """Write the report, once all that was opened has been closed."""
         job, entries = self._job, described(done.estimate, self._input, done.counts)
         entries["options"] |= {name: getattr(self._to, name) for name in _WRITING}
         entries["output"] |= {
             "path": str(self.sink.place or STANDARD_STREAM),
-            "digest": done.digest,
+            "digest": str(done.digest),
         }
         entries["memory"]["budget"] = job.budget
         if done.realism:

@@ -16,6 +16,8 @@ from ..tables._roles import Keywords, listed
 from ._job import Files, preview
 from ._report import Report
 
+Names = Iterable[str] | None  # of columns
+
 _FILE_PARAMETERS = """
 source : path, list of paths or table
     Parquet, CSV, Arrow IPC or ORC: files, folders (hive partitions included) and globs, on a disk
@@ -49,12 +51,12 @@ def resample_file(
     *,
     ratio: float | Bound | None = None,
     seed: int | None = None,
-    carry: Iterable[str] | None = None,
-    categorical: Iterable[str] | None = None,
+    carry: Names = None,
+    categorical: Names = None,
     together: Iterable[Iterable[str]] | None = None,
-    within: Iterable[str] | None = None,
-    vectors: Iterable[str] | None = None,
-    numbers: Iterable[str] | None = None,
+    within: Names = None,
+    vectors: Names = None,
+    numbers: Names = None,
     scale: str | None = "standard",
     lineage: bool = False,
     realism: bool = False,
@@ -65,13 +67,13 @@ def resample_file(
     report: StrPath | None = None,
     overwrite: bool = False,
     verbose: bool = False,
-    columns: Iterable[str] | None = None,
-    drop: Iterable[str] | None = None,
+    columns: Names = None,
+    drop: Names = None,
     where: str | Iterable[str] | None = None,
     version: int | None = None,
     format: str | None = None,
     compression: str | None = None,
-    partition_by: Iterable[str] | None = None,
+    partition_by: Names = None,
     only_new: bool = False,
     shuffle: bool = False,
     strict: bool = False,
@@ -173,16 +175,16 @@ def inspect(
     sampler: Any = None,
     *,
     ratio: float | Bound | None = None,
-    carry: Iterable[str] | None = None,
-    categorical: Iterable[str] | None = None,
+    carry: Names = None,
+    categorical: Names = None,
     together: Iterable[Iterable[str]] | None = None,
-    within: Iterable[str] | None = None,
-    vectors: Iterable[str] | None = None,
-    numbers: Iterable[str] | None = None,
+    within: Names = None,
+    vectors: Names = None,
+    numbers: Names = None,
     lineage: bool = False,
     csv: CsvOptions | None = None,
-    columns: Iterable[str] | None = None,
-    drop: Iterable[str] | None = None,
+    columns: Names = None,
+    drop: Names = None,
     where: str | Iterable[str] | None = None,
     version: int | None = None,
 ) -> dict[str, Any]:

@@ -63,11 +63,11 @@ def test_neighbours_are_global_whatever_the_partitions(client, partitions):
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
 
 
-def test_batches_by_partition_and_an_approximate_search(client, monkeypatch):
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (300, 300))
+def test_batches_by_partition_and_an_approximate_search(client, small_blocks):
+    small_blocks(search=(300, 300))
     ddf = dd.from_pandas(float_table(1500, 0.3, 2).to_pandas(), 3)
     assert_one_machines_rows(resample(ddf, "label", STREAMING["enn"]), ddf, STREAMING["enn"])
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (200, 150))
+    small_blocks(search=(200, 150))
     with pytest.warns(ResamplingWarning, match="rows depend on the memory"):
         made = resample(ddf, "label", fastimb.SMOTE(algorithm="approximate", random_state=0))
     exact = fastimb.resample(ddf.compute(), "label", STREAMING["smote"]).data

@@ -64,8 +64,8 @@ def test_sixteen_methods_stream():
 
 @pytest.mark.filterwarnings("ignore::fastimb.exceptions.ResamplingWarning")
 @pytest.mark.parametrize("method", STREAMING)
-def test_the_least_budget_holds(method, source, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "_SMALLEST_BLOCK", 300_000)
+def test_the_least_budget_holds(method, source, tmp_path, small_blocks, monkeypatch):
+    small_blocks(least=300_000)
     sampler = make_sampler(method)
     brief = {"max_iter": 2, "n_jobs": 1, "random_state": 0}
     sampler.set_params(**{key: brief[key] for key in brief.keys() & sampler.get_params()})
@@ -128,8 +128,8 @@ def test_widths_of_sliced_and_nested_cells():
 
 
 @pytest.mark.parametrize("layout", ["scattered", "last", "one text", "categories", "lists"])
-def test_the_budget_holds_wherever_the_wide_rows_are(layout, tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "_SMALLEST_BLOCK", 1_000_000)
+def test_the_budget_holds_wherever_the_wide_rows_are(layout, tmp_path, small_blocks, monkeypatch):
+    small_blocks(least=1_000_000)
     rows, source, made = np.arange(200_000), tmp_path / "in.parquet", tmp_path / "out.arrow"
     labels = rows % 25 == 24 if layout == "scattered" else rows >= 192_000
     distinct = 1 if layout in ("one text", "categories") else len(rows)
@@ -148,8 +148,8 @@ def test_the_budget_holds_wherever_the_wide_rows_are(layout, tmp_path, monkeypat
     assert len(feather.read_table(made).to_batches()) < 150, "narrow rows stay in long blocks"
 
 
-def test_the_budget_holds_where_a_category_has_long_texts(tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "_SMALLEST_BLOCK", 300_000)
+def test_the_budget_holds_where_a_category_has_long_texts(tmp_path, small_blocks, monkeypatch):
+    small_blocks(least=300_000)
     rows, source, made = np.arange(3000), tmp_path / "in.parquet", tmp_path / "out.arrow"
     bodies = pa.array(f"{n % 4:08}" * 1000 for n in rows)
     table = pa.table({"x": np.sin(rows), "body": bodies, "label": rows % 5 < 2})

@@ -10,8 +10,7 @@ import pytest
 import fastimb
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
-from fastimb._jobs import estimate, paging, scratch
-from fastimb._jobs.budget import Sizes
+from fastimb._jobs import paging, scratch
 from fastimb._jobs.scratch import SpillFiles
 from fastimb._jobs.search import pool
 from fastimb._jobs.search import visits as visiting
@@ -26,7 +25,7 @@ ROWS = 100  # of a partition
 
 
 @pytest.fixture
-def visits(monkeypatch):
+def visits(small_blocks, monkeypatch):
     """For each time that a partition is asked, its rows and its queries."""
     seen, searched, answered = [], pool.searched, visiting.answered
 
@@ -38,7 +37,7 @@ def visits(monkeypatch):
         monkeypatch.setattr(visiting, "answered", watched if partitioner else answered)
         return searched(visits, partitioner, *more)
 
-    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, 1000))
+    small_blocks(search=(ROWS, 1000))
     monkeypatch.setattr(pool, "searched", routed)
     return seen
 
@@ -136,8 +135,8 @@ def test_inspect_tells_the_room_that_partitions_take(name, visits, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
-def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, monkeypatch):
-    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (ROWS, ROWS))
+def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, small_blocks):
+    small_blocks(search=(ROWS, ROWS))
     indexed = []
     for n_rows in (2000, 8000):
         assert_rows_of_memory(float_table(n_rows, 0.2, 2), STREAMING[name])
@@ -148,11 +147,10 @@ def test_the_work_grows_with_the_rows_and_not_with_their_square(name, visits, mo
 
 
 @pytest.mark.parametrize("name", [name for name in STREAMING if "by-column" not in name])
-def test_batches_by_partition_and_paged_arrays_give_the_rows_of_memory(name, monkeypatch):
-    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (250, 200))
-    monkeypatch.setattr(paging, "_SMALLEST_PAGED", 1)
-    monkeypatch.setattr(estimate, "MAPPED_BYTES", 0)
-    monkeypatch.setattr(estimate, "_UNPAGED_SHARE", 0)
+def test_batches_by_partition_and_paged_arrays_give_the_rows_of_memory(
+    name, small_blocks, monkeypatch
+):
+    small_blocks(search=(250, 200), paged=True)
     mapped, sizes = paging.Pager._mapped, []
     monkeypatch.setattr(paging.Pager, "_mapped", lambda *a: sizes.append(a[1]) or mapped(*a))
     table = float_table(1200, 0.3, 2).append_column("half", [np.arange(1200) % 2 == 0])
@@ -169,8 +167,8 @@ def clusters(n_rows=6000, width=300):
     return X, pa.table({"embedding": vectors, "label": np.arange(n_rows) % 5 < 2})
 
 
-def test_an_approximate_search_streams_where_the_table_does_not_fit(visits, monkeypatch):
-    monkeypatch.setattr(Sizes, "search_rows", lambda *_: (1100, 1100))
+def test_an_approximate_search_streams_where_the_table_does_not_fit(visits, small_blocks):
+    small_blocks(search=(1100, 1100))
     (X, table), sampler = clusters(), fastimb.SMOTE(algorithm="approximate", random_state=0)
     options = {"vectors": ["embedding"], "lineage": True, "only_new": True}
     least = fastimb.files.inspect(table, "label", sampler, vectors=["embedding"])["memory"]

@@ -32,10 +32,9 @@ def command(tmp_path, capsys):
 
 @pytest.mark.parametrize("name", ["smote", "adasyn", "smote-nc", "rose", "smote-enn", "svm"])
 def test_a_file_in_many_blocks_gets_the_rows_notices_and_verdict_of_a_table(
-    name, tmp_path, monkeypatch
+    name, tmp_path, small_blocks
 ):
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.stored_bytes", lambda *_: 20_000)
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (300, 250))
+    small_blocks(stored=20_000, search=(300, 250))
     sampler = STREAMING.get(name, fastimb.SVMSMOTE(random_state=0))
     judged = name in ("smote", "svm")
     pq.write_table(table := trips(), tmp_path / "in.parquet", row_group_size=200)
@@ -50,9 +49,10 @@ def test_a_file_in_many_blocks_gets_the_rows_notices_and_verdict_of_a_table(
 
 
 @pytest.mark.parametrize("name", ["smote", "smote-nc", "smote-n", "enn", "random-over"])
-def test_a_file_in_many_blocks_gets_the_findings_of_a_table(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.stored_bytes", lambda *_: 60_000)
-    monkeypatch.setattr("fastimb._jobs.first_pass._SPLIT_BYTES", 60_000)
+def test_a_file_in_many_blocks_gets_the_findings_of_a_table(
+    name, tmp_path, small_blocks, monkeypatch
+):
+    small_blocks(stored=60_000)
     monkeypatch.setattr("fastimb.tables._sample._MOST_ROWS", 700)
     paths, sampler = (tmp_path / "in.parquet", tmp_path / "out.parquet"), STREAMING[name]
     pq.write_table(table := untold(), paths[0], row_group_size=200)
@@ -120,8 +120,8 @@ def test_flags_for_groups_and_sizes(command, tmp_path):
         assert command(*mistake)[0] == 2
 
 
-def test_vectors_that_change_length_between_blocks_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.stored_bytes", lambda *_: 100)
+def test_vectors_that_change_length_between_blocks_are_refused(tmp_path, small_blocks):
+    small_blocks(stored=100)
     table = pa.table({"v": [[1.0, 2.0]] * 20 + [[1.0]] * 20, "label": np.arange(40) < 10})
     pq.write_table(table, tmp_path / "in.parquet", row_group_size=20)
     with pytest.raises(ValueError, match="vectors of 2 numbers, but of 1"):

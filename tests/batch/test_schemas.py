@@ -13,7 +13,7 @@ import pytest
 from pyarrow import feather
 
 import fastimb
-from fastimb._jobs import job
+from fastimb._jobs import rows
 from tests.batch.batch_cases import float_table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -86,8 +86,8 @@ def test_nested_and_view_types_are_carried():
 
 
 def test_text_in_memory_is_not_bound_to_two_gibibytes(monkeypatch):
-    seen, load = [], job.LoadedRows
-    monkeypatch.setattr(job, "LoadedRows", lambda *given: seen.append(given[0]) or load(*given))
+    seen, opened = [], rows.as_block
+    monkeypatch.setattr(rows, "as_block", lambda table: seen.append(table) or opened(table))
     table = TABLE.append_column("note", [["a"] * 60]).append_column("tags", [[["a"]] * 60])
     resample(table, sampler="svm-smote")
     assert seen[0].schema.types[2:] == [pa.large_string(), pa.list_(pa.large_string())]

@@ -14,7 +14,6 @@ from sklearn.base import clone
 
 import fastimb
 from fastimb._engine import progress as _progress
-from fastimb._jobs import budget, digest
 from fastimb._jobs.digest import Digest
 from fastimb._jobs.local import LocalRunner
 from fastimb._jobs.methods import METHODS, make_sampler
@@ -27,10 +26,9 @@ from tests.batch.batch_cases import STREAMING, float_table, mixed_table, read_ta
 
 
 @pytest.fixture
-def job(tmp_path, monkeypatch):
+def job(tmp_path, small_blocks):
     """Runs at the least budget, which is lowered until small tables take many blocks."""
-    monkeypatch.setattr(budget, "_SMALLEST_BLOCK", 10_000)
-    monkeypatch.setattr(budget, "_SMALLEST_CHUNK", 1)
+    small_blocks(least=10_000)
 
     def job(table, sampler, group=500, spare=0, scale="standard", verbose=False, **options):
         source, made = tmp_path / "in.parquet", tmp_path / "out.parquet"
@@ -44,13 +42,13 @@ def job(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", STREAMING)
-def test_every_streaming_method_gives_the_rows_of_a_table(job, name, monkeypatch):
+def test_every_streaming_method_gives_the_rows_of_a_table(job, name, small_blocks, monkeypatch):
     firsts, answered = set(), visits.answered
     for module in (pool, visits):
         monkeypatch.setattr(
             module, "answered", lambda *a: firsts.add(a[0]["place"][0]) or answered(*a)
         )
-    monkeypatch.setattr(budget.Sizes, "search_rows", lambda *_: (400, 600))  # under a rare class
+    small_blocks(search=(400, 600))  # under a rare class
     options = {"carry": ["id"], "lineage": True}
     made, report, table = job(mixed_table(), STREAMING[name], **options)
     expected = fastimb.resample(table, "label", STREAMING[name], **options)
@@ -102,8 +100,6 @@ def test_budget_row_groups_and_threads_change_no_row(job):
 
 @pytest.mark.parametrize("name", ["rose", "smote", "random-under", "smote-tomek"])
 def test_steps_on_many_threads_keep_the_rows_in_order(job, name, monkeypatch):
-    monkeypatch.setattr(budget, "_SMALLEST_SHARED_BLOCK", 10_000)
-    monkeypatch.setattr(digest, "_BYTES_PER_THREAD", 100)
     threads, call = defaultdict(set), LocalRunner.call
 
     def watched(runner, function, *arguments):

@@ -89,9 +89,9 @@ def test_a_frame_gets_the_findings_of_a_table(spark):
 
 
 def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
-    spark, monkeypatch, tmp_path
+    spark, small_blocks, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("fastimb._jobs.budget.Sizes.search_rows", lambda *_: (500, 500))
+    small_blocks(search=(500, 500))
     monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
     fail_once(monkeypatch, tmp_path, lambda number, *_: number == 6)
     fetched, whole = [], _runner.result_of
