@@ -7,15 +7,13 @@ from functools import partial
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 from ._docs import documented
-from ._engine.classes import Classes
-from ._engine.notices import warn
 from ._engine.parameters import FLAG, JOBS, SEED, one_of
 from ._engine.plan import Plan
 from ._engine.spellings import naming_old_keywords
 from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import CLEAN, OVER, UNDER, Targets, requested_sizes
 from ._glossary import CLEANING, OVER_SAMPLING, SAMPLING, UNDER_SAMPLING
-from ._planning.audit import audit
+from ._planning.audit import audit, warn_of_misses
 from ._planning.dataset import Dataset
 from ._planning.needs import Needs, Workload
 from ._planning.search import NEIGHBORS, Search, open_search
@@ -107,11 +105,10 @@ class PlannedSampler(BaseSampler):
 
     def __init_subclass__(cls: Any, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        if "make_plan" in vars(cls):  # what a base says of its method does not hold for another
-            cls.streams = vars(cls).get("streams", False)
-            cls.needs = vars(cls).get("needs", PlannedSampler.needs)
-        if cls._fit_resample is not PlannedSampler._fit_resample:  # it returns finished arrays
-            cls._resampled = BaseSampler._resampled
+        for name in ("streams", "needs"):  # what a base says of its method holds for no other
+            nearest = next(base for base in cls.__mro__ if vars(base).keys() & {name, "make_plan"})
+            if name not in vars(nearest):
+                setattr(cls, name, getattr(PlannedSampler, name))
 
     @abstractmethod
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
@@ -133,7 +130,7 @@ class PlannedSampler(BaseSampler):
         tags, kind = super().__sklearn_tags__(), type(self)
         own = tags.sampler_tags
         own.lineage = own.plans = (
-            kind._resampled is PlannedSampler._resampled
+            kind._fit_resample is PlannedSampler._fit_resample
             and kind.fit_resample is BaseSampler.fit_resample
         )
         own.streams = own.plans and self.streams
@@ -141,12 +138,12 @@ class PlannedSampler(BaseSampler):
         return tags
 
     def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
-        return data.make(
-            self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes, **params)
-        )
+        if params or type(self)._fit_resample is not PlannedSampler._fit_resample:
+            return super()._resampled(data, **params)
+        return data.make(self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes))
 
     def _fit_resample(self, X: Any, y: Any) -> Any:
-        return PlannedSampler._resampled(self, self._open(X, y))
+        return self._resample(X, y)[:2]
 
     def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
         data = self._open(X, y)
@@ -164,19 +161,19 @@ class PlannedSampler(BaseSampler):
 
     def _fit_plan(self, data: Dataset, held_row_bytes: int = 0) -> Plan:
         """Fit on any source of rows. The caller will hold this many bytes of each output row."""
-        targets, classes = self._resolve(data), data.classes
-        sizes = requested_sizes(targets, self._sampling_type, classes)
-        if self._sampling_type == OVER:
+        targets, kind, name = self._resolve(data), self._sampling_type, type(self).__name__
+        sizes = requested_sizes(targets, kind, data.classes)
+        if kind == OVER:
             held = held_row_bytes + 8 * tags_of(self).sampler_tags.sample_indices
             advice = ", or take them in chunks from iter_resample" if held_row_bytes else ""
             # Even a plan that is streamed keeps a little for every block of draws.
             data.require_memory(sum(sizes), held or 0.1, f"Ask for fewer{advice}.")
         self._begin()
-        audit(plan := self.make_plan(data, targets), data, type(self).__name__)
+        audit(plan := self.make_plan(data, targets), data, name)
         data.describe(self, plan)
         # A table refuses what a cleaner did, and a combination's steps have each had their say.
-        if self._sampling_type == UNDER or (self._sampling_type == CLEAN and not data.is_table):
-            warn_of_lost_classes(type(self).__name__, classes, sizes, plan)
+        if kind in (OVER, UNDER) or (kind == CLEAN and not data.is_table):
+            warn_of_misses(plan, data, name, kind, sizes)
         return plan
 
     def _begin(self) -> None:
@@ -266,7 +263,7 @@ class SearchingSampler(PlannedSampler):
 
     def _plan_of_step(self, step: PlannedSampler, data: Dataset) -> Plan:
         """Fit another sampler as a part of this one."""
-        step._workers()
+        step._checked_workers()
         plan = step._fit_plan(data, data.rows.row_bytes)
         self.recall_ = min(self.recall_, getattr(step, "recall_", 1.0))
         return plan
@@ -274,12 +271,6 @@ class SearchingSampler(PlannedSampler):
     def _search_settings(self) -> dict[str, Any]:
         """The keywords that a sampler used as a step inherits."""
         return {name: getattr(self, name) for name in SearchingSampler.__annotations__}
-
-
-def warn_of_lost_classes(method: str, classes: Classes, sizes: Any, plan: Plan) -> None:
-    for code, made in enumerate(plan.counts(classes)):
-        if sizes[code] and not made:
-            warn(f"{method} removed every row of class {classes.name(code)}.")
 
 
 def has_plan(sampler: Any) -> bool:

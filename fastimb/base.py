@@ -1,7 +1,7 @@
 """Base classes for samplers of your own, and `FunctionSampler`."""
 
 from abc import ABCMeta, abstractmethod
-from collections import ChainMap, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from narwhals.dependencies import get_dask_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
-from ._containers.labels import Labels, as_labels
+from ._containers.labels import as_labels
 from ._engine.parameters import (
     FLAG,
     NONE,
@@ -21,7 +21,7 @@ from ._engine.parameters import (
 )
 from ._engine.spellings import refuse_old_keywords, refuse_old_method
 from ._engine.tags import ResamplingTags, tags_of
-from ._engine.targets import Targets, require_two_classes, resolve_targets
+from ._engine.targets import UNRESOLVED, Targets, resolve_targets
 from ._engine.threads import Workers, spans
 from ._planning.dataset import Dataset, open_dataset
 from ._sklearn_private import store_requests
@@ -48,11 +48,8 @@ class SamplerMixin(metaclass=ABCMeta):
     _estimator_type = "sampler"
     _sampling_type: str
     _rules: dict[str, Rule] = {}  # by parameter; a subclass's are added to its bases'
+    _read_target: Any = staticmethod(as_labels)  # unless y holds something other than classes
     sampling_strategy: Any
-
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        cls._rules = dict(ChainMap(*(vars(base).get("_rules", {}) for base in cls.__mro__)))
 
     def fit(self, X: Any, y: Any, **params: Any) -> Any:
         """Check the input and resolve `sampling_strategy`, without resampling."""
@@ -91,18 +88,21 @@ class SamplerMixin(metaclass=ABCMeta):
         made = self._fit_resample(data.rows.plain(), data.labels.values, **params)
         return (*data.restore(made[0], made[1]), *made[2:])
 
-    def _workers(self) -> Workers:
+    def _checked_workers(self) -> Workers:
         """Check the parameters, and return the threads that they allow."""
-        check_parameters(self, self._rules)
+        rules: dict[str, Rule] = {}
+        for base in reversed(type(self).__mro__):
+            rules |= vars(base).get("_rules", {})
+        check_parameters(self, rules)
         return Workers(getattr(self, "n_jobs", None), getattr(self, "verbose", False))
 
     def _open(self, X: Any, y: Any) -> Dataset:
-        workers, tags = self._workers(), tags_of(self)
+        workers, tags = self._checked_workers(), tags_of(self)
+        if dask := get_dask_dataframe():  # pandas comes back, as in imbalanced-learn
+            lazy = dask.DataFrame | dask.Series
+            X, y = (given.compute() if isinstance(given, lazy) else given for given in (X, y))
         ways = tags.input_tags.three_d_array, tags.sampler_tags.keeps_index
-        return open_dataset(_computed(X), self._read_target(_computed(y)), workers, *ways)
-
-    def _read_target(self, y: Any) -> Labels:
-        return as_labels(y)
+        return open_dataset(X, self._read_target(y), workers, *ways)
 
     def _resolve(self, data: Dataset) -> Targets:
         """Check the rows, and set the attributes that every sampler has."""
@@ -117,15 +117,10 @@ class SamplerMixin(metaclass=ABCMeta):
         return targets
 
     def _targets(self, data: Dataset) -> Targets:
-        if self._sampling_type in ("bypass", "ensemble"):
-            require_two_classes(data.classes)
-            self.sampling_strategy_ = self.sampling_strategy
-            return {}
         targets = resolve_targets(self.sampling_strategy, self._sampling_type, data.classes)
-        labels = data.classes.labels
-        self.sampling_strategy_ = OrderedDict(
-            zip(labels[list(targets)], targets.values(), strict=True)
-        )
+        by_label = zip(data.classes.labels[list(targets)], targets.values(), strict=True)
+        is_resolved = self._sampling_type not in UNRESOLVED
+        self.sampling_strategy_ = OrderedDict(by_label) if is_resolved else self.sampling_strategy
         return targets
 
     def _check_rows(self, data: Dataset) -> None:
@@ -234,7 +229,7 @@ class FunctionSampler(BaseSampler):
         return self._fit_unchecked()._fit_resample(X, y, **params)
 
     def _fit_unchecked(self) -> "FunctionSampler":
-        self._workers()
+        self._checked_workers()
         self.sampling_strategy_ = self.sampling_strategy
         return self
 
@@ -269,13 +264,6 @@ def is_sampler(estimator: Any) -> bool:
     (True, False)
     """
     return hasattr(estimator, "fit_resample")
-
-
-def _computed(container: Any) -> Any:
-    """A Dask frame or series comes back as one of pandas, as in imbalanced-learn."""
-    dask = get_dask_dataframe()
-    is_lazy = dask is not None and isinstance(container, dask.DataFrame | dask.Series)
-    return container.compute() if is_lazy else container
 
 
 def _rows_of(container: Any, span: slice) -> Any:

@@ -15,9 +15,11 @@ from ._engine.rows import checked_ids
 from ._engine.targets import CLEAN, OVER, Targets, requested_sizes, resolve_targets
 from ._engine.threads import Workers, rows_per_task
 from ._glossary import CLEANING, OVER_SAMPLING, SAMPLING
+from ._planning.audit import warn_of_misses
 from ._planning.dataset import Dataset, open_dataset
 from ._planning.search import Search, open_search
-from ._sampler import RULES, warn_of_lost_classes
+from ._sampler import RULES, SearchingSampler
+from .neighbors._devices import require_device
 from .neighbors._estimator import RECALL, RowIndex, check_settings, checked_numbers
 from .over_sampling._adasyn import plan_adasyn
 from .over_sampling._smote import plan_smote
@@ -80,6 +82,11 @@ def kneighbors(
     whole(1).check("k", k)
     _check(algorithm=algorithm, metric=metric, device=device, n_jobs=n_jobs)
     check_settings(algorithm, device)
+    require_device(device)
+    if queries is not None:
+        ours, theirs = as_rows(X).names, as_rows(queries).names
+        if ours is not None and theirs is not None and list(ours) != list(theirs):
+            raise ValueError("The queries must have the columns of X, in the same order.")
     workers = Workers(n_jobs)
     index = RowIndex(checked_numbers(X, workers), metric, device, workers)
     queries = None if queries is None else checked_numbers(queries, workers)
@@ -152,7 +159,7 @@ def adasyn_ratios(X: Any, y: Any, label: Any, k: int = 5, **search: Any) -> np.n
     >>> adasyn_ratios([[0], [1], [7], [8], [10]], list("aaabb"), "a", k=1).tolist()
     [0.0, 0.0, 1.0]
     """
-    found = _search(X, y, k, "k", **search)
+    found = _search(X, y, k, "k", search)
     if (code := found.data.classes.code_of.get(label)) is None:
         raise ValueError(f"label is {label!r}, but y holds no such class.")
     k = found.usable_k(None)
@@ -182,8 +189,9 @@ def smote(
     ([[0], [4], [7], [8], [9], [2]], ['a', 'a', 'b', 'b', 'b', 'a'])
     """
     _check(random_state=random_state)
-    data = (found := _search(X, y, k_neighbors, "k_neighbors", **search)).data
-    return data.make(plan_smote(data, _to_add(data, sampling_strategy), found, random_state))
+    found = _search(X, y, k_neighbors, "k_neighbors", search)
+    targets, _ = _to_add(found.data, sampling_strategy)
+    return found.data.make(plan_smote(found.data, targets, found, random_state))
 
 
 @documented(SAMPLING, OVER_SAMPLING, _ARRAYS)
@@ -213,9 +221,11 @@ def adasyn(
     ['a', 'a', 'b', 'b', 'b', 'a']
     """
     _check(random_state=random_state, exact_counts=exact_counts)
-    data = (found := _search(X, y, n_neighbors, "n_neighbors", **search)).data
-    targets = _to_add(data, sampling_strategy)
-    return data.make(plan_adasyn(data, targets, found, random_state, exact_counts))
+    found = _search(X, y, n_neighbors, "n_neighbors", search)
+    targets, sizes = _to_add(found.data, sampling_strategy)
+    plan = plan_adasyn(found.data, targets, found, random_state, exact_counts)
+    warn_of_misses(plan, found.data, "ADASYN", OVER, sizes)
+    return found.data.make(plan)
 
 
 @documented(CLEANING, _ARRAYS)
@@ -241,37 +251,31 @@ def edited_nearest_neighbours(
     array([0, 1, 3, 4])
     """
     _check(kind_sel=kind_sel)
-    classes = (found := _search(X, y, n_neighbors, "n_neighbors", **search)).data.classes
-    targets = resolve_targets(sampling_strategy, CLEAN, classes)
+    found = _search(X, y, n_neighbors, "n_neighbors", search)
+    targets = resolve_targets(sampling_strategy, CLEAN, found.data.classes)
     plan = plan_edited_nearest_neighbours(targets, found, kind_sel)
-    warn_of_lost_classes("Editing", classes, classes.counts, plan)
+    warn_of_misses(plan, found.data, "Editing", CLEAN, found.data.classes.counts.tolist())
     return plan.base_rows()
 
 
 def _check(**keywords: Any) -> None:
     for name, value in keywords.items():
-        if name not in RULES:
-            raise TypeError(f"There is no keyword {name!r}.")
         RULES[name].check(name, value)
 
 
-def _search(
-    X: Any,
-    y: Any,
-    k: Any,
-    parameter: str,
-    n_jobs: int | None = None,
-    verbose: bool = False,
-    **settings: Any,
-) -> Search:
-    _check(n_jobs=n_jobs, verbose=verbose, **settings)
-    data = open_dataset(X, as_labels(y), Workers(n_jobs, verbose))
-    data.rows.require_numbers(data.workers)
+def _search(X: Any, y: Any, k: Any, parameter: str, settings: dict[str, Any]) -> Search:
+    if unknown := settings.keys() - SearchingSampler.__annotations__:
+        raise TypeError(f"There is no keyword {min(unknown)!r}.")
+    _check(**settings)
+    workers = Workers(settings.pop("n_jobs", None), settings.pop("verbose", False))
+    data = open_dataset(X, as_labels(y), workers)
+    data.rows.require_numbers(workers)
     return open_search(data, k, parameter, **settings)
 
 
-def _to_add(data: Dataset, sampling_strategy: Any) -> Targets:
+def _to_add(data: Dataset, sampling_strategy: Any) -> tuple[Targets, list[int]]:
+    """The rows to add, and the sizes that they lead to."""
     targets = resolve_targets(sampling_strategy, OVER, data.classes)
-    n_rows = sum(requested_sizes(targets, OVER, data.classes))
-    data.require_memory(n_rows, data.rows.row_bytes + data.labels.row_bytes, "Ask for fewer.")
-    return targets
+    sizes = requested_sizes(targets, OVER, data.classes)
+    data.require_memory(sum(sizes), data.rows.row_bytes + data.labels.row_bytes, "Ask for fewer.")
+    return targets, sizes

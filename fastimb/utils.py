@@ -9,7 +9,7 @@ from sklearn.base import clone
 from ._containers.labels import as_labels
 from ._engine.classes import encode_labels
 from ._engine.parameters import having, one_of, whole
-from ._engine.targets import CLEAN, OVER, UNDER, require_two_classes, resolve_targets
+from ._engine.targets import CLEAN, OVER, UNDER, UNRESOLVED, resolve_targets
 from ._engine.threads import Workers
 from .neighbors import NearestNeighbors
 
@@ -38,12 +38,11 @@ def check_sampling_strategy(
     >>> dict(check_sampling_strategy("auto", ["a", "a", "a", "b"], "over-sampling"))
     {'b': 2}
     """
-    one_of(OVER, UNDER, CLEAN, "ensemble", "bypass").check("sampling_type", sampling_type)
+    one_of(OVER, UNDER, CLEAN, *UNRESOLVED).check("sampling_type", sampling_type)
     classes = encode_labels(as_labels(y).values, Workers())
-    if sampling_type in ("ensemble", "bypass"):
-        require_two_classes(classes)
-        return sampling_strategy
     targets = resolve_targets(sampling_strategy, sampling_type, classes, **kwargs)
+    if sampling_type in UNRESOLVED:
+        return sampling_strategy
     return OrderedDict((classes.labels[code], count) for code, count in targets.items())
 
 

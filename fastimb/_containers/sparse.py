@@ -67,13 +67,13 @@ class SparseRows(Rows):
             cells = slice(start, start + block.nnz)
             values[cells], columns[cells] = block.data, block.indices
 
-        with workers.crew() as crew, workers.showing("writing") as progress:
+        with workers.thread_pool() as pooled, workers.showing("writing") as progress:
             for run in spans(len(pieces), _BLOCKS_PER_THREAD * workers.count):
                 wave = pieces[run]
-                crew.each(partial(make_block, wave), len(wave), 1)
+                pooled.each(partial(make_block, wave), len(wave), 1)
                 for number, (_, _, to) in enumerate(wave):
                     starts[to.start : to.stop + 1] = starts[to.start] + blocks[number].indptr
-                crew.each(partial(move_block, wave), len(wave), 1)
+                pooled.each(partial(move_block, wave), len(wave), 1)
                 progress.reach(run.stop, len(pieces), "done")
         for held in (values, columns):
             held.resize(starts[-1], refcheck=False)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,6 +104,11 @@ class Part(ABC):
     code: int | None
     is_new = True  # False for rows of the input that are kept
     weights: np.ndarray | None = None  # one for each row, unless all are 1
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "recipe" in vars(cls) and "parents" not in vars(cls):  # a base cannot vouch for it
+            cls.parents = Part.parents  # type: ignore[method-assign]
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -276,6 +281,9 @@ class Plan:
     >>> len(plan), plan.base_rows()
     (3, array([4, 1, 0]))
     """
+
+    advice = ""  # ends the warning for a class that misses its size
+    tolerance = 0.05  # the share of a size that may be missed without one
 
     def __init__(self, parts: Iterable[Part]) -> None:
         self.parts = list(filter(len, parts))

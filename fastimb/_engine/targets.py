@@ -11,14 +11,12 @@ import numpy as np
 
 from ..exceptions import ParameterError
 from .classes import Classes
-from .notices import warn
 
 OVER, UNDER, CLEAN = "over-sampling", "under-sampling", "clean-sampling"
+UNRESOLVED = ("ensemble", "bypass")  # the kinds that keep their strategy as it was given
 
 # Rows to add (OVER) or to keep (UNDER), by ascending code. Cleaners read only the keys.
 Targets = dict[int, int]
-
-TOLERATED_MISS = 0.05  # of a requested size, without a warning
 
 _MOST_ROWS = 2**62
 
@@ -97,8 +95,10 @@ def at_most(size: int | float) -> Bound:
 
 def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any) -> Targets:
     """`keywords` go to a callable strategy, after y."""
-    sizes = {code: int(classes.counts[code]) for code in classes.present()}
     require_two_classes(classes)
+    if kind in UNRESOLVED:
+        return {}
+    sizes = {code: int(classes.counts[code]) for code in classes.present()}
     if callable(strategy):
         strategy = strategy(classes.labels[classes.codes], **keywords)
         if kind == CLEAN and isinstance(strategy, Mapping):
@@ -144,17 +144,6 @@ def requested_sizes(targets: Targets, kind: str, classes: Classes) -> list[int]:
         for code, count in targets.items():
             sizes[code] = count + (sizes[code] if kind == OVER else 0)
     return sizes
-
-
-def warn_of_misses(
-    classes: Classes, sizes: Targets, made: np.ndarray, advice: str, tolerance: float
-) -> None:
-    for code, asked in sizes.items():
-        if made[code] and abs(made[code] - asked) > tolerance * asked:
-            warn(
-                f"Class {classes.name(code)} is left with {made[code]:,} rows; the request was "
-                f"for {asked:,}. {advice}"
-            )
 
 
 def apportion(weights: np.ndarray, total: int) -> np.ndarray:

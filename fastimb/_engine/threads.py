@@ -4,8 +4,8 @@ Threads live for one call, so a forked child inherits no pool and two callers sh
 """
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from copy import copy
 from functools import cache, cached_property
@@ -41,14 +41,6 @@ def _cpus() -> int:
     return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS, *cpu_limits())
 
 
-def _threads_left_by_host() -> int:
-    """OpenMP's limit is the one that OMP_NUM_THREADS, threadpoolctl and joblib's processes set."""
-    cpus = _cpus()
-    limit = min([cpus, *(runtime.num_threads for runtime in _openmp_runtimes())])
-    # joblib's other kinds of worker are told no share, and there may be one for each CPU.
-    return 1 if limit == cpus and joblib.parallel.get_active_backend()[0].nesting_level else limit
-
-
 @cache
 def _openmp_runtimes() -> list[Any]:
     """scikit-learn has loaded one."""
@@ -62,13 +54,19 @@ class Workers:
         self._n_jobs = n_jobs
         self._verbose = verbose
         self.stop = np.zeros(1, np.int64)
-        self._crew: ThreadPoolExecutor | None = None
+        self._pool: Any = None  # an executor, within `thread_pool`
 
     @cached_property
     def count(self) -> int:
-        if self._n_jobs is None:
-            return _threads_left_by_host()
-        return self._n_jobs if self._n_jobs > 0 else max(1, _cpus() + 1 + self._n_jobs)
+        if self._n_jobs is not None:
+            return self._n_jobs if self._n_jobs > 0 else max(1, _cpus() + 1 + self._n_jobs)
+        # OpenMP's limit is the one that OMP_NUM_THREADS, threadpoolctl and joblib's processes set.
+        limit = cpus = _cpus()
+        for runtime in _openmp_runtimes():
+            limit = min(limit, runtime.num_threads)
+        # joblib's other kinds of worker are told no share, and there may be one for each CPU.
+        is_nested = joblib.parallel.get_active_backend()[0].nesting_level
+        return 1 if limit == cpus and is_nested else limit
 
     def step(self, total: int, ideal: int, unit: int = 1) -> int:
         """`ideal` items to a task, or fewer if threads would be left idle; in whole `unit`s."""
@@ -76,12 +74,16 @@ class Workers:
         return -(-min(max(shared, ideal // _MOST_SPLITS, 1), ideal) // unit) * unit
 
     @contextmanager
-    def crew(self) -> Iterator["Workers"]:
-        """These workers on threads that are started only once, for many short stages in turn."""
-        with self._pool(self.count) as pool:
-            kept = copy(self)
-            kept._crew = pool
-            yield kept
+    def thread_pool(self) -> Iterator["Workers"]:
+        """These workers on threads that serve many stages in turn. An error stops their tasks."""
+        with ThreadPoolExecutor(self.count, "fastimb") as pool:
+            pooled = copy(self)
+            pooled._pool = pool
+            try:
+                yield pooled
+            except BaseException:
+                self.stop[0] = 1
+                raise
 
     def each(
         self,
@@ -101,6 +103,8 @@ class Workers:
                 self._run_threaded(task, total, step, progress)
             elif total:
                 task(slice(0, total))
+        if self.stop[0]:  # the next stage would read what was never written
+            raise CancelledError("This call was interrupted. Make it again.")
 
     @contextmanager
     def showing(self, label: str) -> Iterator[Progress]:
@@ -110,22 +114,16 @@ class Workers:
             yield progress
 
     @contextmanager
-    def beside(self, task: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
-        """Start a task on another thread, if there may be one, and give a way to its result."""
-        if self.count == 1:
-            yield task
-            return
+    def beside(self, task: Callable[["Workers"], Result]) -> Iterator[Callable[[], Result]]:
+        """Start a task on another thread, and give a way to its result.
 
-        def result() -> Result:
-            try:
-                return pending.result()
-            except BaseException:
-                self.stop[0] = 1
-                raise
-
-        with ThreadPoolExecutor(1, "fastimb") as pool:
-            pending = pool.submit(copy_context().run, task)
-            yield result
+        To leave early, as Ctrl-C does, stops that task alone. It runs anew if it is still wanted.
+        """
+        own = Workers(self.count, self._verbose)
+        with own.thread_pool() as pooled:
+            pending = pooled._pool.submit(copy_context().run, task, own)
+            yield cache(lambda: task(self) if own.stop[0] else pending.result())
+            pending.result()
 
     def _run_threaded(
         self, task: Callable[[slice], object], total: int, step: int, progress: Progress | None
@@ -135,27 +133,19 @@ class Workers:
 
         def work() -> None:
             nonlocal reached
-            for start in starts:
-                if self.stop[0]:
-                    return
-                task(slice(start, min(start + step, total)))
-                reached = max(reached, start)
+            with suppress(CancelledError):  # so that the error that caused it is the one raised
+                for start in starts:
+                    if self.stop[0]:
+                        return
+                    task(slice(start, min(start + step, total)))
+                    reached = max(reached, start)
 
         count = min(self.count, -(-total // step))
-        with nullcontext(self._crew) if self._crew else self._pool(count) as pool:
-            running = {pool.submit(copy_context().run, work) for _ in range(count)}
+        with nullcontext(self) if self._pool else self.thread_pool() as pooled:
+            running = {pooled._pool.submit(copy_context().run, work) for _ in range(count)}
             while running:
                 done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
                 if progress:
                     progress.reach(reached, total, "done")
-
-    @contextmanager
-    def _pool(self, count: int) -> Iterator[ThreadPoolExecutor]:
-        with ThreadPoolExecutor(count, "fastimb") as pool:
-            try:
-                yield pool
-            except BaseException:
-                self.stop[0] = 1
-                raise

@@ -26,7 +26,7 @@ class StoredSearch(Search):
 
     data: "StoredDataset"
 
-    can_be_stopped = False
+    can_run_beside = False
 
     @cached_property
     def limits(self) -> Limits:

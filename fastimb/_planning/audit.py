@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from .._engine.notices import warn
 from .._engine.plan import Part, Plan, Recipe
 from .._engine.rows import checked_ids
+from .._engine.targets import CLEAN
 from .dataset import Dataset
 
 _IDS_AT_ONCE = 1 << 20
@@ -18,8 +20,20 @@ def audit(plan: Plan, data: Dataset, author: str) -> None:
     for part in plan.parts:
         try:
             _check_part(part, data)
-        except ValueError as error:
+        except (ValueError, IndexError) as error:
             raise ValueError(f"In {author}'s part {type(part).__name__}: {error}") from error
+
+
+def warn_of_misses(plan: Plan, data: Dataset, author: str, kind: str, sizes: list[int]) -> None:
+    """Of each class that is lost, or that is far from the size that was asked for it."""
+    for code, made in enumerate(plan.counts(data.classes).tolist()):
+        if sizes[code] and not made:
+            warn(f"{author} removed every row of class {data.classes.name(code)}.")
+        elif kind != CLEAN and abs(made - sizes[code]) > plan.tolerance * sizes[code]:
+            warn(
+                f"{author} left class {data.classes.name(code)} with {made:,} rows; the request "
+                f"was for {sizes[code]:,}. {plan.advice}".rstrip()
+            )
 
 
 def _check_part(part: Part, data: Dataset) -> None:
@@ -33,10 +47,12 @@ def _check_part(part: Part, data: Dataset) -> None:
     if (parents := part.parents()) is None:
         _check_recipes(part, data)
         return
-    for place, ids in enumerate(parents):
-        checked_ids(np.ravel(ids), len(data), "partner" if place else "base")
-    for start in range(0, len(parents[0]), _IDS_AT_ONCE):
-        _check_class(part, parents[0][start : start + _IDS_AT_ONCE], data)
+    bases, *partners = parents
+    checked_ids(bases, len(data), "base")
+    for ids in partners:
+        checked_ids(np.ravel(ids), len(data), "partner")
+    for start in range(0, len(bases), _IDS_AT_ONCE):
+        _check_class(part, bases[start : start + _IDS_AT_ONCE], data)
 
 
 def _check_class(part: Part, bases: np.ndarray, data: Dataset) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.random import RandomState
@@ -9,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.plan import Copies, Everything, Part, Plan, Recipe
-from .._engine.targets import TOLERATED_MISS, Targets, warn_of_misses
+from .._engine.targets import Targets
 from .._engine.threads import rows_per_task, spans
 from .dataset import Dataset
 from .partners import partners
@@ -38,8 +39,8 @@ class Growth:
     Methods
     -------
     plan(parts)
-        The whole input, and then these parts in ascending order of class. With `advice=`, a class
-        that misses its size by more than a twentieth gets a warning that ends in it.
+        The whole input, and then these parts in ascending order of class. Any `advice=` ends the
+        warning for a class that misses its size by more than a twentieth.
 
     Examples
     --------
@@ -66,16 +67,12 @@ class Growth:
         for code, k in self.ks.items():
             yield code, self._classes.members(code), k, self._targets[code]
 
-    def plan(
-        self, parts: Iterable[Part], advice: str = "", tolerance: float = TOLERATED_MISS
-    ) -> Plan:
-        new, classes = [*parts, *self._copies], self._classes
+    def plan(self, parts: Iterable[Part], advice: str = "") -> Plan:
+        new = [*parts, *self._copies]
         if len(new) > 1:
             new.sort(key=lambda part: getattr(part, "code", None) or 0)
-        plan = Plan([Everything(len(classes.codes)), *new])
-        if advice:
-            sizes = {code: classes.counts[code] + count for code, count in self._targets.items()}
-            warn_of_misses(classes, sizes, plan.counts(classes), advice, tolerance)
+        plan = Plan([Everything(len(self._classes.codes)), *new])
+        plan.advice = advice
         return plan
 
 
@@ -119,18 +116,22 @@ class Interpolated(Part):
     scale: float = field(default=1.0, init=False)  # of every step
     damping: np.ndarray | None = field(default=None, init=False)
 
-    def __post_init__(self) -> None:
-        self._ends = None if self.counts is None else np.cumsum(self.counts)
-
     def __len__(self) -> int:
         return len(self.picks)
 
-    def parents(self) -> list[np.ndarray]:
-        return [self.bases, self.neighbors]
+    def parents(self) -> list[np.ndarray] | None:
+        # Arrays may hold anything, so each recipe that is made from them is checked.
+        is_drawn = isinstance(self.picks, Draws) and isinstance(self.steps, Draws)
+        return [self.bases, self.neighbors] if is_drawn and len(self.steps) == len(self) else None
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return np.cumsum(self.counts)  # type: ignore[arg-type]
 
     def cells(self, at: Positions) -> np.ndarray:
-        if (ends := self._ends) is None:
+        if self.counts is None:
             return self.picks[at]
+        ends = self._ends
         if isinstance(at, slice):
             first, last = np.searchsorted(ends, [at.start, at.stop - 1], side="right")
             turns = np.diff(np.minimum(ends[first : last + 1], at.stop), prepend=at.start)

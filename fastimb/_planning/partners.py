@@ -22,6 +22,16 @@ def partners_and_others(pool: Pool, others: Pool, k: int) -> tuple[np.ndarray, n
     return _accepted(pool, *lists), n_other
 
 
+def others_among_nearest(everyone: Pool, k_of: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many of each row's k nearest are of another class. `k_of` gives k by class code."""
+    codes = everyone.search.data.classes.codes
+    ks = k_of[own := codes[rows, None]]
+    distances, ids = everyone.neighbors(rows, ks.max())
+    # A list that is short of rows in its group repeats them, at an infinite distance.
+    is_counted = (np.arange(ks.max()) < ks) & (distances < np.inf)
+    return (is_counted & (codes[ids] != own)).sum(axis=1)
+
+
 def _ask(pool: Pool, others: Pool | None, k: int, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     distances, ids = pool.neighbors(rows, k)
     first, last = distances[:, 0], distances[:, -1]

@@ -1,9 +1,8 @@
 """The questions that methods ask: row ids in, row ids out. The tricks lie behind them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +14,13 @@ from .._engine.notices import warn
 from .._engine.parameters import having, whole
 from .._engine.points import Points
 from .._engine.rows import checked_ids
+from .._engine.threads import Workers
 from ..exceptions import ParameterError
 from ..neighbors._estimator import EXACT_ALGORITHMS, RECALL, NearestNeighbors, check_settings
 from ..neighbors._grouped import MOST_MEASURED, with_groups
 from ..neighbors._metrics import directions
 from .editing import Editor
-from .partners import partners, partners_and_others
+from .partners import others_among_nearest, partners, partners_and_others
 from .pool import Pool
 
 if TYPE_CHECKING:
@@ -69,11 +69,11 @@ class ClassNeighbors:
     k: int
     n_new: int
     n_other: Any
-    _answer: Callable[[], np.ndarray] = field(repr=False)
+    _found: np.ndarray | Callable[[], np.ndarray] = field(repr=False)
 
     @property
     def neighbors(self) -> np.ndarray:
-        return self._answer()
+        return self._found() if callable(self._found) else self._found
 
 
 @dataclass(frozen=True)
@@ -141,10 +141,13 @@ class Search:
 
     def usable_k(self, code: int | None, *, own: bool = True) -> int:
         classes, groups = self.data.classes, self.data.groups
+        size = len(self.data) if code is None else int(classes.counts[code])
+        if self.k < size and not groups:
+            return self.k
         if code is None:
-            k, rows = self.k_among("X", len(self.data), own), "rows"
+            k, rows = self.k_among("X", size, own), "rows"
         else:
-            k = self.k_among(f"Class {classes.name(code)}", int(classes.counts[code]), own)
+            k = self.k_among(f"Class {classes.name(code)}", size, own)
             rows = f"rows of class {classes.name(code)}"
         if groups:
             ids = classes.everyone() if code is None else classes.members(code)
@@ -179,31 +182,29 @@ class Search:
             n_other = self.count_others({code: ks[code] for code in ks.keys() - bounded})
         for code, rows, k, n_new in growth:
             if code in bounded:
-                pools = self.among(rows), self.among(classes.outsiders(code))
-                known[code], n_other[code] = partners_and_others(*pools, k)
-                del pools
+                others = self.among(classes.outsiders(code))
+                known[code], n_other[code] = partners_and_others(self.among(rows), others, k)
+                del others
             if code in known:
-                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), known[code].view)
-                continue
-            ask = cache(partial(partners, self.among(rows), k, rows))
-            overlaps = n_new > _WORTH_A_THREAD and self.can_be_stopped
-            with self.data.workers.beside(ask) if overlaps else nullcontext(ask) as answer:
-                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), answer)
+                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), known[code])
+            elif n_new > _WORTH_A_THREAD and self.can_run_beside:
+                with self.data.workers.beside(partial(self._partners_on, rows, k)) as found:
+                    yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), found)
+            else:
+                lists = partners(self.among(rows), k, rows)
+                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), lists)
 
     def count_others(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
         if not ks:
             return {}
-        classes, k_of = self.data.classes, np.zeros(len(self.data.classes.labels), int)
-        k_of[list(ks)] = list(ks.values())
-        everyone, rows = self.among(classes.everyone()), classes.members_of(list(ks))
-
-        def count(some: np.ndarray) -> np.ndarray:
-            (distances, ids), own = everyone.neighbors(some, k_of.max()), classes.codes[some, None]
-            # A list that is short of rows in its group repeats them, at an infinite distance.
-            is_counted = (np.arange(k_of.max()) < k_of[own]) & (distances < np.inf)
-            return (is_counted & (classes.codes[ids] != own)).sum(axis=1)
-
-        return self._by_class(rows, self.by_row(count, rows))
+        classes, counts = self.data.classes, dict[int, np.ndarray]()
+        k_of = np.array([ks.get(code, 0) for code in range(len(classes.labels))])
+        ask = partial(others_among_nearest, self.among(classes.everyone()), k_of)
+        # Only an exact answer is the same whichever rows ask with it, and for whatever k.
+        for codes in [list(ks)] if self.is_exact else [[code] for code in ks]:
+            rows = classes.members_of(codes)
+            counts |= self._by_class(rows, self.by_row(ask, rows))
+        return counts
 
     def agreeing_rows(self, targets: dict[int, int], unanimous: bool) -> dict[int, np.ndarray]:
         editor = Editor(self, unanimous, k := self.usable_k(None), again=False)
@@ -222,13 +223,17 @@ class Search:
         return ask(ids)
 
     @property
-    def can_be_stopped(self) -> bool:
-        """By Ctrl-C, while it runs on another thread."""
-        return self.is_exact
+    def can_run_beside(self) -> bool:
+        """On another thread, where Ctrl-C must still stop it. A thread has its own current GPU."""
+        return self.is_exact and self.device == "cpu" and self.data.workers.count > 1
 
     def placed_points(self, ids: np.ndarray) -> Any:
         groups = self.data.groups.codes[ids] if self.data.groups else None
         return placed(self.points(ids), self.metric, groups, self.data.workers.count)
+
+    def _partners_on(self, rows: np.ndarray, k: int, workers: Workers) -> np.ndarray:
+        search = replace(self, data=replace(self.data, workers=workers))
+        return partners(search.among(rows), k, rows)
 
     def _lists_of_small_classes(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
         """Classes that are too small to repay an index each share one search, as groups do."""

@@ -237,7 +237,7 @@ class AugmentingOverSampler(BaseOverSampler):
 
     def _fit_copies(self, X: Any, y: Any, holds_all: bool) -> tuple[Plan, _Maker]:
         """Which rows are copied, and a function that makes a range of the output."""
-        items, labels, workers = Items(X), as_labels(untensored(y)), self._workers()
+        items, labels, workers = Items(X), as_labels(untensored(y)), self._checked_workers()
         classes, targets = self._fit_targets(items, labels)
         schedule = Schedule(classes, targets, self.random_state)
         advice = "Ask for fewer, or use iter_resample or fastimb.torch.AugmentedDataset."
@@ -256,7 +256,7 @@ class AugmentingOverSampler(BaseOverSampler):
         return copies, make
 
     def _fit_targets(self, items: Items, labels: Labels) -> tuple[Classes, Targets]:
-        workers = self._workers()
+        workers = self._checked_workers()
         if len(items) != len(labels):
             raise ValueError(f"X has {len(items):,} rows, but y has {len(labels):,} labels.")
         if not len(items):

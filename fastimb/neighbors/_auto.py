@@ -57,7 +57,7 @@ class AutoIndex:
         if is_too_wide or (is_small and algorithm not in _FORCED):
             return search_directly(pool, request, workers), 1.0
 
-        with workers.crew() as threads:
+        with workers.thread_pool() as threads:
             if "duplicates" not in built:
                 built["duplicates"] = find_duplicates(pool, threads)
             groups = built["duplicates"]

@@ -32,8 +32,9 @@ def plan_borderline_smote(
             parts.append(part := interpolated(pool, danger, k, count, code, seed))
             if mixed:  # a step towards another class goes less than half of the way
                 part.damp(classes.codes[part.neighbors] != code, check_random_state(seed))
-    advice = "None of its rows is in danger: change m_neighbors, or use SMOTE."
-    return growth.plan(parts, advice, tolerance=0)
+    plan = growth.plan(parts, "None of its rows is in danger: change m_neighbors, or use SMOTE.")
+    plan.tolerance = 0
+    return plan
 
 
 def in_danger(n_other: np.ndarray, m: int) -> np.ndarray:

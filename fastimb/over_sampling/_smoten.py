@@ -183,7 +183,7 @@ class SMOTEN(SMOTE):
     def _open(self, X: Any, y: Any) -> Dataset:
         if sparse.issparse(X):
             message = "SMOTEN counts zero as a level, so it holds the classes that grow as dense."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
         return super()._open(X, y)
 
     def __sklearn_tags__(self) -> ResamplingTags:

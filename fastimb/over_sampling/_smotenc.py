@@ -92,7 +92,7 @@ class _NeighborsVote(Part):
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def parents(self) -> list[np.ndarray]:
+    def parents(self) -> list[np.ndarray] | None:
         return self.numbers.parents()
 
     def recipe(self, at: Positions) -> Recipe:

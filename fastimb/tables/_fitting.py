@@ -73,7 +73,7 @@ def fit_rows(
 def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     """Fit a clone of the sampler, and make its output."""
     block, sampler = as_block(source), adapted(sampler, roles)
-    workers = sampler._workers() if has_plan(sampler) else Workers()
+    workers = sampler._checked_workers() if has_plan(sampler) else Workers()
     labels = sampler._read_target(y) if has_plan(sampler) else as_labels(y)
     if not len(source) == len(labels) > 0:
         raise ValueError(f"X has {len(source):,} rows, and y has {len(labels):,} labels.")

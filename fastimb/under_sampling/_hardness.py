@@ -6,7 +6,6 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Seed, reseed
 from .._engine.parameters import NONE, having, whole
-from .._engine.targets import TOLERATED_MISS, warn_of_misses
 from ..plans import Dataset, Plan, PlannedSampler, Workload, with_parameters
 from ._selection import by_class
 from .base import BaseUnderSampler
@@ -22,8 +21,7 @@ def plan_hardness_threshold(data: Dataset, targets: dict[int, int], sureness: np
         threshold = np.percentile(sureness[members], (1 - count / len(members)) * 100)
         chosen[code] = members[sureness[members] >= threshold] if count else members[:0]
     plan = by_class(data.classes, chosen)
-    advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
-    warn_of_misses(data.classes, targets, plan.counts(data.classes), advice, TOLERATED_MISS)
+    plan.advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
     return plan
 
 

@@ -1,7 +1,6 @@
 from typing import Any
 
 from .._engine.parameters import one_of
-from .._engine.targets import warn_of_misses
 from .._planning import ranking
 from .._planning.needs import list_length
 from .._planning.search import NEIGHBORS
@@ -29,8 +28,8 @@ def plan_near_miss(
             rows = ranking.listed_by(listing.among(rows), n_listed, minority.ids)
         chosen[code] = _RANKINGS[version](minority, k, rows, count)
     minority.fit_estimator()
-    plan, advice = by_class(classes, chosen), "Raise n_neighbors_ver3 to list more rows."
-    warn_of_misses(classes, targets, plan.counts(classes), advice, tolerance=0)
+    plan = by_class(classes, chosen)
+    plan.advice, plan.tolerance = "Raise n_neighbors_ver3 to list more rows.", 0
     return plan
 
 

@@ -3,7 +3,9 @@
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastimb
 from fastimb._engine.serial import serially
+from fastimb._engine.threads import Workers
 from fastimb.neighbors import NearestNeighbors, _auto
 
 SET_UP = """
@@ -97,6 +100,34 @@ def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python):
         print(len(tasks) <= 4, threading.active_count(), job() == expected)
     """
     assert run_python(SET_UP + script).stdout.split() == ["True", "1", "True"]
+
+
+def test_ctrl_c_during_the_draws_stops_the_search_beside_them(monkeypatch):
+    searching, stopped = threading.Event(), []
+
+    def search(index, request, algorithm, recall, workers):
+        searching.set()
+        with suppress(CancelledError):
+            for _ in range(3000):
+                workers.each(lambda span: time.sleep(0.01), 1, 1)
+        stopped.append(workers.stop[0])
+
+    def interrupt(*_):
+        searching.wait()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_auto.AutoIndex, "search", search)
+    monkeypatch.setattr(fastimb.plans.Dataset, "uniforms", interrupt)
+    sampler = fastimb.SMOTE(sampling_strategy={1: 10**5}, n_jobs=2)
+    with pytest.raises(KeyboardInterrupt):
+        sampler.fit_resample(np.arange(20.0)[:, None], np.arange(20) % 2)
+    assert stopped == [1]
+
+
+def test_a_stage_that_was_stopped_is_not_taken_for_finished():
+    workers = Workers(2)
+    with pytest.raises(CancelledError):
+        workers.each(lambda span: workers.stop.fill(1), 100, 1)
 
 
 def test_the_default_thread_count_follows_the_limits_of_the_process(run_python):

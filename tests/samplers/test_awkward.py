@@ -99,7 +99,7 @@ def test_separated_classes():
     X, y = blobs(shift=50)
     with pytest.warns(ResamplingWarning, match="evenly"):
         assert np.bincount(fastimb.ADASYN().fit_resample(X, y)[1]).tolist() == [150, 150]
-    with pytest.warns(ResamplingWarning, match="Class 1 is left with 50 rows.*150.*danger"):
+    with pytest.warns(ResamplingWarning, match="left class 1 with 50 rows.*150.*danger"):
         fastimb.BorderlineSMOTE().fit_resample(X, y)
     assert np.bincount(fastimb.SVMSMOTE().fit_resample(X, y)[1]).tolist() == [150, 150]
     order, repeated = np.random.RandomState(0).permutation(200), fastimb.AllKNN()

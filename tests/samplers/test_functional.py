@@ -1,6 +1,7 @@
 """The array functions, against the definitions and against the estimators."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -82,6 +83,9 @@ WRONG_CALLS = {
     "holds NaN": lambda: functional.interpolate(SPOILED, [0], [9], [0.5]),
     "X holds NaN": lambda: functional.smote(SPOILED, y),
     "queries have 2 columns, but X has 6": lambda: functional.kneighbors(X, 3, queries=X[:, :2]),
+    "in the same order": lambda: functional.kneighbors(
+        pd.DataFrame(X), 3, queries=pd.DataFrame(X).iloc[:, ::-1]
+    ),
     "3 neighbours need 4 rows": lambda: functional.kneighbors(X[:3], 3),
     "must be a table": lambda: functional.kneighbors(X[0], 1),
     "k must be a whole number": lambda: functional.kneighbors(X, 0),
@@ -106,5 +110,6 @@ def test_bad_input_is_refused(cause):
 def test_wrong_keywords_are_named():
     with pytest.raises(ParameterError, match="kind_sel must be"):
         functional.edited_nearest_neighbours(X, y, kind_sel="most")
-    with pytest.raises(TypeError, match="'neighbours'"):
-        functional.smote(X, y, neighbours=3)
+    for name in ("neighbours", "k", "n_neighbors"):
+        with pytest.raises(TypeError, match=f"no keyword {name!r}"):
+            functional.smote(X, y, **{name: 3})

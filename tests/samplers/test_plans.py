@@ -174,6 +174,15 @@ class Restated(Replanned):
     streams = True
 
 
+class Replanning:
+    def make_plan(self, data, targets):
+        return super().make_plan(data, targets)
+
+
+class Mixed(Replanning, fastimb.SMOTE):
+    pass
+
+
 class Remade(fastimb.SMOTE):
     def _fit_resample(self, X, y):
         return super()._fit_resample(X, y)
@@ -196,7 +205,8 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "streams"), [(Unchanged, True), (Replanned, False), (Restated, True), (Remade, False)]
+    ("kind", "streams"),
+    [(Unchanged, True), (Replanned, False), (Restated, True), (Mixed, False), (Remade, False)],
 )
 def test_a_subclass_streams_while_its_method_is_vouched_for(source, kind, streams):
     ours, theirs = (
@@ -267,11 +277,28 @@ def test_a_wrong_recipe_is_refused_before_a_row_is_made(cause):
         sampler.iter_resample(X, y)
 
 
+class Strayed(plans.Kept):
+    def recipe(self, at):
+        return Recipe(self.ids[at] + len(X))
+
+
+def drawn(data, n_picks, n_steps):
+    generator = np.random.RandomState(0)
+    return data.integers(generator, 1, n_picks), data.uniforms(generator, n_steps)
+
+
+def stepped(picks, steps, last=1):
+    return plans.Plan([plans.Interpolated(np.arange(1), np.array([[0, last]]), picks, steps, y[0])])
+
+
 WRONG_METHODS = {
     "must return a Plan": lambda data, search: [plans.Everything(len(data))],
-    "partner runs from 0 to 300": lambda data, search: plans.Plan(
-        [plans.Interpolated(np.arange(1), np.array([[0, 300]]), np.arange(1), np.zeros(1), y[0])]
-    ),
+    "partner runs from 0 to 300": lambda data, search: stepped(*drawn(data, 1, 1), last=300),
+    r"step must .* \(9,\)": lambda data, search: stepped(*drawn(data, 9, 5)),
+    "step must .* finite": lambda data, search: stepped(np.arange(2), np.full(2, np.nan)),
+    "Interpolated: index 1": lambda data, search: stepped(np.arange(3), np.zeros(3)),
+    "Strayed: base runs from 300": lambda data, search: plans.Plan([Strayed(np.arange(2))]),
+    "must be a vector": lambda data, search: plans.Plan([plans.Kept(np.array([[0, 1]]))]),
     "each base row must be": lambda data, search: plans.Plan([plans.Kept(np.arange(300), 1)]),
     "base runs from 0 to 300": lambda data, search: plans.Plan([plans.Everything(len(data) + 1)]),
     "must be a Part": lambda data, search: plans.Plan([np.arange(5)]),
@@ -286,3 +313,40 @@ WRONG_METHODS = {
 def test_a_wrong_question_or_plan_is_refused(cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         Author(method=WRONG_METHODS[cause]).fit_resample(X, y)
+
+
+def test_any_plan_that_misses_a_size_is_warned_of():
+    sampler = Author(method=lambda data, _: plans.Plan([plans.Everything(len(data))]))
+    with pytest.warns(ResamplingWarning, match=r"Author left class \d with .* request was for"):
+        sampler.fit_resample(X, y)
+
+
+def test_neighbours_can_be_read_after_the_loop_is_left():
+    data = plans.dataset(X, y)
+    data.workers.count = 2
+    search = fastimb.SMOTE().make_search(data, "k_neighbors")
+    small, large = (
+        next(search.class_neighbors(plans.Growth(data, {1: count}, search))) for count in (1, 10**6)
+    )
+    np.testing.assert_array_equal(large.neighbors, small.neighbors)
+
+
+def test_a_rule_holds_behind_a_base_that_only_inherits_another():
+    class Both(Author, fastimb.CondensedNearestNeighbour):
+        __init__ = fastimb.CondensedNearestNeighbour.__init__
+
+    assert Both(n_neighbors=None).fit(X, y).n_neighbors is None
+
+
+def test_another_librarys_search_is_asked_for_each_classs_own_k():
+    data = plans.dataset(np.rint(X), y)  # with ties, which it breaks anew for each k
+    search = fastimb.SMOTE(k_neighbors=NearestNeighbors()).make_search(data, "k_neighbors")
+    np.testing.assert_equal(
+        search.count_others({0: 2, 1: 9}), search.count_others({0: 2}) | search.count_others({1: 9})
+    )
+
+
+def test_smotens_warning_of_sparse_rows_names_the_callers_line():
+    with pytest.warns(UserWarning, match="counts zero") as warned:
+        fastimb.SMOTEN().fit_resample(sparse.csr_matrix(np.rint(X)), y)
+    assert warned[0].filename == __file__
