@@ -9,22 +9,23 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def mix_rows(words: np.ndarray, rows: np.ndarray, hashes: np.ndarray) -> None:
-    """Fold the rows' 32-bit words into their hashes."""
+def mix_rows(values: np.ndarray, rows: np.ndarray, hashes: np.ndarray) -> None:
+    """Fold the rows' values into their hashes. Adding zero turns -0.0 into 0.0."""
     for i in range(len(rows)):
-        row, mixed = words[rows[i]], hashes[i]
-        for j in range(len(row)):
-            mixed = (mixed ^ row[j]) * _MIX
+        mixed = hashes[i]
+        for value in values[rows[i]]:
+            bits = np.float64(value + 0.0).view(np.uint64)
+            mixed = (mixed ^ bits ^ (bits >> np.uint64(32))) * _MIX
             mixed ^= mixed >> np.uint64(29)
         hashes[i] = mixed
 
 
 @helper
-def _same(words: np.ndarray, a: int, b: int) -> bool:
-    differences = 0
-    for j in range(words.shape[1]):
-        differences |= words[a, j] ^ words[b, j]
-    return differences == 0
+def _same(values: np.ndarray, a: int, b: int) -> bool:
+    differs = False
+    for j in range(values.shape[1]):
+        differs |= values[a, j] != values[b, j]
+    return not differs
 
 
 @kernel

@@ -30,21 +30,21 @@ def find_duplicates(points: Points, workers: Workers) -> Duplicates | None:
     If a row has g - 1 twins on average, a sample of 4 sqrt(n) holds about 8 (g - 1) equal pairs.
     """
     count, table = len(points), points.table
-    words = table.numbers.view(np.uint32), table.codes.view(np.uint32)
+    values = table.numbers, table.codes
     # Two rows per stratum, since twins often lie next to each other.
     positions = spread_out(count - 1, int(4 * count**0.5))
     sample = points.members[np.union1d(positions, positions[::16] + 1)]
-    if len(sample) - len(np.unique(_hashes(words, sample))) < _TELLING_REPEATS:
+    if len(sample) - len(np.unique(_hashes(values, sample))) < _TELLING_REPEATS:
         return None
     rows, hashes = frozen(points.members), np.empty(count, np.uint64)
 
     def hash_span(span: slice) -> None:
-        hashes[span] = _hashes(words, rows[span])
+        hashes[span] = _hashes(values, rows[span])
 
     workers.each(hash_span, count, rows_per_task(16 * points.n_columns))
     slots = np.zeros(2 << count.bit_length(), np.int32 if count < 2**31 else np.int64)
     groups, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
-    firsts = firsts[: group_rows(*words, rows, hashes, slots, groups, firsts)]
+    firsts = firsts[: group_rows(*values, rows, hashes, slots, groups, firsts)]
     return Duplicates(groups, firsts, points.only(firsts))
 
 
@@ -80,9 +80,9 @@ def expand(
     return lists
 
 
-def _hashes(words: tuple[np.ndarray, ...], rows: np.ndarray) -> np.ndarray:
+def _hashes(values: tuple[np.ndarray, ...], rows: np.ndarray) -> np.ndarray:
     hashes = np.ones(len(rows), np.uint64)
-    for columns in words:
+    for columns in values:
         if columns.size:
             mix_rows(columns, frozen(rows), hashes)
     return hashes

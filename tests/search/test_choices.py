@@ -42,6 +42,12 @@ def test_equal_rows_are_indexed_once(indexed):
     assert len(indexed(np.tile(normal(500, 4), (8, 1)))[0]) == 500
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_that_differ_in_the_sign_of_zeros_are_indexed_once(indexed, dtype):
+    X = np.c_[np.tile(normal(500, 4), (8, 1)), np.copysign(0.0, normal(4000, 12))]
+    assert len(indexed(X.astype(dtype))[0]) == 500
+
+
 def test_rows_near_a_plane_are_scanned_on_its_axes(indexed):
     """The centre is a median, which may lie off the plane and so add an axis."""
     assert indexed(normal(3000, 3) @ normal(3, 30))[1].depth <= 4
