@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from math import ceil
 from time import perf_counter, strftime
 
+from .._kernels import cache
+
 _BAR = 16  # so that a line fits 80 columns
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LINES = 10.0
@@ -15,6 +17,8 @@ class Progress:
     def __init__(self, verbose: bool = False) -> None:
         self.seconds: dict[str, float] = {}
         self._verbose = verbose
+        if verbose:
+            cache.verbose.set()
         self._is_terminal = verbose and sys.stderr.isatty()
         self._stage, self._shown_at = "", 0.0
         self._pass: tuple[int, int, float] | None = None  # which of how many, and when they end

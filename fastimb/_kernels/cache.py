@@ -12,16 +12,31 @@ from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from threading import Event
 from uuid import uuid4
 
 import numba
 
 from .numba_private import target_features, user_cache_dir
 
+verbose = Event()  # set once a caller asks for progress
+
+_BUILT = Path(__file__).with_name("compiled")  # by `hatch_build.py`, as the wheel was made
+
 
 def load_kernel(function: Callable[..., object], signature: str) -> bytes:
-    paths = (folder / _file_name(function, signature) for folder in reversed(_folders()))
-    return next(filter(Path.exists, paths)).read_bytes()
+    folders = [*reversed(_folders()), _BUILT]
+    paths = (folder / _file_name(function, signature) for folder in folders)
+    if (found := next(filter(Path.exists, paths), None)) is None:
+        if verbose.is_set() or sys.stderr.isatty():
+            _announce()
+        raise FileNotFoundError(function.__name__)
+    return found.read_bytes()
+
+
+@cache
+def _announce() -> None:
+    print("fastimb: compiling kernels for this machine, for about ten seconds", file=sys.stderr)
 
 
 def save_kernel(function: Callable[..., object], signature: str, code: bytes) -> None:

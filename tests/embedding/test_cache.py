@@ -21,7 +21,7 @@ SCRIPT = """
 
 @pytest.fixture
 def package(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
+    ignored = shutil.ignore_patterns("__pycache__", "compiled")
     return shutil.copytree(Path(fastimb.__file__).parent, tmp_path / "fastimb", ignore=ignored)
 
 
@@ -60,6 +60,24 @@ def test_a_filled_cache_is_used_where_it_cannot_be_written(package, run, tmp_pat
     assert run(before=read_only, **variables) == "4 6 9 1"
     assert [run("int16", read_only, **variables) for _ in range(2)] == ["4 6 9 0", "4 6 9 1"]
     assert [len(list(place.rglob("*.nbc"))) for place in (tmp_path / "image", package)] == [1, 1]
+
+
+def test_kernels_built_with_the_wheel_are_used(package, run, tmp_path):
+    assert run(NUMBA_CACHE_DIR=str(tmp_path / "build")) == "4 6 9 0"
+    (tmp_path / "build" / "fastimb").rename(package / "_kernels" / "compiled")
+    assert [run(), run("int16")] == ["4 6 9 1", "4 6 9 0"]
+    assert run(NUMBA_CPU_NAME="generic") == "4 6 9 0"
+
+
+@pytest.mark.parametrize(
+    "asking",
+    ["sys.stderr.isatty = lambda: True", "fastimb._engine.progress.Progress(verbose=True)"],
+)
+def test_compilation_is_announced_once_and_only_when_it_happens(run_python, tmp_path, asking):
+    before = f"\n    import sys, fastimb._engine.progress; {asking}"
+    script = before + SCRIPT.format(dtype="int64") + SCRIPT.format(dtype="int16")
+    said = [run_python(script, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2)]
+    assert [text.count("compiling kernels") for text in said] == [1, 0]
 
 
 def test_a_disabled_compiler_is_refused_by_name(run_python):
