@@ -33,7 +33,7 @@ _EASY, _HARD = 0.8, 0.6  # AUC
 _MOST_RULES_SHOWN = 5
 _TEXT_WIDTH = 96
 _FOLDS = 3
-_LARGEST = 1e200
+_BINS = 255
 _FEWEST_PARENTS = 10 * _FOLDS
 _MOST_COORDINATES = 32  # of a vector, beside its length
 _MOST_BLAMED, _LEAST_BLAME = 5, 0.01
@@ -230,6 +230,7 @@ def _tell_apart(
     names = encoder.roles.searched
     parts = [_features(rows, name, encoder) for name in names]
     X, aucs, losses = np.column_stack([*parts, codes]), [], dict.fromkeys(names, 0.0)
+    X = np.apply_along_axis(_binned, 0, X)
     owners = np.repeat(range(len(parts) + 1), [*(part.shape[1] for part in parts), 1])
     with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
         for fold in range(_FOLDS):
@@ -247,6 +248,13 @@ def _tell_apart(
     return float(np.mean(aucs)), blame
 
 
+def _binned(values: np.ndarray) -> np.ndarray:
+    """The model would bin them too, but its weighted quantiles take longer than all its trees."""
+    if len(edges := np.unique(values)) > _BINS:
+        edges = np.quantile(values, np.linspace(0, 1, _BINS), method="lower")
+    return np.searchsorted(edges, values)
+
+
 def _features(rows: Block, name: Any, encoder: Encoder) -> np.ndarray:
     if name in encoder.level_counts:
         return encoder.codes(rows, name)[:, None]
@@ -254,5 +262,4 @@ def _features(rows: Block, name: Any, encoder: Encoder) -> np.ndarray:
     if values.ndim == 2:
         vectors = encoder.filled(name, values)
         return np.column_stack([np.linalg.norm(vectors, axis=1), vectors[:, :_MOST_COORDINATES]])
-    # Null is put below all values, since the model refuses a column that has nothing else.
-    return np.where(np.isnan(values), -_LARGEST, values)[:, None]
+    return np.where(np.isnan(values), -np.inf, values)[:, None]
