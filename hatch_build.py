@@ -1,7 +1,7 @@
 """The build backend: hatchling, and a hook that puts compiled kernels into a wheel.
 
-They serve the Python, Numba and kind of CPU that built it, which is the usual case when pip installs
-from source. Any other compiles on first use, and so does an editable install.
+They serve the Python, Numba and kind of CPU that built it, as when pip installs from source. Any
+other compiles on first use, and so does an editable install.
 """
 
 import os

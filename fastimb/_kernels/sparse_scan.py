@@ -23,6 +23,7 @@ class SparsePool(NamedTuple):
     rows: np.ndarray
     margin: float
     biases: np.ndarray  # (1 - margin) |r|², in whole panels; NaN in a spare lane
+    columns: np.ndarray  # those in use, renumbered in order, and one for all others; or empty
     lines: np.ndarray  # by column, its line in the panels, or -1
     panels: np.ndarray
     postings: SparseTable  # by column, for those with no line
@@ -82,6 +83,9 @@ def _split_entries(pool: SparsePool, batch: SparseBatch, query: int) -> None:
     for entry in range(batch.table.starts[row], batch.table.starts[row + 1]):
         column, value = batch.table.indices[entry], batch.table.values[entry]
         square += value * value
+        if len(pool.columns):
+            place = np.searchsorted(pool.columns, column)
+            column = place if pool.columns[place] == column else len(pool.columns) - 1
         if pool.lines[column] >= 0:
             batch.places[low], batch.factors[low] = pool.lines[column], -2 * value
             low += 1

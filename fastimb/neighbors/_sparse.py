@@ -1,6 +1,7 @@
 """Exact search of sparse rows. Only their commonest columns are ever made dense."""
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from .._engine.points import Points, sparse_table
 from .._engine.threads import Workers
@@ -24,7 +25,14 @@ class SparseIndex:
         rows = np.repeat(np.arange(len(pool)), np.diff(matrix.indptr))
         biases = np.full(n_panels * LANES, np.nan)
         biases[: len(pool)] = (1 - margin) * np.bincount(rows, np.square(matrix.data), len(pool))
-        holders = np.bincount(matrix.indices, minlength=pool.n_columns)
+        columns = np.empty(0, np.int64)
+        if matrix.nnz < pool.n_columns:  # so that a small class does not pay for the whole width
+            used = np.append(matrix.indices.astype(np.int64), pool.n_columns)
+            columns, places = np.unique(used, return_inverse=True)
+            matrix = csr_matrix(
+                (matrix.data, places[:-1], matrix.indptr), (len(pool), len(columns))
+            )
+        holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
         is_common = holders > _LEAST_COMMON_SHARE * len(pool)
         lines = np.where(is_common, np.cumsum(is_common) - 1, -1)
         panels = aligned((n_panels, int(is_common.sum()), LANES), np.float64)
@@ -35,7 +43,7 @@ class SparseIndex:
         matrix.eliminate_zeros()
         postings = sparse_table(matrix.tocsc())
         self._pool = SparsePool(
-            pool.table, frozen(pool.members), margin, biases, lines, panels, postings
+            pool.table, frozen(pool.members), margin, biases, columns, lines, panels, postings
         )
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:

@@ -4,9 +4,13 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from numpy.random import default_rng
+from scipy import sparse
 
+from fastimb._engine.points import number_points
 from fastimb._kernels.lanes import HAS_BYTE_DOT
 from fastimb.neighbors import NearestNeighbors, _auto
+from fastimb.neighbors._sparse import SparseIndex
 
 
 def normal(*shape):
@@ -46,6 +50,16 @@ def test_equal_rows_are_indexed_once(indexed):
 def test_rows_that_differ_in_the_sign_of_zeros_are_indexed_once(indexed, dtype):
     X = np.c_[np.tile(normal(500, 4), (8, 1)), np.copysign(0.0, normal(4000, 12))]
     assert len(indexed(X.astype(dtype))[0]) == 500
+
+
+def test_a_sparse_index_holds_only_the_columns_in_use():
+    X = sparse.random(60, 1 << 24, density=1e-6, format="csr", random_state=default_rng(0))
+    X = sparse.vstack([X, X[:30] + X[30:]], format="csr")
+    pool, queries = X[:45], X[45:]
+    assert len(SparseIndex(number_points(pool))._pool.lines) <= pool.nnz + 1
+    dense = X[:, np.unique(X.indices)].toarray()
+    nearest = np.square(dense[45:, None] - dense[:45]).sum(axis=2).argsort(axis=1)[:, :5]
+    assert np.array_equal(NearestNeighbors().fit(pool).kneighbors(queries)[1], nearest)
 
 
 def test_rows_near_a_plane_are_scanned_on_its_axes(indexed):
