@@ -13,14 +13,14 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zlib import crc32
 
 from .._engine.notices import setting
 from .._jobs.scratch import clear_abandoned, own_folder
-from .listing import UNFINISHED, tables_above
+from .listing import UNFINISHED, refuse_inside_tables
 from .places import DISK, Place, StrPath, is_folder, locate
 
 PART = re.compile(r"(?:[^/]*=[^/]*/)*part-[0-9]{5,}-(?P<run>[0-9a-f]{8})\.[.\w]+")
@@ -58,15 +58,11 @@ def check_place(place: Place, inputs: Iterable[Place], is_taken: bool = False) -
     own, is_on_disk = f"{place.address}/", not place.store and place.status()
     for source in inputs:
         other, may_be_twin = f"{source.address}/", is_on_disk and not source.store
-        if own == other or (may_be_twin and source.status() and Path(own).samefile(other)):
-            raise FileExistsError(f"{place} is the input, which is never replaced.")
-        if other.startswith(own):
-            raise FileExistsError(f"{place} holds the input, which is never replaced.")
-        if own.startswith(other):
-            raise FileExistsError(f"{place} is inside the input folder. Write it elsewhere.")
-    for _, kind, table in tables_above([place]):
-        if kind != UNFINISHED:
-            raise FileExistsError(f"{place} is inside the {kind} table {table}. Write elsewhere.")
+        is_same = own == other or (may_be_twin and source.status() and Path(own).samefile(other))
+        if is_same or other.startswith(own) or own.startswith(other):
+            relation = "is" if is_same else "holds" if other.startswith(own) else "is inside"
+            raise FileExistsError(f"{place} {relation} the input, which is never changed.")
+    refuse_inside_tables([place], FileExistsError)
     folder = place.parent
     while place.store and folder.parent != folder:  # a store needs only the bucket
         folder = folder.parent
@@ -95,37 +91,12 @@ def files_in(folder: Place) -> Iterator[str]:
 @contextmanager
 def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) -> Iterator[BinaryIO]:
     """A file that gets its name only when the block ends without an error."""
-    if place.store:
-        # pyarrow completes an upload that is abandoned, so none begins before its file is whole.
-        with tempfile.TemporaryFile(prefix="fastimb-", dir=scratch) as copy:
-            yield copy
-            if not overwrite and place.status():
-                raise _exists(place)
-            copy.seek(0)
-            return _upload(copy, place)
-    path, nameless = Path(place.path), None
-    # Where the system allows, it has no name until the end, so even SIGKILL leaves nothing.
-    with suppress(OSError, AttributeError):
-        os.stat("/proc/self/fd")
-        nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    try:
-        with ExitStack() as stack:
-            if nameless is None:
-                new = stack.enter_context(draft(place))
-            with open(new if nameless is None else nameless, "wb") as file:
-                with synced(file):
-                    yield file
-                if nameless is not None:  # any src_dir_fd selects linkat, which follows the link
-                    new = stack.enter_context(draft(place))
-                    os.link(f"/proc/self/fd/{nameless}", new, src_dir_fd=nameless)
-            if not overwrite:
-                with suppress(OSError):  # unlike a rename, it fails if another job got there first
-                    return os.link(new, path)
-                check_file(place, overwrite)
-            _keep_access(path, new)
-            os.replace(new, path)
-    except OSError as error:
-        raise (OSError(error.errno, error.strerror, str(path)) if error.errno else error) from None
+    with draft(place, scratch) as new:
+        with synced(new) as file:
+            yield file
+        if not overwrite and place.status():
+            raise _exists(place)
+        move(new, place)
 
 
 @contextmanager
@@ -150,7 +121,9 @@ def whole_folder(
         earlier, parts = check_folder(place, overwrite), list(files_in(locate(new)))
         if place.store:
             with _replacing(place, earlier, parts):
-                return move(new, parts, place)
+                for part in parts:
+                    move(new / part, place / part)
+            return
         for like in sorted(filter(PART.fullmatch, earlier))[:1]:
             for part in parts:
                 _keep_access(path / like, new / part)
@@ -175,34 +148,34 @@ def draft(place: Place, scratch: StrPath | None = None) -> Iterator[Path]:
         yield Path(folder, "new")
 
 
-def move(root: Path, names: Iterable[str], place: Place) -> None:
-    for name in names:
-        if place.store:
-            with open(root / name, "rb") as file:
-                _upload(file, place / name)
-        else:
-            os.makedirs((place / name).parent.path, exist_ok=True)
-            shutil.move(root / name, (place / name).path)
+def move(new: Path, place: Place) -> None:
+    """pyarrow completes an upload that is abandoned, so none begins before its file is whole."""
+    if place.store:
+        with open(new, "rb") as file:
+            return _upload(file, place)
+    _keep_access(path := Path(place.path), new)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (os.replace if path.exists() else shutil.move)(new, path)  # a new one may cross to a mount
 
 
 @contextmanager
-def synced(file: BinaryIO) -> Iterator[None]:
-    """What the block writes is on the disk when it ends, and goes there meanwhile."""
-    done = threading.Event()
+def synced(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which is on the disk when the block ends, and goes there meanwhile."""
 
     def sync() -> None:
         while not done.wait(_SECONDS_BETWEEN_SYNCS):
             os.fsync(file)
 
-    with ThreadPoolExecutor(1, "fastimb") as pool:
+    with open(path, "xb") as file, ThreadPoolExecutor(1, "fastimb") as pool:
+        done = threading.Event()
         try:
             syncing = pool.submit(sync)
-            yield
+            yield file
         finally:
             done.set()
-    syncing.result()  # the system tells of a lost write only once
-    file.flush()
-    os.fsync(file)
+        syncing.result()  # the system tells of a lost write only once
+        file.flush()
+        os.fsync(file)
 
 
 def _upload(file: IO[bytes], place: Place) -> None:

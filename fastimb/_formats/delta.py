@@ -8,7 +8,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -22,7 +22,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import PyFileSystem
 
-from .._engine.notices import setting
 from .._extras import require
 from .._jobs.contract import is_nominal
 from .._jobs.plain import children_of, plain_type, retyped, with_children
@@ -30,18 +29,18 @@ from .._secrets import redacted
 from ..exceptions import ParameterError
 from . import hive
 from .atomic import files_in, move
-from .listing import DELTA, table_kind
-from .parquet import DataFile, ParquetInput
+from .listing import DELTA, DataFile, table_kind
+from .parquet import ParquetInput
 from .places import Place, locate
 from .schemas import noted, notes, with_instants
-from .selection import Selection
+from .selection import Selection, refusal
 
 _RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class _MappedFile(DataFile):
     """Of a table that can rename its columns."""
 
@@ -51,9 +50,9 @@ class _MappedFile(DataFile):
     def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
         return dict(zip(self._renamed(pa.struct(stored), self.logged).names, stored, strict=True))
 
-    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
-        fields = self._renamed(pa.struct(batch.schema), self.logged)
-        return {f.name: cells.view(f.type) for f, cells in zip(fields, batch.columns, strict=True)}
+    def renamed(self, batch: pa.RecordBatch, wanted: Collection[str]) -> pa.RecordBatch:
+        rows = batch.to_struct_array()
+        return pa.RecordBatch.from_struct_array(rows.view(self._renamed(rows.type, self.logged)))
 
     def _renamed(self, stored: pa.DataType, logged: pa.DataType) -> pa.DataType:
         """A field that the table has dropped gets a name that matches nothing."""
@@ -109,7 +108,7 @@ def open_delta(
             files.append(DataFile(*found) if mode == "none" else _MappedFile(*found, **mapping))
     if deleted:
         raise ValueError(f"{place} deletes rows of {min(deleted)}, which is none of its files.")
-    source = ParquetInput(files, selection, noted(pa.schema(map(_bare, schema)), by=by), budget)
+    source = ParquetInput(files, selection, budget, noted(pa.schema(map(_bare, schema)), by=by))
     columns = json.loads(logged)["fields"]
     source.category_columns = [c["name"] for c in columns if is_nominal(c["metadata"])]
     return source, table.version()
@@ -121,7 +120,7 @@ class DeltaOutput:
     def __init__(self, given: Any, schema: pa.Schema, by: list[str]) -> None:
         self._place, self._options, self._table = locate(given), _options(given), None
         for name in notes(schema).get("annotations", {}).keys() & schema.names:
-            raise _cannot_hold(name, "of a type of Parquet's own")
+            raise refusal(name, "is of a type of Parquet's own, which Delta lacks", "Write Parquet")
         with _library(self._place, "write") as deltalake:
             self.schema = pa.schema(_held(deltalake, field) for field in with_instants(schema))
             self.by = by or [name for name in notes(schema).get("by", []) if name in schema.names]
@@ -150,7 +149,7 @@ class DeltaOutput:
                 keys, size = hive.texts_in(name.split("/")[:-1]), (root / name).stat().st_size
                 stats = json.dumps({"numRecords": n_rows})
                 added.append(AddAction(name, size, keys, now, True, stats))
-        move(root, [action.path for action in added], self._place)
+                move(root / name, self._place / name)
         with _library(self._place, "write") as deltalake:
             if table := self._table:
                 return table.create_write_transaction(added, "overwrite", table.schema(), self.by)
@@ -189,17 +188,10 @@ def _held(deltalake: Any, field: pa.Field) -> pa.Field:
     try:
         return _bare(pa.schema(deltalake.Schema.from_arrow(asked).to_arrow()).field(0))
     except Exception:  # it raises no narrower class
-        raise _cannot_hold(field.name, field.type) from None
+        raise refusal(field.name, f"is {field.type}, which Delta lacks", "Write Parquet") from None
 
 
 def _bare(field: pa.Field) -> pa.Field:
     """Without the ids and stored names, which mean nothing outside the table."""
     children = list(map(_bare, children_of(field.type)))
     return pa.field(field.name, with_children(field.type, children), field.nullable)
-
-
-def _cannot_hold(name: str, kind: object) -> ValueError:
-    return ValueError(
-        f"Column {name!r} is {kind}, which Delta cannot hold. Write Parquet, or pass "
-        f"{setting(drop=[name])}."
-    )

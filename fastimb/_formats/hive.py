@@ -7,6 +7,7 @@ that Spark misreads, so the types and the names that are written are decided her
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
@@ -16,9 +17,9 @@ import pyarrow.dataset as ds
 
 from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
-from .listing import Listed
-from .schemas import PARTITIONS, SPARK, Keys, recorded
-from .selection import check_names
+from .listing import DataFile
+from .schemas import PARTITIONS, SPARK, recorded
+from .selection import Selection, check_names
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
@@ -37,22 +38,37 @@ def texts_in(folders: Sequence[str]) -> dict[str, str | None]:
     return {name: found[name] for name in names}
 
 
-def keys_of(files: Sequence[Listed], first: pa.Schema) -> list[Keys]:
-    """Each file's, with the types that the program which wrote the `first` would read."""
+def partitioned(
+    files: list[DataFile], first: pa.Schema, selection: Selection
+) -> tuple[list[DataFile], Selection]:
+    """The files in which a row may pass, with their keys, and what is left to ask of their rows.
+
+    A column that the `first` file stores overrules a folder's name.
+    """
     found = [texts_in(file.folders) for file in files]
-    for keys, file in zip(found, files, strict=True):
-        if list(keys) != list(found[0]):
+    for texts, file in zip(found, files, strict=True):
+        if list(texts) != list(found[0]):
             raise ValueError(f"{files[0].place} and {file.place} have different partition columns.")
-    columns, entries = {}, first.metadata or {}
-    known = {field.name: [(field.type, "(?s).*")] for field in recorded(entries, PARTITIONS)}
-    for name in found[0]:
-        columns[name] = texts = pa.array([keys[name] for keys in found], pa.string())
-        for kind, pattern in known.get(name, _SPARK_TYPES if SPARK in entries else _TYPES):
-            if all(re.fullmatch(pattern, text) for text in texts.drop_null().to_pylist()):
-                with suppress(pa.ArrowInvalid):
-                    columns[name] = texts.cast(kind)
-                    break
-    return [{name: values[i] for name, values in columns.items()} for i in range(len(files))]
+    columns = {name: _typed(name, [texts[name] for texts in found], first) for name in found[0]}
+    for at, file in enumerate(files):
+        file.keys = {name: values[at] for name, values in columns.items()}
+    settled = columns.keys() - first.names
+    admitted = [file for file in files if selection.admits({n: file.keys[n] for n in settled})]
+    left = [condition for condition in selection.where if condition.column not in settled]
+    return (admitted, replace(selection, where=left)) if admitted else (files[:1], selection)
+
+
+def _typed(name: str, texts: list[str | None], first: pa.Schema) -> pa.Array:
+    """As the program that wrote the first file would read them."""
+    entries = first.metadata or {}
+    known = [
+        (field.type, "(?s).*") for field in recorded(entries, PARTITIONS) if field.name == name
+    ]
+    for kind, pattern in known or (_SPARK_TYPES if SPARK in entries else _TYPES):
+        if all(text is None or re.fullmatch(pattern, text) for text in texts):
+            with suppress(pa.ArrowInvalid):
+                return pa.array(texts, pa.string()).cast(kind)
+    return pa.array(texts, pa.string())
 
 
 def check_keys(schema: pa.Schema, by: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Iceberg tables. pyiceberg lists the files and maps their columns; its scan holds whole files."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,13 @@ from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import DataScan
 from pyiceberg.table.name_mapping import NameMapping
 
-from .listing import ICEBERG_METADATA
-from .parquet import DataFile, ParquetInput
-from .places import DISK, Place, locate
+from .listing import ICEBERG_METADATA, DataFile, iceberg_versions
+from .parquet import ParquetInput
+from .places import DISK, Place, locate, trying
 from .selection import Selection
 
 
-class _Projection(arrow.ArrowProjectionVisitor):
+class _NullKeepingVisitor(arrow.ArrowProjectionVisitor):
     """pyiceberg turns a null list or map of structs into an empty one."""
 
     def list(self, kind: Any, cells: Any, *children: Any) -> Any:
@@ -31,7 +32,7 @@ class _Projection(arrow.ArrowProjectionVisitor):
         return cells and pc.if_else(cells.is_valid(), super().map(kind, cells, *children), None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class _IcebergFile(DataFile):
     schema: Schema
     mapping: NameMapping | None  # for files that were added as they were, and have no field ids
@@ -40,12 +41,12 @@ class _IcebergFile(DataFile):
         names = (self.schema.find_column_name(f.field_id) for f in self._numbered(stored).fields)
         return dict(zip(names, stored, strict=True))
 
-    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
+    def renamed(self, batch: pa.RecordBatch, wanted: Collection[str]) -> pa.RecordBatch:
         stored, names = self._numbered(batch.schema), set(wanted) - self.keys.keys()
         asked = Schema(*(field for field in self.schema.fields if field.name in names))
-        projection = _Projection(stored, allow_timestamp_tz_mismatch=True)
-        rows: Any = visit_with_partner(asked, batch, projection, arrow.ArrowAccessor(stored))
-        return dict(zip(rows.type.names, rows.flatten(), strict=True))
+        projection = _NullKeepingVisitor(stored, allow_timestamp_tz_mismatch=True)
+        rows = visit_with_partner(asked, batch, projection, arrow.ArrowAccessor(stored))
+        return pa.RecordBatch.from_struct_array(rows)
 
     def _numbered(self, stored: pa.Schema) -> Schema:
         return arrow.pyarrow_to_schema(stored, self.mapping, format_version=3)
@@ -63,7 +64,9 @@ def open_iceberg(
 
     io: Any = arrow.PyArrowFileIO()  # with the job's own credentials
     io.fs_by_scheme = lambda scheme, host: place_of(f"{scheme}://{host}/").store or DISK
-    try:
+    with trying(
+        f"read the Iceberg table {given}", ValueError, ValidationError, NotImplementedError
+    ):
         table = _current(given, io)
         if snapshot is not None and table.snapshot_by_id(snapshot) is None:
             raise ValueError(f"it has no snapshot {snapshot}.")
@@ -84,9 +87,7 @@ def open_iceberg(
                 deletes = [_positions(place_of(f.file_path), location) for f in task.delete_files]
                 deleted = np.unique(np.concatenate(deletes)) if deletes else ()
                 files.append(_IcebergFile(place_of(location), keys, deleted, **layout))
-    except (OSError, ValueError, ValidationError, NotImplementedError) as error:
-        raise ValueError(f"Cannot read the Iceberg table {given}: {error}") from None
-    return ParquetInput(files, selection, schema, budget), snapshot or table.current_snapshot_id
+    return ParquetInput(files, selection, budget, schema), snapshot or table.current_snapshot_id
 
 
 def _current(table: Place, io: Any) -> Any:
@@ -98,7 +99,7 @@ def _current(table: Place, io: Any) -> Any:
     if table.name.endswith(ICEBERG_METADATA):
         return described(table)
     folder, by_version = table / "metadata", dict[int, list[str]]()
-    for name in (f.base_name for f in folder.children() if f.path.endswith(ICEBERG_METADATA)):
+    for name in iceberg_versions(table):
         number = re.match("v?([0-9]+)[-.]", name)
         by_version.setdefault(int(number[1]) if number else -1, []).append(name)
     newest, *rivals = by_version[max(by_version)]

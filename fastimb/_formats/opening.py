@@ -4,27 +4,28 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyarrow.fs import FileInfo
 
 from .._engine.parameters import NONE, whole
 from .._extras import require
 from .._jobs.contract import Source
-from .._jobs.scratch import SpillFiles
+from .._jobs.scratch import Folder, SpillFiles
 from ..exceptions import ParameterError
-from . import delta, kinds, listing
+from . import delta, hive, listing, parquet
 from .csv import CsvInput, CsvOptions
-from .parquet import ParquetInput, open_parquet
-from .places import STANDARD_STREAM, Place, StrPath, locate
+from .listing import CSV, DELTA, ICEBERG, PARQUET
+from .places import STANDARD_STREAM, Place, locate
 from .schemas import index_columns
 from .selection import Selection, parse
-from .streams import open_batches, open_stream
+from .streams import SpilledSource, of_files, of_stream, read
+
+Names = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Origin:
 
     source: Any
     csv: CsvOptions | None = None
-    columns: Sequence[str] = ()
-    drop: Sequence[str] = ()
+    columns: Names = ()
+    drop: Names = ()
     where: Sequence[str] = ()
     version: int | None = None
 
@@ -43,18 +44,11 @@ class Input:
     """An origin whose paths are known. Once it is open, so are its files and its version."""
 
     def __init__(
-        self,
-        origin: Origin,
-        target: str,
-        carry: Sequence[str],
-        categorical: Sequence[str],
-        used: Sequence[str] = (),
+        self, origin: Origin, target: str, carry: Names, categorical: Names, used: Names = ()
     ) -> None:
         (NONE | whole(0)).check("version", origin.version)
-        where = [condition for text in origin.where for condition in parse(text)]
-        self._selection = Selection(
-            target, carry, categorical, origin.columns, origin.drop, where, used
-        )
+        asked = origin.columns, origin.drop, [each for text in origin.where for each in parse(text)]
+        self._selection = Selection(target, carry, categorical, *asked, used)
         self._origin, source = origin, origin.source
         given = list(source) if isinstance(source, list | tuple) else [source]
         given = given if all(isinstance(path, str | os.PathLike) for path in given) else []
@@ -69,11 +63,7 @@ class Input:
 
     @contextmanager
     def opened(
-        self,
-        scratch: StrPath | None = None,
-        travels: bool = False,
-        threads: int = 1,
-        budget: int | None = None,
+        self, scratch: Folder = None, travels: bool = False, threads: int = 1, budget: Any = None
     ) -> Iterator[Source]:
         """If it `travels`, its splits can be read on any machine that sees the same paths."""
         with ExitStack() as stack:
@@ -88,8 +78,8 @@ class Input:
             if not source.n_rows:
                 passing = " that pass the filter" * bool(self._selection.where)
                 raise ValueError(f"{self.shown} has no rows{passing}.")
-            if isinstance(source, ParquetInput) and not travels:
-                source.rereads = not any(place.store for place in source.places)
+            if isinstance(source, parquet.ParquetInput) and not travels:
+                source.rereads = not source.files[0].place.store
                 source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit
             source.index_columns = index_columns(source.schema)
             yield source
@@ -104,50 +94,42 @@ class Input:
 
     def _open(self, places: list[Place], spill: SpillFiles, budget: int | None) -> Source:
         origin, selection, files = self._origin, self._selection, []
-        kind = listing.table_kind(places[0]) if len(places) == 1 else None
-        if not (is_lake := kind in (listing.DELTA, listing.ICEBERG)):
+        kind: Any = listing.table_kind(places[0]) if len(places) == 1 else None
+        if not (is_lake := kind in (DELTA, ICEBERG)):
             files = listing.files_of(places)
             self.files = [file.place for file in files]
             # Engines write an empty part for an empty partition.
-            files = [file for file in files if file.status.size] or files[:1]
-            kind = kinds.kind_of_all([file.place for file in files]) if files else "a stream"
-        if kind != kinds.CSV and origin.csv not in (None, CsvOptions()):
+            files = [file for file in files if file.size] or files[:1]
+            kind = listing.kind_of_all(files) if files else "a stream"
+        if kind != CSV and origin.csv and origin.csv != CsvOptions():
             raise ParameterError(f"{self.shown} is {kind}, so the options for CSV do not apply.")
         if is_lake:
             asked = places[0], origin.version, selection, budget
-            if kind == listing.DELTA:
+            if kind == DELTA:
                 lake, self._version["version"] = delta.open_delta(origin.source, *asked)
             else:
                 require("pyiceberg", "iceberg", f"The Iceberg table {self.shown}")
                 from .iceberg import open_iceberg
 
                 lake, self._version["version"] = open_iceberg(*asked)
-            self.files = lake.places
+            self.files = [file.place for file in lake.files]
             return lake
         if origin.version is not None:
             raise ParameterError(f"{self.shown} has no versions: it is no Delta or Iceberg table.")
-        if not files:
-            return open_stream(origin.source, selection, spill)
-        for place, log, table in listing.tables_above(places):
-            if kind != kinds.CSV or log == listing.UNFINISHED:
-                raise listing.inside(place, log, table)
+        listing.refuse_inside_tables(places)
+        if kind == PARQUET and any(file.folders for file in files):
+            with parquet.opened(files[0], budget=budget) as first:
+                files, selection = hive.partitioned(files, first.schema_arrow, selection)
+            del first  # and its footer, which may be large
         source: Source
-        if kind == kinds.CSV:
+        if kind == PARQUET:
+            source = parquet.ParquetInput(files, selection, budget)
+        elif kind == CSV:
             source = CsvInput(files, origin.csv or CsvOptions(), selection, spill)
-        elif kind == kinds.PARQUET:
-            source = open_parquet(files, selection, budget)
-            read = set(source.places)
-            files = [file for file in files if file.place in read]
+        elif files:
+            files, selection = hive.partitioned(files, next(read(files[0], kind)), selection)
+            source = SpilledSource(of_files(files, kind), selection, spill)
         else:
-            source = open_batches(files, kind, selection, spill)
-        source.require_unchanged = partial(_require_unchanged, files)
+            source = SpilledSource(of_stream(origin.source, selection), selection, spill)
+        source.require_unchanged = partial(listing.require_unchanged, files)
         return source
-
-
-def _require_unchanged(files: Iterable[listing.Listed]) -> None:
-    for place, then, _ in files:
-        now = place.status() or FileInfo(place.path)
-        # A store may list a time more finely than it states it for one object.
-        tick = 10**9 if place.store else 1
-        if now.size != then.size or abs((now.mtime_ns or 0) - (then.mtime_ns or 0)) >= tick:
-            raise ValueError(f"{place} changed while it was being read. Run the job again.")

@@ -7,27 +7,24 @@ slow caller whatever its options, so the rows come from `ParquetFile`.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import and_
+from functools import partial, reduce
+from itertools import groupby
+from operator import and_, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from .._engine.notices import setting
 from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
 from .._jobs.local import Threads
-from .._jobs.plain import fixed_bytes, plain_table, unviewed_table, varies_in_width
-from . import hive
-from .listing import Listed
-from .places import Place
-from .schemas import SPARK, Keys, categories, conformed, noted, union
-from .selection import Selection
+from .._jobs.plain import fixed_bytes, plain_table, runs, unviewed_table, varies_in_width
+from .listing import DataFile
+from .places import trying
+from .schemas import SPARK, categories, conformed, noted, union
+from .selection import Condition, Selection, refusal
 from .thrift import Annotations, annotations_of
 
 _BUFFER_BYTES = 1 << 18  # without a buffer, a whole row group is read at once
@@ -39,228 +36,194 @@ _RUN_COPIES = 4  # of such rows: a page, packed and not, and a batch as it grows
 _COUNTING_BYTES = 1 << 24
 _REQUESTS_AT_ONCE = 4  # to an object store
 _MOST_MICROSECONDS = 2**63 // 1000  # that can be counted in nanoseconds
-_SPARK_CALENDAR = b"org.apache.spark.legacy"  # starts the keys that mark its Julian dates
+_MODERN = np.datetime64("1900")
+_JULIAN = {b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96"}
 
 
-@dataclass(frozen=True)
-class DataFile:
-    place: Place
-    keys: Keys
-    deleted: Sequence[int] | np.ndarray = ()  # ascending positions
-    int96_unit: str = "us"
-
-    def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
-        """The file's own, by what the table now calls them."""
-        return {field.name: field for field in stored}
-
-    def columns(self, batch: pa.RecordBatch, wanted: list[str]) -> dict[str, pa.Array]:
-        """By the table's names."""
-        return dict(zip(batch.schema.names, batch.columns, strict=True))
-
-    @contextmanager
-    def opened(self, footer: Any = None, budget: int | None = None) -> Iterator[pq.ParquetFile]:
-        options = {"coerce_int96_timestamp_unit": self.int96_unit, "buffer_size": _BUFFER_BYTES}
-        try:
-            with self.place.open() as source:
-                if budget and _FOOTER_GROWTH * source.size() > max(budget - LIBRARY_BYTES, 1 << 24):
-                    tail = source.read_at(8, source.size() - 8)
-                    size = int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
-                    reason = f" to read the footer of {self.place}"
-                    require_budget(budget, LIBRARY_BYTES + _FOOTER_GROWTH * size, reason)
-                yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
-        except FileNotFoundError:
-            raise ValueError(
-                f"{self.place} is gone, or a worker cannot see it. A cluster's workers need the "
-                "input at the same path as the client."
-            ) from None
-        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise ValueError(f"Cannot read {self.place} as Parquet: {error}") from None
+class _Group(NamedTuple):
+    file: DataFile
+    number: int
+    start: int  # its first row, where rows are deleted and no group is passed over
+    n_rows: int
 
 
-@dataclass
-class _Split:
-    """Runs of whole row groups, perhaps of several files. It can be sent to another machine."""
+class _Footer:
+    """What a job keeps of one, since parsed footers are too large to hold."""
+
+    def __init__(self, data: DataFile, where: Sequence[Condition], **options: Any) -> None:
+        self.file, self.groups, self.row_bytes, page_bytes = data, list[_Group](), 1.0, 0
+        with opened(data, **options) as file:
+            footer, self.schema = file.metadata, file.schema_arrow
+            physical, start = [column.physical_type for column in file.schema], 0
+            texts = np.flatnonzero(np.equal(physical, "BYTE_ARRAY")).tolist()
+            for number in _passing(data, file, where) if where else range(file.num_row_groups):
+                if (group := footer.row_group(number)).num_rows:
+                    self.groups.append(_Group(data, number, start, group.num_rows))
+                if group.num_rows >= _PROBE_ROWS:
+                    self.row_bytes = max(self.row_bytes, group.total_byte_size / group.num_rows)
+                pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
+                for leaf in texts:
+                    pages += _RUN_COPIES * _run_bytes(group.column(leaf), group.num_rows)
+                page_bytes, start = max(page_bytes, pages), start + group.num_rows
+            self.row_bytes = max(self.row_bytes, _probed_bytes(file, self.groups))
+        self.row_bytes += sum(len(str(key)) + 8 for key in data.keys.values())
+        self.reader_bytes = page_bytes + _FOOTER_GROWTH * footer.serialized_size
+        entries, paths = footer.metadata or {}, zip(file.reader.column_paths, physical, strict=True)
+        self.entries, self.categories = frozenset(entries), categories(entries)
+        self.int96 = {path[0] for path, kind in paths if kind == "INT96"}
+        may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, self.schema.types)))
+        self.annotations = annotations_of(footer) if may_be_annotated else {}
+
+
+class _RowGroups(NamedTuple):
+    """A split, perhaps of several files. It can be sent to another machine."""
 
     schema: pa.Schema  # with the columns that only the filter reads
     selection: Selection
     row_bytes: float
+    int96_unit: str
     use_threads: bool
-    runs: list[tuple[DataFile, list[int], int]] = field(default_factory=list)  # with a first row
-    footers: dict[Place, Any] = field(default_factory=dict)  # parsed once, and never sent
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"footers": {}}
+    last_footer: dict[DataFile, Any]  # shared by the splits of a pass, since parsing it is slow
+    groups: list[_Group]
 
     def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
         names = columns or self.selection.kept(self.schema.names)
-        wanted = list(dict.fromkeys(names + self.selection.compared))
-        fields = list(map(self.schema.field, wanted))
+        wanted = dict.fromkeys(names + self.selection.compared)
+        schema = pa.schema(map(self.schema.field, wanted))
         n_rows = max(1, int(n_bytes / self.row_bytes))
         # A dictionary stays packed here, and would be repeated in each small batch.
-        kinds = (field.type for field in fields if not pa.types.is_dictionary(field.type))
-        step = min(n_rows, _UNEVEN_ROWS) if any(map(varies_in_width, kinds)) else n_rows
-        for data, groups, start in self.runs:
-            with data.opened(self.footers.get(data.place)) as file:
+        is_uneven = any(varies_in_width(t) and not pa.types.is_dictionary(t) for t in schema.types)
+        step = min(n_rows, _UNEVEN_ROWS) if is_uneven else n_rows
+        for data, groups in groupby(self.groups, itemgetter(0)):
+            _, numbers, (start, *_), _ = zip(*groups, strict=True)
+            with opened(data, self.int96_unit, self.last_footer.get(data)) as file:
+                self.last_footer.clear()
+                self.last_footer[data] = file.metadata
                 stored, paths = data.fields(file.schema_arrow), file.reader.column_paths
                 read = {stored[name].name for name in wanted if name in stored}
                 leaves = [leaf for leaf, path in enumerate(paths) if path[0] in read] or [0]
-                batches = file.reader.iter_batches(step, groups, leaves, self.use_threads)
-                for batch in _gathered(batches, n_bytes, n_rows):
-                    cells = data.columns(batch, wanted)
-                    block = conformed(cells, len(batch), fields, data.keys, data.place)
+                batches = file.reader.iter_batches(step, numbers, leaves, self.use_threads)
+                for batch in _gathered(batches, n_bytes, n_rows) if is_uneven else batches:
+                    block = conformed(data.renamed(batch, wanted), schema, data)
                     low, high = np.searchsorted(data.deleted, [start, start + len(batch)])
                     if low < high:
-                        ids = np.arange(start, start + len(batch))
-                        block = unviewed_table(block).filter(~np.isin(ids, data.deleted[low:high]))
+                        is_gone = np.isin(np.arange(len(batch)), data.deleted[low:high] - start)
+                        block = unviewed_table(block).filter(~is_gone)
                     yield self.selection.filtered(block).select(names)
                     start += len(batch)
-
-
-class _Measured(NamedTuple):
-    file: DataFile
-    schema: pa.Schema
-    groups: dict[int, int]  # the number of rows of each group in which the filter may pass some
-    row_bytes: float
-    reader_bytes: int
-    int96: set[str]
-    calendar: frozenset[bytes]
-    categories: list[str]
-    annotations: Annotations
 
 
 class ParquetInput(Source):
     """The `schema` of a Delta or Iceberg table is its log's. Otherwise it is the files' union."""
 
-    travels = True
     use_threads = False  # Arrow's, to decode a row group's columns side by side
 
     def __init__(
-        self,
-        files: Sequence[DataFile],
-        selection: Selection,
-        schema: pa.Schema | None = None,
-        budget: int | None = None,
+        self, files: list[DataFile], selection: Selection, budget: int | None, schema: Any = None
     ) -> None:
-        self._selection, self._budget, self.places = selection, budget, [f.place for f in files]
-        parts = self._measure_all(files)
+        self.files, self._selection, self._budget = files, selection, budget
+        self._read_footers("us")
         if schema is None:
-            if _needs_nanoseconds(parts, selection):
-                parts = self._measure_all([replace(file, int96_unit="ns") for file in files])
-            schema = union({p.file.place: p.schema for p in parts}, files[0].keys, selection)
-            stamped = sorted({name for part in parts for name in part.int96})
-            schema = noted(schema, int96=stamped, annotations=_agreed(parts, schema))
+            schema = self._union()
         else:
             schema = pa.schema(map(schema.field, selection.needed(schema.names)), schema.metadata)
-        self._read, self.schema, self._parts = schema, selection.output(schema), parts
-        n_deleted = sum(len(file.deleted) for file in files)
-        self.n_rows = sum(sum(part.groups.values()) for part in parts) - n_deleted
-        keys = sum(len(str(key)) + 8 for file in files[:1] for key in file.keys.values())
-        self.row_bytes = max((part.row_bytes for part in parts), default=1.0) + keys
-        self.reader_bytes = max((part.reader_bytes for part in parts), default=0)
-        self.held_bytes = 8 * n_deleted
-        self.category_columns = list({name for part in parts for name in part.categories})
+        self._read, self.schema = schema, selection.output(schema)
+        self._groups, self.row_bytes, marked, calendars = list[_Group](), 1.0, set(), set()
+        for footer in self._footers:
+            self._groups += footer.groups
+            self.row_bytes = max(self.row_bytes, footer.row_bytes)
+            self.reader_bytes = max(self.reader_bytes, footer.reader_bytes)
+            self.held_bytes += 8 * len(footer.file.deleted)
+            marked.update(footer.categories)
+            calendars.add(footer.entries & _JULIAN)
+        self._lengths, self.category_columns = [g.n_rows for g in self._groups], list(marked)
+        self.n_rows = sum(self._lengths) - sum(len(file.deleted) for file in files)
         if selection.where:
             self.n_rows = sum(map(len, self.blocks(_COUNTING_BYTES, selection.compared)))
-        if len({part.calendar for part in parts}) > 1:
+        if len(calendars) > 1:
             self._require_modern_dates()
 
-    def splits(self, n_bytes: int) -> Iterator[_Split]:
-        settings = self._read, self._selection, self.row_bytes, self.use_threads
-        split, held = _Split(*settings), 0.0
-        for part in self._parts:
-            run, footer, start = list[int](), None, 0
-            if len(part.groups) > 1 and sum(part.groups.values()) * self.row_bytes > n_bytes:
-                with part.file.opened() as file:
-                    footer = file.metadata
-            for group, n_rows in part.groups.items():
-                if not run:
-                    split.runs.append((part.file, run, start))
-                    split.footers[part.file.place] = footer
-                run.append(group)
-                held, start = held + n_rows * self.row_bytes, start + n_rows
-                if held >= n_bytes:
-                    yield split
-                    split, run, held = _Split(*settings), [], 0.0
-        if split.runs:
-            yield split
+    def splits(self, n_bytes: int) -> Iterator[_RowGroups]:
+        settings = self._read, self._selection, self.row_bytes, self._unit, self.use_threads
+        cuts, shared = runs(np.multiply(self._lengths, self.row_bytes), n_bytes), dict[Any, Any]()
+        return (_RowGroups(*settings, shared, self._groups[cut]) for cut in cuts)
 
-    def _measure_all(self, files: Sequence[DataFile]) -> list[_Measured]:
-        parts: list[_Measured] = []
-        most = _REQUESTS_AT_ONCE if files and files[0].place.store else 1
+    def _read_footers(self, int96_unit: str) -> None:
+        self._unit, self._footers, usual = int96_unit, list[_Footer](), None
+        read = partial(_Footer, where=self._selection.where, unit=int96_unit, budget=self._budget)
+        most = _REQUESTS_AT_ONCE if self.files and self.files[0].place.store else 1
         with Threads() as threads:
-            for part in threads.each(self._measure, files, most):
-                is_usual = parts and part.schema.equals(parts[-1].schema)  # so one copy is held
-                parts.append(part._replace(schema=parts[-1].schema) if is_usual else part)
-        return parts
+            for footer in threads.each(read, self.files, most):
+                usual = usual if footer.schema == usual else footer.schema
+                footer.schema = usual  # so that one copy is held
+                self._footers.append(footer)
 
-    def _measure(self, data: DataFile) -> _Measured:
-        with data.opened(budget=self._budget) as file:
-            footer, schema, paths = file.metadata, file.schema_arrow, file.reader.column_paths
-            physical = [file.schema.column(leaf).physical_type for leaf in range(len(paths))]
-            texts = [leaf for leaf, kind in enumerate(physical) if kind == "BYTE_ARRAY"]
-            groups, row_bytes, page_bytes = {}, 1.0, 0
-            for number in self._passing(data, file):
-                if (group := footer.row_group(number)).num_rows:
-                    groups[number] = group.num_rows
-                pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
-                runs = sum(_run_bytes(group.column(leaf), group.num_rows) for leaf in texts)
-                page_bytes = max(page_bytes, pages + _RUN_COPIES * runs)
-                if group.num_rows >= _PROBE_ROWS:
-                    row_bytes = max(row_bytes, group.total_byte_size / group.num_rows)
-            entries = footer.metadata or {}
-            may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, schema.types)))
-            return _Measured(
-                data,
-                schema,
-                groups,
-                max(row_bytes, _probed_bytes(file, list(groups))),
-                page_bytes + _FOOTER_GROWTH * footer.serialized_size,
-                {paths[leaf][0] for leaf, kind in enumerate(physical) if kind == "INT96"},
-                frozenset(key for key in entries if key.startswith(_SPARK_CALENDAR)),
-                categories(schema, entries),
-                annotations_of(footer) if may_be_annotated else {},
+    def _union(self) -> pa.Schema:
+        """With notes of what Arrow's types do not tell, so that it is written as it was."""
+        int96, annotations = set[str](), Annotations()
+        for footer in self._footers:
+            int96, annotations = int96 | footer.int96, annotations | footer.annotations
+        if int96 and self._needs_nanoseconds():
+            self._read_footers("ns")
+        schema = union({footer.file: footer.schema for footer in self._footers}, self._selection)
+        kept = {name: annotations[name] for name in annotations.keys() & schema.names}
+        for footer in self._footers:
+            for name in kept.keys() & footer.schema.names:
+                own = footer.annotations.get(name), footer.schema.field(name).type
+                if own != (kept[name], schema.field(name).type):
+                    raise refusal(name, f"has another Parquet type in {footer.file.place}")
+        return noted(schema, int96=sorted(int96), annotations=kept)
+
+    def _needs_nanoseconds(self) -> bool:
+        """Whether microseconds would lose digits. No unit of 64 bits holds every INT96."""
+        fine = far = None
+        for footer in self._footers:
+            # Spark counts microseconds itself.
+            for name in () if SPARK in footer.entries else self._selection.kept(footer.int96):
+                micros, nanos = _ticks(footer.file, name, "us"), _ticks(footer.file, name, "ns")
+                for us, ns in zip(micros, nanos, strict=True):
+                    fine = name if (ns != us * 1000).any() else fine  # both overflow alike
+                    far = name if (abs(us) > _MOST_MICROSECONDS).any() else far
+        if fine and far:
+            raise ValueError(
+                f"Column {fine!r} holds nanoseconds, and column {far!r} a date outside 1677 to "
+                "2262. No timestamp holds both. Round the one or bound the other."
             )
-
-    def _passing(self, data: DataFile, file: pq.ParquetFile) -> Sequence[int]:
-        """The row groups in which a row may pass. Where some are deleted, all must be counted."""
-        stored, tests = data.fields(file.schema_arrow), []
-        for condition in () if len(data.deleted) else self._selection.where:
-            field = stored.get(condition.column)
-            # Statistics miss NaN. A value rounds otherwise if float32 is part of a float64 column.
-            if field and condition.words and field.type not in (pa.float16(), pa.float32()):
-                with suppress(ValueError):  # then the rows themselves decide
-                    tests.append(condition._replace(column=field.name).expression(field.type))
-        if not tests:
-            return range(file.num_row_groups)
-        with data.place.open() as source:
-            fragment = ds.ParquetFileFormat().make_fragment(source).subset(reduce(and_, tests))
-            return [group.id for group in fragment.row_groups]
+        return fine is not None
 
     def _require_modern_dates(self) -> None:
         """Spark's two calendars agree from 1900 on, and one output can name only one of them."""
         for name in (f.name for f in self.schema if re.search("date|timestamp", str(f.type))):
-            blocks = self.blocks(_COUNTING_BYTES, [name])
-            times = (some for block in blocks for some in _times(block[0].combine_chunks()))
-            if any(pc.any(pc.less(pc.year(some), 1900)).as_py() for some in times):
-                raise ValueError(
-                    f"Column {name!r} has dates before 1900, and Spark wrote only some of the "
-                    f"files in its legacy calendar. Rewrite them alike, or pass "
-                    f"{setting(drop=[name])}."
-                )
+            for block in self.blocks(_COUNTING_BYTES, [name]):
+                if any((times < _MODERN).any() for times in _times(block[0].combine_chunks())):
+                    raise refusal(name, "has dates before 1900, only some in a legacy calendar")
 
 
-def open_parquet(files: Sequence[Listed], selection: Selection, budget: int | None) -> ParquetInput:
-    """The files of partitions that the filter rules out are not opened, apart from the first."""
-    with DataFile(files[0].place, {}).opened(budget=budget) as file:
-        first = file.schema_arrow
-    del file  # and its footer, which may be large
-    data = [DataFile(f.place, k) for f, k in zip(files, hive.keys_of(files, first), strict=True)]
-    admitted = [file for file in data if selection.admits(file.keys, first.names)]
-    if admitted:  # their rows need not be tested again on what the folders' names have settled
-        settled = data[0].keys.keys() - first.names
-        left = [condition for condition in selection.where if condition.column not in settled]
-        selection = replace(selection, where=left)
-    return ParquetInput(admitted or data[:1], selection, budget=budget)
+@contextmanager
+def opened(data: DataFile, unit: str = "us", footer: Any = None, budget: int | None = None) -> Any:
+    options = {"coerce_int96_timestamp_unit": unit, "buffer_size": _BUFFER_BYTES}
+    with trying(f"read {data.place} as Parquet"), data.place.open() as source:
+        if budget and _FOOTER_GROWTH * source.size() > max(budget - LIBRARY_BYTES, 1 << 24):
+            tail = source.read_at(8, source.size() - 8)
+            size = _FOOTER_GROWTH * int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
+            require_budget(budget, LIBRARY_BYTES + size, f" to read the footer of {data.place}")
+        yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
+
+
+def _passing(data: DataFile, file: pq.ParquetFile, where: Sequence[Condition]) -> Sequence[int]:
+    """The row groups in which a row may pass. Where some are deleted, all must be counted."""
+    stored, tests = data.fields(file.schema_arrow), []
+    for condition in () if len(data.deleted) else where:
+        field = stored.get(condition.column)
+        # Statistics miss NaN. A value rounds otherwise if float32 is part of a float64 column.
+        if field and condition.words and field.type not in (pa.float16(), pa.float32()):
+            with suppress(ValueError):  # then the rows themselves decide
+                tests.append(condition._replace(column=field.name).expression(field.type))
+    if not tests:
+        return range(file.num_row_groups)
+    with data.place.open() as source:
+        fragment = ds.ParquetFileFormat().make_fragment(source).subset(reduce(and_, tests))
+        return [group.id for group in fragment.row_groups]
 
 
 def _gathered(batches: Iterator[Any], n_bytes: int, n_rows: int) -> Iterator[pa.RecordBatch]:
@@ -274,14 +237,14 @@ def _gathered(batches: Iterator[Any], n_bytes: int, n_rows: int) -> Iterator[pa.
         yield held.pop()
 
 
-def _probed_bytes(file: pq.ParquetFile, groups: list[int]) -> float:
+def _probed_bytes(file: pq.ParquetFile, groups: list[_Group]) -> float:
     """Of a row, since stored sizes hide what a dictionary saved. Each column read holds pages."""
     names = [field.name for field in file.schema_arrow if varies_in_width(field.type)]
     total = fixed_bytes(file.schema_arrow)
     for at in range(0, len(names) if groups else 0, _PROBE_COLUMNS):
-        some = names[at : at + _PROBE_COLUMNS]
-        batch = next(file.iter_batches(_PROBE_ROWS, groups, some, use_threads=False))
-        total += plain_table(pa.Table.from_batches([batch])).nbytes / len(batch)
+        numbers, some = [group.number for group in groups], names[at : at + _PROBE_COLUMNS]
+        batch = next(file.iter_batches(_PROBE_ROWS, numbers, some, use_threads=False))
+        total += plain_table(pa.table(batch)).nbytes / len(batch)
     return total
 
 
@@ -292,48 +255,16 @@ def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
     return size * min(count, _UNEVEN_ROWS) // count if 0 < 2 * count < n_rows else 0
 
 
-def _agreed(parts: list[_Measured], schema: pa.Schema) -> Annotations:
-    agreed = {n: a for part in parts for n, a in part.annotations.items() if n in schema.names}
-    for name, annotation in agreed.items():
-        for part in (part for part in parts if name in part.schema.names):
-            own = part.annotations.get(name), part.schema.field(name).type
-            if own != (annotation, schema.field(name).type):
-                raise ValueError(
-                    f"Column {name!r} has another Parquet type in {part.file.place} than in other "
-                    f"files. Rewrite them alike, or pass {setting(drop=[name])}."
-                )
-    return agreed
-
-
-def _needs_nanoseconds(parts: list[_Measured], selection: Selection) -> bool:
-    """Whether microseconds would lose digits. No unit of 64 bits holds every INT96."""
-    fine = far = None
-    for part in parts:
-        is_from_spark = SPARK in (part.schema.metadata or {})  # which counts microseconds itself
-        for name in () if is_from_spark else selection.kept(part.int96):
-            units = (_ticks(replace(part.file, int96_unit=unit), name) for unit in ("us", "ns"))
-            for us, ns in zip(*units, strict=True):
-                fine = name if (ns != us * 1000).any() else fine  # both overflow alike
-                far = name if (np.abs(us) > _MOST_MICROSECONDS).any() else far
-    if fine and far:
-        raise ValueError(
-            f"Column {fine!r} holds nanoseconds, and column {far!r} a date outside 1677 to 2262. "
-            "No timestamp holds both. Round the one or bound the other."
-        )
-    return fine is not None
-
-
-def _ticks(data: DataFile, name: str) -> Iterator[np.ndarray]:
-    with data.opened() as file:
+def _ticks(data: DataFile, name: str, unit: str) -> Iterator[np.ndarray]:
+    with opened(data, unit) as file:
         for batch in file.iter_batches(columns=[name], use_threads=False):
-            stamps = (times for times in _times(batch[name]) if pa.types.is_timestamp(times.type))
-            yield from (times.cast(pa.int64()).fill_null(0).to_numpy() for times in stamps)
+            yield from (t.view(np.int64) for t in _times(batch[name]) if t.dtype == f"M8[{unit}]")
 
 
-def _times(cells: pa.Array) -> Iterator[pa.Array]:
+def _times(cells: pa.Array) -> Iterator[np.ndarray]:
     """The dates and timestamps in a column, at any depth."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        yield cells
+        yield cells.drop_null().to_numpy(zero_copy_only=False)
     elif cells.type.num_fields:
         for child in cells.flatten() if pa.types.is_struct(cells.type) else [cells.values]:
             yield from _times(child)

@@ -3,6 +3,8 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.request import url2pathname
@@ -64,6 +66,15 @@ class Place:
         if self.store:
             return self.store.get_file_info(FileSelector(self.path))
         return DISK.get_file_info([(self / name).path for name in os.listdir(self.path)])
+
+
+@contextmanager
+def trying(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """A failure to read the input is a fault of the input, whichever library meets it."""
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, *errors) as error:
+        raise ValueError(f"Cannot {what}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def is_folder(status: FileInfo | None) -> bool:

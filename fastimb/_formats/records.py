@@ -16,10 +16,9 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._engine.notices import setting
 from .._jobs.scratch import Spilled, SpillFiles
-from .cells import nulled
-from .kinds import unpacked
+from .cells import nulled, option
+from .listing import unpacked
 from .places import Place
 from .selection import Selection
 
@@ -82,7 +81,7 @@ class CsvFile:
                     return list(self._blocks(database, spill, "", ""))
             return blocks
         line, cause = max(faults, key=lambda fault: fault[0])
-        raise ValueError(f"Line {line:,} of {self.place} {cause}")
+        raise ValueError(f"Line {line:,} of {self.place}, {cause}")
 
     def _blocks(
         self, database: Any, spill: SpillFiles, quote: str, escape: str
@@ -134,7 +133,7 @@ class CsvFile:
             try:
                 table = database.sql(_QUERY, params=[*values, *sizes]).to_arrow_table()[:-1]
             except InvalidInputException as error:
-                raise self._fault(str(error), text, quote) from None
+                raise self._fault(str(error), text) from None
         marks = [m for m in reversed(_MARKS) if (has_quotes or m == _DELETE) and m in text]
         columns = []
         for name, cells in zip(self.names, map(pa.ChunkedArray.combine_chunks, table), strict=True):
@@ -144,27 +143,22 @@ class CsvFile:
             columns.append(nulled(cells, cells, ["", *self._options.null]))
         return pa.table(columns, self.names)
 
-    def _fault(self, message: str, text: str, quote: str) -> csv.Error:
+    def _fault(self, message: str, text: str) -> csv.Error:
         """The line and the cause, from DuckDB's message, whose own advice is of no use here."""
         found = re.search("Line: ([0-9]+)\nOriginal Line: (.*)", message)
         line, shown = (int(found[1]), found[2].replace(_KEEP, "")) if found else (1, message)
         line -= sum(above.startswith(2 * _COMMENT) for above in text.split("\n", line)[:line])
-        width = len(next(_rows([shown], self.delimiter, quote), ""))
+        cause = (
+            f"starts a row of over {LONGEST_ROW:,} bytes, or a quote that is never closed at the "
+            "end of its cell. Put the whole cell in quotes, and double each quote inside it."
+        )
         if "Expected Number of Columns" in message:
             spaces = " Each of several spaces is a delimiter." * (self.delimiter == " ")
             cause = (
-                f"has {width} fields, but the header has {len(self.names)}: {shown[:80]!r}.{spaces}"
-                f" Mend or delete that row, or pass {setting('CsvOptions', delimiter=...)} if it "
-                f"is not {self.delimiter!r}, or {setting('CsvOptions', skip_rows=...)} if the "
-                "header is lower down."
+                f"does not have the header's {len(self.names)} fields.{spaces} Mend it, or pass "
+                f"{option(delimiter=...)} if not {self.delimiter!r}, or {option(skip_rows=...)}."
             )
-        else:
-            cause = (
-                f"starts a row of over {LONGEST_ROW:,} bytes, or has a quote that is never closed "
-                f"at the end of its cell, such as in {self.names[: width or 1][-1]!r}: "
-                f"{shown[:80]!r}. Put the whole cell in quotes, and double each quote inside it."
-            )
-        return csv.Error(line, cause)
+        return csv.Error(line, f"{shown[:80]!r}, {cause}")
 
     @contextmanager
     def _text(self) -> Iterator[IO[str]]:
@@ -181,7 +175,7 @@ class CsvFile:
         except UnicodeError:
             raise ValueError(
                 f"{self.place} is neither Parquet nor {encoding} text. Save it as CSV, or name its "
-                f"encoding, such as {setting('CsvOptions', encoding='cp1252')}."
+                f"encoding, such as {option(encoding='cp1252')}."
             ) from None
 
 

@@ -10,13 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
+from itertools import filterfalse
 from operator import and_, eq, ge, gt, le, lt, ne
+from statistics import mode
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from .._engine.notices import setting
 from .._jobs.plain import plain_table, plain_type, unviewed_table
 from ..exceptions import ParameterError
 
@@ -91,7 +94,7 @@ def _bare(word: str) -> str:
     return word[1:-1].replace(2 * word[0], word[0]) if word[0] in "'\"" else word
 
 
-@dataclass(frozen=True)
+@dataclass
 class Selection:
     target: str
     carry: Sequence[str] = ()
@@ -102,17 +105,10 @@ class Selection:
     used: Sequence[str] = ()  # the columns that any other option names
 
     def __post_init__(self) -> None:
-        for name in self.drop:
-            if name in self._named:
-                raise ParameterError(f"Column {name!r} is both dropped and used. Choose one.")
-
-    @property
-    def _named(self) -> list[str]:
-        return [self.target, *self.carry, *self.categorical, *self.used, *self.columns]
-
-    @property
-    def compared(self) -> list[str]:
-        return list(dict.fromkeys(condition.column for condition in self.where))
+        self._named = [self.target, *self.carry, *self.categorical, *self.used, *self.columns]
+        self.compared = list({condition.column: None for condition in self.where})
+        for name in set(self.drop).intersection(self._named):
+            raise ParameterError(f"Column {name!r} is both dropped and used. Choose one.")
 
     def kept(self, names: Iterable[str]) -> list[str]:
         named, dropped = set(self._named), set(self.drop)
@@ -122,17 +118,14 @@ class Selection:
         """Those of a table's columns that must be read."""
         needed = {*self.kept(names), *self.compared}
         if len(needed) > MOST_COLUMNS:
-            raise ValueError(
-                f"The table has {len(names):,} columns. The limit is {MOST_COLUMNS:,}."
-            )
+            raise ValueError(f"The table has {len(names):,} columns, of {MOST_COLUMNS:,} allowed.")
         check_names(names, [*self._named, *self.drop, *self.compared], hint)
         return [name for name in names if name in needed]
 
-    def admits(self, keys: Mapping[str, pa.Scalar], stored: Sequence[str] = ()) -> bool:
-        """Whether a row of this partition may pass. A `stored` column overrules a folder's name."""
-        names = [name for name in self.compared if name in keys and name not in stored]
-        row = pa.table({name: pa.repeat(keys[name], 1) for name in names})
-        return not names or len(self.filtered(row)) == 1
+    def admits(self, keys: Mapping[str, pa.Scalar]) -> bool:
+        """Whether a row of this partition may pass."""
+        row = pa.table({name: pa.repeat(keys[name], 1) for name in self.compared if name in keys})
+        return not row or len(self.filtered(row)) == 1
 
     def output(self, read: pa.Schema) -> pa.Schema:
         """Less the columns that only the filter reads."""
@@ -151,19 +144,19 @@ class Selection:
 
 
 def check_names(names: Sequence[str], wanted: Iterable[str], hint: str = "") -> None:
-    known = set(names)
-    for name in wanted:
-        if name not in known:
-            folded = {other.casefold(): other for other in names}
-            near = [folded[match] for match in get_close_matches(str(name).casefold(), folded)]
-            shown = ", ".join(repr(other[:60]) for other in near or names[:_NAMES_SHOWN])
-            listed = "The nearest names are" if near else "The first columns are"
-            raise ParameterError(f"There is no column {name!r}. {listed} {shown}.{hint}")
+    for name in filterfalse(set(names).__contains__, wanted):
+        folded = {other.casefold(): other for other in names}
+        near = [folded[match] for match in get_close_matches(str(name).casefold(), folded)]
+        shown = ", ".join(repr(other[:60]) for other in near or names[:_NAMES_SHOWN])
+        listed = "The nearest names are" if near else "The first columns are"
+        raise ParameterError(f"There is no column {name!r}. {listed} {shown}.{hint}")
 
 
-def require_distinct(names: Iterable[str], hint: str = "") -> None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            raise ValueError(f"Two columns are named {name!r}. Rename one.{hint}")
-        seen.add(name)
+def require_distinct(names: Sequence[str], hint: str = "") -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"Two columns are named {mode(names)!r}. Rename one.{hint}")
+
+
+def refusal(name: str, fault: str, remedy: str = "Rewrite the files alike") -> ValueError:
+    """Of a column that the job could do without."""
+    return ValueError(f"Column {name!r} {fault}. {remedy}, or pass {setting(drop=[name])}.")

@@ -5,30 +5,29 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from os.path import splitext
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from .._engine.notices import setting
-from .._engine.parameters import NONE, one_of
+from .._engine.parameters import one_of
 from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
-from .kinds import PARQUET_SUFFIXES
+from .listing import PARQUET_SUFFIXES
 from .parquet_writer import ParquetWriter
 from .schemas import notes, without_notes
+from .selection import refusal
 
 _BY_SUFFIX = dict.fromkeys(PARQUET_SUFFIXES, "parquet") | {".csv": "csv", ".tsv": "tsv"}
 _BY_SUFFIX |= {".arrow": "arrow", ".feather": "arrow", ".ipc": "arrow", ".arrows": "arrows"}
 _TEXT_CODECS = {"none": "", "gzip": ".gz", "bz2": ".bz2", "zstd": ".zst", "lz4": ".lz4"}
-_CODECS = {  # the first is the default
-    "parquet": ("snappy", "zstd", "gzip", "brotli", "lz4", "none"),
-    "csv": tuple(_TEXT_CODECS),
-    "tsv": tuple(_TEXT_CODECS),
-    "arrow": ("none", "zstd", "lz4"),
-    "arrows": ("none", "zstd", "lz4"),
-}
+_PACKED = {end: codec for codec, end in _TEXT_CODECS.items() if end}
+# The first is the default.
+_CODECS: dict[str, Any] = {"parquet": ("snappy", "zstd", "gzip", "brotli", "lz4", "none")}
+_CODECS |= dict.fromkeys(["csv", "tsv"], tuple(_TEXT_CODECS))
+_CODECS |= dict.fromkeys(["arrow", "arrows"], ("none", "zstd", "lz4"))
 # A spreadsheet starts a formula at =, +, - or @. So do faces, lists, telephone numbers and handles,
 # which are let through unless they hold a call, a link to a program, a cell's address or a sum.
 _ADDRESS = r"\$?[A-Za-z]{1,3}\$?[0-9]+\b"
@@ -42,18 +41,26 @@ _ESCAPED = rf"{_FORMULA}|^([=@\t\r]|[-+].*[\pL(|])"  # on request, all that may 
 Writer = tuple[Callable[[pa.Table], Any], Callable[[BinaryIO, Iterable[Any]], None]]
 
 
-class Format(NamedTuple):
-    name: str
-    codec: str
-    escapes: bool
+class Format:
+    """Readers go by a file's name, `out`, so it must agree with what is asked."""
 
-    @property
-    def is_text(self) -> bool:
-        return self.name in ("csv", "tsv")
-
-    @property
-    def suffix(self) -> str:
-        return f".{self.name}{_TEXT_CODECS[self.codec] if self.is_text else ''}"
+    def __init__(self, out: str, is_file: bool, name: Any, codec: Any, escapes: bool) -> None:
+        stem, end = splitext(out.lower())
+        packed = _PACKED.get(end) if is_file else None
+        named = _BY_SUFFIX.get(splitext(stem)[1] if packed else end)
+        if is_file and named is None:
+            raise ParameterError(
+                f"The name {out!r} must end in .parquet, .csv, .tsv, .arrow or .arrows; CSV may "
+                "add .gz, .bz2, .zst or .lz4. For a folder of parts, end it with a slash."
+            )
+        self.name, self.escapes = name or named or "parquet", escapes
+        self.is_text = self.name in ("csv", "tsv")
+        one_of(*_CODECS).check("format", self.name)
+        self.codec = codec or packed or _CODECS[self.name][0]
+        one_of(*_CODECS[self.name]).check(f"The compression of {self.name}", self.codec)
+        self.suffix = f".{self.name}{_TEXT_CODECS[self.codec] if self.is_text else ''}"
+        if is_file and self.suffix != f".{named}{end if packed else ''}":
+            raise ParameterError(f"The name {out!r} must end in {self.suffix} to be so written.")
 
     def writer(self, schema: pa.Schema, at_once: int = 1) -> Writer:
         """How to encode a block, and how to write encoded blocks as one whole file."""
@@ -73,10 +80,10 @@ class Format(NamedTuple):
         if self.is_text:
             self._guarded(pa.array(schema.names), "The header")
         for field in schema:
-            kind, advice = plain_type(field.type), "Write Parquet."
+            kind, advice = plain_type(field.type), "Write Parquet"
             is_odd = "<" in str(kind) or pa.types.is_interval(kind)  # nested, or an extension
             if self.name == "parquet":
-                fits, advice = not is_odd or _fits_parquet(field), "Write Arrow IPC."
+                fits, advice = not is_odd or _fits_parquet(field), "Write Arrow IPC"
             elif self.is_text:
                 fits = not (is_odd or "binary" in str(kind))
             else:  # an Arrow file has one dictionary to a column, and only the outermost are known
@@ -84,10 +91,7 @@ class Format(NamedTuple):
                 fits &= field.name not in annotated
             if not fits:
                 held = "of a type of Parquet's own" if field.name in annotated else field.type
-                raise ValueError(
-                    f"Column {field.name!r} is {held}, which {self.name} cannot hold. {advice} "
-                    f"To leave it out, pass {setting(drop=[field.name])}."
-                )
+                raise refusal(field.name, f"is {held}, which {self.name} cannot hold", advice)
 
     def _guarded(self, cells: pa.Array, holder: str) -> pa.Array:
         """Text is data, so it is changed for a spreadsheet's sake only on request."""
@@ -126,27 +130,6 @@ class Format(NamedTuple):
         with start(file, schema, options=options) as writer:
             for block in blocks:
                 writer.write_table(block)
-
-
-def format_of(
-    out: str, is_file: bool, name: str | None, codec: str | None, escapes: bool
-) -> Format:
-    """Readers go by a file's name, `out`, so it must agree with what is asked."""
-    stem, end = splitext(out.lower())
-    packed = {end: codec for codec, end in _TEXT_CODECS.items() if end and is_file}.get(end)
-    named = _BY_SUFFIX.get(splitext(stem)[1] if packed else end)
-    if is_file and named is None:
-        raise ParameterError(
-            f"The name {out!r} must end in .parquet, .csv, .tsv, .arrow or .arrows; CSV may add "
-            ".gz, .bz2, .zst or .lz4. For a folder of parts, end it with a slash."
-        )
-    name, codec = name or named or "parquet", codec or packed
-    one_of(*_CODECS).check("format", name)
-    (NONE | one_of(*_CODECS[name])).check(f"The compression of {name}", codec)
-    found = Format(name, codec or _CODECS[name][0], escapes)
-    if is_file and found.suffix != f".{named}{end if packed else ''}":
-        raise ParameterError(f"The name {out!r} must end in {found.suffix} to be so written.")
-    return found
 
 
 def _fits_parquet(field: pa.Field) -> bool:

@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster
 from pyarrow import csv, feather
 
 import fastimb
-from fastimb._formats import parts
+from fastimb._formats import output
 from fastimb._jobs.output import Output
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
@@ -151,7 +151,7 @@ def test_workers_write_the_parts_of_a_folder(client, tmp_path, monkeypatch):
     feather.write_feather(table, source := tmp_path / "in.arrow")
     job = ["resample", str(source), f"{tmp_path}/out/", "--target", "label", "--seed", "0"]
     job += ["--carry", "id", "at", "--lineage", "--overwrite", "--report", f"{tmp_path}/run.json"]
-    monkeypatch.setattr(parts, "PART_BYTES", 1)
+    monkeypatch.setattr(output, "PART_BYTES", 1)
     made = []
     for where in ([], ["--scheduler", client.scheduler.address]):
         assert main([*job, *where]) == 0

@@ -111,11 +111,11 @@ def test_ordinary_variants_give_the_clean_table(read, content, options):
         (CLEAN.replace("label\n", "label\nkg,,,0\n"), ["'amount'", "'kg'", "units"]),
         (CLEAN + "1233.75,1241,Total,2\n", ["'town'", "'Total'", "totals"]),
         (CLEAN + CLEAN, ["'amount'", "second header"]),
-        (CLEAN + "1,2\n", ["Line 6", "2 fields", "'1,2'"]),
+        (CLEAN + "1,2\n", ["Line 6", "header's 4 fields", "'1,2'"]),
         ("a,b,c,d\n" + CLEAN, ["'label'", "--skip-rows"]),
         ("1.5,common\n2.5,label\n", ["no column 'label'", "--no-header"]),
         ("1.5,label\n2,common\n3,label\n", ["'1.5,label'", "--no-header"]),
-        ('label,note\n0,"open\n1,b\n0,"c"\n', ["'note'", "never closed"]),
+        ('label,note\n0,"open\n1,b\n0,"c"\n', ["Line 2", '0,"open', "never closed"]),
         ("day,label\n13/02/2024,0\n02/13/2024,1\n", ["'day'", "'02/13/2024'", "one form"]),
         ("day,label\n13/02/2024,0\n30/02/2024,1\n", ["'day'", "'30/02/2024'"]),
         ("day,label\n13/02/24,0\n14/02/24,1\n", ["'day'", "--date-format"]),
@@ -129,14 +129,14 @@ def test_ordinary_variants_give_the_clean_table(read, content, options):
         (CLEAN.replace("label", "Labels"), ["nearest", "'Labels'"]),
         ("day,label\n01/02/2024,0\n03/02/2024,1\n", ["'day'", "'01/02/2024'", "--date-format"]),
         ("x,label\n9007199254740993,0\n0.5,1\n", ["'x'", "9007199254740993", "--carry"]),
-        ('label,note\n0,"open\n1,b\n0,c\n', ["'note'", "never closed"]),
+        ('label,note\n0,"open\n1,b\n0,c\n', ["Line 2", '0,"open', "never closed"]),
         ("x,label\n", ["no rows"]),
         ("day,label\n1 Jan 2024,0\n2 Foo 2024,1\n", ["'day'", "'2 Foo 2024'"]),
-        ("x,label\n" + "1,0\n" * 10 + "1,2,3,4\n", ["Line 12", "4 fields"]),
-        ("x,label\n1,5,0\n2,5,1\n3,5,1\n", ["Line 2", "3 fields"]),
-        ('"x","label"\n1,0,\n2,1,\n3,1,\n', ["Line 2", "3 fields"]),
-        ('x,label\r\n"a\\"b",0\r\n1,1\r\n2\r\n', ["Line 4", "1 fields"]),
-        ('x,label\n1,0\n2,"cut sho', ["Line 3", "'label'", "never closed"]),
+        ("x,label\n" + "1,0\n" * 10 + "1,2,3,4\n", ["Line 12", "'1,2,3,4'", "2 fields"]),
+        ("x,label\n1,5,0\n2,5,1\n3,5,1\n", ["Line 2", "'1,5,0'", "2 fields"]),
+        ('"x","label"\n1,0,\n2,1,\n3,1,\n', ["Line 2", "'1,0,'", "2 fields"]),
+        ('x,label\r\n"a\\"b",0\r\n1,1\r\n2\r\n', ["Line 4", "'2'", "2 fields"]),
+        ('x,label\n1,0\n2,"cut sho', ["Line 3", "cut sho", "never closed"]),
         ("x,label\n$1.5,0\n€2.5,1\n", ["'x'", "'€2.5'"]),
         ("x,label\n" + "".join(f"{n}.5,0\n" for n in range(30)) + "<0.1,1\n", ["'x'", "'<0.1'"]),
         ("", ["no header"]),
@@ -316,7 +316,7 @@ def test_a_column_of_percentages_or_prices_is_numbers(read):
 
 def test_a_fault_in_a_later_piece_names_its_line(read, monkeypatch):
     monkeypatch.setattr(records, "PIECE_CHARS", 50)
-    with pytest.raises(ValueError, match=r"Line 104 .* 1 fields"):
+    with pytest.raises(ValueError, match=r"Line 104 .*'2'.* 2 fields"):
         read("Title\r\nx,label\r\n\r\n" + "1,0\r\n" * 100 + "2\r\n" + "1,0\r\n" * 100)
 
 

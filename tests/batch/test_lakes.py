@@ -197,7 +197,7 @@ def test_a_tables_files_are_never_read_without_its_log(iceberg, monkeypatch, cap
         next(Path("shop/orders/data").iterdir()),
         next(Path("lake/delta").rglob("*.parquet")),
     ):
-        with pytest.raises(ValueError, match=r"(Delta|Iceberg) table, and only the table's log"):
+        with pytest.raises(ValueError, match=r"(Delta|Iceberg) table .*only the table's log"):
             read_table(source, "label")
     for module, extra, source in [
         ("deltalake", "delta", "lake/delta"),

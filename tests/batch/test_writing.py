@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastimb
-from fastimb._formats import atomic, parts
+from fastimb._formats import atomic, output
 from fastimb._formats.parquet_writer import ParquetWriter
 from fastimb._formats.places import locate
 from fastimb._jobs.output import shuffled
@@ -65,7 +65,7 @@ def test_joined_row_groups_are_the_file_that_pyarrow_writes(n_blocks):
     ],
 )
 def test_every_form_holds_the_same_rows(name, options, query, duck, monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 1)
+    monkeypatch.setattr(output, "PART_BYTES", 1)
     resample(name, **options)
     expected = fastimb.resample(TABLE, "label", fastimb.SMOTE(random_state=0)).data
     assert read_table(name, "label").cast(TABLE.schema).equals(expected)
