@@ -1,7 +1,7 @@
 """A plan describes a method's output. Any range of output rows can be made from it alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -267,6 +267,8 @@ class Plan:
     ----------
     parts : iterable of Part
         In the order of the output.
+    advice : str, default=""
+        Ends the warning for a class that misses its size by more than a twentieth.
 
     Methods
     -------
@@ -282,11 +284,10 @@ class Plan:
     (3, array([4, 1, 0]))
     """
 
-    advice = ""  # ends the warning for a class that misses its size
-    tolerance = 0.05  # the share of a size that may be missed without one
+    tolerance = 0.05  # the share of a size that may be missed without a warning
 
-    def __init__(self, parts: Iterable[Part]) -> None:
-        self.parts = list(filter(len, parts))
+    def __init__(self, parts: Iterable[Part], advice: str = "") -> None:
+        self.parts, self.advice = list(filter(len, parts)), advice
         self._starts = np.cumsum([0, *map(len, self.parts)])
 
     def __len__(self) -> int:
@@ -356,3 +357,10 @@ class Plan:
             else:
                 counts += classes.recoded(Plan([part]).codes(classes)).counts
         return counts
+
+
+def by_class(classes: Classes, chosen: Mapping[int, np.ndarray | Part], advice: str = "") -> Plan:
+    """Classes by ascending label: the rows `chosen` of some, and all of any other."""
+    parts = {c: chosen[c] if c in chosen else classes.members(c) for c in classes.present()}
+    kept = (part if isinstance(part, Part) else Kept(part, c) for c, part in parts.items())
+    return Plan(kept, advice)

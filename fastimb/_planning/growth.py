@@ -39,8 +39,7 @@ class Growth:
     Methods
     -------
     plan(parts)
-        The whole input, and then these parts in ascending order of class. Any `advice=` ends the
-        warning for a class that misses its size by more than a twentieth.
+        The whole input, and then these parts in ascending order of class. `advice=` is `Plan`'s.
 
     Examples
     --------
@@ -71,9 +70,7 @@ class Growth:
         new = [*parts, *self._copies]
         if len(new) > 1:
             new.sort(key=lambda part: getattr(part, "code", None) or 0)
-        plan = Plan([Everything(len(self._classes.codes)), *new])
-        plan.advice = advice
-        return plan
+        return Plan([Everything(len(self._classes.codes)), *new], advice)
 
 
 @dataclass
@@ -148,6 +145,13 @@ class Interpolated(Part):
             step=steps if self.scale == 1 else self.scale * steps,
             damping=None if self.damping is None else self.damping[at],
         )
+
+    def base_places(self) -> np.ndarray:
+        """For each new row, its base's place among the `bases`."""
+        places = np.empty(len(self), self.bases.dtype)
+        for span in spans(len(self), rows_per_task(0)):
+            places[span] = self.cells(span) // self.neighbors.shape[1]
+        return places
 
     def damp(self, is_damped: np.ndarray, generator: RandomState) -> None:
         """Shorten each step towards a marked cell of `neighbors`, to under half at random."""

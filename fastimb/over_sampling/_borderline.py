@@ -9,32 +9,12 @@ from .._planning.growth import interpolated
 from ..plans import (
     Dataset,
     Growth,
-    Interpolated,
     Plan,
-    Search,
     SearchingSampler,
     Workload,
     with_parameters,
 )
 from .base import BaseOverSampler
-
-
-def plan_borderline_smote(
-    data: Dataset, targets: dict[int, int], search: Search, wide: Search, seed: Seed, mixed: bool
-) -> Plan:
-    """`wide` finds the rows in danger. If `mixed`, their partners may be of any class."""
-    classes, m, parts = data.classes, wide.usable_k(None), []
-    growth = Growth(data, targets, search, within_class=not mixed)
-    n_other = wide.count_others(dict.fromkeys(growth.ks, m))
-    for code, members, k, count in growth:
-        if len(danger := members[in_danger(n_other[code], m)]):
-            pool = search.among(classes.everyone() if mixed else members)
-            parts.append(part := interpolated(pool, danger, k, count, code, seed))
-            if mixed:  # a step towards another class goes less than half of the way
-                part.damp(classes.codes[part.neighbors] != code, check_random_state(seed))
-    plan = growth.plan(parts, "None of its rows is in danger: change m_neighbors, or use SMOTE.")
-    plan.tolerance = 0
-    return plan
 
 
 def in_danger(n_other: np.ndarray, m: int) -> np.ndarray:
@@ -48,7 +28,7 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
     classes. A class with no such row gains nothing, and a warning says so.
 
     As in imbalanced-learn, and unlike the paper, the second kind draws partners from one list of
-    neighbours of any class, and steps towards an outsider by a product of two uniforms.
+    neighbours of any class, and steps towards another class by a product of two uniforms.
 
     Parameters
     ----------
@@ -88,11 +68,21 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
-        self.nn_k_, self.nn_m_ = search.estimator, wide.estimator
-        mixed = self.kind == "borderline-2"
-        plan = plan_borderline_smote(data, targets, search, wide, self.random_state, mixed)
-        grown = (part for part in plan.parts if isinstance(part, Interpolated))
-        self.in_danger_indices = {data.classes.labels[part.code]: part.bases for part in grown}
+        self.nn_k_, self.nn_m_, self.in_danger_indices = search.estimator, wide.estimator, {}
+        classes, seed, m = data.classes, self.random_state, wide.usable_k(None)
+        mixed = self.kind == "borderline-2"  # then partners may be of any class
+        growth, parts = Growth(data, targets, search, within_class=not mixed), []
+        n_other = wide.count_others(dict.fromkeys(growth.ks, m))
+        for code, members, k, count in growth:
+            if len(danger := members[in_danger(n_other[code], m)]):
+                self.in_danger_indices[classes.labels[code]] = danger
+                pool = search.among(classes.everyone() if mixed else members)
+                parts.append(part := interpolated(pool, danger, k, count, code, seed))
+                if mixed:  # a step towards another class goes less than half of the way
+                    part.damp(classes.codes[part.neighbors] != code, check_random_state(seed))
+        advice = "None of its rows is in danger: change m_neighbors, or use SMOTE."
+        plan = growth.plan(parts, advice)
+        plan.tolerance = 0
         return plan
 
     def held_bytes(self, work: Workload) -> float:

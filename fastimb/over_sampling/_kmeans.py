@@ -19,38 +19,6 @@ class _NoCluster(RuntimeError, ValueError):
     """The first, as in imbalanced-learn; the second, since the cause lies in the input."""
 
 
-def plan_kmeans_smote(
-    data: Dataset,
-    targets: dict[int, int],
-    search: Search,
-    seed: Seed,
-    clusterer: Any,
-    threshold: Any,
-    exponent: Any,
-    exact: bool,
-) -> Plan:
-    growth, parts = Growth(data, targets, search), []
-    for code, members, k, count in growth:
-        # 1. Cluster all rows, and keep the clusters where the class is common enough.
-        least = count / sum(targets.values()) / 2 if threshold == "auto" else threshold
-        with serially():
-            clusters = clusterer.fit_predict(data.rows.numbers())
-        groups = _qualifying(clusters, members, least, k)
-        if not groups:
-            raise _NoCluster(
-                f"No cluster has {k + 1} rows and a share of {least:.3g} of class "
-                f"{data.classes.name(code)}. Lower cluster_balance_threshold, or ask for more "
-                "clusters in kmeans_estimator."
-            )
-        # 2. Give more rows to the sparser ones.
-        weights = _sparsities(search, groups, exponent)
-        shares = apportion(weights, count) if exact else np.ceil(count * weights)
-        # 3. Apply SMOTE within each.
-        for ids, share in zip(groups, shares, strict=True):
-            parts.append(interpolated(search.among(ids), ids, k, int(share), code, seed))
-    return growth.plan(parts, advice="Pass exact_counts=True to meet it.")
-
-
 def _qualifying(
     clusters: np.ndarray, members: np.ndarray, threshold: float, k: int
 ) -> list[np.ndarray]:
@@ -141,8 +109,25 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
         self.nn_k_, self.kmeans_estimator_ = search.estimator, clusterer
         one = getattr(clusterer, "n_clusters", None) == 1
         self.cluster_balance_threshold_ = least = -np.inf if one else self.cluster_balance_threshold
-        seed, exponent, exact = self.random_state, self.density_exponent, self.exact_counts
-        return plan_kmeans_smote(data, targets, search, seed, clusterer, least, exponent, exact)
+        growth, seed, parts = Growth(data, targets, search), self.random_state, []
+        for code, members, k, count in growth:
+            # 1. Cluster all rows, and keep the clusters where the class is common enough.
+            threshold = count / sum(targets.values()) / 2 if least == "auto" else least
+            with serially():
+                clusters = clusterer.fit_predict(data.rows.numbers())
+            if not (groups := _qualifying(clusters, members, threshold, k)):
+                raise _NoCluster(
+                    f"No cluster has {k + 1} rows and a share of {threshold:.3g} of class "
+                    f"{data.classes.name(code)}. Lower cluster_balance_threshold, or ask for more "
+                    "clusters in kmeans_estimator."
+                )
+            # 2. Give more rows to the sparser ones.
+            weights = _sparsities(search, groups, self.density_exponent)
+            shares = apportion(weights, count) if self.exact_counts else np.ceil(count * weights)
+            # 3. Apply SMOTE within each.
+            for ids, share in zip(groups, shares, strict=True):
+                parts.append(interpolated(search.among(ids), ids, k, int(share), code, seed))
+        return growth.plan(parts, advice="Pass exact_counts=True to meet it.")
 
     def _clusterer(self) -> Any:
         from sklearn.cluster import MiniBatchKMeans

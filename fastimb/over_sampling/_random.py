@@ -22,24 +22,6 @@ from ..plans import (
 from .base import BaseOverSampler
 
 
-def plan_random_over(
-    data: Dataset, targets: dict[int, int], seed: Seed, shrinkage: Mapping[Any, float] | None
-) -> Plan:
-    generator, (n_rows, width) = check_random_state(seed), data.rows.shape
-    if shrinkage is not None:
-        width = data.numbers(np.arange(1)).shape[1]  # a column of vectors counts for each number
-    bandwidth = (4 / ((width + 2) * n_rows)) ** (1 / (width + 4))
-    parts: list[Part] = [Everything(n_rows)]
-    for code, count in targets.items():
-        members = data.classes.members(code)
-        parts.append(part := _Repeated(members, data.picks(generator, len(members), count), code))
-        if shrinkage is not None:
-            factor = shrinkage[data.classes.labels[code]] * bandwidth
-            part.noise = data.normals(generator, count, width)
-            part.spread = factor * _deviations(data, members)
-    return Plan(parts)
-
-
 @dataclass
 class _Repeated(Part):
     members: np.ndarray
@@ -62,7 +44,8 @@ class _Repeated(Part):
         return Recipe(self.base_rows(at), noise=noise)
 
 
-def _deviations(data: Dataset, members: np.ndarray) -> np.ndarray:
+def _spread(data: Dataset, members: np.ndarray) -> np.ndarray:
+    """The standard deviation of each column within a class."""
     with np.errstate(over="ignore"):
         narrow = data.rows.deviations(members)
     # imbalanced-learn's float32 sums are kept where they are right to three digits.
@@ -115,7 +98,18 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         self.shrinkage_ = self._shrinkage_by_label()
-        return plan_random_over(data, targets, self.random_state, self.shrinkage_)
+        generator = check_random_state(self.random_state)
+        parts: list[Part] = [Everything(len(data))]
+        for code, count in targets.items():
+            members = data.classes.members(code)
+            part = _Repeated(members, data.picks(generator, len(members), count), code)
+            if self.shrinkage_ is not None:
+                width = len(spread := _spread(data, members))
+                bandwidth = (4 / ((width + 2) * len(data))) ** (1 / (width + 4))
+                part.spread = self.shrinkage_[data.classes.labels[code]] * bandwidth * spread
+                part.noise = data.normals(generator, count, width)
+            parts.append(part)
+        return Plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
         normals = 8 * np.minimum(work.new * work.n_numbers, MOST_HELD).sum()

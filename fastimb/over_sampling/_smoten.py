@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,10 +11,11 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
 from .._containers.arrays import ArrayRows
-from .._engine.draws import Draws, Positions, Seed
+from .._engine.draws import Draws, Positions
 from .._engine.notices import setting
 from .._engine.parameters import NONE, having
 from .._engine.points import Points, profile_points
+from .._engine.rows import Rows
 from .._engine.tags import ResamplingTags
 from .._planning.votes import elected
 from ..plans import (
@@ -24,52 +25,28 @@ from ..plans import (
     Part,
     Plan,
     Recipe,
-    Search,
     Workload,
     with_parameters,
 )
-from ._categories import cells, fit_on_levels
+from ._categories import cells, codes_of, fit_on_levels
 from ._smote import SMOTE
 
 _SHARES_PER_LEVEL = 25  # that take, with one copy, the memory that a budget allows for a level
 
 
-def plan_smoten(
-    data: Dataset,
-    targets: dict[int, int],
-    search: Search,
-    seed: Seed,
-    levels_of: Callable[[int, np.ndarray | None], Iterable[np.ndarray]],
-) -> Plan:
-    """`levels_of(column, ids)` gives the levels of these rows, or of all, as runs of codes."""
-    # 1. Describe each level that a growing row holds by the shares that the classes have of it.
-    growing = data.classes.members_of([code for code in targets if targets[code]])
-    if not len(growing):
-        return Growth(data, targets, search).plan([])
-    codes, profiles = _profiles(data, growing, levels_of)
-    search = replace(search, points=partial(_points, growing, codes, profiles))
-    growth, parts = Growth(data, targets, search), []
-    for code, members, k, count in growth:
-        # 2. Each row and its neighbours elect a level in each column.
-        donors = elected(search.among(members), k, growing, codes)
-        # 3. A new row is what a random row elected.
-        picks = data.integers(check_random_state(seed), len(members), count)
-        parts.append(_Elected(members, list(donors), picks, code))
-    return growth.plan(parts)
-
-
-def _profiles(
-    data: Dataset, rows: np.ndarray, levels_of: Callable[..., Iterable[np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray]:
+def _profiles(data: Dataset, levels: Rows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows' levels, numbered through all columns; and for each of those its class shares."""
     codes, held = np.empty((len(rows), data.rows.shape[1]), np.int32), list[np.ndarray]()
     for column in range(codes.shape[1]):
-        levels = np.concatenate([*levels_of(column, rows)])
-        is_held = np.bincount(levels) > 0
-        codes[:, column] = (is_held.cumsum(dtype=np.int32) - 1 + sum(map(len, held)))[levels]
+        own = codes_of(levels, column, rows)
+        is_held = np.bincount(own) > 0
+        codes[:, column] = (is_held.cumsum(dtype=np.int32) - 1 + sum(map(len, held)))[own]
         held.append(np.flatnonzero(is_held))
     _require_room(data, list(map(len, held)))
-    shares = [_class_shares(levels_of(j, None), data.classes, each) for j, each in enumerate(held)]
+    shares = [
+        _class_shares(levels.codes_in_blocks(column), data.classes, each)
+        for column, each in enumerate(held)
+    ]
     return codes, np.concatenate(shares)
 
 
@@ -80,7 +57,7 @@ def _points(rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, ids: np.n
 @dataclass
 class _Elected(Part):
     members: np.ndarray
-    donors: list[np.ndarray]  # by column, the row whose level each member's neighbours elect
+    donors: Sequence[np.ndarray]  # by column, the row whose level each member's neighbours elect
     picks: Draws
     code: int
 
@@ -164,21 +141,34 @@ class SMOTEN(SMOTE):
     _rules = {"categorical_encoder": NONE | having("fit_transform")}
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        search, rows = self.make_search(data, "k_neighbors"), data.rows
-        self.nn_k_ = search.estimator
-        if self.categorical_encoder is None:
-            return plan_smoten(data, targets, search, self.random_state, rows.codes_in_blocks)
-        self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
-        encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
-        if encoded.shape != rows.shape:
-            raise ValueError("categorical_encoder must give one column for each column of X.")
-        return plan_smoten(
-            data, targets, search, self.random_state, ArrayRows(encoded).codes_in_blocks
-        )
+        search, levels = self.make_search(data, "k_neighbors"), self._encoded(data.rows)
+        self.nn_k_, growth, parts = search.estimator, Growth(data, targets, search), []
+        if not growth.ks:
+            return growth.plan([])
+        # 1. Describe each level that a growing row holds by the shares that the classes have of it.
+        growing = data.classes.members_of([code for code in targets if targets[code]])
+        codes, profiles = _profiles(data, levels, growing)
+        search = replace(search, points=partial(_points, growing, codes, profiles))
+        for code, members, k, count in growth:
+            # 2. Each row and its neighbours elect a level in each column.
+            donors = elected(search.among(members), k, growing, codes)
+            # 3. A new row is what a random row elected.
+            picks = data.integers(check_random_state(self.random_state), len(members), count)
+            parts.append(_Elected(members, donors, picks, code))
+        return growth.plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
         per_row = work.id_bytes + work.n_categories * (4 + 2 * work.id_bytes)
         return work.growth_bytes() + work.n_growing * (per_row + 12)  # a column as it is read
+
+    def _encoded(self, rows: Rows) -> Rows:
+        if self.categorical_encoder is None:
+            return rows
+        self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
+        encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
+        if encoded.shape != rows.shape:
+            raise ValueError("categorical_encoder must give one column for each column of X.")
+        return ArrayRows(encoded)
 
     def _open(self, X: Any, y: Any) -> Dataset:
         if sparse.issparse(X):

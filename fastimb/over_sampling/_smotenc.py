@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -8,12 +8,11 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from .._containers.sparse import SparseRows
-from .._engine.draws import Positions, Seed, permutation
+from .._engine.draws import Positions
 from .._engine.parameters import NONE, Rule, having, one_of
 from .._engine.points import Points, ranked_by_count
 from .._engine.rows import Rows
-from .._engine.threads import spans
-from .._engine.votes import winners
+from .._engine.votes import random_winners
 from .._planning.growth import interpolated
 from .._planning.needs import id_bytes, list_length
 from ..plans import (
@@ -23,46 +22,15 @@ from ..plans import (
     Part,
     Plan,
     Recipe,
-    Search,
     Workload,
     with_parameters,
 )
 from ._categories import category_columns, codes_of, fit_on_levels, merged_by_encoder
 from ._smote import SMOTE
 
-_STEP = 1 << 17
 _LISTED = Rule(
     "a list of columns", lambda given: isinstance(given, Iterable) and not isinstance(given, str)
 )
-
-
-def plan_smotenc(
-    data: Dataset,
-    targets: dict[int, int],
-    search: Search,
-    seed: Seed,
-    numbers: list[int],
-    categories: dict[int, Callable[[np.ndarray], np.ndarray]],
-) -> tuple[Plan, dict[Any, float]]:
-    """The plan, and each class's median deviation. `categories` give rows' levels, by column."""
-    growth, parts, medians = Growth(data, targets, search), [], {}
-    if search.metric == "cosine" and isinstance(data.rows, SparseRows):
-        raise ValueError("SMOTENC takes metric='cosine' for dense rows only. Pass X.toarray().")
-    for code, members, k, count in growth:
-        # 1. An unequal category counts as much as the median deviation of the numbers.
-        spreads = data.rows.deviations(members, numbers, np.float64, shifted=True)
-        medians[data.classes.labels[code]] = median = np.median(spreads)
-        penalty = (median or min(spreads[spreads > 0], default=1.0)) ** 2
-        codes = [levels_of(members) for levels_of in categories.values()]
-        ranks = np.column_stack([ranked_by_count(levels) for levels in codes])
-        mixed = replace(
-            search, points=partial(_points, data.rows, members, numbers, ranks, penalty)
-        )
-        # 2. Interpolate the numbers.
-        part = interpolated(mixed.among(members), members, k, count, code, seed)
-        # 3. Take each category from a vote of the base row's neighbours.
-        parts.append(_voted(part, dict(zip(categories, codes, strict=True)), seed))
-    return growth.plan(parts), medians
 
 
 def _points(
@@ -76,18 +44,19 @@ def _points(
     return rows.mixed_points(ids, numbers, ranks[members.searchsorted(ids)], penalty)
 
 
-def _voted(part: Interpolated, codes: dict[int, np.ndarray], seed: Seed) -> Part:
-    generator, bases = check_random_state(seed), _base_places(part)
-    voters = part.bases.searchsorted(part.neighbors)
-    slots = {column: _vote(levels[voters], bases, generator) for column, levels in codes.items()}
-    return _NeighborsVote(part, slots, part.code)
-
-
-@dataclass
 class _NeighborsVote(Part):
-    numbers: Interpolated
-    slots: dict[int, np.ndarray]  # by column, which of the base's neighbours gives each new row's
-    code: int
+    """Interpolated numbers, with categories by vote. `codes` are the class's, by column."""
+
+    def __init__(
+        self, numbers: Interpolated, codes: dict[int, np.ndarray], generator: np.random.RandomState
+    ) -> None:
+        self.numbers, self.code = numbers, numbers.code
+        voters, bases = numbers.bases.searchsorted(numbers.neighbors), numbers.base_places()
+        # By column, which of the base's neighbours gives each new row's category.
+        self.slots = {
+            column: random_winners(levels[voters], bases, generator)
+            for column, levels in codes.items()
+        }
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -100,32 +69,6 @@ class _NeighborsVote(Part):
         starts = cells - cells % neighbors.shape[1]
         donors = {column: neighbors.take(starts + slot[at]) for column, slot in self.slots.items()}
         return replace(self.numbers.recipe(at), donors=donors)
-
-
-def _base_places(part: Interpolated) -> np.ndarray:
-    """For each new row, its base's place in the class."""
-    places = np.empty(len(part), part.bases.dtype)
-    for span in spans(len(part), _STEP):
-        places[span] = part.cells(span) // part.neighbors.shape[1]
-    return places
-
-
-def _vote(levels: np.ndarray, bases: np.ndarray, generator: np.random.RandomState) -> np.ndarray:
-    """Shuffle all (new row, winner) pairs together, and give each row its first."""
-    slots, counts = winners(levels)
-    cuts = list(spans(len(bases), _STEP))
-    order = permutation(generator, sum(int(counts[bases[span]].sum()) for span in cuts))
-    places = np.empty_like(order)
-    for span in spans(len(order), _STEP):
-        places[order[span]] = np.arange(span.start, span.stop, dtype=order.dtype)
-    elected, offset = np.empty(len(bases), np.min_scalar_type(levels.shape[1])), 0
-    for span in cuts:
-        sizes = counts[bases[span]]
-        starts, total = np.cumsum(sizes) - sizes, int(sizes.sum())
-        firsts = np.minimum.reduceat(places[offset : offset + total], starts)
-        elected[span] = slots[bases[span], order[firsts].astype(np.int64) - offset - starts]
-        offset += total
-    return elected
 
 
 @with_parameters
@@ -183,19 +126,26 @@ class SMOTENC(SMOTE):
     }
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        search, columns = self.make_search(data, "k_neighbors"), self.categorical_features_.tolist()
-        self.nn_k_, numbers = search.estimator, self.continuous_features_.tolist()
-        levels: dict[int, Any] = {
-            column: partial(codes_of, data.rows, column) for column in columns
-        }
-        if self.categorical_encoder is not None:
-            self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
-            merged = merged_by_encoder(encoder, data.rows, columns)
-            levels = {column: codes.take for column, codes in zip(columns, merged, strict=True)}
-        plan, self.median_std_ = plan_smotenc(
-            data, targets, search, self.random_state, numbers, levels
-        )
-        return plan
+        search, levels = self.make_search(data, "k_neighbors"), self._levels(data.rows)
+        self.nn_k_, self.median_std_ = search.estimator, {}
+        numbers, seed = self.continuous_features_.tolist(), self.random_state
+        growth, parts = Growth(data, targets, search), []
+        if search.metric == "cosine" and isinstance(data.rows, SparseRows):
+            raise ValueError("SMOTENC takes metric='cosine' for dense rows only. Pass X.toarray().")
+        for code, members, k, count in growth:
+            # 1. An unequal category counts as much as the median deviation of the numbers.
+            spreads = data.rows.deviations(members, numbers, np.float64, shifted=True)
+            self.median_std_[data.classes.labels[code]] = median = np.median(spreads)
+            penalty = (median or min(spreads[spreads > 0], default=1.0)) ** 2
+            codes = {column: levels_of(members) for column, levels_of in levels.items()}
+            ranks = np.column_stack([ranked_by_count(each) for each in codes.values()])
+            points = partial(_points, data.rows, members, numbers, ranks, penalty)
+            # 2. Interpolate the numbers.
+            pool = replace(search, points=points).among(members)
+            part = interpolated(pool, members, k, count, code, seed)
+            # 3. Take each category from a vote of the base row's neighbours.
+            parts.append(_NeighborsVote(part, codes, check_random_state(seed)))
+        return growth.plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
         k, size, width = list_length(self.k_neighbors), work.id_bytes, work.n_categories
@@ -203,6 +153,15 @@ class SMOTENC(SMOTE):
         votes = work.new.sum() * (size + width) + most * 2 * k * id_bytes(most * k / 2)
         voters = work.n_growing * (8 * width + k * 20 + 16)
         return work.growth_bytes(k) + voters + votes + work.deviation_bytes()
+
+    def _levels(self, rows: Rows) -> dict[int, Callable[[np.ndarray], np.ndarray]]:
+        """By column, what gives the codes of some rows' categories."""
+        columns = self.categorical_features_.tolist()
+        if self.categorical_encoder is None:
+            return {column: partial(codes_of, rows, column) for column in columns}
+        self.categorical_encoder_ = clone(self.categorical_encoder)
+        merged = merged_by_encoder(self.categorical_encoder_, rows, columns)
+        return {column: codes.take for column, codes in zip(columns, merged, strict=True)}
 
     def _check_rows(self, data: Dataset) -> None:
         self.n_features_ = width = data.rows.shape[1]

@@ -8,59 +8,17 @@ from sklearn.utils import check_random_state
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number
 from .._planning.growth import interpolated
-from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, Workload, with_parameters
+from ..plans import Dataset, Growth, Plan, SearchingSampler, Workload, with_parameters
 from ._borderline import in_danger
 from .base import BaseOverSampler
 
 _SVC_CACHE_BYTES = 210 * 10**6
 
 
-def plan_svm_smote(
-    data: Dataset,
-    targets: dict[int, int],
-    search: Search,
-    wide: Search,
-    seed: Seed,
-    svm: Any,
-    out_step: float,
-) -> Plan:
-    """`wide` sorts the support vectors into those in danger, the safe, and noise."""
-    classes, m, parts = data.classes, wide.usable_k(None), []
-    growth, generator = Growth(data, targets, search), check_random_state(seed)
-    n_other = wide.count_others(dict.fromkeys(growth.ks, m))
-    for code, members, k, count in growth:
-        support = _support(data, svm, seed)
-        support = support[classes.codes[support] == code]
-        outsiders = n_other[code][members.searchsorted(support)]
-        danger, safe = support[in_danger(outsiders, m)], support[2 * outsiders < m]
-        if not len(danger) + len(safe):
-            raise ValueError(
-                f"Every support vector of class {classes.name(code)} is noise: all of its "
-                f"{m} neighbours are of other classes. Raise m_neighbors, or use SMOTE."
-            )
-        inward = int(generator.beta(10, 10) * (count + 1))
-        inward = count if not len(safe) else inward if len(danger) else 0
-        pool = search.among(members)
-        for bases, share, scale in ((danger, inward, 1.0), (safe, count - inward, -out_step)):
-            if share:
-                parts.append(interpolated(pool, bases, k, share, code, seed))
-                parts[-1].scale = scale
-    return growth.plan(parts)
-
-
-def _support(data: Dataset, svm: Any, seed: Seed) -> np.ndarray:
-    # A fit draws from a generator, so only with an integer seed can one serve every class.
-    if not (isinstance(seed, Integral) and hasattr(svm, "support_")):
-        svm.fit(data.rows.numbers(), data.classes.for_estimators())
-    if not hasattr(svm, "support_"):
-        raise RuntimeError(f"svm_estimator must set support_ when fitted, as SVC does: {svm}.")
-    return svm.support_.astype(np.intp)
-
-
 @with_parameters
 class SVMSMOTE(SearchingSampler, BaseOverSampler):
     """SMOTE from support vectors: towards neighbours from those in danger, away from them for
-    the safe ones. Support vectors among outsiders alone are noise, and are not used.
+    the safe ones. Support vectors among other classes alone are noise, and are not used.
 
     As in imbalanced-learn, and unlike the paper, the two groups share the new rows at random. If
     one is empty, the other makes them all.
@@ -103,13 +61,45 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
     _rules = {"svm_estimator": NONE | having("fit", "predict"), "out_step": number(0, 1)}
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        from sklearn.svm import SVC
-
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
-        self.nn_k_, self.nn_m_ = search.estimator, wide.estimator
-        seed, given = self.random_state, self.svm_estimator
-        self.svm_estimator_ = svm = SVC(random_state=seed) if given is None else clone(given)
-        return plan_svm_smote(data, targets, search, wide, seed, svm, self.out_step)
+        self.nn_k_, self.nn_m_, self.svm_estimator_ = search.estimator, wide.estimator, self._svm()
+        m, seed, parts = wide.usable_k(None), self.random_state, []
+        growth, generator = Growth(data, targets, search), check_random_state(seed)
+        n_other = wide.count_others(dict.fromkeys(growth.ks, m))
+        for code, members, k, count in growth:
+            # 1. Sort the class's support vectors into those in danger, the safe, and noise.
+            support = self._support(data, code)
+            others = n_other[code][members.searchsorted(support)]
+            danger, safe = support[in_danger(others, m)], support[2 * others < m]
+            if not len(danger) + len(safe):
+                raise ValueError(
+                    f"Every support vector of class {data.classes.name(code)} is noise: all of its "
+                    f"{m} neighbours are of other classes. Raise m_neighbors, or use SMOTE."
+                )
+            # 2. Step towards neighbours from the first, and away from them from the second.
+            inward = int(generator.beta(10, 10) * (count + 1))
+            inward = count if not len(safe) else inward if len(danger) else 0
+            pool = search.among(members)
+            for bases, share, scale in (danger, inward, 1), (safe, count - inward, -self.out_step):
+                if share:
+                    parts.append(interpolated(pool, bases, k, share, code, seed))
+                    parts[-1].scale = scale
+        return growth.plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
         return _SVC_CACHE_BYTES
+
+    def _svm(self) -> Any:
+        from sklearn.svm import SVC
+
+        given = self.svm_estimator
+        return SVC(random_state=self.random_state) if given is None else clone(given)
+
+    def _support(self, data: Dataset, code: int) -> np.ndarray:
+        svm = self.svm_estimator_
+        # A fit draws from a generator, so only with an integer seed can one serve every class.
+        if not (isinstance(self.random_state, Integral) and hasattr(svm, "support_")):
+            svm.fit(data.rows.numbers(), data.classes.for_estimators())
+        if not hasattr(svm, "support_"):
+            raise RuntimeError(f"svm_estimator must set support_ when fitted, as SVC does: {svm}.")
+        return svm.support_[data.classes.codes[svm.support_] == code].astype(np.intp)

@@ -8,42 +8,14 @@ from sklearn.base import clone
 
 from .._engine.draws import Positions, Seed
 from .._engine.parameters import NONE, having, one_of
+from .._engine.plan import by_class
 from .._engine.points import number_points
 from .._engine.rows import Rows
 from .._engine.serial import serially
 from .._engine.tags import ResamplingTags
 from .._planning.search import placed
-from ..plans import Dataset, Part, Plan, Recipe, Search, SearchingSampler, with_parameters
-from ._selection import by_class
+from ..plans import Dataset, Part, Plan, Recipe, SearchingSampler, with_parameters
 from .base import BaseUnderSampler
-
-
-def plan_cluster_centroids(
-    data: Dataset, targets: dict[int, int], search: Search, clusterer: Any, hard: bool
-) -> Plan:
-    """Each class's centres, or if `hard` the row nearest to each."""
-    if data.groups:
-        raise ValueError("A centre belongs to no group, so ClusterCentroids takes no within.")
-    # The centres lie in the space that the clusterer sees, where categories are indicators.
-    search = replace(search, points=partial(Rows.points, data.rows))
-    chosen: dict[int, np.ndarray | Part] = dict.fromkeys(targets, np.arange(0))
-    for code in filter(targets.get, targets):
-        members = data.classes.members(code)
-        with serially():
-            clusterer.set_params(n_clusters=targets[code]).fit(data.rows.numbers(members))
-        if not hasattr(clusterer, "cluster_centers_"):
-            raise RuntimeError(f"estimator must set cluster_centers_, but {clusterer} did not.")
-        centres = np.array(clusterer.cluster_centers_, np.float64)
-        queries = number_points(sparse.csr_matrix(centres) if _is_sparse(data) else centres)
-        queries = placed(queries, search.metric, None, data.workers.count)
-        nearest = search.among(members).find(queries, 1).rows[:, 0]
-        clusters = getattr(clusterer, "labels_", None)
-        chosen[code] = nearest if hard else _Centroids(centres, nearest, members, clusters, code)
-    return by_class(data.classes, chosen)
-
-
-def _is_sparse(data: Dataset) -> bool:
-    return sparse.issparse(data.rows.numbers(np.arange(1)))
 
 
 @dataclass
@@ -109,17 +81,36 @@ class ClusterCentroids(SearchingSampler, BaseUnderSampler):
     _rules = {"estimator": NONE | having("fit"), "voting": one_of("auto", "soft", "hard")}
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        self.estimator_, usual = self._clusterer(), "hard" if _is_sparse(data) else "soft"
+        if data.groups:
+            raise ValueError("A centre belongs to no group, so ClusterCentroids takes no within.")
+        is_sparse = sparse.issparse(data.rows.numbers(np.arange(1)))
+        self.estimator_, usual = self._clusterer(), "hard" if is_sparse else "soft"
         self.voting_ = usual if self.voting == "auto" else self.voting
-        search = self.make_search(data, counts_self=False)
-        return plan_cluster_centroids(
-            data, targets, search, self.estimator_, self.voting_ == "hard"
-        )
+        # The centres lie in the space that the clusterer sees, where categories are indicators.
+        search = replace(self.make_search(data), points=partial(Rows.points, data.rows))
+        chosen: dict[int, np.ndarray | Part] = dict.fromkeys(targets, np.arange(0))
+        for code in filter(targets.get, targets):
+            members = data.classes.members(code)
+            centres, clusters = self._cluster(data.rows.numbers(members), targets[code])
+            queries = number_points(sparse.csr_matrix(centres) if is_sparse else centres)
+            queries = placed(queries, search.metric, None, data.workers.count)
+            chosen[code] = nearest = search.among(members).find(queries, 1).rows[:, 0]
+            if self.voting_ == "soft":
+                chosen[code] = _Centroids(centres, nearest, members, clusters, code)
+        return by_class(data.classes, chosen)
 
     def __sklearn_tags__(self) -> ResamplingTags:
         tags = super().__sklearn_tags__()
         tags.sampler_tags.sample_indices = False
         return tags
+
+    def _cluster(self, rows: Any, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """The centres, and each row's cluster if the clusterer tells."""
+        with serially():
+            (model := self.estimator_).set_params(n_clusters=count).fit(rows)
+        if not hasattr(model, "cluster_centers_"):
+            raise RuntimeError(f"estimator must set cluster_centers_, but {model} did not.")
+        return np.array(model.cluster_centers_, np.float64), getattr(model, "labels_", None)
 
     def _clusterer(self) -> Any:
         from sklearn.cluster import KMeans

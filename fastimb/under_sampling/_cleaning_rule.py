@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -5,32 +6,27 @@ from sklearn.base import clone
 
 from .._engine.parameters import NONE, having, number
 from .._engine.votes import modes
+from .._planning.condensing import is_classifier, misclassified
 from .._planning.needs import list_length
 from .._planning.votes import voter_ids
 from .._sampler import has_plan
-from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._condensing import is_classifier, misclassified
+from ..plans import Dataset, Kept, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._edited import EditedNearestNeighbours
-from ._selection import all_but
 from .base import BaseCleaningSampler
 
 
-def plan_cleaning_rule(
-    data: Dataset, cleaned: list[int], search: Search, edited: np.ndarray
-) -> Plan:
-    """Of the `edited` rows, remove also those blamed for a minority row's error."""
-    classes, everything, k = data.classes, data.classes.everyone(), search.usable_k(None)
+def _misleading(search: Search) -> np.ndarray:
+    """The neighbours of each minority row that they outvote."""
+    classes, k = search.data.classes, search.usable_k(None)
     minority = classes.first_minority()
-    rows, pool = classes.members(minority), search.among(everything)
+    rows, pool = classes.members(minority), search.among(classes.everyone())
     neighbors = voter_ids(pool, k, rows)
     if is_classifier(search):
-        outvoted = misclassified(data, search, k, everything, rows)
+        outvoted = misclassified(replace(search, k=k), pool.ids, rows)
     else:
         outvoted = modes(classes.codes[np.column_stack([rows, neighbors[:, :-1]])]) != minority
     pool.fit_estimator()
-    blamed = neighbors[outvoted].ravel()
-    blamed = blamed[np.isin(classes.codes[blamed], cleaned)]
-    return all_but(classes, np.concatenate([blamed, np.delete(everything, edited)]))
+    return neighbors[outvoted].ravel()
 
 
 @with_parameters
@@ -96,7 +92,10 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         else:
             editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
             edited = editor.sample_indices_
-        return plan_cleaning_rule(data, cleaned, search, edited)
+        blamed, stays = _misleading(search), data.classes.marks(False)
+        stays[edited] = True
+        stays[blamed[np.isin(data.classes.codes[blamed], cleaned)]] = False
+        return Plan([Kept(data.classes.rows_where(stays.__getitem__))])
 
     def held_bytes(self, work: Workload) -> float:
         lists = 40 * (list_length(self.n_neighbors) + 1) * work.before.min()

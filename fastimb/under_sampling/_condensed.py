@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -6,10 +7,10 @@ from sklearn.utils import check_random_state
 from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, whole
+from .._engine.plan import by_class
+from .._planning.condensing import condensed, fitted_classifier, misclassified
 from .._planning.search import NEIGHBORS
 from ..plans import Dataset, Plan, Search, SearchingSampler, with_parameters
-from ._condensing import condensed, fitted_classifier, misclassified
-from ._selection import by_class
 from ._tomek import plan_tomek_links
 from .base import BaseCleaningSampler
 
@@ -21,31 +22,6 @@ estimators_ : list of KNeighborsClassifier
 """
 
 
-def plan_condensing(
-    data: Dataset, targets: dict[int, int], search: Search, seed: Seed, n_seeds: int, grows: bool
-) -> tuple[Plan, list[Any]]:
-    """Keep random seeds, and the rows that a store of the minority and the seeds gets wrong.
-
-    If the store `grows`, each such row joins it at once. A classifier for each class comes too.
-    """
-    classes, generator, kept = data.classes, check_random_state(seed), {}
-    rare = classes.members(minority := classes.first_minority())
-    holder = f"The first store (class {classes.name(minority)} and n_seeds_S seeds)"
-    k = search.k_among(holder, len(rare) + n_seeds, own=False)
-    for code in targets:
-        members = classes.members(code)
-        kept[code] = members[generator.randint(len(members), size=n_seeds)]
-    if grows:
-        kept = condensed(data, search, k, kept)
-    stores = {code: np.concatenate([rare, rows]) for code, rows in kept.items()}
-    if not grows:
-        for code, store in stores.items():
-            rows = np.setdiff1d(classes.members(code), kept[code])
-            kept[code] = np.append(kept[code], rows[misclassified(data, search, k, store, rows)])
-    classifiers = [fitted_classifier(data, search, k, store) for store in stores.values()]
-    return by_class(classes, kept), classifiers
-
-
 @with_parameters
 class _SeededSampler(SearchingSampler, BaseCleaningSampler):
     random_state: Seed = None
@@ -54,10 +30,19 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
 
     _rules = {"n_neighbors": NONE | NEIGHBORS, "n_seeds_S": whole(1)}
 
-    def _condense(self, data: Dataset, targets: dict[int, int], grows: bool) -> Plan:
-        search, seed = self.make_search(data, "n_neighbors", counts_self=False), self.random_state
-        plan, self.estimators_ = plan_condensing(data, targets, search, seed, self.n_seeds_S, grows)
-        return plan
+    def _start(
+        self, data: Dataset, targets: dict[int, int]
+    ) -> tuple[Search, dict[int, np.ndarray]]:
+        """The search, with a k that the first store can give; and each class's random seeds."""
+        search = self.make_search(data, "n_neighbors", counts_self=False)
+        classes, generator, seeds = data.classes, check_random_state(self.random_state), {}
+        minority = classes.first_minority()
+        holder = f"The first store (class {classes.name(minority)} and n_seeds_S seeds)"
+        k = search.k_among(holder, int(classes.counts[minority]) + self.n_seeds_S, own=False)
+        for code in targets:
+            members = classes.members(code)
+            seeds[code] = members[generator.randint(len(members), size=self.n_seeds_S)]
+        return replace(search, k=k), seeds
 
 
 @documented(_SEEDED)
@@ -96,7 +81,10 @@ class CondensedNearestNeighbour(_SeededSampler):
     """
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        return self._condense(data, targets, grows=True)
+        search, seeds = self._start(data, targets)
+        kept, rare = condensed(search, seeds), data.classes.members(data.classes.first_minority())
+        self.estimators_ = [fitted_classifier(search, np.append(rare, kept[c])) for c in targets]
+        return by_class(data.classes, kept)
 
 
 @documented(_SEEDED)
@@ -132,6 +120,11 @@ class OneSidedSelection(_SeededSampler):
     """
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        plan = self._condense(data, targets, grows=False)
-        chosen = data.after(plan)
+        (search, kept), classes, self.estimators_ = self._start(data, targets), data.classes, []
+        rare = classes.members(classes.first_minority())
+        for code, seeds in kept.items():
+            store, rows = np.append(rare, seeds), np.setdiff1d(classes.members(code), seeds)
+            kept[code] = np.append(seeds, rows[misclassified(search, store, rows)])
+            self.estimators_.append(fitted_classifier(search, store))
+        chosen = data.after(plan := by_class(classes, kept))
         return plan.select(plan_tomek_links(chosen, targets, self.make_search(chosen)).base_rows())

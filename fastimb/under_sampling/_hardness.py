@@ -6,23 +6,11 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Seed, reseed
 from .._engine.parameters import NONE, having, whole
+from .._engine.plan import by_class
 from ..plans import Dataset, Plan, PlannedSampler, Workload, with_parameters
-from ._selection import by_class
 from .base import BaseUnderSampler
 
 _FOREST_ROW_BYTES = 8000  # a hundred full trees, grown on noisy labels
-
-
-def plan_hardness_threshold(data: Dataset, targets: dict[int, int], sureness: np.ndarray) -> Plan:
-    """`sureness` is the probability of each row's own class, from a model that never saw it."""
-    chosen = {}
-    for code, count in targets.items():
-        members = data.classes.members(code)
-        threshold = np.percentile(sureness[members], (1 - count / len(members)) * 100)
-        chosen[code] = members[sureness[members] >= threshold] if count else members[:0]
-    plan = by_class(data.classes, chosen)
-    plan.advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
-    return plan
 
 
 @with_parameters
@@ -73,12 +61,19 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
             raise ValueError(
                 f"The largest class has {most} rows, too few for cv={self.cv} folds. Lower cv."
             )
-        return plan_hardness_threshold(data, targets, self._own_class_probabilities(data))
+        sureness, chosen = self._own_class_probabilities(data), {}
+        for code, count in targets.items():
+            members = data.classes.members(code)
+            threshold = np.percentile(sureness[members], (1 - count / len(members)) * 100)
+            chosen[code] = members[sureness[members] >= threshold] if count else members[:0]
+        advice = "Rows that tie at the threshold are all kept: try a smoother estimator."
+        return by_class(data.classes, chosen, advice)
 
     def held_bytes(self, work: Workload) -> float:
         return _FOREST_ROW_BYTES * work.n_rows
 
     def _own_class_probabilities(self, data: Dataset) -> np.ndarray:
+        """For each row, from a model that never saw it."""
         from sklearn.ensemble import RandomForestClassifier
         from sklearn.model_selection import StratifiedKFold, cross_val_predict
 

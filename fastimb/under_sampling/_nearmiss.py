@@ -1,11 +1,11 @@
 from typing import Any
 
 from .._engine.parameters import one_of
+from .._engine.plan import by_class
 from .._planning import ranking
 from .._planning.needs import list_length
 from .._planning.search import NEIGHBORS
-from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._selection import by_class
+from ..plans import Dataset, Plan, SearchingSampler, Workload, with_parameters
 from .base import BaseUnderSampler
 
 _RANKINGS = {
@@ -13,24 +13,6 @@ _RANKINGS = {
     2: ranking.closest_to_farthest,
     3: ranking.farthest_from_nearest,
 }
-
-
-def plan_near_miss(
-    data: Dataset, targets: dict[int, int], search: Search, version: int, listing: Search | None
-) -> Plan:
-    """`listing` is the search of version 3, in which each minority row lists its nearest rows."""
-    classes, rare, chosen = data.classes, data.classes.first_minority(), {}
-    minority, k = search.among(classes.members(rare)), search.usable_k(rare, own=False)
-    for code, count in targets.items():
-        rows = classes.members(code)
-        if listing is not None:
-            n_listed = listing.usable_k(code, own=False)
-            rows = ranking.listed_by(listing.among(rows), n_listed, minority.ids)
-        chosen[code] = _RANKINGS[version](minority, k, rows, count)
-    minority.fit_estimator()
-    plan = by_class(classes, chosen)
-    plan.advice, plan.tolerance = "Raise n_neighbors_ver3 to list more rows.", 0
-    return plan
 
 
 @with_parameters
@@ -85,7 +67,18 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
         if self.version == 3:
             listing = self.make_search(data, "n_neighbors_ver3", counts_self=False)
             self.nn_ver3_ = listing.estimator
-        return plan_near_miss(data, targets, search, self.version, listing)
+        classes, rare, chosen = data.classes, data.classes.first_minority(), {}
+        minority, k = search.among(classes.members(rare)), search.usable_k(rare, own=False)
+        for code, count in targets.items():
+            rows = classes.members(code)
+            if listing is not None:  # each minority row lists its nearest rows of the class
+                n_listed = listing.usable_k(code, own=False)
+                rows = ranking.listed_by(listing.among(rows), n_listed, minority.ids)
+            chosen[code] = _RANKINGS[self.version](minority, k, rows, count)
+        minority.fit_estimator()
+        plan = by_class(classes, chosen, advice="Raise n_neighbors_ver3 to list more rows.")
+        plan.tolerance = 0
+        return plan
 
     def held_bytes(self, work: Workload) -> float:
         listed = work.before.min() * list_length(self.n_neighbors_ver3) * (self.version == 3)

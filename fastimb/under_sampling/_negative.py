@@ -23,15 +23,6 @@ _SCORED_CELLS = 1 << 21  # at a time
 _PILOT_BYTES = 64e6  # an allowance for a model of that many rows
 
 
-def plan_negative_sample(
-    data: Dataset, is_common: np.ndarray, chances: np.ndarray, generator: RandomState
-) -> Plan:
-    """Keep each common row with its chance, and weigh it by the inverse. Keep all the others."""
-    draws = data.uniforms(generator, len(data))
-    ids = data.classes.rows_where(lambda span: ~is_common[span] | (draws[span] < chances[span]))
-    return Plan([Kept(ids, weights=np.where(is_common[ids], 1 / chances[ids].astype(float), 1))])
-
-
 def chances_for(scores: np.ndarray, is_common: np.ndarray, rate: float) -> np.ndarray:
     """In proportion to the smoothed scores, at most 1, and `rate` on average over common rows."""
     common = scores[is_common]
@@ -178,9 +169,12 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         else:
             scores, self.pilots_ = pilot_scores(data, is_common, self.pilot, generator)
             chances = chances_for(scores, is_common, self.rate)
-        plan = plan_negative_sample(data, is_common, chances, generator)
-        self.offset_ = -np.log(chances[plan.base_rows()], dtype=float)
-        return plan
+        # Keep each common row with its chance, and weigh it by the inverse. Keep all the others.
+        draws = data.uniforms(generator, len(data))
+        ids = data.classes.rows_where(lambda span: ~is_common[span] | (draws[span] < chances[span]))
+        kept_chances = chances[ids].astype(float)
+        self.offset_ = -np.log(kept_chances)
+        return Plan([Kept(ids, weights=np.where(is_common[ids], 1 / kept_chances, 1))])
 
     def held_bytes(self, work: Workload) -> float:
         held = 3 * work.n_rows + 48 * work.after.sum()

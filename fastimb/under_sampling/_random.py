@@ -2,23 +2,10 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Seed, permutation
 from .._engine.parameters import FLAG
+from .._engine.plan import by_class
 from .._engine.tags import ResamplingTags
 from ..plans import Dataset, Needs, Plan, PlannedSampler, Workload, with_parameters
-from ._selection import by_class
 from .base import BaseUnderSampler
-
-
-def plan_random_under(
-    data: Dataset, targets: dict[int, int], seed: Seed, replacement: bool
-) -> Plan:
-    generator, chosen = check_random_state(seed), {}
-    for code, count in targets.items():
-        members = data.classes.members(code)
-        if replacement:
-            chosen[code] = members[generator.randint(len(members), size=count)]
-        else:
-            chosen[code] = members[permutation(generator, len(members))[:count]]
-    return by_class(data.classes, chosen)
 
 
 @with_parameters
@@ -51,7 +38,14 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     _rules = {"replacement": FLAG}
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        return plan_random_under(data, targets, self.random_state, self.replacement)
+        generator, chosen = check_random_state(self.random_state), {}
+        for code, count in targets.items():
+            members = data.classes.members(code)
+            if self.replacement:
+                chosen[code] = members[generator.randint(len(members), size=count)]
+            else:
+                chosen[code] = members[permutation(generator, len(members))[:count]]
+        return by_class(data.classes, chosen)
 
     def held_bytes(self, work: Workload) -> float:
         ids = work.id_bytes * work.n_rows

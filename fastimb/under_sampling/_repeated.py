@@ -6,40 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._engine.parameters import FLAG, whole
+from .._engine.plan import by_class
 from .._engine.targets import CLEAN, resolve_targets
 from .._planning.editing import Editor
 from .._planning.needs import list_length
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._edited import EditedNearestNeighbours
-from ._selection import by_class
 from .base import BaseCleaningSampler
-
-
-def plan_editing_passes(
-    data: Dataset,
-    strategy: Any,
-    search: Search,
-    kind_sel: str,
-    ks: Iterable[int],
-    *,
-    until_stable: bool = False,
-    allow_minority: bool = False,
-) -> tuple[Plan, int]:
-    """A pass for each k, and how many ran. One that meets a reason to stop is kept."""
-    classes = left = data.classes
-    minority, passes = classes.first_minority(), 0
-    least = 1 if allow_minority else classes.counts[minority]
-    others = np.setdiff1d(classes.present(), minority)
-    editor = Editor(search, kind_sel == "all", search.k, again=True)
-    for k in ks:
-        before, passes = len(editor), passes + 1
-        targets = resolve_targets(strategy, CLEAN, left)
-        editor.edit(targets, replace(search, k=k).k_among(f"Pass {passes}", before))
-        left = classes.recoded(by_class(classes, editor.rows).codes(classes))
-        too_few = not left.counts[minority] or (left.counts[others] < least).any()
-        if too_few or (until_stable and len(editor) == before):
-            break
-    return by_class(classes, editor.rows), passes
 
 
 @with_parameters
@@ -58,6 +31,25 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
         settings = {name: getattr(self, name) for name in EditedNearestNeighbours().get_params()}
         self.nn_, self.enn_ = search.estimator, EditedNearestNeighbours(**settings)
         return replace(search, k=search.usable_k(None))
+
+    def _edit(
+        self, search: Search, ks: Iterable[int], until_stable: bool, allow_minority: bool = False
+    ) -> tuple[Plan, int]:
+        """A pass for each k, and how many ran. One that meets a reason to stop is kept."""
+        classes = left = search.data.classes
+        minority, passes = classes.first_minority(), 0
+        least = 1 if allow_minority else classes.counts[minority]
+        others = np.setdiff1d(classes.present(), minority)
+        editor = Editor(search, self.kind_sel == "all", search.k, again=True)
+        for k in ks:
+            before, passes = len(editor), passes + 1
+            targets = resolve_targets(self.sampling_strategy, CLEAN, left)
+            editor.edit(targets, replace(search, k=k).k_among(f"Pass {passes}", before))
+            left = classes.recoded(by_class(classes, editor.rows).codes(classes))
+            too_few = not left.counts[minority] or (left.counts[others] < least).any()
+            if too_few or (until_stable and len(editor) == before):
+                break
+        return by_class(classes, editor.rows), passes
 
 
 @with_parameters
@@ -100,10 +92,7 @@ class RepeatedEditedNearestNeighbours(_RepeatingSampler):
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search = self._first_search(data)
-        ks = repeat(search.k, self.max_iter)
-        plan, self.n_iter_ = plan_editing_passes(
-            data, self.sampling_strategy, search, self.kind_sel, ks, until_stable=True
-        )
+        plan, self.n_iter_ = self._edit(search, repeat(search.k, self.max_iter), until_stable=True)
         return plan
 
 
@@ -147,7 +136,5 @@ class AllKNN(_RepeatingSampler):
 
     def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
         search = self._first_search(data)
-        ks, allowed = range(1, search.k + 1), self.allow_minority
-        return plan_editing_passes(
-            data, self.sampling_strategy, search, self.kind_sel, ks, allow_minority=allowed
-        )[0]
+        ks = range(1, search.k + 1)
+        return self._edit(search, ks, until_stable=False, allow_minority=self.allow_minority)[0]

@@ -3,8 +3,7 @@ from typing import Any
 import numpy as np
 
 from .._planning.votes import unlike_mutual_neighbors
-from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
-from ._selection import all_but
+from ..plans import Dataset, Kept, Plan, Search, SearchingSampler, Workload, with_parameters
 from .base import BaseCleaningSampler
 
 
@@ -12,7 +11,9 @@ def plan_tomek_links(data: Dataset, targets: dict[int, int], search: Search) -> 
     # One end of each link is outside the largest class, so only those rows need ask.
     classes, askers = data.classes, data.classes.outsiders(int(data.classes.counts.argmax()))
     is_linked = unlike_mutual_neighbors(search.among(classes.everyone()), askers)
-    return all_but(classes, classes.marked(classes.members_of(list(targets)), is_linked))
+    stays = classes.marks(True)
+    stays[classes.marked(classes.members_of(list(targets)), is_linked)] = False
+    return Plan([Kept(classes.rows_where(stays.__getitem__))])
 
 
 @with_parameters

@@ -7,19 +7,16 @@ from sklearn.base import clone
 
 from .._engine.votes import modes
 from .._kernels.ranking import VACANT
-from .._planning.dataset import Dataset
-from .._planning.search import Search
 from ..neighbors._direct import distances
+from .search import Search
 
 _LEAF = 192  # rows visited against one table of distances
 _LOOKAHEAD = 64  # rows that a supplied estimator classifies at once
 
 
-def condensed(
-    data: Dataset, search: Search, k: int, seeds: dict[int, np.ndarray]
-) -> dict[int, np.ndarray]:
+def condensed(search: Search, seeds: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     """By class, its seeds and then the rows that join them. Other classes are stored whole."""
-    classes, waiting = data.classes, list(seeds)
+    classes, waiting = search.data.classes, list(seeds)
     store = {code: classes.members(code) for code in classes.present()} | seeds
     visit = _by_search if search.is_native else _by_estimator
     while waiting:
@@ -27,20 +24,18 @@ def condensed(
         rivals = np.concatenate([rows for other, rows in store.items() if other != code])
         members = classes.members(code)
         rows = members[~np.isin(members, store[code])]
-        if len(rows) and len(added := visit(data, search, k, rivals, store[code], rows)):
+        if len(rows) and len(added := visit(search, rivals, store[code], rows)):
             store[code] = np.concatenate([store[code], added])
             # New rows can mislead only the other classes, so two classes need one pass.
             waiting += [other for other in seeds if other != code and other not in waiting]
     return {code: store[code] for code in seeds}
 
 
-def _by_search(
-    data: Dataset, search: Search, k: int, rivals: np.ndarray, own: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
+def _by_search(search: Search, rivals: np.ndarray, own: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The `rows` that join their class's stored ones, `own`, in one pass."""
     # A row is classified rightly once `needed` stored rows of its class are nearer than the
     # (k - needed + 1)-th rival. Rivals win ties in distance, and the smallest label a tied vote.
-    codes = data.classes.codes
+    codes, k = search.data.classes.codes, search.k
     needed = (k + 1) // 2 if codes[own[0]] < codes[rivals].min() else k // 2 + 1
     rank = k - needed + 1
     limits = np.full(len(rows), np.inf)
@@ -84,12 +79,12 @@ class _Visit:
 
 
 def _by_estimator(
-    data: Dataset, search: Search, k: int, rivals: np.ndarray, own: np.ndarray, rows: np.ndarray
+    search: Search, rivals: np.ndarray, own: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     store, start = np.concatenate([rivals, own]), 0
     while start < len(rows):
         ahead = rows[start : start + _LOOKAHEAD]
-        wrong = misclassified(data, search, min(k, len(store)), store, ahead)
+        wrong = misclassified(search, store, ahead)
         if wrong.any():
             start += int(wrong.argmax()) + 1
             store = np.append(store, rows[start - 1])
@@ -103,23 +98,22 @@ def is_classifier(search: Search) -> bool:
     return hasattr(search.estimator, "predict")
 
 
-def misclassified(
-    data: Dataset, search: Search, k: int, store: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
+def misclassified(search: Search, store: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Which rows the k nearest of the store take for another class. The smallest wins a tie."""
     if not len(rows):
         return np.zeros(0, bool)
+    data, k = search.data, min(search.k, len(store))
     if is_classifier(search):
-        predicted = fitted_classifier(data, search, k, store).predict(data.rows.numbers(rows))
+        predicted = fitted_classifier(search, store).predict(data.rows.numbers(rows))
         return predicted != data.classes.for_estimators(rows)
     codes = data.classes.codes
     return modes(codes[search.among(store).nearest(rows, k).rows]) != codes[rows]
 
 
-def fitted_classifier(data: Dataset, search: Search, k: int, store: np.ndarray) -> Any:
+def fitted_classifier(search: Search, store: np.ndarray) -> Any:
     from sklearn.neighbors import KNeighborsClassifier
 
-    supplied = is_classifier(search)
+    data, supplied = search.data, is_classifier(search)
     classifier = clone(search.estimator) if supplied else KNeighborsClassifier(algorithm="brute")
-    classifier.set_params(n_neighbors=k)
+    classifier.set_params(n_neighbors=min(search.k, len(store)))
     return classifier.fit(data.rows.numbers(store), data.classes.for_estimators(store))
