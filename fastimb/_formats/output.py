@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from .._jobs.budget import format_size
-from .._jobs.digest import Digest, digest_text
+from .._jobs.digest import Digest
 from .._jobs.output import Output
 from .._jobs.plain import cast_table, plain_table
 from ..exceptions import ParameterError
@@ -171,7 +171,7 @@ def _write_on_workers(output: Output, form: Format, root: Place) -> None:
     step = -(-len(plain) // runner.slots)
     shares = (pa.schema(plain[at : at + step]) for at in range(0, len(plain), step))
     hashes = runner.fetch(runner.call(_hashes, parts, share) for share in shares)
-    output.digest = digest_text(b"".join(hashes))
+    output.hashes = b"".join(hashes)
     output.job.check_notices()
 
 

@@ -49,13 +49,6 @@ class Digest:
         """Those of consecutive columns may be put end to end."""
         return b"".join(stream.digest() for stream in self._streams)
 
-    def __str__(self) -> str:
-        return digest_text(self.hashes())
-
-
-def digest_text(hashes: bytes) -> str:
-    return f"sha256:{hashlib.sha256(hashes).hexdigest()}"
-
 
 def _plain(cells: pa.Array) -> pa.Array:
     if isinstance(cells, pa.ExtensionArray):

@@ -109,14 +109,16 @@ class FirstPass:
 
     def _labels(self) -> Iterator[BlockLabels]:
         coded = [field.name for field in self.source.schema if pa.types.is_dictionary(field.type)]
-        splits = zip(self.source.splits(_SPLIT_BYTES))
+        splits, done = zip(self.source.splits(_SPLIT_BYTES)), 0
         step = _labels_of, splits, self.roles.target, coded
         for blocks, dictionaries in fetch_each(self.runner, self._at_once, *step):
             for name, values in dictionaries.items():
                 self.dictionaries.add(name, values)
-            yield from blocks
-            self._starts.append(self._starts[-1] + sum(len(places) for _, places in blocks))
-            self.job.progress.reach(self._starts[-1], self.source.n_rows)
+            for distinct, places in blocks:
+                yield distinct, places
+                done += len(places)
+            self._starts.append(done)
+            self.job.progress.reach(done, self.source.n_rows)
 
     def _each_block(self, names: list[str], *step: Any) -> Iterator[Any]:
         splits = zip(self.source.splits(_SPLIT_BYTES), self._starts, strict=False)
@@ -147,9 +149,9 @@ def _roles_of(source: Source, job: Job) -> Roles:
     """What the file's writer declared counts, unless the caller says otherwise."""
     given = job.keywords
     settled = [job.target, *given.carry, *given.numbers]
-    index = [name for name in source.index_columns if name not in (*settled, *given.categorical)]
+    index = set(source.index_columns) - {*settled, *given.categorical}
     categorical = given.categorical + source.declared(*settled)
-    keywords = replace(given, carry=given.carry + index, categorical=categorical)
+    keywords = replace(given, carry=[*given.carry, *index], categorical=categorical)
     return assign_roles(source.schema.empty_table(), job.target, job.sampler, keywords)
 
 

@@ -51,13 +51,8 @@ def classes_of(
 ) -> tuple[Classes, Codebook]:
     """As `fastimb.resample` encodes the column, in two bytes a row or so."""
     held: list[BlockLabels] = []
-    found, count, n_missing, first_missing = None, 0, 0, 0
+    found, count = None, 0
     for distinct, places in blocks:
-        if (is_null := distinct.is_null(nan_is_null=True)).true_count:
-            missing = np.flatnonzero(is_null.take(places))
-            first_missing = first_missing if n_missing else count + missing[0]
-            n_missing += len(missing)
-        count += len(places)
         found = distinct if found is None else pc.unique(pa.chunked_array([found, distinct]))
         if len(found) > MOST_CLASSES:
             raise ValueError(
@@ -67,13 +62,16 @@ def classes_of(
             )
         held.append((distinct, kept := zeros(len(places), places.dtype)))
         kept[:] = places
-    if n_missing:
-        raise ValueError(
-            f"The label {target!r} is missing in {n_missing:,} of {count:,} rows, first in row "
-            f"{first_missing}, counting from 0. Drop those rows or give them a label."
-        )
+        count += len(places)
     if found is None:
         raise ValueError("The table has no rows.")
+    if found.is_null(nan_is_null=True).true_count:
+        missing = pa.chunked_array(some.is_null(nan_is_null=True).take(at) for some, at in held)
+        raise ValueError(
+            f"The label {target!r} is missing in {pc.sum(missing).as_py():,} of {count:,} rows, "
+            f"first in row {pc.index(missing, True)}, counting from 0. Drop those rows or give "
+            "them a label."
+        )
     known, chosen = as_labels(found).encode(Workers(1)), found
     if spellings := respellings(known.labels):
         chosen = pa.array([spellings.get(text, text) for text in found.to_pylist()], found.type)

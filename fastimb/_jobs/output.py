@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class Output:
         self.estimate, self.sizes, self.realism, table = estimate, sizes, realism, estimate.table
         self.job, self.runner, self.schema = table.job, table.runner, table.schema
         self.n_rows, self.counts, self.found = len(plan), plan.counts(table.classes), rows.found
-        self.digest: Digest | str | None = None  # of the rows that were written
+        self.hashes = b""  # of the rows, once they are written: see `Digest`
         self._dictionaries = table.dictionaries
         self._plain = rows.blocks(plan, table.classes, table.source.schema.names, table.added)
         if not (book := table.codebook).chosen.equals(book.found):
@@ -74,8 +75,8 @@ class Output:
                 self.job.progress.reach(done := done + n_rows, self.n_rows)
 
         with ExitStack() as piles, Threads() as threads:
-            self.digest = digest = Digest(self.schema, self.sizes.at_once())
-            tables = self.runner.fetch(block for _, block in self._plain)
+            digest = Digest(self.schema, self.sizes.at_once())
+            tables = self.runner.fetch(map(itemgetter(1), self._plain))
             if self.job.shuffle:
                 mixed = shuffled(tables, self.job.seed, self.sizes.stored_bytes, scratch)
                 tables = piles.enter_context(closing(mixed))
@@ -84,6 +85,7 @@ class Output:
                 groups = grouped(tables, by, self.sizes.stored_bytes, scratch)
                 tables = piles.enter_context(closing(groups))
             yield pieces()
+        self.hashes = digest.hashes()
 
 
 def shuffled(blocks: Iterable[pa.Table], seed: int | None, n_bytes: int, at: Folder) -> Blocks:
@@ -95,44 +97,42 @@ def shuffled(blocks: Iterable[pa.Table], seed: int | None, n_bytes: int, at: Fol
 
 def grouped(blocks: Iterable[pa.Table], names: Sequence[str], n_bytes: int, at: Folder) -> Blocks:
     """Rows that agree in these columns come together, in their order and in blocks of their own."""
-    piles = defaultdict[tuple[Any, ...], list[Spilled]](list)
-    keys = [str(place) for place in range(len(names))]
     with closing(SpillFiles(at)) as spill:
-        for block in blocks:
-            rows = pa.table([*block.select(names).columns, np.arange(len(block))], [*keys, "row"])
-            found = rows.group_by(keys, use_threads=False).aggregate([("row", "list")])
-            values = list(zip(*(found[key].to_pylist() for key in keys), strict=True))
-            if len(piles.keys() | values) > MOST_GROUPS:
-                raise ValueError(
-                    f"Partitioning by {', '.join(map(repr, names))} makes more than "
-                    f"{MOST_GROUPS:,} folders, which is the limit. Choose a coarser column."
-                )
-            for value, members in zip(values, found["row_list"], strict=True):
-                piles[value].append(spill.put(block.take(members.values)))
-        for pile in piles.values():
+        for pile in _piles(blocks, lambda block: block.select(names), spill).values():
             yield from evened(map(Spilled.copied, pile), n_bytes)
 
 
-def _sorted(blocks: Iterator[pa.Table], bits: int, n_bytes: int, at: Folder) -> Iterator[pa.Table]:
+def _sorted(blocks: Iterable[pa.Table], bits: int, n_bytes: int, at: Folder) -> Iterator[pa.Table]:
     """By the first column, whose keys differ only in this many of their lowest bits."""
-    held: list[pa.Table] = []
+    rest, bits = evened(blocks, n_bytes), bits - _PILE_BITS
+    first = list(islice(rest, _BLOCKS_SORTED + 1))
+    if len(first) > _BLOCKS_SORTED:
+        blocks, first = chain(iter(first), rest), []
+        with closing(SpillFiles(at)) as spill:
+            piles = _piles(blocks, lambda b: pa.table({"": b[0].to_numpy() >> bits}), spill)
+            for key in sorted(piles):
+                yield from _sorted(map(Spilled.copied, piles[key]), bits, n_bytes, at)
+    elif first:
+        table, first = pa.concat_tables(first), []
+        yield table.take(np.argsort(table[0].to_numpy(), kind="stable"))
+
+
+def _piles(
+    blocks: Iterable[pa.Table], keys_of: Callable[[pa.Table], pa.Table], spill: SpillFiles
+) -> dict[tuple[Any, ...], list[Spilled]]:
+    """The rows of each key, in their order."""
+    piles = defaultdict[tuple[Any, ...], list[Spilled]](list)
     for block in blocks:
-        held.append(block)
-        if len(held) > 1 and sum(each.nbytes for each in held) > _BLOCKS_SORTED * n_bytes:
-            break
-    else:
-        if held:
-            table, held = pa.concat_tables(held), []
-            yield table.take(np.argsort(table[0].to_numpy(), kind="stable"))
-        return
-    blocks, held, bits = chain(iter(held), blocks), [], bits - _PILE_BITS
-    piles: list[list[Spilled]] = [[] for _ in range(1 << _PILE_BITS)]
-    with closing(SpillFiles(at)) as spill:
-        for block in blocks:
-            numbers = (block[0].to_numpy() >> bits).astype(np.uint8) % len(piles)
-            counts = np.bincount(numbers, minlength=len(piles))
-            members = np.split(np.argsort(numbers, kind="stable"), np.cumsum(counts)[:-1])
-            for pile, rows in zip(piles, members, strict=True):
-                pile += [spill.put(block.take(rows))] if len(rows) else []
-        for pile in piles:
-            yield from _sorted(evened(map(Spilled.copied, pile), n_bytes), bits, n_bytes, at)
+        keys = keys_of(block)
+        names = [str(place) for place in range(keys.num_columns)]
+        rows = pa.table([*keys.columns, np.arange(len(block))], [*names, "row"])
+        found = rows.group_by(names, use_threads=False).aggregate([("row", "list")])
+        values = list(zip(*(found[name].to_pylist() for name in names), strict=True))
+        if len(piles.keys() | values) > MOST_GROUPS:
+            raise ValueError(
+                f"Partitioning by {', '.join(map(repr, keys.column_names))} makes more than "
+                f"{MOST_GROUPS:,} folders, which is the limit. Choose a coarser column."
+            )
+        for value, members in zip(values, found["row_list"], strict=True):
+            piles[value].append(spill.put(block.take(members.values)))
+    return piles

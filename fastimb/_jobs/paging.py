@@ -47,7 +47,7 @@ class PagedClasses(Classes):
         return self.allocate(shape, dtype)
 
     def everyone(self) -> np.ndarray:
-        return self.rows_where(lambda span: np.ones(span.stop - span.start, bool))
+        return self._gathered(lambda span: np.arange(span.start, span.stop), len(self.codes))
 
     def members(self, code: int) -> np.ndarray:
         return self.rows_where(lambda span: self.codes[span] == int(code))
@@ -61,7 +61,7 @@ class PagedClasses(Classes):
     def _gathered(self, part: Callable[[slice], np.ndarray], total: int) -> np.ndarray:
         """The parts of a range end to end. Each is made twice, so that they are never all held."""
         cuts = list(spans(total, _STEP))
-        edges = np.cumsum([0, *(len(part(span)) for span in cuts)])
+        edges = np.cumsum([0, *map(len, map(part, cuts))])
         whole = self.zeros(edges[-1], self.id_type)
         for span, start, stop in zip(cuts, edges, edges[1:], strict=False):
             whole[start:stop] = part(span)

@@ -57,9 +57,9 @@ class Job:
     def __post_init__(self) -> None:
         self.sampler = sampler = _checked(self.sampler, self.ratio)
         self._set_seeds()
-        for step in filter(has_plan, steps_of(sampler)):
-            step._checked_workers()  # which checks its parameters
         self.workers = sampler._checked_workers() if has_plan(sampler) else Workers()
+        for step in filter(has_plan, steps_of(sampler)):
+            step._checked_workers()
         self.progress = Progress(self.verbose)
         self.notices: list[str] = []
         only_drops = tags_of(sampler).sampler_tags.sample_indices and _kind(sampler) != OVER

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -86,10 +87,8 @@ class Files:
         """Write the report, once all that was opened has been closed."""
         job, entries = self._job, described(done.estimate, self._input, done.counts)
         entries["options"] |= {name: getattr(self._to, name) for name in _WRITING}
-        entries["output"] |= {
-            "path": str(self.sink.place or STANDARD_STREAM),
-            "digest": str(done.digest),
-        }
+        entries["output"]["path"] = str(self.sink.place or STANDARD_STREAM)
+        entries["output"]["digest"] = f"sha256:{sha256(done.hashes).hexdigest()}"
         entries["memory"]["budget"] = job.budget
         if done.realism:
             entries["realism"] = as_json(done.realism.to_dict())

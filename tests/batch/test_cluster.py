@@ -124,6 +124,14 @@ def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypa
     client.wait_for_workers(2, 120)
 
 
+def test_an_error_on_a_worker_names_the_commands_flag(client, tmp_path, capsys):
+    table = float_table(40).append_column("v", [[[0.5, 1.5]] * 39 + [[0.5, np.inf]]])
+    pq.write_table(table, source := tmp_path / "in.parquet")
+    job = ["resample", str(source), str(tmp_path / "out.parquet"), "--target", "label"]
+    assert main([*job, "--vectors", "v", "--scheduler", client.scheduler.address]) == 3
+    assert "pass --carry 'v'" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("write", [pq.write_table, csv.write_csv])
 def test_the_command_gives_the_same_file_on_a_cluster(client, write, tmp_path):
     source = tmp_path / ("in.csv" if write is csv.write_csv else "in.parquet")

@@ -18,7 +18,7 @@ def digest(*blocks):
     made = Digest(pa.schema({"v": blocks[0].type}))
     for block in blocks:
         made.update(pa.table({"v": block}))
-    return made
+    return made.hashes()
 
 
 @pytest.mark.parametrize("nested", NESTINGS.values(), ids=NESTINGS)
@@ -31,10 +31,10 @@ def test_times_that_python_cannot_hold(nested, kind, far):
         return pa.array([nested(kind, 1)[1], None, nested(kind, last)[1]], nested(kind, 1)[0])
 
     whole = column(far)
-    assert str(digest(whole)) == str(digest(whole[:2], whole[2:])) != str(digest(column(far + 1)))
+    assert digest(whole) == digest(whole[:2], whole[2:]) != digest(column(far + 1))
 
 
 def test_other_cells_are_hashed_as_python_prints_them():
     cells = [{"n": n, "tags": ["a"] * (n % 3)} for n in range(600)]
     expected = hashlib.sha256(b"v" + "".join(map(repr, cells)).encode())
-    assert digest(pa.array(cells)).hashes()[-32:] == expected.digest()
+    assert digest(pa.array(cells))[-32:] == expected.digest()

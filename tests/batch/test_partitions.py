@@ -101,7 +101,7 @@ def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
 def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatch):
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: 34_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 34_000)
     with pytest.warns(ResamplingWarning, match="scratch folder has no room"):
         report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
     assert len(report["warnings"]) == 1
@@ -111,7 +111,7 @@ def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatc
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
     moved, rounds = pool.moved, []
     monkeypatch.setattr(pool, "moved", lambda *a: rounds.append(moved(*a)) or rounds[-1])
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: 50_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 50_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
     assert len(rounds) == 4
     assert sum(stretch.n_rows for some in rounds for stretch in some) <= 1500
@@ -126,7 +126,7 @@ def test_inspect_tells_the_room_that_partitions_take(name, visits, monkeypatch):
     monkeypatch.setattr(
         SpillFiles, "put", lambda s, table: kept.append(table.nbytes) or put(s, table)
     )
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda spool: told["cells"])
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: told["cells"])
     fastimb.resample_file("in.parquet", "out.parquet", "label", STREAMING[name])
     assert visits
     assert told["needed"] + told["cells"] / 2 < sum(kept) <= told["needed"] + told["cells"]

@@ -14,6 +14,9 @@ from sklearn.base import clone
 
 import fastimb
 from fastimb._engine import progress as _progress
+from fastimb._jobs import job as jobs
+from fastimb._jobs import store
+from fastimb._jobs.contract import Held
 from fastimb._jobs.digest import Digest
 from fastimb._jobs.local import LocalRunner
 from fastimb._jobs.methods import METHODS, make_sampler
@@ -146,9 +149,9 @@ def test_progress_says_how_long_is_left(monkeypatch, capsys):
 def test_only_the_growing_classes_are_kept_in_scratch(job, name, monkeypatch, tmp_path):
     labels, put = [], SpillFiles.put
 
-    def watched(spool, table):
+    def watched(files, table):
         labels.extend(table["label"].to_pylist())
-        return put(spool, table)
+        return put(files, table)
 
     monkeypatch.setattr(SpillFiles, "put", watched)
     options = {"carry": ["id"], "lineage": True}
@@ -176,7 +179,7 @@ def test_the_digest_sees_every_change():
         table = pa.table({"x": values})
         found = Digest(table.schema)
         found.update(table)
-        return str(found)
+        return found.hashes()
 
     columns = [
         ["ab", "c"],
@@ -261,3 +264,64 @@ def test_missing_labels_are_counted_across_blocks(job):
     labels = pa.array(np.arange(2000) % 2, mask=np.isin(np.arange(2000), [700, 1999]))
     with pytest.raises(ValueError, match="missing in 2 of 2,000 rows, first in row 700"):
         job(float_table().set_column(3, "label", labels), "smote")
+
+
+@pytest.mark.parametrize("method", ["smote", "random-over", "adasyn", "cluster-centroids"])
+@pytest.mark.parametrize("label", [1, 7, None])
+def test_a_label_that_changes_after_the_first_pass_is_noticed(method, label, tmp_path, monkeypatch):
+    """Even where the file's size and time do not tell."""
+    table, source, share = float_table(), tmp_path / "in.parquet", jobs._share_budget
+    labels = pa.array([*table["label"][:-1].to_pylist(), label], pa.int8())
+    assert labels[-1] != table["label"][-1]
+
+    def rewritten(estimate):
+        estimate.table.source.splits = lambda _: [Held(table.set_column(3, "label", labels))]
+        return share(estimate)
+
+    pq.write_table(table, source)
+    monkeypatch.setattr(jobs, "_share_budget", rewritten)
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        resample_file(source, tmp_path / "out.parquet", "label", method)
+    assert not (tmp_path / "out.parquet").exists()
+
+
+class Nosy(fastimb.SMOTE):
+    """It reads rows of the large class, although it says that it will not."""
+
+    streams, needs, seen = True, fastimb.SMOTE.needs, []
+
+    def make_plan(self, data, targets):
+        self.seen.append(data.numbers(np.array([1999, 3, 1000, 3])))
+        return super().make_plan(data, targets)
+
+
+def test_rows_outside_the_cache_of_the_growing_classes_are_read_again(job, tmp_path):
+    _, _, table = job(float_table(), Nosy(), spare=2_000_000, scale=None)
+    assert inspect(tmp_path / "in.parquet", "label", Nosy())["scratch"]["needed"] < table.nbytes / 2
+    assert np.array_equal(Nosy.seen[-1], np.column_stack(table.columns[:-1])[[1999, 3, 1000, 3]])
+
+
+@pytest.mark.parametrize("name", ["adasyn", "random-under", "enn"])
+def test_a_block_of_output_is_made_from_a_few_stored_blocks(job, name, monkeypatch):
+    """Scattered parents are first put side by side, and ascending ones are found by their range."""
+    counts, joined, take = [], store._joined, store.Store.take_between
+
+    def counted(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "_joined", lambda *p: counts.append(len(p)) or joined(*p))
+            return take(*arguments)
+
+    monkeypatch.setattr(store.Store, "take_between", counted)
+    job(float_table(20_000, 0.05), clone(STREAMING[name]).set_params(n_jobs=1))
+    assert len(counts) > 10
+    assert np.mean(counts) < 12, "the table has some 25 blocks"
+
+
+@pytest.mark.parametrize("strategy", [{1: 900}, {}])
+def test_only_the_new_rows_of_a_method_that_runs_in_memory(strategy, tmp_path):
+    table, made = float_table(), tmp_path / "out.parquet"
+    sampler = fastimb.SVMSMOTE(sampling_strategy=strategy, random_state=0)
+    report = resample_file(table, made, "label", sampler, only_new=True, lineage=True)
+    expected = fastimb.resample(table, "label", sampler, lineage=True).data[len(table) :]
+    assert pq.read_table(made).to_pydict() == expected.to_pydict()
+    assert report["output"]["counts"] == {"0": 0, "1": len(expected)}
