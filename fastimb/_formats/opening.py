@@ -17,6 +17,7 @@ from .._extras import require
 from .._jobs.contract import Source
 from .._jobs.scratch import Folder, SpillFiles
 from ..exceptions import ParameterError
+from ..tables._roles import Keywords
 from . import delta, hive, listing, parquet
 from .csv import CsvInput, CsvOptions
 from .listing import CSV, DELTA, ICEBERG, PARQUET
@@ -43,12 +44,12 @@ class Origin:
 class Input:
     """An origin whose paths are known. Once it is open, so are its files and its version."""
 
-    def __init__(
-        self, origin: Origin, target: str, carry: Names, categorical: Names, used: Names = ()
-    ) -> None:
+    def __init__(self, origin: Origin, target: str, keywords: Keywords, others: Names = ()) -> None:
+        """The columns that `keywords` name are always read, and so are `others`."""
         (NONE | whole(0)).check("version", origin.version)
         asked = origin.columns, origin.drop, [each for text in origin.where for each in parse(text)]
-        self._selection = Selection(target, carry, categorical, *asked, used)
+        used = [*others, *keywords.used]
+        self._selection = Selection(target, keywords.carry, keywords.categorical, *asked, used)
         self._origin, source = origin, origin.source
         given = list(source) if isinstance(source, list | tuple) else [source]
         given = given if all(isinstance(path, str | os.PathLike) for path in given) else []

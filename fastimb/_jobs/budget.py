@@ -37,15 +37,12 @@ class Sizes:
     n_columns: int = 1
 
     @property
-    def block_bytes(self) -> int:
-        return self.working // _BLOCKS_AT_ONCE
-
-    @property
     def stored_bytes(self) -> int:
         """Of a block that is kept or made."""
         shared = self.working // (_BLOCKS_AT_ONCE + _BLOCKS_PER_THREAD * (self.threads - 1))
         wanted = min(self.largest_block, max(shared, _SMALLEST_SHARED_BLOCK))
-        return min(self.block_bytes, max(wanted, 4 * self.n_columns * _SMALLEST_CHUNK))
+        wanted = max(wanted, 4 * self.n_columns * _SMALLEST_CHUNK)
+        return min(wanted, self.working // _BLOCKS_AT_ONCE)
 
     def at_once(self, more_bytes: int = 0) -> int:
         """How many steps on blocks fit side by side, if each also holds `more_bytes`."""

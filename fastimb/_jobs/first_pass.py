@@ -55,8 +55,8 @@ class FirstPass:
         refuse_strays(job.sampler, self.classes)
         # If reading the columns would itself pass the budget, the estimate refuses the job.
         if not job.budget or source.reader_bytes <= max(job.budget - LIBRARY_BYTES, _SPLIT_BYTES):
-            seen = source.n_rows, self._head(), self._each_block
-            self.roles = with_findings(self.roles, job.sampler, *seen)
+            n_rows, head = source.n_rows, self._head()
+            self.roles = with_findings(self.roles, job.sampler, n_rows, head, self._each_block)
 
         self.schema = self.dictionaries.widened(source.schema)  # of the output
         if any(self.added):
@@ -110,8 +110,8 @@ class FirstPass:
     def _labels(self) -> Iterator[BlockLabels]:
         coded = [field.name for field in self.source.schema if pa.types.is_dictionary(field.type)]
         splits, done = zip(self.source.splits(_SPLIT_BYTES)), 0
-        step = _labels_of, splits, self.roles.target, coded
-        for blocks, dictionaries in fetch_each(self.runner, self._at_once, *step):
+        found = fetch_each(self.runner, self._at_once, _labels_of, splits, self.roles.target, coded)
+        for blocks, dictionaries in found:
             for name, values in dictionaries.items():
                 self.dictionaries.add(name, values)
             for distinct, places in blocks:
@@ -128,7 +128,7 @@ class FirstPass:
     def _head(self) -> Block:
         if not (names := self.roles.candidates(ID)):
             return {}
-        empty = self._starts.count(0) - 1
+        empty = self._starts.count(0) - 1  # splits, before the first row
         first = islice(self.source.splits(_SPLIT_BYTES), empty, empty + 1)
         return as_block(*fetch_each(self.runner, 1, _first_rows, zip(first), names))
 

@@ -45,11 +45,10 @@ def run(
         with stage("read"):
             rows = _stored(estimate, sizes) if estimate.streams else LoadedRows(table, sizes)
         with stage("plan"):
-            plan, kind = (
-                Plan([Everything(len(rows))]),
-                StoredDataset if estimate.streams else Dataset,
-            )
-            if table.sampler is not None:
+            if table.sampler is None:
+                plan = Plan([Everything(len(rows))])
+            else:
+                kind = StoredDataset if estimate.streams else Dataset
                 plan = fit_rows(table.sampler, rows, table.classes, job.workers, kind)
         realism = None
         if job.realism:

@@ -82,7 +82,7 @@ def classes_of(
         distinct, places = held.pop()
         codes[count - len(places) : count] = code_of[pc.index_in(distinct, found)][places]
         count -= len(places)
-    classes = PagedClasses(known.labels, codes, known.recoded(codes).counts, allocate=zeros)
+    classes = PagedClasses(known.labels, codes, known.recoded(codes).counts, zeros=zeros)
     return classes, Codebook(target, found, chosen, code_of)
 
 

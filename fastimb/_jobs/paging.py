@@ -37,14 +37,11 @@ _RESIDENCE = "/proc/self/statm"
 class PagedClasses(Classes):
     """Ids are what a job holds most of, so they are narrow, and are listed a span at a time."""
 
-    allocate: Callable[..., np.ndarray] = np.zeros
+    zeros: Callable[..., np.ndarray] = np.zeros  # a `Pager`'s, where there is one
 
     @property
     def id_type(self) -> type:
         return np.int32 if len(self.codes) < 2**31 else np.int64
-
-    def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
-        return self.allocate(shape, dtype)
 
     def everyone(self) -> np.ndarray:
         return self._gathered(lambda span: np.arange(span.start, span.stop), len(self.codes))

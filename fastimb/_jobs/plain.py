@@ -4,6 +4,7 @@ They are cut by the bytes of each row, since a few rows may be far wider than th
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -73,21 +74,15 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     return cells.cast(kind)
 
 
-def unviewed_table(table: pa.Table) -> pa.Table:
-    """Arrow can neither take nor filter a view."""
-    return retyped_table(table, _UNVIEWED.get)
-
-
-def roomy_table(table: pa.Table) -> pa.Table:
-    """One array of ordinary text holds 2 GiB at most."""
-    return retyped_table(table, _ROOMY.get)
-
-
 def retyped_table(table: pa.Table, change: Change) -> pa.Table:
     if all(map(pa.types.is_primitive, table.schema.types)):
         return table
     schema = pa.schema(field.with_type(retyped(field.type, change)) for field in table.schema)
     return table if schema == table.schema else cast_table(table, schema)
+
+
+unviewed_table = partial(retyped_table, change=_UNVIEWED.get)  # Arrow cannot take or filter a view
+roomy_table = partial(retyped_table, change=_ROOMY.get)  # an array of ordinary text ends at 2 GiB
 
 
 def plain_table(table: pa.Table) -> pa.Table:

@@ -100,9 +100,8 @@ class Store:
             mask[own] = True
             return call(_masked, table, names, np.packbits(mask))
 
-        return call(
-            _joined, *self.runner.each(piece, np.flatnonzero(np.diff(edges)), self.sizes.at_once())
-        )
+        numbers = np.flatnonzero(np.diff(edges))
+        return call(_joined, *self.runner.each(piece, numbers, self.sizes.at_once()))
 
     def take_between(self, ids: Handle, least: int, most: int, names: list[str]) -> Handle:
         """Ascending rows whose ids only a step knows, apart from their range."""

@@ -76,15 +76,13 @@ def run(arguments: argparse.Namespace) -> None:
 
     page, keywords = arguments.html, keywords_of(arguments)
     hidden = [name for name in (arguments.group, arguments.time, arguments.sample_weight) if name]
-    used = hidden + keywords.used
-    given = Input(
-        origin_of(arguments), arguments.target, arguments.carry, arguments.categorical, used
-    )
+    given = Input(origin_of(arguments), arguments.target, keywords, hidden)
     if page:
         import_module("..plot", __package__)  # a missing extra should not wait for the fits
         check_file(locate(page), arguments.overwrite, given.places)
     with given.opened() as source:
-        keywords.categorical += source.declared(arguments.target, *arguments.carry)
+        declared = source.declared(arguments.target, *keywords.carry)
+        keywords.categorical = [*keywords.categorical, *declared]  # the source holds the old list
         result = compare_input(source, keywords, arguments)
     print(result)
     if page:

@@ -25,8 +25,6 @@ from ..neighbors._devices import require_device
 from ..neighbors._estimator import NearestNeighbors
 from ._report import Report, as_json, described
 
-_WRITING = ("format", "compression", "partition_by")
-
 
 class Files:
     """It refuses wrong paths at once. What it opens is closed with `stack`."""
@@ -43,7 +41,7 @@ class Files:
     ) -> None:
         self._stack, self._job, self._to, self._report = stack, job, to, report
         self._clock, self._on_cluster = perf_counter(), cluster is not None
-        self._input = _input(job, origin)
+        self._input = Input(origin, job.target, job.keywords)
         scratch = scratch or tempfile.gettempdir()
         if not Path(scratch).is_dir():
             raise FileNotFoundError(f"The scratch folder {scratch} does not exist.")
@@ -85,8 +83,10 @@ class Files:
 
     def succeeded(self, done: Output) -> dict[str, Any]:
         """Write the report, once all that was opened has been closed."""
-        job, entries = self._job, described(done.estimate, self._input, done.counts)
-        entries["options"] |= {name: getattr(self._to, name) for name in _WRITING}
+        job, to = self._job, self._to
+        entries = described(done.estimate, self._input, done.counts)
+        entries["options"] |= {"format": to.format, "compression": to.compression}
+        entries["options"]["partition_by"] = to.partition_by
         entries["output"]["path"] = str(self.sink.place or STANDARD_STREAM)
         entries["output"]["digest"] = f"sha256:{sha256(done.hashes).hexdigest()}"
         entries["memory"]["budget"] = job.budget
@@ -107,7 +107,7 @@ class Files:
 
 
 def preview(job: Job, origin: Origin) -> dict[str, Any]:
-    given = _input(job, origin)
+    given = Input(origin, job.target, job.keywords)
     with collected() as warnings, given.opened() as source, LocalRunner() as runner:
         estimate = Estimate(table := FirstPass(job, source, runner))
         entries = described(estimate, given, estimate.counts)
@@ -117,8 +117,3 @@ def preview(job: Job, origin: Origin) -> dict[str, Any]:
         kept = source.spilled_bytes + table.bytes_of(estimate.scratch_rows())
         scratch = {"needed": kept, "cells": estimate.partition_bytes()}
         return entries | {"found": table.found(), "scratch": scratch, "warnings": warnings}
-
-
-def _input(job: Job, origin: Origin) -> Input:
-    given = job.keywords
-    return Input(origin, job.target, given.carry, given.categorical, given.used)

@@ -23,7 +23,6 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
-from .._jobs.budget import Sizes
 from .._jobs.cluster import KeptSource, LazySink
 from .._jobs.plain import cast_table
 from ..tables._blocks import as_block
@@ -59,7 +58,7 @@ def as_lists(df: DataFrame, vectors: Sequence[str]) -> DataFrame:
 
 def pin(df: Any, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     """As tables in order: one for each slot, or more if they would be too large for a task."""
-    most_bytes = Sizes(runner.task_bytes).block_bytes
+    most_bytes = runner.sizes(None, 0, 1).stored_bytes
 
     def stamped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context: Any = TaskContext.get()

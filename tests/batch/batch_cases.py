@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fastimb as f
 from fastimb._formats.opening import Input, Origin
+from fastimb.tables._roles import Keywords
 
 SEED = {"random_state": 0}
 STREAMING = {
@@ -42,7 +43,7 @@ STREAMING = {
 
 def read_table(source, target, carry=(), categorical=(), **options):
     """The whole table, as a job reads it. The options are those of `Origin`."""
-    with Input(Origin(source, **options), target, carry, categorical).opened() as opened:
+    with Input(Origin(source, **options), target, Keywords(carry, categorical)).opened() as opened:
         return pa.concat_tables(opened.blocks(1 << 26))
 
 

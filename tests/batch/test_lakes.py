@@ -25,6 +25,7 @@ from pyroaring import BitMap64
 import fastimb
 from fastimb._formats.opening import Input, Origin
 from fastimb.cli import main
+from fastimb.tables._roles import Keywords
 from tests.batch.batch_cases import read_table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -236,7 +237,7 @@ def test_a_version_is_pinned_and_reported(iceberg):
         ("shop/orders", None, last, 60),
         ("shop/orders", first, first, 20),
     ]:
-        given = Input(Origin(source, version=asked), "label", (), ())
+        given = Input(Origin(source, version=asked), "label", Keywords())
         with given.opened() as opened:
             assert rows(pa.concat_tables(opened.blocks(10**6))) == rows(ORDERS[:n_rows])
         assert given.described()["input"]["version"] == version

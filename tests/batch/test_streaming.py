@@ -25,6 +25,7 @@ from fastimb._jobs.scratch import SpillFiles
 from fastimb._jobs.search import pool, visits
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect, resample_file
+from fastimb.plans import SearchingSampler
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table, read_table
 
 
@@ -60,7 +61,8 @@ def test_every_streaming_method_gives_the_rows_of_a_table(job, name, small_block
     assert made["size"].chunk(0).dictionary.to_pylist() == ["small", "medium", "large", "unused"]
     assert report["output"]["counts"] == expected.counts_after
     assert report["memory"]["streams"]
-    assert len(firsts) != 1 or name.startswith("near-miss"), "the pool must span several blocks"
+    if isinstance(STREAMING[name], SearchingSampler):
+        assert len(firsts) > 1 or (firsts and name.startswith("near-miss")), "several blocks"
 
 
 @pytest.mark.parametrize("name", ["rose", "smote", "adasyn", "near-miss-2", "enn", "smote-tomek"])
