@@ -47,7 +47,7 @@ class LazySink:
 class ClusterRunner:
     """The part of a `Runner` that is the same for any engine that defers its steps."""
 
-    pager = None
+    pager: Any = None
     slots: int
     task_bytes: int
     fetched_per_slot: int  # at a time
@@ -73,7 +73,7 @@ class ClusterRunner:
         return Sizes(working, self.slots, working // (8 * self.slots + 16))
 
 
-def frame_job(columns: Iterable[Any], **asked: Any) -> tuple[Job, Added]:
+def frame_job(columns: Any, **asked: Any) -> tuple[Job, Added]:
     """A checked job on a frame of these columns, and the columns that its output gains."""
     job = Job(**asked, unattended=False)
     job.require_streaming()

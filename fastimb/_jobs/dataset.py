@@ -12,7 +12,6 @@ from .._engine.memory import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import checked_ids
 from .._planning.dataset import Dataset
-from .._planning.pool import Pool
 from .._planning.search import Search, placed
 from .contract import Handle
 from .rows import StoredRows
@@ -46,12 +45,12 @@ class StoredSearch(Search):
     def among(self, ids: np.ndarray) -> StoredPool:
         return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
 
-    def batches(self, ids: np.ndarray, pool: Pool | None = None) -> Iterator[np.ndarray]:
+    def batches(self, ids: np.ndarray, pool: Any = None) -> Iterator[np.ndarray]:
         runs = even_spans(len(ids), self.limits.batch_rows)
         if len(runs) <= 1:
             return iter([ids])
         if pool is not None:  # a pool of these very ids saves moving the rows twice
-            own = pool if pool.ids is ids and isinstance(pool, StoredPool) else self.among(ids)
+            own = pool if pool.ids is ids else self.among(ids)
             if own.has_partitions():
                 return own.batches()
         return (ids[runs[number]] for number in self.limits.progress.passes(len(runs)))

@@ -101,7 +101,7 @@ class Store:
             return call(_masked, table, names, np.packbits(mask))
 
         numbers = np.flatnonzero(np.diff(edges))
-        return call(_joined, *self.runner.each(piece, numbers, self.sizes.at_once()))
+        return call(joined, *self.runner.each(piece, numbers, self.sizes.at_once()))
 
     def take_between(self, ids: Handle, least: int, most: int, names: list[str]) -> Handle:
         """Ascending rows whose ids only a step knows, apart from their range."""
@@ -109,7 +109,7 @@ class Store:
         places = ids if self.ids is None else call(_places_among, self._shared_ids, ids)
         first, last = np.searchsorted(self._starts, self._places(np.array([least, most])), "right")
         blocks = self.blocks[first - 1 : last]
-        return call(_joined, *(call(_picked, b.handle, names, places, b.start) for b in blocks))
+        return call(joined, *(call(_picked, b.handle, names, places, b.start) for b in blocks))
 
     def narrowed(self, ids: np.ndarray, names: list[str]) -> "Store":
         """A copy of these ascending rows, side by side."""
@@ -158,7 +158,7 @@ class GrowingCache(Store):
             return super().take(ids, names)
         distinct, order = np.unique(ids, return_inverse=True)
         pieces = (_picked(block.handle, names, distinct, block.start) for block in self.in_order())
-        return _joined(*pieces).take(order)
+        return joined(*pieces).take(order)
 
 
 def _measure(block: pa.Table, searched: list[str]) -> tuple[int, int, int, np.ndarray | None]:
@@ -186,5 +186,5 @@ def _masked(block: pa.Table, names: list[str], bits: np.ndarray) -> pa.Table:
     return block.select(names).filter(np.unpackbits(bits, count=len(block)).view(bool))
 
 
-def _joined(*pieces: pa.Table) -> pa.Table:
+def joined(*pieces: pa.Table) -> pa.Table:
     return pa.concat_tables(pieces).combine_chunks()

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -14,12 +14,8 @@ from .._jobs.plain import plain_table
 from ..tables._findings import list_shapes, vector_width
 from ..tables._roles import CARRY, TARGET, VECTOR, Roles
 
-
-class Partition(NamedTuple):
-    n_rows: int
-    dtypes: dict[Any, Any]
-    # By column of Python objects that have no distance, its `list_shapes` and its first type.
-    opaque: dict[Any, tuple[set[tuple[int, bool]], type]]
+# By column of Python objects that have no distance, its `list_shapes` and its first type.
+Opaque = dict[Any, tuple[Any, type]]
 
 
 @dataclass
@@ -116,47 +112,44 @@ def _frame(columns: list[Any], names: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
 
 
-def described(frame: pd.DataFrame, names: pd.Index) -> Partition:
-    if len(frame) and (odd := set(frame.columns) ^ set(names)):
+def described(frame: pd.DataFrame, names: pd.Index) -> tuple[pd.DataFrame, Opaque] | None:
+    """A partition without its rows, and its opaque columns. None if it is empty."""
+    if not len(frame):
+        return None
+    if odd := set(frame.columns) ^ set(names):
         raise ValueError(
             f"Only one of a partition and the frame's meta has the column {odd.pop()!r}. "
             "Correct the meta."
         )
-    objects = {name: pandas_column(held) for name, held in frame.items() if held.dtype == "O"}
     opaque = {
-        name: (list_shapes(column), type(frame[name].dropna().iloc[0]))
-        for name, column in objects.items()
-        if column.kind is Kind.OTHER
+        name: (list_shapes(column), type(held.dropna().iloc[0]))
+        for name, held in frame.items()
+        if held.dtype == "O" and (column := pandas_column(held)).kind is Kind.OTHER
     }
-    return Partition(len(frame), dict(frame.dtypes.reindex(names)), opaque)
+    return frame.take([]), opaque
 
 
-def codecs_of(partitions: list[Partition], roles: Roles) -> dict[Any, Codec]:
-    codecs: dict[Any, Codec] = {}
-    for name, role in roles.by_name.items():
-        dtype = _joint_type(name, [partition.dtypes[name] for partition in partitions])
-        opaque = [partition.opaque[name] for partition in partitions if name in partition.opaque]
-        is_carried = role == CARRY and name not in roles.within
-        is_floats = vector_width(set().union(*(shapes for shapes, _ in opaque)))
-        if role == TARGET or dtype != "O":
-            is_ranked = role != TARGET and isinstance(dtype, pd.CategoricalDtype)
-            codecs[name] = _Ranks(dtype) if is_ranked else Codec(dtype)
-        elif role == VECTOR or (is_floats and roles.scale and not is_carried):
-            codecs[name] = _Vectors(dtype, row_type=opaque[0][1] if opaque else list)
-        else:
-            codecs[name] = _Pickles(dtype, bool(opaque)) if opaque or is_carried else Codec(dtype)
-    return codecs
+def codec_of(name: Any, partitions: list[tuple[pd.DataFrame, Opaque]], roles: Roles) -> Codec:
+    dtype, role = _joint_type([empty[name] for empty, _ in partitions]), roles.by_name[name]
+    if role == TARGET or dtype != "O":
+        is_ranked = role != TARGET and isinstance(dtype, pd.CategoricalDtype)
+        return _Ranks(dtype) if is_ranked else Codec(dtype)
+    opaque = [found[name] for _, found in partitions if name in found]
+    is_carried = role == CARRY and name not in roles.within
+    is_floats = vector_width(set().union(*(shapes for shapes, _ in opaque)))
+    if role == VECTOR or (is_floats and roles.scale and not is_carried):
+        return _Vectors(dtype, row_type=opaque[0][1] if opaque else list)
+    return _Pickles(dtype, bool(opaque)) if opaque or is_carried else Codec(dtype)
 
 
-def _joint_type(name: Any, dtypes: list[Any]) -> Any:
-    """The one that the column has when the frame is computed."""
-    empty = [pd.Series(dtype=dtype) for dtype in dtypes]
-    if not all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
-        return pd.concat(empty).dtype
+def _joint_type(parts: list[pd.Series]) -> Any:
+    """The one that a column has when the frame is computed."""
+    if not all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        return pd.concat(parts).dtype
     try:
-        return pd.api.types.union_categoricals(empty).dtype
+        return pd.api.types.union_categoricals(parts).dtype
     except TypeError as error:
         raise ValueError(
-            f"The partitions differ in the categories of column {name!r}: {error}. Give it one "
-            "CategoricalDtype."
+            f"The partitions differ in the categories of column {parts[0].name!r}: {error}. Give "
+            "it one CategoricalDtype."
         ) from None

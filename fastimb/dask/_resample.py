@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, compress
+from operator import attrgetter
 from typing import Any
 
 import dask
@@ -14,7 +15,7 @@ from .._docs import documented
 from .._jobs.cluster import TASK_MEMORY, KeptSource, frame_job, run_lazily
 from ..tables._resample import TABLE_PARAMETERS
 from ..tables._roles import Keywords, Roles, assign_roles
-from ._columns import Codec, as_arrow, as_pandas, codecs_of, described, empty_frame
+from ._columns import Codec, as_arrow, as_pandas, codec_of, described, empty_frame
 from ._runner import DaskRunner
 
 
@@ -93,14 +94,14 @@ def _persisted(
 ) -> tuple[KeptSource, list[Codec]]:
     """The partitions as Arrow tables. Their own types count, and not `meta`."""
     call, frames = runner.call, runner.keep(ddf.to_delayed())
-    found = runner.fetch(call(described, frame, ddf.columns) for frame in frames)
-    held = [(frame, about) for frame, about in zip(frames, found, strict=True) if about.n_rows]
-    if not held:
+    found = list(runner.fetch(call(described, frame, ddf.columns) for frame in frames))
+    if not (partitions := list(filter(None, found))):
         raise ValueError("The table has no rows.")
-    codecs = codecs_of([about for _, about in held], roles)
+    codecs = {name: codec_of(name, partitions, roles) for name in roles.by_name}
     shared = runner.share(codecs)
-    tables = runner.keep(call(as_arrow, frame, shared) for frame, _ in held)
-    schemas, counts, sizes = zip(*runner.fetch(call(_measured, t) for t in tables), strict=True)
+    tables = runner.keep(call(as_arrow, frame, shared) for frame in compress(frames, found))
+    measured = (call(attrgetter("schema", "num_rows", "nbytes"), table) for table in tables)
+    schemas, counts, sizes = zip(*runner.fetch(measured), strict=True)
     try:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
@@ -108,10 +109,6 @@ def _persisted(
     tables = runner.keep(call(pa.Table.cast, table, schema) for table in tables)
     row_bytes = max(1.0, sum(sizes) / sum(counts))
     return KeptSource(runner, tables, schema, sum(counts), row_bytes), list(codecs.values())
-
-
-def _measured(table: pa.Table) -> tuple[pa.Schema, int, int]:
-    return table.schema, len(table), table.nbytes
 
 
 def _lazy_frame(

@@ -8,7 +8,6 @@ from uuid import uuid4
 import dask
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
-from dask.utils import funcname
 from distributed import Client, KilledWorker
 from distributed.client import FutureCancelledError
 from distributed.comm import CommClosedError
@@ -37,7 +36,7 @@ class DaskRunner(ClusterRunner):
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Delayed:
         step, handles = bound(function, arguments, Delayed)
-        key = f"fastimb-{funcname(function).strip('_')}-{uuid4().hex}"
+        key = f"fastimb-{getattr(function, '__name__', 'step').strip('_')}-{uuid4().hex}"
         return dask.delayed(step, pure=False)(*handles, dask_key_name=key)
 
     def share(self, value: Any) -> Delayed:

@@ -59,18 +59,13 @@ def as_lists(df: DataFrame, vectors: Sequence[str]) -> DataFrame:
 def pin(df: Any, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     """As tables in order: one for each slot, or more if they would be too large for a task."""
     most_bytes = runner.sizes(None, 0, 1).stored_bytes
+    serialized = _serializer(most_bytes)
 
     def stamped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context: Any = TaskContext.get()
-        for number, batch in enumerate(batches):
-            step = max(1, len(batch) * most_bytes // max(batch.nbytes, 1))
-            for start in range(0, len(batch), step):
-                rows = batch.slice(start, step)
-                with pa.ipc.new_stream(stream := pa.BufferOutputStream(), rows.schema) as writer:
-                    writer.write(rows)
-                data, place = stream.getvalue().to_pybytes(), (context.partitionId(), number, start)
-                stamp = place, sha256(data).digest(), len(rows), len(data)
-                yield pa.record_batch([[pickle.dumps([(stamp, data)])]], ["pickle"])
+        for number, (n_rows, data) in enumerate(serialized(batches)):
+            stamp = context.partitionId(), number, sha256(data).digest(), n_rows, len(data)
+            yield pa.record_batch([[pickle.dumps([(stamp, data)])]], ["pickle"])
 
     numbered = df.toDF(*map(str, range(len(schema))))  # mapInArrow misreads dots
     pickles, context = numbered.mapInArrow(stamped, "pickle binary"), df.sparkSession.sparkContext
@@ -79,7 +74,7 @@ def pin(df: Any, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     raw = runner.persisted(RDD(binary.javaRDD(), context))
     if not (stamps := raw.keys().collect()):
         raise ValueError("The table has no rows.")
-    _, _, counts, sizes = zip(*stamps, strict=True)
+    *_, counts, sizes = zip(*stamps, strict=True)
     block_bytes = min(most_bytes, max(_SMALLEST_BLOCK, sum(sizes) // runner.slots))
     firsts, numbers = np.unique((np.cumsum(sizes) - sizes) // block_bytes, return_inverse=True)
     block_of, keys = (
@@ -133,30 +128,34 @@ def _streams(block: pa.Table, vectors: Sequence[str]) -> list[tuple[bytes]]:
     for name in vectors:
         column = _as_vectors(*as_block(block)[name].cells)
         block = block.set_column(block.column_names.index(name), name, column)
-    rows = []
-    for batch in block.to_batches(max(1, len(block) * _STREAM_BYTES // max(block.nbytes, 1))):
-        with pa.ipc.new_stream(stream := pa.BufferOutputStream(), block.schema) as writer:
-            writer.write(batch)
-        rows.append((stream.getvalue().to_pybytes(),))
-    return rows
+    return [(data,) for _, data in _serializer(_STREAM_BYTES)(block.to_batches())]
+
+
+def _serializer(most_bytes: int) -> Any:
+    def serialized(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, bytes]]:
+        """Runs of rows of about that size: how many each has, and its Arrow stream."""
+        for batch in batches:
+            step = max(1, len(batch) * most_bytes // max(batch.nbytes, 1))
+            for start in range(0, len(batch), step):
+                with pa.ipc.new_stream(stream := pa.BufferOutputStream(), batch.schema) as writer:
+                    writer.write(rows := batch.slice(start, step))
+                yield len(rows), stream.getvalue().to_pybytes()
+
+    return serialized
 
 
 def _as_vectors(rows: np.ndarray, null: np.ndarray | None) -> pa.Array:
     """Each is sparse or dense as `VectorAssembler` would store it: whichever is smaller."""
-    fields, width = list(to_arrow_type(VectorUDT.sqlType())), rows.shape[1]
+    fields, width = list(to_arrow_type(VectorUDT.sqlType())), np.int32(rows.shape[1])
     is_sparse = 1.5 * (np.count_nonzero(rows, axis=1) + 1) < width
     stored = (rows != 0) | ~is_sparse[:, None]
-    listed = stored & is_sparse[:, None]
+    listed = partial(pa.ListArray.from_arrays, np.r_[0, stored.sum(axis=1).cumsum()])
+    indices = np.broadcast_to(np.arange(width, dtype=np.int32), rows.shape)[stored]
     parts = [
-        pa.array(~is_sparse).cast(pa.int8()),
-        pa.array(np.full(len(rows), width, np.int32), mask=~is_sparse),
-        pc.if_else(is_sparse, _lists(listed, np.nonzero(listed)[1], fields[2]), None),
-        _lists(stored, rows[stored], fields[3]),
+        (~is_sparse).astype(np.int8),
+        pc.if_else(is_sparse, width, None),
+        pc.if_else(is_sparse, listed(indices, fields[2].type), None),
+        listed(rows[stored], fields[3].type),
     ]
     mask = None if null is None else pa.array(null)
     return pa.StructArray.from_arrays(parts, fields=fields, mask=mask)
-
-
-def _lists(held: np.ndarray, items: np.ndarray, field: pa.Field) -> pa.Array:
-    ends = np.r_[0, held.sum(axis=1).cumsum()]
-    return pa.ListArray.from_arrays(ends, pa.array(items, field.type.value_type), field.type)

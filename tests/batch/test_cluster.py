@@ -20,6 +20,7 @@ from pyarrow import csv, feather
 import fastimb
 from fastimb._formats import output
 from fastimb._jobs.output import Output
+from fastimb._jobs.search import visits
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
 from fastimb.exceptions import ParameterError, ResamplingWarning
@@ -63,10 +64,13 @@ def test_neighbours_are_global_whatever_the_partitions(client, partitions):
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
 
 
-def test_batches_by_partition_and_an_approximate_search(client, small_blocks):
+def test_batches_by_partition_and_an_approximate_search(client, small_blocks, monkeypatch):
     small_blocks(search=(300, 300))
+    call, steps = _runner.DaskRunner.call, set()
+    monkeypatch.setattr(_runner.DaskRunner, "call", lambda *a: steps.add(a[1]) or call(*a))
     ddf = dd.from_pandas(float_table(1500, 0.3, 2).to_pandas(), 3)
     assert_one_machines_rows(resample(ddf, "label", STREAMING["enn"]), ddf, STREAMING["enn"])
+    assert visits._met in steps, "the cluster is asked which partitions a batch meets"
     small_blocks(search=(200, 150))
     with pytest.warns(ResamplingWarning, match="rows depend on the memory"):
         made = resample(ddf, "label", fastimb.SMOTE(algorithm="approximate", random_state=0))

@@ -83,6 +83,19 @@ def test_a_query_meets_few_partitions(options, visits):
     assert n_queries <= sum(asked for _, asked in visits) < 5 * n_queries
 
 
+def test_a_pool_of_one_block_is_not_routed(monkeypatch):
+    monkeypatch.delattr(pool, "searched")
+    assert assert_rows_of_memory(float_table(), STREAMING["adasyn"])["memory"]["streams"]
+
+
+def test_the_farthest_rows_are_sought_in_every_partition(small_blocks, monkeypatch):
+    moved, stretches = pool.moved, []
+    monkeypatch.setattr(pool, "moved", lambda *a: stretches.append(moved(*a)) or stretches[-1])
+    small_blocks(search=(ROWS, 300))
+    assert_rows_of_memory(float_table(2000, 0.2, 2), STREAMING["near-miss-2"])
+    assert len({each.partition for each in stretches[0]}) > 3
+
+
 def test_a_crowd_of_one_row_is_cut_by_row_number(visits):
     table = float_table(3000, 0.1, 2)
     is_crowd = np.arange(3000) % 3 == 1

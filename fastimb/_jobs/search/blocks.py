@@ -15,6 +15,7 @@ from ..._engine.points import Points
 from ..._kernels.jit import frozen
 from ...neighbors._grouped import GroupedPoints, with_groups
 from ..contract import Handle, Runner
+from ..store import joined
 from .partitioners import Partitioner, locate
 
 
@@ -55,10 +56,6 @@ def some_of(points: Points, positions: np.ndarray) -> Points:
     if points.has_categories:
         table = table._replace(codes=frozen(table.codes.take(positions, axis=0)))
     return replace(points.only(positions), table=table, members=np.arange(len(positions)))
-
-
-def joined(*tables: pa.Table) -> pa.Table:
-    return pa.concat_tables(tables).combine_chunks()
 
 
 def sorted_by_partition(

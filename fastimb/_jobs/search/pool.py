@@ -19,11 +19,11 @@ from ...neighbors._approximate import SAMPLE
 from ...neighbors._grouped import index_of
 from ...neighbors._index import Request
 from ..contract import Handle
+from ..store import joined
 from .blocks import (
     Stretch,
     as_points,
     as_table,
-    joined,
     moved,
     packed,
     some_of,

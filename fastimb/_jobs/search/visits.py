@@ -25,9 +25,8 @@ from .partitioners import Located, Partitioner, locate
 _MERGED_AT_ONCE = 1 << 14
 
 Bounds = np.ndarray | None  # for each query, the greatest squared distance of interest
-Visit = tuple[int, Callable[[], Handle]]  # a partition, and a way to a table of rows in it
+Visit = tuple[int, partial[Handle]]  # a partition, and a way to a table of rows in it
 Asked = tuple[Any, Request] | None  # the positions of some queries, and what they ask
-Answer = tuple[Any, NeighborLists] | None  # those positions, and what they found
 
 
 class Limits(NamedTuple):
@@ -76,23 +75,23 @@ def searched(
         planned = visits
         if are_near and partitioner and not is_here:
             lists = lists if is_own else list(map(runner.share, runner.fetch(lists)))
-            asking = partial(call, _met, set(dict(visits)), is_own, question)
-            met = set().union(*runner.fetch(map(asking, queries, lists)))
+            meet = partial(call, _met, {number for number, _ in visits}, is_own, question)
+            met = set().union(*runner.fetch(map(meet, queries, lists)))
             planned = [visit for visit in visits if visit[0] in met]
+        before, total = turn * len(planned), len(turns) * len(planned)
         for done, (partition, load) in enumerate(planned):
             if done % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
                 known = lists
-            asked = list(map(partial(call, _asked, partition, is_own, question), queries, known))
+            ask = partial(call, _asked, partition, is_own, question)
+            asked = list(map(ask, queries, known))
             if not is_here or any(asked):
                 found = call(answered, load(), question, *asked)
                 lists = [
-                    call(_merged, own, call(getitem, found, i), is_here)
-                    for i, own in enumerate(lists)
+                    call(_merged, own, call(getitem, found, run), is_here)
+                    for run, own in enumerate(lists)
                 ]
                 del asked, found  # room for the next index
-            limits.progress.reach(
-                turn * len(planned) + done + 1, len(turns) * len(planned), "partitions"
-            )
+            limits.progress.reach(before + done + 1, total, "partitions")
     return runner.fetch(lists)
 
 
@@ -100,10 +99,9 @@ def asked_of(queries: Points, within: Bounds, question: Question, positions: Any
     return positions, Request(queries, question.k, within, question.any_k)
 
 
-def answered(table: pa.Table, question: Question, *asked: Asked) -> list[Answer]:
-    """What each run finds in one block or partition, as places in the pool."""
-    answers: list[Answer] = [None] * len(asked)
-    index, workers = None, Workers(question.threads)
+def answered(table: pa.Table, question: Question, *asked: Asked) -> list[Any]:
+    """For each run that asks, its positions and what they find in one table, as places."""
+    answers, index, workers = list[Any](asked), None, Workers(question.threads)
     for run, some in enumerate(asked):
         if some is None:
             continue
@@ -144,7 +142,7 @@ def _met(partitions: set[int], *asking: Any) -> set[int]:
     return {partition for partition in partitions if _asked(partition, *asking)}
 
 
-def _merged(lists: NeighborLists, answer: Answer, in_place: bool) -> NeighborLists:
+def _merged(lists: NeighborLists, answer: Any, in_place: bool) -> NeighborLists:
     """A step that may be run again after a failure must leave its arguments as they are."""
     if answer is None:
         return lists
