@@ -109,11 +109,9 @@ class StoredPool(Pool):
     def _routed(self, queries: np.ndarray, question: Question, within: Bounds) -> NeighborLists:
         """Lists of places in the pool. As many runs of queries go at once as make a batch."""
         search, limits, found = self.search, self._limits, list[NeighborLists]()
-        is_large = (
-            len(self._blocks) >= _FEWEST_BLOCKS
-            and _ROWS_PER_QUERY * len(queries) >= limits.pool_rows
-        )
-        may_pay = is_large and not question.farthest and (within is None) not in self._tried
+        is_large = len(self._blocks) >= _FEWEST_BLOCKS and not question.farthest
+        are_many = _ROWS_PER_QUERY * len(queries) >= limits.pool_rows
+        may_pay = is_large and are_many and (within is None) not in self._tried
         if not self._moved and (may_pay or self._is_scattered()):
             self._move(queries, question, within, self._is_scattered())
         partitioner = None if question.farthest else self._partitioner  # no box rules a far row out
@@ -140,10 +138,10 @@ class StoredPool(Pool):
         n_partitions = ceil(count / (_FILL * most)) if self._blocks[1:] else 1
         probed = slice(None, None, 1 + len(queries) // _PROBES)
         probes = search.placed_points(np.array(queries[probed])), _part(within, probed)
-        partitioner, pays, self._example = self._fetched(
+        partitioner, met, self._example, row_bytes = self._fetched(
             _chosen, self._sample(), *probes, count, n_partitions, question, search.is_exact
         )
-        spare = limits.room() / (count * as_table(self._example, 0, np.int64).nbytes) - 1
+        pays, spare = met <= _MOST_MET, limits.room() / (count * row_bytes) - 1
         has_room = spare * _MOST_ROUNDS >= 1.5
         if pays and not has_room:
             warn(
@@ -209,12 +207,15 @@ def _chosen(
     n_partitions: int,
     question: Question,
     is_exact: bool,
-) -> tuple[Partitioner, bool, Points]:
-    """A partitioner, whether it pays for queries like the probes, and one point as an example."""
-    workers, example = Workers(question.threads), some_of(probes, np.arange(1))
-    boxes, met = None, 1.0
+) -> tuple[Partitioner, float, Points, int]:
+    """A partitioner, and the share of the rows that a query like the probes would meet under it.
+
+    Then no points, as an example of their kind, and the bytes that one takes in a partition.
+    """
+    workers, met = Workers(question.threads), 1.0
+    partitioner: Partitioner = None
     if n_partitions > 1 and sample.n_columns <= _MOST_COLUMNS:
-        boxes = boxes_of(sample, n_partitions)
+        partitioner = boxes = boxes_of(sample, n_partitions)
         # A query's k-th distance in the pool is about that of this rank in the sample.
         request = Request(probes, ceil(question.k * len(sample) / n_rows), within)
         found = index_of(sample, question.device).search(request, question.algorithm, 1.0, workers)
@@ -222,8 +223,9 @@ def _chosen(
         shares = [boxes.reaches(located, number, bounds).mean() for number in range(n_partitions)]
         met = np.take(shares, boxes.locate(sample, workers).own).mean()
     if n_partitions > 1 and not is_exact and met > _MOST_MET_EXACTLY:
-        return centres_of(sample, n_partitions, workers), True, example
-    return boxes, met <= _MOST_MET, example
+        partitioner, met = centres_of(sample, n_partitions, workers), 0
+    row_bytes = as_table(probes, 0, np.int64).nbytes // len(probes)
+    return partitioner, met, some_of(probes, np.arange(0)), row_bytes
 
 
 def _part(bounds: Bounds, span: slice) -> Bounds:
