@@ -13,7 +13,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 from zlib import crc32
@@ -91,12 +91,24 @@ def files_in(folder: Place) -> Iterator[str]:
 @contextmanager
 def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) -> Iterator[BinaryIO]:
     """A file that gets its name only when the block ends without an error."""
-    with draft(place, scratch) as new:
-        with synced(new) as file:
-            yield file
-        if not overwrite and place.status():
-            raise _exists(place)
-        move(new, place)
+    nameless = None
+    # Where the system allows, it has no name until the end, so even SIGKILL leaves nothing.
+    with suppress(OSError, AttributeError):
+        if not place.store and os.path.isdir("/proc/self/fd"):
+            nameless = os.open(place.parent.path, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    try:
+        with ExitStack() as stack:
+            new = None if nameless else stack.enter_context(draft(place, scratch))
+            with synced(new or nameless) as file:
+                yield file
+                if new is None:  # any src_dir_fd selects linkat, which follows the link
+                    new = stack.enter_context(draft(place))
+                    os.link(f"/proc/self/fd/{nameless}", new, src_dir_fd=nameless)
+            if not overwrite and place.status():
+                raise _exists(place)
+            move(new, place)
+    except OSError as error:  # such as a full disk, which names no file
+        raise (OSError(error.errno, error.strerror, str(place)) if error.errno else error) from None
 
 
 @contextmanager
@@ -159,14 +171,14 @@ def move(new: Path, place: Place) -> None:
 
 
 @contextmanager
-def synced(path: Path) -> Iterator[BinaryIO]:
-    """A new file, which is on the disk when the block ends, and goes there meanwhile."""
+def synced(new: Any) -> Iterator[BinaryIO]:
+    """A file to write, which is on the disk when the block ends, and goes there meanwhile."""
 
     def sync() -> None:
         while not done.wait(_SECONDS_BETWEEN_SYNCS):
             os.fsync(file)
 
-    with open(path, "xb") as file, ThreadPoolExecutor(1, "fastimb") as pool:
+    with open(new, "wb") as file, ThreadPoolExecutor(1, "fastimb") as pool:
         done = threading.Event()
         try:
             syncing = pool.submit(sync)

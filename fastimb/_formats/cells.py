@@ -52,8 +52,9 @@ _DATES = {
     "dby": rf"{_DAY}\.?[-/ ]?{_NAMED}[-/, ]*{_YEAR}",
     "bdy": f"{_NAMED}[-/ ]{_DAY}[-/, ]+{_YEAR}",
 }
-_OF_NOTE = {  # among numbers
-    "code": "^[-+]?0([0-9]+([.,eE][0-9]*)?$|[xX])",
+_OF_NOTE = {
+    "code": "^[-+]?0[0-9xX]",  # among numbers
+    "padded": "^0[0-9]+$",  # among anything
     "long": "^[-+]?[0-9]{16,}$",
     "fraction": "[^-+0-9]",
     "marked": "[.,]",
@@ -105,13 +106,17 @@ class TextColumn:
         before, self._ways = self._ways, _fitting(filled, self._ways)
         if before and not self._ways:  # the search is slow, and wanted only for a message
             self._misfit = present, before, first_row, file
+            self._note(filled, "padded")
         if self._role and _PLAIN in self._ways and not _prints_back(filled, self._ways[_PLAIN]):
             del self._ways[_PLAIN]
-        notes = ["code", "long", "fraction"] if before.keys() & {_PLAIN, _POINT, _COMMA} else []
-        notes += ["whole", "point zero"] * bool(self._role and _PLAIN in self._ways)
-        for what in notes + ["marked", "short"] * self._is_doubtful():
-            if what not in self._first and (found := _matching(filled, _OF_NOTE[what])):
-                self._first[what] = str(found[0])[:60]
+        if self._role and _PLAIN in self._ways:
+            self._note(filled, "long", "whole", "point zero")
+        elif self._ways.keys() & {_PLAIN, _POINT, _COMMA}:
+            self._note(filled, "code", "long", "fraction")
+        if self._ways.keys() >= {_POINT, _COMMA}:
+            self._note(filled, "short")
+            if "fraction" in self._first:
+                self._note(filled, "marked")
 
     @property
     def decimal_marks(self) -> set[str]:
@@ -123,7 +128,7 @@ class TextColumn:
         """`marks` are the decimal marks of the whole file. If it `doubts_points`, 1.234 among
         whole numbers might mean 1234."""
         first, name = self._first, next(iter(self._ways), "")
-        if name != _GIVEN and "code" in first:
+        if name != _GIVEN and first.keys() & {"code", "padded"}:
             return
         if not name:
             if self._role is None and self._looks_like_numbers():
@@ -150,6 +155,11 @@ class TextColumn:
         way = self._way._replace(kinds=(self.type, pa.float64()))
         return bool(way.narrowed(self._present(pa.array([self.name]))).kinds)
 
+    def _note(self, cells: pa.Array, *kinds: str) -> None:
+        for what in kinds:
+            if what not in self._first and (found := _matching(cells, _OF_NOTE[what])):
+                self._first[what] = str(found[0])[:60]
+
     def _present(self, cells: pa.Array) -> pa.Array:
         """NA is missing among numbers and labels. Among other text it may be Namibia."""
         bare = pc.utf8_trim_whitespace(cells)
@@ -170,16 +180,13 @@ class TextColumn:
             return False
         return 2 * len(_matching(sample, f"{_NUMBER}|{_DATE}")) >= len(sample)
 
-    def _is_doubtful(self) -> bool:
-        return self._ways.keys() >= {_POINT, _COMMA}
-
     def _unambiguous(self, name: str, marks: Collection[str], doubts_points: bool) -> str:
         if name == "dmy" and "mdy" in self._ways:
             fault = f"holds {str(self._sample[0])!r}, and no date that tells day from month."
             raise self._error(f"{fault} {self._date_advice()}")
         if name == _COMMA and _POINT in marks:
             raise self._error("needs a decimal comma, but other columns have a decimal point.")
-        if "marked" not in self._first or not self._is_doubtful():
+        if "marked" not in self._first or not self._ways.keys() >= {_POINT, _COMMA}:
             return name
         if marks == {_COMMA}:
             return _COMMA

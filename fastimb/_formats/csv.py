@@ -131,9 +131,8 @@ class CsvInput(SpilledSource):
         for column in columns.values():
             column.settle(marks, doubts_points=first.delimiter != ",")
         unnamed = set().union(*(file.unnamed for file in files.values()))
-        if options.header is None and _is_row(
-            [c for c in columns.values() if c.name not in unnamed], target
-        ):
+        named = [column for column in columns.values() if column.name not in unnamed]
+        if options.header is None and _is_row(named, target):
             raise ValueError(
                 f"{first.place} seems to have no header: {first.delimiter.join(first.names)[:60]!r}"
                 f" looks like a row. Pass {option(header=False)} and name the target by its place, "

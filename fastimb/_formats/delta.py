@@ -36,6 +36,7 @@ from .schemas import noted, notes, with_instants
 from .selection import Selection, refusal
 
 _RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
+_FIELD_ID = b"PARQUET:field_id"
 _WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
 _WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
 
@@ -60,9 +61,7 @@ class _MappedFile(DataFile):
         if pa.types.is_struct(stored):
             key = b"delta.columnMapping." + (b"id" if self.by_id else b"physicalName")
             known = {twin.metadata[key]: twin for twin in twins}
-            ids = [
-                f.metadata[b"PARQUET:field_id"] if self.by_id else f.name.encode() for f in fields
-            ]
+            ids = (f.metadata[_FIELD_ID] if self.by_id else f.name.encode() for f in fields)
             twins = [known.get(key, pa.field(b"\0" + key, pa.struct([]))) for key in ids]
             fields = [field.with_name(twin.name) for field, twin in zip(fields, twins, strict=True)]
         pairs = zip(fields, twins, strict=False)
@@ -153,10 +152,8 @@ class DeltaOutput:
         with _library(self._place, "write") as deltalake:
             if table := self._table:
                 return table.create_write_transaction(added, "overwrite", table.schema(), self.by)
-            uri, schema = self._place.address, deltalake.Schema.from_arrow(self.schema)
-            create_table_with_add_actions(
-                uri, schema, added, partition_by=self.by, storage_options=self._options
-            )
+            new = self._place.address, deltalake.Schema.from_arrow(self.schema), added
+            create_table_with_add_actions(*new, partition_by=self.by, storage_options=self._options)
 
 
 def _options(given: Any) -> dict[str, str]:

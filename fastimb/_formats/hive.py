@@ -61,9 +61,8 @@ def partitioned(
 def _typed(name: str, texts: list[str | None], first: pa.Schema) -> pa.Array:
     """As the program that wrote the first file would read them."""
     entries = first.metadata or {}
-    known = [
-        (field.type, "(?s).*") for field in recorded(entries, PARTITIONS) if field.name == name
-    ]
+    written = recorded(entries, PARTITIONS)
+    known = [(field.type, "(?s).*") for field in written if field.name == name]
     for kind, pattern in known or (_SPARK_TYPES if SPARK in entries else _TYPES):
         if all(text is None or re.fullmatch(pattern, text) for text in texts):
             with suppress(pa.ArrowInvalid):

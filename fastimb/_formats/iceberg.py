@@ -46,7 +46,7 @@ class _IcebergFile(DataFile):
         asked = Schema(*(field for field in self.schema.fields if field.name in names))
         projection = _NullKeepingVisitor(stored, allow_timestamp_tz_mismatch=True)
         rows = visit_with_partner(asked, batch, projection, arrow.ArrowAccessor(stored))
-        return pa.RecordBatch.from_struct_array(rows)
+        return pa.RecordBatch.from_struct_array(rows) if names else batch.select([])
 
     def _numbered(self, stored: pa.Schema) -> Schema:
         return arrow.pyarrow_to_schema(stored, self.mapping, format_version=3)

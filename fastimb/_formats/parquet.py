@@ -202,12 +202,17 @@ class ParquetInput(Source):
 @contextmanager
 def opened(data: DataFile, unit: str = "us", footer: Any = None, budget: int | None = None) -> Any:
     options = {"coerce_int96_timestamp_unit": unit, "buffer_size": _BUFFER_BYTES}
-    with trying(f"read {data.place} as Parquet"), data.place.open() as source:
-        if budget and _FOOTER_GROWTH * source.size() > max(budget - LIBRARY_BYTES, 1 << 24):
-            tail = source.read_at(8, source.size() - 8)
-            size = _FOOTER_GROWTH * int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
-            require_budget(budget, LIBRARY_BYTES + size, f" to read the footer of {data.place}")
-        yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
+    with trying(f"read {data.place} as Parquet"):
+        try:
+            source = data.place.open()
+        except FileNotFoundError:
+            raise OSError("it is gone, or a worker cannot see it at the client's path.") from None
+        with source:
+            if budget and _FOOTER_GROWTH * source.size() > max(budget - LIBRARY_BYTES, 1 << 24):
+                tail = source.read_at(8, source.size() - 8)
+                size = _FOOTER_GROWTH * int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
+                require_budget(budget, LIBRARY_BYTES + size, f" to read the footer of {data.place}")
+            yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
 
 
 def _passing(data: DataFile, file: pq.ParquetFile, where: Sequence[Condition]) -> Sequence[int]:

@@ -53,7 +53,8 @@ class ParquetWriter:
                 groups.append(thrift.written(_moved(group, shift)))
             n_rows, shift = n_rows + footer[_N_ROWS][1], shift + len(pages)
         footer = self._file([], {_SCHEMA: thrift.ELEMENT})[1]
-        thrift.annotate(footer[_SCHEMA][1], self._annotations)
+        if self._annotations:
+            thrift.annotate(footer[_SCHEMA][1], self._annotations)
         footer |= {_N_ROWS: (thrift.I64, n_rows), _GROUPS: (thrift.LIST, groups)}
         size = file.write(thrift.written(footer))
         file.write(size.to_bytes(4, "little") + _MAGIC)

@@ -81,10 +81,8 @@ def is_folder(status: FileInfo | None) -> bool:
     return status is not None and status.type == FileType.Directory
 
 
-def locate(given: StrPath | Place) -> Place:
+def locate(given: StrPath) -> Place:
     """A URI's path is taken as it is written, as the stores' own tools take it."""
-    if isinstance(given, Place):
-        return given
     text = os.fspath(given)
     if (uri := _URI.fullmatch(text)) is None:
         return Place(Path(text).absolute().as_posix(), text)

@@ -237,12 +237,11 @@ def test_a_signal_leaves_the_earlier_output_and_nothing_else(name, code, folder)
         assert "Traceback" not in job.communicate(timeout=120)[1]
     assert job.returncode == code
     assert (folder / "out.parquet").read_text() == "last night"
+    if name != "SIGKILL" or sys.platform == "linux":
+        assert left_behind(folder) == ["in.parquet", "out.parquet", "run.json"]
     report = json.loads((folder / "run.json").read_text())
     assert report["status"] == ("running" if name == "SIGKILL" else "failed")
     assert report["previous"] == earlier
-    if name == "SIGKILL":  # only the next run can clear its draft
-        assert main([*RESAMPLE, *options]) == 0
-    assert left_behind(folder) == ["in.parquet", "out.parquet", "run.json"]
 
 
 @posix

@@ -274,6 +274,7 @@ def test_any_text_is_kept_wherever_a_piece_ends(read, monkeypatch, seed):
         (None, ["8 GB", "16 GB"], ","),
         (None, ["'1'", "'2'"], ","),
         (None, ["01234", "56789", "SW1A"], ","),
+        (None, ["030 123 456", "040 654 321"], ","),
     ],
 )
 def test_text_is_read_as_its_writer_meant_it(read, written, cells, delimiter):

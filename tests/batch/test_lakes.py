@@ -149,6 +149,14 @@ def test_iceberg_after_deletes_and_changes_of_schema(iceberg):
     assert rows(read_table(earlier, "label")) == rows(ORDERS[7:])
 
 
+def test_iceberg_columns_that_are_all_in_the_partitions(iceberg):
+    with iceberg.update_spec() as spec:
+        spec.add_identity("label")
+    iceberg.append(ORDERS)
+    read = read_table("shop/orders", "label", columns=["label"], where=["label = 1"])
+    assert read.to_pydict() == {"label": [1] * 15}
+
+
 def test_iceberg_position_deletes_in_an_added_file(iceberg, here):
     pq.write_table(ORDERS, added := f"{here}/added.parquet", row_group_size=7)
     iceberg.add_files([added])
