@@ -70,7 +70,7 @@ def open_iceberg(
         table = _current(given, io)
         if snapshot is not None and table.snapshot_by_id(snapshot) is None:
             raise ValueError(f"it has no snapshot {snapshot}.")
-        scan, files = DataScan(table, io, snapshot_id=snapshot), []
+        scan, files = DataScan(table, io, snapshot_id=snapshot), list[DataFile]()
         layout: dict[str, Any] = {"schema": scan.projection(), "mapping": table.name_mapping()}
         schema = arrow.schema_to_pyarrow(layout["schema"], include_field_ids=False)
         for task in sorted(scan.plan_files(), key=lambda task: task.file.file_path):

@@ -20,6 +20,7 @@ PARTITIONS = b"fastimb.partitions"  # the types of the columns that are left to 
 _ARROW, _PANDAS, _GEO = b"ARROW:schema", b"pandas", b"geo"
 _NOTES = b"fastimb.notes"  # from a reader to a writer, and never written
 _COLUMN_LISTS = {_PANDAS: "columns", SPARK: "fields"}
+_SPARK_FIELD: dict[str, Any] = {"nullable": True, "metadata": {}}
 _SPARK_TYPES = {"bool": "boolean", "int32": "integer", "int64": "long", "float": "float"}
 _SPARK_TYPES |= {"double": "double", "string": "string", "date32[day]": "date"}
 _SPARK_TYPES |= {"timestamp[us]": "timestamp_ntz"}
@@ -96,7 +97,7 @@ def refreshed(schema: pa.Schema, partition_by: Sequence[str] = ()) -> pa.Schema:
     if SPARK in entries:
         known, fields = _columns(entries, SPARK), []
         for name, kind in outline.items():
-            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True, "metadata": {}}
+            plain = {"name": name, "type": _SPARK_TYPES.get(kind), **_SPARK_FIELD}
             fields.append(known.get(name, plain) if name in same else plain)
         entries[SPARK] = json.dumps({"type": "struct", "fields": fields})
         if not all(field["type"] for field in fields):
