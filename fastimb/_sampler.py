@@ -168,16 +168,14 @@ class PlannedSampler(BaseSampler):
             advice = ", or take them in chunks from iter_resample" if held_row_bytes else ""
             # Even a plan that is streamed keeps a little for every block of draws.
             data.require_memory(sum(sizes), held or 0.1, f"Ask for fewer{advice}.")
-        self._begin()
+        if isinstance(self, SearchingSampler):
+            self.recall_ = 1.0  # until a search lowers it
         audit(plan := self.make_plan(data, targets), data, name)
         data.describe(self, plan)
         # A table refuses what a cleaner did, and a combination's steps have each had their say.
         if kind in (OVER, UNDER) or (kind == CLEAN and not data.is_table):
             warn_of_misses(plan, data, name, kind, sizes)
         return plan
-
-    def _begin(self) -> None:
-        """Reset what a method's helpers add to."""
 
     def _describe(self, data: Dataset, plan: Plan) -> None:
         """Set the attributes that take a whole column to make, so that stored rows go without."""
@@ -255,8 +253,8 @@ class SearchingSampler(PlannedSampler):
             )
         return replace(search, estimator=estimator, report=partial(self._note_recall, estimator))
 
-    def _begin(self) -> None:
-        self.recall_ = 1.0
+    def _check_rows(self, data: Dataset) -> None:
+        data.rows.require_numbers(data.workers)  # whatever the tags say: NaN has no neighbours
 
     def _note_recall(self, estimator: Any, recall: float) -> None:
         estimator.recall_, self.recall_ = recall, min(recall, getattr(self, "recall_", 1.0))

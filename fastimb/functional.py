@@ -90,7 +90,7 @@ def kneighbors(
     workers = Workers(n_jobs)
     index = RowIndex(checked_numbers(X, workers), metric, device, workers)
     queries = None if queries is None else checked_numbers(queries, workers)
-    return index.kneighbors(queries, k, algorithm, RECALL, workers)[:2]
+    return index.kneighbors(queries, int(k), algorithm, RECALL, workers)[:2]
 
 
 @documented(SAMPLING)
@@ -124,6 +124,7 @@ def interpolate(
     if X.dtype.kind not in "fiu":
         raise ValueError(f"X must be a dense matrix of floats or integers, not of {X.dtype}.")
     as_rows(X).require_numbers(workers)
+    X = np.asarray(X)  # only now, since it drops a mask
     base, neighbor = checked_ids(base, len(X), "base"), checked_ids(neighbor, len(X), "neighbor")
     if not base.shape == neighbor.shape == step.shape or not np.isfinite(step).all():
         raise ValueError("base, neighbor and step must be equally long, and each step finite.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine.classes import is_missing
 from .._engine.draws import Positions
-from .._engine.plan import Piece, Plan, Recipe
+from .._engine.plan import Everything, Piece, Plan, Recipe
 from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
@@ -146,8 +146,8 @@ def filled(
 
     def fill_block(block: slice) -> None:
         for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
-            if run := piece.part.run(piece.at):
-                out[block][piece.to] = source[run]
+            if isinstance(piece.part, Everything):
+                out[block][piece.to] = source[piece.at]
             else:
                 fill(piece, out[block][piece.to])
 

@@ -1,4 +1,4 @@
-"""Labels of any type as small integer codes, in ascending order of label."""
+"""Labels of any type as small integer codes, in ascending order of label; and groups of rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .notices import warn
 from .threads import Workers, spans
 
 _SAMPLE = 1024
@@ -135,7 +136,8 @@ def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
         refuse_missing_labels(np.isnan(y))
     labels = np.unique(y[:: max(1, len(y) // _SAMPLE)])
     while True:
-        _refuse_continuous(labels)
+        if labels.dtype.kind in "fc":
+            _refuse_continuous(labels)
         classes, unseen = _encode_with(labels, y, workers)
         if not unseen:
             return classes
@@ -201,13 +203,51 @@ def is_missing(value: Any) -> bool:
 
 
 def _refuse_continuous(labels: np.ndarray) -> None:
-    if labels.dtype.kind == "c" and labels.imag.any():
+    if labels.imag.any():
         raise ValueError("Complex data not supported as labels. Convert them to strings.")
-    if labels.dtype.kind in "fc":
-        odd = labels[~np.isfinite(labels) | (labels != np.rint(labels.real))]
-        if len(odd):
+    if len(odd := labels[~np.isfinite(labels) | (labels != np.rint(labels.real))]):
+        raise ValueError(
+            f"y is continuous (it holds {odd[0]}), but resampling needs class labels. For "
+            "regression, use fastimb.regression.SMOGN. Otherwise bin it, or convert the labels to "
+            "strings."
+        )
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Groups of rows, such as customers, that no list of neighbours may cross."""
+
+    codes: np.ndarray  # by row
+    keys: list[Any]  # by code, the values that the group's rows share
+    columns: list[Any]
+    were_short: np.ndarray  # by code; every step of a sampler marks the same array
+
+    def at(self, ids: np.ndarray) -> "Groups":
+        return replace(self, codes=self.codes[ids])
+
+    def require(self, ids: np.ndarray, k: int, rows: str, parameter: str, shrinks: bool) -> None:
+        """Refuse, or mark for `report`, the groups in which these rows have under k neighbours."""
+        sizes = np.zeros(len(self.keys), np.int64)
+        for span in spans(len(ids), max(_STEP, len(sizes))):
+            sizes += np.bincount(self.codes[ids[span]], minlength=len(sizes))
+        is_short = (sizes > 0) & (sizes <= k)
+        if is_short.any() and not shrinks:
             raise ValueError(
-                f"y is continuous (it holds {odd[0]}), but resampling needs class labels. "
-                "For regression, use fastimb.regression.SMOGN. Otherwise bin it, or convert the "
-                "labels to strings."
+                f"{self._some(is_short)} too few {rows}: {parameter}={k} needs {k + 1} in each. "
+                "Use wider groups, or pass on_small_class='shrink'."
             )
+        self.were_short[is_short] = True
+
+    def report(self) -> None:
+        if self.were_short.any():
+            warn(
+                f"{self._some(self.were_short)} too few rows for the neighbours asked for. Their "
+                "rows make do with those that there are, and a row with none is its own."
+            )
+
+    def _some(self, chosen: np.ndarray) -> str:
+        count, example = np.count_nonzero(chosen), self.keys[int(np.argmax(chosen))]
+        shown = ", ".join(map(repr, example))
+        names = " and ".join(map(repr, self.columns))
+        verb = "has" if count == 1 else "have"
+        return f"{count:,} of the {len(chosen):,} groups of {names}, such as {shown}, {verb}"

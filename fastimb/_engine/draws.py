@@ -125,9 +125,5 @@ def restarts(random_state: Seed) -> Iterator[RandomState]:
 
 def reseed(estimator: Any, generator: RandomState) -> Any:
     """Draw each `random_state` of an estimator and its parts, as scikit-learn's ensembles do."""
-    names = sorted(name for name in estimator.get_params() if _is_seed(name))
+    names = sorted(n for n in estimator.get_params() if n.split("__")[-1] == "random_state")
     return estimator.set_params(**{name: generator.randint(2**31 - 1) for name in names})
-
-
-def _is_seed(parameter: str) -> bool:
-    return parameter.rpartition("__")[2] == "random_state"

@@ -128,10 +128,6 @@ class Part(ABC):
         """The recipe's base rows, for a part that can give them more cheaply."""
         return self.recipe(at).base
 
-    def run(self, at: slice) -> slice | None:
-        """The consecutive input rows that these positions copy, if that is all they do."""
-        return None
-
     def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
         """Per-row floats, such as weights, for the rows made: between those of the parents."""
         recipe = self.recipe(at)
@@ -169,9 +165,6 @@ class Everything(Part):
 
     def parents(self) -> list[np.ndarray]:
         return [np.array([0, self.count - 1])]  # the ends vouch for the rest
-
-    def run(self, at: slice) -> slice:
-        return at
 
 
 @dataclass(frozen=True)
@@ -228,10 +221,10 @@ class Copies(Part):
         return [np.array([self.row])]
 
 
-class _Chosen(Part):
-    """Chosen rows of another part."""
+class Chosen(Part):
+    """Chosen rows of another part. The positions may be draws."""
 
-    def __init__(self, part: Part, positions: np.ndarray) -> None:
+    def __init__(self, part: Part, positions: Any) -> None:
         self._part, self._positions = part, positions
         self.code, self.is_new = part.code, part.is_new
         self.weights = None if part.weights is None else part.weights[positions]
@@ -313,7 +306,7 @@ class Plan:
             cuts += (changes + span.start).tolist()
             owners += found[changes].tolist()
         return Plan(
-            _Chosen(self.parts[owner], positions[start:stop] - offsets[owner])
+            Chosen(self.parts[owner], positions[start:stop] - offsets[owner])
             for owner, (start, stop) in zip(
                 owners[1:], pairwise([*cuts, len(positions)]), strict=True
             )

@@ -98,7 +98,8 @@ def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any)
     require_two_classes(classes)
     if kind in UNRESOLVED:
         return {}
-    sizes = {code: int(classes.counts[code]) for code in classes.present()}
+    present = classes.present()
+    sizes = dict(zip(present, classes.counts[present].tolist(), strict=True))
     if callable(strategy):
         strategy = strategy(classes.labels[classes.codes], **keywords)
         if kind == CLEAN and isinstance(strategy, Mapping):

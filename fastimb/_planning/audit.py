@@ -6,6 +6,7 @@ from .._engine.notices import warn
 from .._engine.plan import Part, Plan, Recipe
 from .._engine.rows import checked_ids
 from .._engine.targets import CLEAN
+from .._engine.threads import spans
 from .dataset import Dataset
 
 _IDS_AT_ONCE = 1 << 20
@@ -46,18 +47,17 @@ def _check_part(part: Part, data: Dataset) -> None:
         raise ValueError(f"weights must be {len(part)} finite numbers, none negative.")
     if (parents := part.parents()) is None:
         _check_recipes(part, data)
-        return
-    bases, *partners = parents
-    checked_ids(bases, len(data), "base")
-    for ids in partners:
-        checked_ids(np.ravel(ids), len(data), "partner")
-    for start in range(0, len(bases), _IDS_AT_ONCE):
-        _check_class(part, bases[start : start + _IDS_AT_ONCE], data)
+    else:
+        _check_parents(parents, part.code, data)
 
 
-def _check_class(part: Part, bases: np.ndarray, data: Dataset) -> None:
-    if part.code is not None and (data.classes.codes[bases] != part.code).any():
-        raise ValueError(f"Its code is {part.code}, so each base row must be of that class.")
+def _check_parents(parents: list[np.ndarray], code: int | None, data: Dataset) -> None:
+    bases = checked_ids(parents[0], len(data), "base")
+    for ids in parents[1:]:
+        checked_ids(np.ravel(ids), len(data), "a donor or partner")
+    for span in spans(len(bases), _IDS_AT_ONCE):
+        if code is not None and (data.classes.codes[bases[span]] != code).any():
+            raise ValueError(f"Its code is {code}, so each base row must be of that class.")
 
 
 def _check_recipes(part: Part, data: Dataset) -> None:
@@ -67,7 +67,7 @@ def _check_recipes(part: Part, data: Dataset) -> None:
     for piece in Plan([part]).pieces(most=_ROWS_AT_ONCE):
         recipe = piece.recipe()
         _check_recipe(recipe, piece.at.stop - piece.at.start, data, width)
-        _check_class(part, recipe.base, data)
+        _check_parents(recipe.parents(), part.code, data)
     again = part.recipe(np.arange(count)[::-1])
     for ordered, backwards in zip(_arrays(first), _arrays(again), strict=True):
         if not np.allclose(ordered, backwards[::-1], rtol=1e-12, atol=1e-12):
@@ -87,10 +87,8 @@ def _check_recipe(recipe: Recipe, count: int, data: Dataset, width: int) -> None
         raise ValueError(
             f"donors names {list(donors)}, but there are {data.rows.shape[1]} columns."
         )
-    named = [("base", recipe.base), ("partner", recipe.partner)]
-    for name, ids in named + [("donors", ids) for ids in donors.values()]:
-        if ids is not None and (checked_ids(ids, len(data), name) is not ids or len(ids) != count):
-            raise ValueError(f"{name} must be an array of {count} ids, one for each position.")
+    if not all(isinstance(ids, np.ndarray) and ids.shape == (count,) for ids in recipe.parents()):
+        raise ValueError(f"base, partner and each of donors must be an array of {count} ids.")
     for name in ("step", "damping", "noise", "values"):
         held, shape = getattr(recipe, name), (count, width)[: 1 + (name in ("noise", "values"))]
         is_array = isinstance(held, np.ndarray) and (held.shape, held.dtype) == (shape, float)

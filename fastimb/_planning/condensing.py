@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._engine.votes import modes
 from .._kernels.ranking import VACANT
 from ..neighbors._direct import distances
 from .search import Search
+from .votes import modes
 
 _LEAF = 192  # rows visited against one table of distances
 _LOOKAHEAD = 64  # rows that a supplied estimator classifies at once

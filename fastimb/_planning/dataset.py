@@ -11,9 +11,8 @@ from .._containers import as_rows
 from .._containers.frames import has_index
 from .._containers.labels import Labels
 from .._engine import draws
-from .._engine.classes import Classes
+from .._engine.classes import Classes, Groups
 from .._engine.draws import Draws
-from .._engine.groups import Groups
 from .._engine.memory import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import Rows, checked_ids

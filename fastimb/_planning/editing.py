@@ -1,8 +1,8 @@
 """Applying Wilson's rule, in one pass or several, with as few searches as give the same rows.
 
-A row's witnesses are rows strictly nearer to it than any row of another class, itself included.
-Enough of them settle its verdict without knowing its true neighbours. Removing rows moves no
-other class nearer, so witnesses that remain still count in later passes.
+A row's verdict is settled, without knowing its true neighbours, by enough rows of its own class
+(itself included) that are strictly nearer to it than any row of another. Removing rows moves no
+other class nearer, so those nearer rows that remain still count in later passes.
 """
 
 from collections.abc import Iterator
@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._engine.targets import Targets
-from .._engine.votes import modes
 from .._kernels.ranking import VACANT
 from .pool import Pool
-from .votes import voters
+from .votes import modes, voters
 
 if TYPE_CHECKING:
     from .search import Search
 
-# Witnesses cost two indexes for each class, which only a large share of the rows repays.
-_MOST_WITNESSED_CLASSES = 4
+# The shortcut costs two indexes for each class, so it is faster only for a large share of the rows.
+_MOST_SHORTCUT_CLASSES = 4
 
 
 class Editor:
@@ -34,10 +33,10 @@ class Editor:
         self._order: np.ndarray | None = None
         self._width = self._needed(most_k) + 1
         self._remains = classes.marks(True)
-        self._witnesses = None
+        self._nearer = None  # by row, those nearer rows of its class, if there is a later pass
         if again:
-            self._witnesses = classes.zeros((len(classes.codes), self._width), np.int64)
-            self._witnesses[:] = VACANT
+            self._nearer = classes.zeros((len(classes.codes), self._width), np.int64)
+            self._nearer[:] = VACANT
 
     def __len__(self) -> int:
         return sum(map(len, self.rows.values()))
@@ -48,22 +47,22 @@ class Editor:
         stays, doubtful = classes.joined([self._remains]), classes.marks(False)
         for code in targets:
             rows = self._unsettled(self.rows[code], k)
-            if search.is_exact and _MOST_WITNESSED_CLASSES * len(rows) >= len(self):
+            if search.is_exact and _MOST_SHORTCUT_CLASSES * len(rows) >= len(self):
                 for lost, undecided in self._judge_class(code, rows, k):
                     stays[lost], doubtful[undecided] = False, True
             else:
                 doubtful[rows] = True
         if doubtful.any():
-            everyone = search.among(self._electorate())
+            everyone = search.among(self._voters_in_order())
             for rows in search.batches(classes.rows_where(doubtful.__getitem__), everyone):
                 stays[self._judge_by_vote(everyone, rows, k)] = False
             del everyone, rows
         self._remains = stays
         self.rows = {code: classes.marked(ids, stays) for code, ids in self.rows.items()}
-        if self._witnesses is not None:
+        if self._nearer is not None:
             self._order = classes.joined(list(self.rows.values()))
 
-    def _electorate(self) -> np.ndarray:
+    def _voters_in_order(self) -> np.ndarray:
         """In a table, the order of the rows must not decide a tie between two other classes."""
         by_class = self._search.data.is_scaled and not self._unanimous and len(self.rows) > 2
         if self._order is None and by_class:
@@ -74,11 +73,11 @@ class Editor:
         return k if self._unanimous else k // 2 + 1
 
     def _unsettled(self, rows: np.ndarray, k: int) -> np.ndarray:
-        if self._witnesses is None or self._order is None:
+        if self._nearer is None or self._order is None:
             return rows
         is_lacking = self._classes.marks(False)
         for some in self._search.batches(rows):
-            present = self._remains.take(self._witnesses[some], mode="clip").sum(axis=1)
+            present = self._remains.take(self._nearer[some], mode="clip").sum(axis=1)
             is_lacking[some] = present <= self._needed(k)
         return self._classes.marked(rows, is_lacking)
 
@@ -86,24 +85,24 @@ class Editor:
         self, code: int, rows: np.ndarray, k: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         search, codes, remains = self._search, self._classes.codes, self._remains
-        others = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
-        own, outsiders = search.among(self.rows[code]), search.among(others)
-        challenged = (self._challenge(own, outsiders, some) for some in search.batches(rows, own))
+        other_ids = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
+        own, others = search.among(self.rows[code]), search.among(other_ids)
+        challenged = (self._challenge(own, others, some) for some in search.batches(rows, own))
         for some, limit in _regrouped(challenged):
-            yield self._judge_by_witnesses(own, some, limit, k)
+            yield self._judge_by_own_class(own, some, limit, k)
 
     def _challenge(
-        self, own: Pool, outsiders: Pool, rows: np.ndarray
+        self, own: Pool, others: Pool, rows: np.ndarray
     ) -> tuple[int, np.ndarray, np.ndarray]:
-        """How many rows were tried; those that are not yet safe, and their nearest outsiders."""
-        # Any few rows of the class will do for a row that has no outsider as near as they are.
+        """How many rows were tried; those that are not yet safe, and how far another class is."""
+        # Any few rows of the class will do, if no other class is as near as they are.
         found = own.find(rows, self._width, any_k=True)
-        rival = outsiders.find(rows, 1, within=found.distances[:, -1])
+        rival = others.find(rows, 1, within=found.distances[:, -1])
         self._remember(rows, found.rows)
         challenged = rival.rows[:, 0] != VACANT
         return len(rows), rows[challenged], rival.distances[challenged, 0]
 
-    def _judge_by_witnesses(
+    def _judge_by_own_class(
         self, own: Pool, rows: np.ndarray, limit: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that must go, and those that only a vote can decide."""
@@ -114,11 +113,11 @@ class Editor:
         return rows[lost], rows[~lost & (nearer.sum(axis=1) <= self._needed(k))]
 
     def _judge_by_vote(self, everyone: Pool, rows: np.ndarray, k: int) -> np.ndarray:
-        remember = self._witnesses is not None and self._search.is_exact
+        remember = self._nearer is not None and self._search.is_exact
         found = voters(everyone, min(max(k, self._width), len(self) - 1) if remember else k, rows)
         labels, own = self._classes.codes[found.rows], self._classes.codes[rows]
         if remember:
-            # An outsider that is not listed is no nearer than the last row that is.
+            # A row of another class that is not listed is no nearer than the last row that is.
             limit = np.where(labels != own[:, None], found.distances, found.distances[:, -1:])
             nearer = np.where(found.distances < limit.min(axis=1)[:, None], found.rows, VACANT)
             self._remember(rows, np.column_stack([rows, nearer]))
@@ -126,16 +125,16 @@ class Editor:
             return rows[(labels[:, :k] != own[:, None]).any(axis=1)]
         return rows[modes(labels[:, :k]) != own]
 
-    def _remember(self, rows: np.ndarray, witnesses: np.ndarray) -> None:
-        if self._witnesses is not None:
-            self._witnesses[rows] = VACANT
-            self._witnesses[rows, : witnesses.shape[1]] = witnesses[:, : self._width]
+    def _remember(self, rows: np.ndarray, nearer: np.ndarray) -> None:
+        if self._nearer is not None:
+            self._nearer[rows] = VACANT
+            self._nearer[rows, : nearer.shape[1]] = nearer[:, : self._width]
 
 
 def _regrouped(
     challenges: Iterator[tuple[int, np.ndarray, np.ndarray]],
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Few rows of a batch are challenged, and each visit to a cell should serve many."""
+    """Few rows of a batch are challenged, and each visit to a partition should serve many."""
     held, most = list[list[np.ndarray]](), 0
     for count, *arrays in challenges:
         most = max(most, count)

@@ -13,8 +13,7 @@ from .._engine.plan import Copies, Everything, Part, Plan, Recipe
 from .._engine.targets import Targets
 from .._engine.threads import rows_per_task, spans
 from .dataset import Dataset
-from .partners import partners
-from .pool import Pool
+from .pool import Pool, partners
 from .search import Search
 
 
@@ -84,7 +83,7 @@ class Interpolated(Part):
     neighbors : ndarray of ids
         A row of k for each base.
     picks : draws of integers
-        For each new row, a cell of `neighbors`, counted row by row. It names both parents.
+        For each new row, an entry of `neighbors`, counted row by row. It names both parents.
     steps : draws of floats
         For each new row, the share of the way.
     code : int
@@ -125,7 +124,8 @@ class Interpolated(Part):
     def _ends(self) -> np.ndarray:
         return np.cumsum(self.counts)  # type: ignore[arg-type]
 
-    def cells(self, at: Positions) -> np.ndarray:
+    def pairs(self, at: Positions) -> np.ndarray:
+        """The entries of `neighbors` that these new rows step towards, counted row by row."""
         if self.counts is None:
             return self.picks[at]
         ends = self._ends
@@ -138,10 +138,10 @@ class Interpolated(Part):
         return owners * self.neighbors.shape[1] + self.picks[at]
 
     def recipe(self, at: Positions) -> Recipe:
-        cells, steps = self.cells(at), self.steps[at]
+        pairs, steps = self.pairs(at), self.steps[at]
         return Recipe(
-            base=self.bases.take(cells // self.neighbors.shape[1]),
-            partner=self.neighbors.take(cells),
+            base=self.bases.take(pairs // self.neighbors.shape[1]),
+            partner=self.neighbors.take(pairs),
             step=steps if self.scale == 1 else self.scale * steps,
             damping=None if self.damping is None else self.damping[at],
         )
@@ -150,14 +150,14 @@ class Interpolated(Part):
         """For each new row, its base's place among the `bases`."""
         places = np.empty(len(self), self.bases.dtype)
         for span in spans(len(self), rows_per_task(0)):
-            places[span] = self.cells(span) // self.neighbors.shape[1]
+            places[span] = self.pairs(span) // self.neighbors.shape[1]
         return places
 
     def damp(self, is_damped: np.ndarray, generator: RandomState) -> None:
-        """Shorten each step towards a marked cell of `neighbors`, to under half at random."""
+        """Shorten each step towards a marked entry of `neighbors`, to under half at random."""
         self.damping = np.ones(len(self))
         for span in spans(len(self), rows_per_task(0)):
-            damped = is_damped.take(self.cells(span))
+            damped = is_damped.take(self.pairs(span))
             self.damping[span][damped] = generator.random_sample(np.count_nonzero(damped)) / 2
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
-from .._engine.groups import Groups
+from .._engine.classes import Groups
 from .._engine.notices import warn
 from .._engine.parameters import having, whole
 from .._engine.points import Points
@@ -20,8 +20,7 @@ from ..neighbors._estimator import EXACT_ALGORITHMS, RECALL, NearestNeighbors, c
 from ..neighbors._grouped import MOST_MEASURED, with_groups
 from ..neighbors._metrics import directions
 from .editing import Editor
-from .partners import others_among_nearest, partners, partners_and_others
-from .pool import Pool
+from .pool import Pool, others_among_nearest, partners, partners_and_others
 
 if TYPE_CHECKING:
     from .dataset import Dataset
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 NEIGHBORS = whole(1) | having("fit", "kneighbors")
 
 _WORTH_A_THREAD = 1 << 16  # new rows, whose draws are then made beside the search
-_FEWEST_BOUNDED = 4096  # rows of a class, to repay an index of all the other classes
+_FEWEST_BOUNDED = 4096  # rows of a class, from which an index of the other classes is faster
 
 
 @dataclass(frozen=True)
@@ -175,7 +174,7 @@ class Search:
         self, growth: "Growth", count_others: bool = False
     ) -> Iterator[ClassNeighbors]:
         classes, ks, n_other, bounded = self.data.classes, growth.ks, {}, set()
-        known = self._lists_of_small_classes(ks) if len(ks) > 2 else {}
+        known = self._neighbors_of_small_classes(ks) if len(ks) > 2 else {}
         if count_others:
             if self.is_exact and not self.data.groups:
                 bounded = {code for code in ks if classes.counts[code] >= _FEWEST_BOUNDED}
@@ -235,8 +234,8 @@ class Search:
         search = replace(self, data=replace(self.data, workers=workers))
         return partners(search.among(rows), k, rows)
 
-    def _lists_of_small_classes(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
-        """Classes that are too small to repay an index each share one search, as groups do."""
+    def _neighbors_of_small_classes(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
+        """Classes that are too small for an index each share one search, as groups do."""
         classes, k = self.data.classes, self.k
         # The last is left out, since the estimator is to be fitted on it.
         small = [code for code in list(ks)[:-1] if k < classes.counts[code] <= MOST_MEASURED]

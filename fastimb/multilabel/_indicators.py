@@ -12,7 +12,7 @@ from .._containers.frames.rows import frame_rows
 from .._containers.labels import Labels
 from .._containers.recipes import Given
 from .._engine.classes import Classes
-from .._engine.plan import Plan
+from .._engine.plan import Everything, Plan
 from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from ..plans import Dataset, PlannedSampler
@@ -71,7 +71,8 @@ class Indicators(Labels):
             if isinstance(part, Labelled):  # a slice is a copy, and there may be thousands
                 blocks.append(part.labels if at == slice(0, len(part)) else part.labels[at])
             else:
-                blocks.append(self.matrix[part.run(at) or part.base_rows(at)])
+                rows = at if isinstance(part, Everything) else part.base_rows(at)
+                blocks.append(self.matrix[rows])
         made = sparse.vstack(blocks, "csr", self._dtype)
         if sparse.issparse(self._y):
             return type(self._y)(made)

@@ -9,8 +9,8 @@ from .._engine.draws import Seed
 from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
 from .._engine.rows import place_among
-from .._engine.votes import winning_voters
-from .._planning.partners import partners
+from .._planning.pool import partners
+from .._planning.votes import winning_voters
 from ..plans import (
     Dataset,
     Everything,

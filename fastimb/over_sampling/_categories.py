@@ -32,7 +32,9 @@ def category_columns(given: Any, rows: Rows) -> list[int]:
     return list(dict.fromkeys(_position(entry, rows) for entry in listed))
 
 
-def cells(rows: Rows, columns: Sequence[int], picks: list[np.ndarray] | None = None) -> np.ndarray:
+def as_objects(
+    rows: Rows, columns: Sequence[int], picks: list[np.ndarray] | None = None
+) -> np.ndarray:
     """The columns as an encoder takes them: all rows, or for each column its own `picks`."""
     table = np.empty((len(rows) if picks is None else len(picks[0]), len(columns)), object)
     for place, column in enumerate(columns):
@@ -61,7 +63,7 @@ def fit_on_levels(encoder: Any, rows: Rows, columns: Sequence[int]) -> Any:
     """
     level_rows = [first_rows(codes_of(rows, column)) for column in columns]
     most = max(map(len, level_rows))
-    table = cells(rows, columns, [np.resize(ids, most) for ids in level_rows])
+    table = as_objects(rows, columns, [np.resize(ids, most) for ids in level_rows])
     for levels in table.T:
         if any(isinstance(level, str) for level in levels):
             levels[:] = [level if is_missing(level) else str(level) for level in levels]
@@ -70,7 +72,7 @@ def fit_on_levels(encoder: Any, rows: Rows, columns: Sequence[int]) -> Any:
 
 def merged_by_encoder(encoder: Any, rows: Rows, columns: Sequence[int]) -> list[np.ndarray]:
     """Fit the encoder, and give each column as codes in which levels that it maps alike are one."""
-    encoder.fit(table := cells(rows, columns))
+    encoder.fit(table := as_objects(rows, columns))
     return [_merged(encoder, table, j, codes_of(rows, column)) for j, column in enumerate(columns)]
 
 

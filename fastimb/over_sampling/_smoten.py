@@ -1,6 +1,6 @@
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 
 from .._containers.arrays import ArrayRows
-from .._engine.draws import Draws, Positions
+from .._containers.recipes import Given
 from .._engine.notices import setting
 from .._engine.parameters import NONE, having
+from .._engine.plan import Chosen
 from .._engine.points import Points, profile_points
 from .._engine.rows import Rows
 from .._engine.tags import ResamplingTags
@@ -22,13 +23,12 @@ from ..plans import (
     Classes,
     Dataset,
     Growth,
-    Part,
     Plan,
     Recipe,
     Workload,
     with_parameters,
 )
-from ._categories import cells, codes_of, fit_on_levels
+from ._categories import as_objects, codes_of, fit_on_levels
 from ._smote import SMOTE
 
 _SHARES_PER_LEVEL = 25  # that take, with one copy, the memory that a budget allows for a level
@@ -52,25 +52,6 @@ def _profiles(data: Dataset, levels: Rows, rows: np.ndarray) -> tuple[np.ndarray
 
 def _points(rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, ids: np.ndarray) -> Points:
     return profile_points(codes[np.searchsorted(rows, ids)], profiles)
-
-
-@dataclass
-class _Elected(Part):
-    members: np.ndarray
-    donors: Sequence[np.ndarray]  # by column, the row whose level each member's neighbours elect
-    picks: Draws
-    code: int
-
-    def __len__(self) -> int:
-        return len(self.picks)
-
-    def parents(self) -> list[np.ndarray]:
-        return [self.members, *self.donors]
-
-    def recipe(self, at: Positions) -> Recipe:
-        picks = self.picks[at]
-        donors = {column: rows.take(picks) for column, rows in enumerate(self.donors)}
-        return Recipe(self.members.take(picks), donors=donors)
 
 
 def _require_room(data: Dataset, n_levels: list[int]) -> None:
@@ -151,10 +132,10 @@ class SMOTEN(SMOTE):
         search = replace(search, points=partial(_points, growing, codes, profiles))
         for code, members, k, count in growth:
             # 2. Each row and its neighbours elect a level in each column.
-            donors = elected(search.among(members), k, growing, codes)
+            donors = dict(enumerate(elected(search.among(members), k, growing, codes)))
             # 3. A new row is what a random row elected.
             picks = data.integers(check_random_state(self.random_state), len(members), count)
-            parts.append(_Elected(members, donors, picks, code))
+            parts.append(Chosen(Given(Recipe(members, donors=donors), code), picks))
         return growth.plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
@@ -165,10 +146,13 @@ class SMOTEN(SMOTE):
         if self.categorical_encoder is None:
             return rows
         self.categorical_encoder_ = encoder = clone(self.categorical_encoder)
-        encoded = np.asarray(encoder.fit_transform(cells(rows, range(rows.shape[1]))))
+        encoded = np.asarray(encoder.fit_transform(as_objects(rows, range(rows.shape[1]))))
         if encoded.shape != rows.shape:
             raise ValueError("categorical_encoder must give one column for each column of X.")
         return ArrayRows(encoded)
+
+    def _check_rows(self, data: Dataset) -> None:
+        """Any value is a level."""
 
     def _open(self, X: Any, y: Any) -> Dataset:
         if sparse.issparse(X):

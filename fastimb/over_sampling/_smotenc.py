@@ -12,9 +12,9 @@ from .._engine.draws import Positions
 from .._engine.parameters import NONE, Rule, having, one_of
 from .._engine.points import Points, ranked_by_count
 from .._engine.rows import Rows
-from .._engine.votes import random_winners
 from .._planning.growth import interpolated
 from .._planning.needs import id_bytes, list_length
+from .._planning.votes import random_winners
 from ..plans import (
     Dataset,
     Growth,
@@ -65,8 +65,8 @@ class _NeighborsVote(Part):
         return self.numbers.parents()
 
     def recipe(self, at: Positions) -> Recipe:
-        neighbors, cells = self.numbers.neighbors, self.numbers.cells(at)
-        starts = cells - cells % neighbors.shape[1]
+        neighbors, pairs = self.numbers.neighbors, self.numbers.pairs(at)
+        starts = pairs - pairs % neighbors.shape[1]
         donors = {column: neighbors.take(starts + slot[at]) for column, slot in self.slots.items()}
         return replace(self.numbers.recipe(at), donors=donors)
 

@@ -7,8 +7,7 @@ import numpy as np
 from .._containers.frames import has_index
 from .._containers.frames.column import Frame
 from .._containers.labels import Labels, as_labels
-from .._engine.classes import Classes
-from .._engine.groups import Groups
+from .._engine.classes import Classes, Groups
 from .._engine.parameters import Rule
 from .._engine.plan import Plan
 from .._engine.tags import tags_of

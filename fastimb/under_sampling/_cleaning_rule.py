@@ -5,10 +5,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .._engine.parameters import NONE, having, number
-from .._engine.votes import modes
 from .._planning.condensing import is_classifier, misclassified
 from .._planning.needs import list_length
-from .._planning.votes import voter_ids
+from .._planning.votes import modes, voter_ids
 from .._sampler import has_plan
 from ..plans import Dataset, Kept, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._edited import EditedNearestNeighbours

@@ -23,8 +23,8 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
     _rules = {"max_iter": whole(1), "allow_minority": FLAG}
 
     def held_bytes(self, work: Workload) -> float:
-        witnesses = 8 * (list_length(self.n_neighbors) + 1)
-        return work.paged((5 * work.id_bytes + 6 + witnesses) * work.n_rows)
+        nearer_rows = 8 * (list_length(self.n_neighbors) + 1)
+        return work.paged((5 * work.id_bytes + 6 + nearer_rows) * work.n_rows)
 
     def _first_search(self, data: Dataset) -> Search:
         search = self.make_search(data, "n_neighbors")

@@ -76,6 +76,12 @@ def test_the_functions_give_their_estimators_rows(settings, no_estimator):
     np.testing.assert_array_equal(kept, editor.sample_indices_)
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_numpys_odd_types():
+    assert functional.kneighbors(X, np.uint8(255))[1].shape == (len(X), 255)
+    assert functional.interpolate(np.matrix([[0], [8]]), [0], [1], [0.25]).tolist() == [[2]]
+
+
 SPOILED = np.where(np.arange(len(X))[:, None] == 9, np.nan, X)
 WRONG_CALLS = {
     "NaN in column 0, row 9": lambda: functional.kneighbors(SPOILED, 3),

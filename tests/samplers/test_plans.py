@@ -350,3 +350,14 @@ def test_smotens_warning_of_sparse_rows_names_the_callers_line():
     with pytest.warns(UserWarning, match="counts zero") as warned:
         fastimb.SMOTEN().fit_resample(sparse.csr_matrix(np.rint(X)), y)
     assert warned[0].filename == __file__
+
+
+def test_a_tag_does_not_let_nan_into_a_search():
+    class Lenient(fastimb.EditedNearestNeighbours):
+        def __sklearn_tags__(self):
+            tags = super().__sklearn_tags__()
+            tags.input_tags.allow_nan = True
+            return tags
+
+    with pytest.raises(ValueError, match="X holds NaN"):
+        Lenient().fit_resample(np.where(X > 1, np.nan, X), y)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..._engine.draws import Positions
-from ..._engine.plan import Plan, Recipe
+from ..._engine.plan import Everything, Plan, Recipe
 from ..._engine.threads import Workers
 from ..arrays import take_rows
 from ..recipes import (
@@ -70,8 +70,8 @@ def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers
     most = max(1, _CELLS_PER_DENSE_PIECE // width) if is_dense else _ROWS_PER_PIECE
     output = _NewColumns(block, layout, span.stop - span.start, workers)
     for piece in plan.pieces(span, most):
-        if run := piece.part.run(piece.at):
-            output.copy(dict.fromkeys(block, run), piece.to)
+        if isinstance(piece.part, Everything):
+            output.copy(dict.fromkeys(block, piece.at), piece.to)
         else:
             output.make(layout.unscaled(piece.recipe()), piece.to)
     return output.finish()
