@@ -71,8 +71,8 @@ class Classes:
         return np.flatnonzero(self.codes == int(code))
 
     @cached_property
-    def _sorted_members(self) -> list[np.ndarray]:
-        return np.split(np.argsort(self.codes, kind="stable"), self.counts.cumsum()[:-1])
+    def _sorted_members(self) -> dict[int, np.ndarray]:
+        return split_by_code(self.codes, self.everyone(), range(len(self.counts)))
 
     def members_of(self, codes: Sequence[int]) -> np.ndarray:
         is_listed = np.isin(np.arange(len(self.counts)), codes)
@@ -128,6 +128,15 @@ class Classes:
         return replace(self, codes=codes, counts=counts)
 
 
+def split_by_code(
+    codes: np.ndarray, values: np.ndarray, wanted: Sequence[int]
+) -> dict[int, np.ndarray]:
+    """The values of each of the `wanted` codes, in their order."""
+    ordered = values[np.argsort(codes, kind="stable")]
+    edges = [0, *np.bincount(codes, minlength=max(wanted) + 1).cumsum().tolist()]
+    return {code: ordered[edges[code] : edges[code + 1]] for code in wanted}
+
+
 def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
     """Guess the labels from a sample, and look again only at rows that prove it wrong."""
     if y.dtype.kind in "OT":
@@ -135,6 +144,8 @@ def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
     if y.dtype.kind in "fmM":
         refuse_missing_labels(np.isnan(y))
     labels = np.unique(y[:: max(1, len(y) // _SAMPLE)])
+    if len(labels) > _SAMPLE // 4:  # then the sample has surely missed some
+        labels = np.unique(y)
     while True:
         if labels.dtype.kind in "fc":
             _refuse_continuous(labels)

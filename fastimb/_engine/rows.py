@@ -128,7 +128,8 @@ def checked_ids(given: Any, n_rows: int, name: str) -> np.ndarray:
             f"{name} must be a vector of row ids, int32 or int64, not {ids.dtype} values of shape "
             f"{ids.shape}. For a mask, use numpy.flatnonzero(mask)."
         )
-    if len(ids) and not 0 <= ids.min() <= ids.max() < n_rows:
+    # `argmin` has a third of the overhead of `min`, and each of a thousand classes comes here.
+    if len(ids) and (ids[ids.argmin()] < 0 or ids[ids.argmax()] >= n_rows):
         raise ValueError(f"{name} runs from {ids.min()} to {ids.max()}, but X has {n_rows} rows.")
     return ids
 

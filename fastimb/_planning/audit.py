@@ -56,7 +56,7 @@ def _check_parents(parents: list[np.ndarray], code: int | None, data: Dataset) -
     for ids in parents[1:]:
         checked_ids(np.ravel(ids), len(data), "a donor or partner")
     for span in spans(len(bases), _IDS_AT_ONCE):
-        if code is not None and (data.classes.codes[bases[span]] != code).any():
+        if code is not None and np.count_nonzero(data.classes.codes[bases[span]] != code):
             raise ValueError(f"Its code is {code}, so each base row must be of that class.")
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import clone
 
-from .._engine.classes import Groups
+from .._engine.classes import Groups, split_by_code
 from .._engine.notices import warn
 from .._engine.parameters import having, whole
 from .._engine.points import Points
@@ -202,7 +202,7 @@ class Search:
         # Only an exact answer is the same whichever rows ask with it, and for whatever k.
         for codes in [list(ks)] if self.is_exact else [[code] for code in ks]:
             rows = classes.members_of(codes)
-            counts |= self._by_class(rows, self.by_row(ask, rows))
+            counts |= split_by_code(classes.codes[rows], self.by_row(ask, rows), codes)
         return counts
 
     def agreeing_rows(self, targets: dict[int, int], unanimous: bool) -> dict[int, np.ndarray]:
@@ -244,13 +244,7 @@ class Search:
         groups = Groups(classes.codes, [], [], np.zeros(len(classes.counts), bool))
         search = replace(self, data=replace(self.data, groups=groups), estimator=None)
         rows = classes.members_of(small)
-        return self._by_class(rows, partners(search.among(rows), k, rows))
-
-    def _by_class(self, rows: np.ndarray, values: np.ndarray) -> dict[int, np.ndarray]:
-        codes = self.data.classes.codes[rows]
-        present, counts = np.unique(codes, return_counts=True)
-        runs = np.split(values[np.argsort(codes, kind="stable")], counts.cumsum()[:-1])
-        return dict(zip(present.tolist(), runs, strict=True))
+        return split_by_code(classes.codes[rows], partners(search.among(rows), k, rows), small)
 
 
 def open_search(

@@ -123,7 +123,8 @@ class OneSidedSelection(_SeededSampler):
         (search, kept), classes, self.estimators_ = self._start(data, targets), data.classes, []
         rare = classes.members(classes.first_minority())
         for code, seeds in kept.items():
-            store, rows = np.append(rare, seeds), np.setdiff1d(classes.members(code), seeds)
+            store, members = np.append(rare, seeds), classes.members(code)
+            rows = members[~np.isin(members, seeds)]
             kept[code] = np.append(seeds, rows[misclassified(search, store, rows)])
             self.estimators_.append(fitted_classifier(search, store))
         chosen = data.after(plan := by_class(classes, kept))
