@@ -54,7 +54,7 @@ _DATES = {
 }
 _OF_NOTE = {
     "code": "^[-+]?0[0-9xX]",  # among numbers
-    "padded": "^0[0-9]+$",  # among anything
+    "padded": "^0[0-9]+$",  # in a column that starts as numbers
     "long": "^[-+]?[0-9]{16,}$",
     "fraction": "[^-+0-9]",
     "marked": "[.,]",
@@ -106,7 +106,8 @@ class TextColumn:
         before, self._ways = self._ways, _fitting(filled, self._ways)
         if before and not self._ways:  # the search is slow, and wanted only for a message
             self._misfit = present, before, first_row, file
-            self._note(filled, "padded")
+            if _PLAIN in before:
+                self._note(filled, "padded")
         if self._role and _PLAIN in self._ways and not _prints_back(filled, self._ways[_PLAIN]):
             del self._ways[_PLAIN]
         if self._role and _PLAIN in self._ways:
