@@ -382,6 +382,14 @@ def test_csv_parts_share_their_types_and_not_their_layout(tmp_path):
     }
 
 
+def test_the_rows_of_a_partition_that_cannot_pass_are_not_parsed(tmp_path):
+    for day, content in [(1, "x,label\n1,a,too many\n"), (2, "x,label\n2,b\n")]:
+        (folder := tmp_path / f"day={day}").mkdir()
+        (folder / "part.csv").write_text(content)
+    found = read_table(tmp_path, "label", where=["day > 1"])
+    assert found.to_pylist() == [{"x": 2, "label": "b", "day": 2}]
+
+
 ORDINARY = ["@maria", "@bob42 (he/him)", "+44 20 7946 0958", "+1 (555) 010-99", "- see below", "-5"]
 ORDINARY += ["-1e5", "-1.5E+10", "-", "=)", "==", "=> next", "+1 for that", "a=b(c)", "-5 °C"]
 FORMULAS = ["=1+1", "=A1", "\t=SUM(A1:A9)", '="007"', "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3"]

@@ -153,6 +153,16 @@ def test_pandas():
     assert pq.read_schema("out.parquet").pandas_metadata["index_columns"] == []
 
 
+def test_a_column_that_was_added_or_widened_later_keeps_its_type_in_pandas():
+    os.mkdir("in")
+    frame = TABLE.to_pandas()
+    frame.assign(count=pd.array([1, None] * 30, "Int8")).to_parquet("in/a.parquet")
+    later = {"count": pd.array([300, None] * 30, "Int16"), "ok": pd.array([True, None] * 30)}
+    frame.assign(**later).to_parquet("in/b.parquet")
+    resample("in", sampler="random-over")
+    assert pd.read_parquet("out.parquet").dtypes[2:].tolist() == ["Int16", "boolean"]
+
+
 def test_a_column_that_spark_ml_marked_as_nominal_is_a_category():
     table = TABLE.append_column("town", [[0.0, 1.0, 2.0, 5.0, 9.0] * 12])
     fields = [{"name": "town", "type": "double", "metadata": {"ml_attr": {"type": "nominal"}}}]
