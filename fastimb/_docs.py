@@ -31,3 +31,76 @@ def documented(*glossaries: str) -> Callable[[Documented], Documented]:
         return thing
 
     return fill
+
+
+SAMPLING = """
+random_state : int or RandomState, default=None
+    The same integer gives the same rows, whatever holds them and however many threads run.
+n_jobs : int, default=None
+    Threads. None is every CPU that the host allows, by OMP_NUM_THREADS or threadpoolctl too.
+algorithm : {"auto", "brute", "tree", "approximate", "nndescent"}, default="auto"
+    The search. The first three are exact and give the same rows; the others trade recall for time.
+on_small_class : {"error", "shrink"}, default="error"
+    Where there are too few rows for the neighbours asked for, "shrink" takes fewer and warns. An
+    over-sampler then repeats a class of one row.
+verbose : bool, default=False
+    Show progress on standard error.
+device : {"cpu", "cuda"}, default="cpu"
+    "cuda" searches on an NVIDIA GPU and gives the same rows. It needs the extra `cuda`.
+metric : {"euclidean", "cosine"}, default="euclidean"
+    Of the search alone: new rows are made from the rows as they are. By cosine, a row of zeros is
+    at distance 1 from every row but its like.
+recall_ : float
+    The lowest recall measured for any class in any search; 1 if all were exact.
+sample_indices_ : ndarray
+    For each output row, its row in the input.
+"""
+
+OVER_SAMPLING = """
+sampling_strategy : str, float, dict or callable, default="auto"
+    Which classes grow, and to what size. "minority", "not minority", "all" and "not majority",
+    which is "auto", name classes to grow to the size of the largest. For two classes, a float is
+    the ratio of the smaller to the larger afterwards. A dict gives final sizes by label, and a
+    callable makes such a dict from y.
+k_neighbors : int or estimator, default=5
+    How many neighbours a partner is drawn from. An estimator counts the row itself too.
+m_neighbors : int or estimator, default=10
+    The size of the neighbourhood that decides whether a row is in danger.
+exact_counts : bool, default=False
+    Meet the requested size exactly, by sharing rows out by largest remainder.
+sampling_strategy_ : dict
+    Rows to add, by label.
+nn_k_ : estimator
+    The search for `k_neighbors`.
+nn_m_ : estimator
+    The search for `m_neighbors`.
+"""
+
+UNDER_SAMPLING = """
+sampling_strategy : str, float, dict or callable, default="auto"
+    Which classes shrink, and to what size. "majority", "not majority", "all" and "not minority",
+    which is "auto", name classes to shrink to the size of the smallest. For two classes, a float
+    is the ratio of the smaller to the larger afterwards. A dict gives final sizes by label, and a
+    callable makes such a dict from y.
+replacement : bool, default=False
+    Whether a row may be drawn more than once.
+sampling_strategy_ : dict
+    Rows to keep, by label.
+nn_ : estimator
+    The search for `n_neighbors`.
+"""
+
+CLEANING = """
+sampling_strategy : str, list or callable, default="auto"
+    The classes to clean: "majority", "not majority", "all" or "not minority", which is "auto"; a
+    list of labels; or a callable that makes such a list from y.
+sampling_strategy_ : dict
+    Its keys are the labels of the classes cleaned.
+kind_sel : {"all", "mode"}, default="all"
+    Keep a row if all of its neighbours share its class, or if their commonest class is its own.
+    The smallest label wins a tied vote.
+n_neighbors : int or estimator, default=3
+    How many neighbours judge a row. An estimator counts the row itself too.
+nn_ : estimator
+    The search for `n_neighbors`.
+"""

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
-from ._docs import documented
-from ._engine.parameters import FLAG, JOBS, SEED, one_of
+from ._docs import CLEANING, OVER_SAMPLING, SAMPLING, UNDER_SAMPLING, documented
+from ._engine.parameters import FLAG, JOBS, SEED, naming_old_keywords, one_of
 from ._engine.plan import Plan
-from ._engine.spellings import naming_old_keywords
 from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import CLEAN, OVER, UNDER, Targets, requested_sizes
-from ._glossary import CLEANING, OVER_SAMPLING, SAMPLING, UNDER_SAMPLING
 from ._planning.audit import audit, warn_of_misses
 from ._planning.dataset import Dataset
 from ._planning.needs import Needs, Workload

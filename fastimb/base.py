@@ -17,9 +17,10 @@ from ._engine.parameters import (
     Rule,
     check_parameters,
     instance,
+    refuse_old_keywords,
+    refuse_old_method,
     whole,
 )
-from ._engine.spellings import refuse_old_keywords, refuse_old_method
 from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import UNRESOLVED, Targets, resolve_targets
 from ._engine.threads import Workers, spans

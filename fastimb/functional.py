@@ -7,14 +7,13 @@ import numpy as np
 from ._containers import as_rows
 from ._containers.labels import as_labels
 from ._containers.recipes import move_numbers
-from ._docs import documented
+from ._docs import CLEANING, OVER_SAMPLING, SAMPLING, documented
 from ._engine.draws import Seed
 from ._engine.parameters import whole
 from ._engine.plan import Recipe
 from ._engine.rows import checked_ids
 from ._engine.targets import CLEAN, OVER, Targets, requested_sizes, resolve_targets
 from ._engine.threads import Workers, rows_per_task
-from ._glossary import CLEANING, OVER_SAMPLING, SAMPLING
 from ._planning.audit import warn_of_misses
 from ._planning.dataset import Dataset, open_dataset
 from ._planning.search import Search, open_search

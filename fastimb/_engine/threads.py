@@ -3,13 +3,16 @@
 Threads live for one call, so a forked child inherits no pool and two callers share nothing.
 """
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import chain
+from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
@@ -17,7 +20,7 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .cgroups import cpu_limits
+from .limits import cpu_limits
 from .progress import Progress
 
 Result = TypeVar("Result")
@@ -149,3 +152,36 @@ class Workers:
                     future.result()
                 if progress:
                     progress.reach(reached, total, "done")
+
+
+# OpenMP's limit belongs to a thread, but BLAS's to the process: the last caller out lifts it.
+_lock, _blas_limit, _callers = Lock(), ExitStack(), 0
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@lru_cache(1)
+def _libraries(_n_modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import brings more."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """Another library's work on one thread. More would add its sums in another order, or spin."""
+    global _callers
+    libraries = _libraries(len(sys.modules))
+    with libraries.select(user_api="openmp").limit(limits=1):
+        with _lock:
+            if not _callers:
+                _blas_limit.enter_context(libraries.select(user_api="blas").limit(limits=1))
+            _callers += 1
+        try:
+            yield
+        finally:
+            with _lock:
+                _callers -= 1
+                if not _callers:
+                    _blas_limit.close()

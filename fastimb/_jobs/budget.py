@@ -7,7 +7,7 @@ from functools import partial
 from math import ceil
 from numbers import Integral
 
-from .._engine.memory import memory_limit
+from .._engine.limits import memory_limit
 from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..tables._roles import Roles

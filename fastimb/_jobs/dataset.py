@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from .._engine.draws import Draws
-from .._engine.memory import require_memory
+from .._engine.limits import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import checked_ids
 from .._planning.dataset import Dataset

@@ -13,7 +13,7 @@ from .._containers.labels import Labels
 from .._engine import draws
 from .._engine.classes import Classes, Groups
 from .._engine.draws import Draws
-from .._engine.memory import require_memory
+from .._engine.limits import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import Rows, checked_ids
 from .._engine.threads import Workers

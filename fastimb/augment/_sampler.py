@@ -17,15 +17,14 @@ from sklearn.utils import check_random_state
 
 from .._containers.frames import has_index
 from .._containers.labels import Labels, as_labels
-from .._docs import documented
+from .._docs import OVER_SAMPLING, SAMPLING, documented
 from .._engine.classes import Classes
 from .._engine.draws import Seed
-from .._engine.memory import require_memory
+from .._engine.limits import require_memory
 from .._engine.notices import warn
 from .._engine.parameters import NONE, SEED, Rule
 from .._engine.plan import Everything, Kept, Plan
 from .._engine.targets import OVER, Targets, resolve_targets
-from .._glossary import OVER_SAMPLING, SAMPLING
 from ..over_sampling.base import BaseOverSampler
 from ._containers import Items, is_tensor, like, untensored
 from ._images import ImageAugmenter, is_image, with_pixels

@@ -3,12 +3,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._docs import documented
+from .._docs import OVER_SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, Rule
 from .._engine.tags import ResamplingTags, tags_of
 from .._engine.targets import CLEAN, OVER
-from .._glossary import OVER_SAMPLING
 from .._planning.needs import id_bytes
 from .._planning.search import imposed_settings
 from .._sampler import has_plan

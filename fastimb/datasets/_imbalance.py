@@ -3,10 +3,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from .._docs import documented
+from .._docs import SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import FLAG, Rule, instance
-from .._glossary import SAMPLING
 from ..under_sampling import RandomUnderSampler
 from ..utils import check_target_type
 

@@ -11,13 +11,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, get_tags
 
 from .._containers.labels import as_labels
-from .._docs import documented
+from .._docs import UNDER_SAMPLING, documented
 from .._engine.classes import encode_labels
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, NONE, check_parameters, having
-from .._engine.spellings import naming_old_keywords
+from .._engine.parameters import FLAG, NONE, check_parameters, having, naming_old_keywords
 from .._engine.threads import Workers
-from .._glossary import UNDER_SAMPLING
 from .._sklearn_private import fit_as
 from ..pipeline import Pipeline
 from ..pipeline._steps import without_rows

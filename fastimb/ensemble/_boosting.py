@@ -7,11 +7,9 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from .._docs import documented
+from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, NONE, Rule, check_parameters, one_of
-from .._engine.spellings import naming_old_keywords
-from .._glossary import UNDER_SAMPLING
+from .._engine.parameters import FLAG, NONE, Rule, check_parameters, naming_old_keywords, one_of
 from .._sklearn_private import fit_as
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler

@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
 from .._containers.labels import as_labels
-from .._docs import documented
+from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import (
     FLAG,
@@ -25,13 +25,12 @@ from .._engine.parameters import (
     Rule,
     check_parameters,
     instance,
+    naming_old_keywords,
     number,
     one_of,
     whole,
 )
-from .._engine.spellings import naming_old_keywords
 from .._engine.threads import Workers
-from .._glossary import UNDER_SAMPLING
 from .._planning.dataset import Dataset, open_dataset
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler

@@ -15,8 +15,7 @@ from .._containers.indexing import count_rows, rows_at
 from .._containers.labels import as_labels
 from .._docs import documented
 from .._engine.draws import Seed, reseed
-from .._engine.parameters import NONE, SEED, check_parameters, having, whole
-from .._engine.spellings import naming_old_keywords
+from .._engine.parameters import NONE, SEED, check_parameters, having, naming_old_keywords, whole
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
 from ._bagging import ENSEMBLE

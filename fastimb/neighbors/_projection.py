@@ -10,8 +10,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from .._engine.points import Points
-from .._engine.serial import serially
-from .._engine.threads import Workers
+from .._engine.threads import Workers, serially
 from .._kernels.jit import frozen
 from .._kernels.lanes import BYTE_RUN, HAS_BYTE_DOT, LANES, WORD_BYTES
 from .._kernels.panels import LARGEST, MOST_BYTE_AXES, MOST_CODE, Projection, project

@@ -7,8 +7,8 @@ from sklearn.base import clone
 
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number, one_of, whole
-from .._engine.serial import serially
 from .._engine.targets import apportion
+from .._engine.threads import serially
 from .._planning.growth import interpolated
 from ..neighbors._direct import mean_distance
 from ..plans import Dataset, Growth, Plan, Search, SearchingSampler, with_parameters

@@ -1,8 +1,7 @@
 """The base class for over-samplers of your own."""
 
-from .._docs import documented
+from .._docs import OVER_SAMPLING, documented
 from .._engine.targets import OVER
-from .._glossary import OVER_SAMPLING
 from ..base import BaseSampler
 
 __all__ = ["BaseOverSampler"]

@@ -10,7 +10,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from .._containers.recipes import Given
 from .._engine.draws import Draws, Positions, Seed
-from .._engine.memory import require_memory
+from .._engine.limits import require_memory
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
 from .._engine.tags import ResamplingTags

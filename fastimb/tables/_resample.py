@@ -10,9 +10,8 @@ from .._containers.frames.column import Column, Frame
 from .._containers.indexing import count_rows, rows_at
 from .._docs import documented
 from .._engine.notices import collected
-from .._engine.parameters import FLAG
+from .._engine.parameters import FLAG, naming_old_keywords
 from .._engine.plan import Recipe
-from .._engine.spellings import naming_old_keywords
 from .._sampler import weighs
 from ._blocks import Block, as_block, open_table
 from ._findings import find_roles

@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from .._containers.frames import has_index
 from .._docs import documented
+from .._engine.parameters import naming_old_keywords
 from .._engine.plan import Plan
-from .._engine.spellings import naming_old_keywords
 from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from .._sampler import weighs

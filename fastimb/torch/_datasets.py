@@ -13,14 +13,13 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 from torch.utils.data import Dataset
 
-from .._docs import documented
+from .._docs import OVER_SAMPLING, SAMPLING, documented
 from .._engine.classes import encode_labels
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import SEED, whole
 from .._engine.plan import Plan
 from .._engine.targets import OVER, resolve_targets
 from .._engine.threads import Workers
-from .._glossary import OVER_SAMPLING, SAMPLING
 from ..augment._containers import is_tensor, untensored
 from ..augment._sampler import AUGMENTER, AUGMENTING, Schedule, SeededAugmenter
 from ..exceptions import ParameterError

@@ -11,8 +11,8 @@ from .._engine.parameters import NONE, having, one_of
 from .._engine.plan import by_class
 from .._engine.points import number_points
 from .._engine.rows import Rows
-from .._engine.serial import serially
 from .._engine.tags import ResamplingTags
+from .._engine.threads import serially
 from .._planning.search import placed
 from ..plans import Dataset, Part, Plan, Recipe, SearchingSampler, with_parameters
 from .base import BaseUnderSampler

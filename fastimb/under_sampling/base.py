@@ -1,8 +1,7 @@
 """The base classes for under-samplers of your own."""
 
-from .._docs import documented
+from .._docs import CLEANING, UNDER_SAMPLING, documented
 from .._engine.targets import CLEAN, UNDER
-from .._glossary import CLEANING, UNDER_SAMPLING
 from ..base import BaseSampler
 
 __all__ = ["BaseCleaningSampler", "BaseUnderSampler"]

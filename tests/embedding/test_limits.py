@@ -4,8 +4,8 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_limits
 
-from fastimb._engine import cgroups, threads
-from fastimb._engine.memory import memory_limit
+from fastimb._engine import limits, threads
+from fastimb._engine.limits import memory_limit
 from fastimb._engine.threads import Workers
 
 
@@ -66,7 +66,7 @@ def test_the_own_control_group_and_those_above_it(membership, files, tmp_path, m
     for name, text in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(cgroups, "_ROOT", tmp_path)
-    monkeypatch.setattr(cgroups, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(threads, "cpu_limits", cgroups.cpu_limits.__wrapped__)
+    monkeypatch.setattr(limits, "_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(threads, "cpu_limits", limits.cpu_limits.__wrapped__)
     assert (default_count(), memory_limit()) == (1, 123456789)

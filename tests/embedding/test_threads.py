@@ -13,8 +13,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastimb
-from fastimb._engine.serial import serially
-from fastimb._engine.threads import Workers
+from fastimb._engine.threads import Workers, serially
 from fastimb.neighbors import NearestNeighbors, _auto
 
 SET_UP = """

@@ -187,7 +187,7 @@ def test_groups_and_a_table_of_categories_alone(options):
 
 
 def test_noise_that_would_fill_a_wide_sparse_x_is_refused(monkeypatch):
-    monkeypatch.setattr("fastimb._engine.memory.memory_limit", lambda: 10**8)
+    monkeypatch.setattr("fastimb._engine.limits.memory_limit", lambda: 10**8)
     rows, values = sparse.eye(12_000, format="csr"), np.arange(12_000)
     sampler = SMOGN(relevance=lambda y: y > 10_000, k_neighbors=1)
     with pytest.raises(MemoryError, match="kind='smoter'"):
