@@ -104,6 +104,10 @@ def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) ->
                 if new is None:  # any src_dir_fd selects linkat, which follows the link
                     new = stack.enter_context(draft(place))
                     os.link(f"/proc/self/fd/{nameless}", new, src_dir_fd=nameless)
+            if not overwrite and not place.store:
+                with suppress(OSError):  # it exists, or the file system has no links
+                    os.link(new, place.path)  # unlike a move, never over another job's output
+                    return
             if not overwrite and place.status():
                 raise _exists(place)
             move(new, place)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -240,3 +241,22 @@ def test_a_rerun_clears_what_a_killed_job_left_and_no_draft_in_use(form):
     with atomic.draft(locate("out")) as in_use:
         resample("out", format=form, overwrite=True)
         assert in_use.parent.exists()
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_of_two_jobs_that_finish_at_once_only_one_gets_the_name(has_links, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    if has_links:  # a move would replace the output of a job that came after the last look
+        monkeypatch.delattr(atomic, "move")
+    else:
+        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
+
+    def write(content, meanwhile):
+        with atomic.whole_file(locate("out.bin"), overwrite=False) as file:
+            file.write(content)
+            meanwhile()
+
+    with pytest.raises(FileExistsError):
+        write(b"slow", lambda: write(b"quick", list))
+    assert Path("out.bin").read_bytes() == b"quick"
+    assert os.listdir() == ["out.bin"]
