@@ -6,7 +6,6 @@ from .._engine.notices import warn
 from .._engine.plan import Part, Plan, Recipe
 from .._engine.rows import checked_ids
 from .._engine.targets import CLEAN
-from .._engine.threads import spans
 from .dataset import Dataset
 
 _IDS_AT_ONCE = 1 << 20
@@ -52,11 +51,14 @@ def _check_part(part: Part, data: Dataset) -> None:
 
 
 def _check_parents(parents: list[np.ndarray], code: int | None, data: Dataset) -> None:
-    bases = checked_ids(parents[0], len(data), "base")
+    codes = data.classes.codes
+    bases = checked_ids(parents[0], len(codes), "base")
     for ids in parents[1:]:
-        checked_ids(np.ravel(ids), len(data), "a donor or partner")
-    for span in spans(len(bases), _IDS_AT_ONCE):
-        if code is not None and np.count_nonzero(data.classes.codes[bases[span]] != code):
+        checked_ids(np.asarray(ids).ravel(), len(codes), "a donor or partner")
+    if code is None:
+        return
+    for start in range(0, len(bases), _IDS_AT_ONCE):
+        if np.count_nonzero(codes[bases[start : start + _IDS_AT_ONCE]] != code):
             raise ValueError(f"Its code is {code}, so each base row must be of that class.")
 
 
