@@ -177,6 +177,8 @@ class _Noisy(_WithTarget):
     shares: np.ndarray
     deviations: np.ndarray
 
+    parents = Given.parents  # noise names no other rows
+
     def recipe(self, at: Positions) -> Recipe:
         noise = self.normals[at] * self.deviations
         noise *= self.shares[at, None]
