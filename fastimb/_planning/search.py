@@ -244,7 +244,11 @@ class Search:
         groups = Groups(classes.codes, [], [], np.zeros(len(classes.counts), bool))
         search = replace(self, data=replace(self.data, groups=groups), estimator=None)
         rows = classes.members_of(small)
-        return split_by_code(classes.codes[rows], partners(search.among(rows), k, rows), small)
+        rows = rows[np.argsort(classes.codes[rows], kind="stable")]  # each class is read together
+        pool, found, start = search.among(rows), classes.zeros((len(rows), k), rows.dtype), 0
+        for some in search.batches(rows):
+            found[start : (start := start + len(some))] = partners(pool, k, some)
+        return split_by_code(classes.codes[rows], found, small)
 
 
 def open_search(

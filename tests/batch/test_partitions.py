@@ -213,3 +213,12 @@ def test_scratch_space_is_freed_with_the_tables_in_it(monkeypatch):
         os.fstat(descriptor)
     assert table.equals(second.mapped())
     kept.close()
+
+
+@pytest.mark.parametrize("method", ["smote", "adasyn"])
+def test_small_classes_that_share_a_search_over_several_batches(method, small_blocks):
+    small_blocks(search=(ROWS, 150))
+    generator = np.random.default_rng(0)
+    label = generator.permutation(np.repeat(np.arange(21), [200] + [20] * 20))
+    table = pa.table({"a": generator.random(600), "b": generator.random(600), "label": label})
+    assert_rows_of_memory(table, STREAMING[method])
