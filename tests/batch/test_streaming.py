@@ -306,11 +306,11 @@ def test_rows_outside_the_cache_of_the_growing_classes_are_read_again(job, tmp_p
 @pytest.mark.parametrize("name", ["adasyn", "random-under", "enn"])
 def test_a_block_of_output_is_made_from_a_few_stored_blocks(job, name, monkeypatch):
     """Scattered parents are first put side by side, and ascending ones are found by their range."""
-    counts, joined, take = [], store._joined, store.Store.take_between
+    counts, joined, take = [], store.joined, store.Store.take_between
 
     def counted(*arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(store, "_joined", lambda *p: counts.append(len(p)) or joined(*p))
+            patch.setattr(store, "joined", lambda *p: counts.append(len(p)) or joined(*p))
             return take(*arguments)
 
     monkeypatch.setattr(store.Store, "take_between", counted)
