@@ -74,10 +74,8 @@ def sensitivity_specificity_support(
             raise ValueError(
                 f"There are {len(present)} classes: choose an average other than 'binary'."
             )
-        if pos_label not in present:
-            if len(present) == 2:
-                raise ValueError(f"pos_label is {pos_label!r}, but the labels are {present}.")
-            return 0.0, 0.0, None  # as in imbalanced-learn
+        if len(present) == 2 and pos_label not in present:
+            raise ValueError(f"pos_label is {pos_label!r}, but the labels are {present}.")
         labels = [pos_label]
     elif pos_label not in (None, 1):
         warnings.warn(

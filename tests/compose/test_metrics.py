@@ -78,6 +78,14 @@ def test_index_balanced_accuracy_needs_predicted_labels():
         decorate(roc_auc_score)([0, 1], [0.2, 0.7])
 
 
+@pytest.mark.parametrize(("label", "pos_label"), [(0, 1), (-1, 1), ("no", "yes")])
+def test_specificity_is_1_where_all_rows_are_true_negatives(label, pos_label):
+    rows = [label] * 3
+    assert metrics.specificity_score(rows, rows, pos_label=pos_label) == 1
+    with pytest.warns(UndefinedMetricWarning, match="Sensitivity"):
+        assert metrics.sensitivity_score(rows, rows, pos_label=pos_label) == 0
+
+
 def test_specificity_without_other_rows_warns_despite_rounding():
     with pytest.warns(UndefinedMetricWarning, match="Specificity"):
         assert metrics.specificity_score([1] * 300, PRED % 2, sample_weight=WEIGHTS) == 0
