@@ -62,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     folds.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     job = parser.add_argument_group("the job")
     job.add_argument("--jobs", type=int, metavar="N", help="fits at a time (default: 1)")
+    job.add_argument("--quiet", action="store_true", help="show no progress")
     job.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
     job.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 

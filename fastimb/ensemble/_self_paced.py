@@ -6,6 +6,8 @@ from numpy.random import RandomState
 from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.ensemble import VotingClassifier
+from sklearn.preprocessing import LabelEncoder
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -18,6 +20,7 @@ from .._engine.draws import Seed, reseed
 from .._engine.parameters import NONE, SEED, check_parameters, having, naming_old_keywords, whole
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
+from ..pipeline._steps import served
 from ._bagging import ENSEMBLE
 
 _RULES = {
@@ -149,6 +152,15 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         """The likeliest label."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def for_serving(self) -> VotingClassifier:
+        """A copy as scikit-learn's soft vote, which predicts the same and loads without fastimb."""
+        check_is_fitted(self)
+        having("predict_proba").check("To be served, the estimator", self._member())
+        vote = VotingClassifier([], voting="soft")
+        vote.estimators_ = [served("estimator", member) for member in self.estimators_]
+        vote.classes_, vote.le_ = self.classes_, LabelEncoder().fit(self.classes_)
+        return vote
 
     def _member(self) -> Any:
         return DecisionTreeClassifier() if self.estimator is None else self.estimator

@@ -1,34 +1,29 @@
 """The ways to meet imbalance without resampling. Each fits a copy of the estimator on a fold."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn
+from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import (
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    TunedThresholdClassifierCV,
-)
+from sklearn.model_selection import FixedThresholdClassifier, StratifiedGroupKFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 from .._containers.indexing import rows_at
 from .._engine.notices import warn
+from ..pipeline import make_pipeline
 from ..pipeline._parameters import weight_keyword
 from ._folds import Fold
-from ._prior import correct_prior
-from ._scores import Judge, Predictions, StandIn, codes_of, predictions_of
+from ._prior import reweighted
+from ._scores import Judge, codes_of, scores_of
 
 NOTHING, WEIGHTED, TUNED = "nothing", "class weights", "tuned threshold"
 
 _INNER_FOLDS = 5
+_QUANTILES = np.linspace(0, 1, 201)  # of the positive rows' scores, which are tried as thresholds
 _STRENGTHS = np.linspace(0, 2, 21)
-
-Decide = Callable[[Predictions], np.ndarray]
 
 
 class Training(NamedTuple):
@@ -42,6 +37,13 @@ class Training(NamedTuple):
     def only(self, rows: np.ndarray) -> "Training":
         held = (None if values is None else rows_at(values, rows) for values in self[:4])
         return Training(*held, *self[4:])  # type: ignore[arg-type, call-arg]
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    if not isinstance(estimator, Pipeline):
+        return [estimator]
+    *front, last = (step for _, step in estimator.steps)
+    return [*front, *steps_of(last)]
 
 
 def fit_plain(estimator: Any, data: Training) -> Any:
@@ -62,52 +64,66 @@ def fit_weighted(estimator: Any, data: Training) -> Any:
         weights = compute_sample_weight("balanced", data.y)
         weights = weights if data.weights is None else weights * data.weights
         return fit_plain(estimator, data._replace(weights=weights))
-    model, (labels, sizes) = fit_plain(estimator, data), np.unique(data.y, return_counts=True)
-
-    def predict_proba(X: Any) -> np.ndarray:
-        return correct_prior(model.predict_proba(X), original=np.ones_like(sizes), resampled=sizes)
-
-    def predict(X: Any) -> np.ndarray:
-        return labels[predict_proba(X).argmax(axis=1)]
-
-    return StandIn(labels, predict, predict_proba)
+    *front, last = steps_of(fit_plain(estimator, data))
+    return make_pipeline(*front, reweighted(last, 1 / np.unique(data.y, return_counts=True)[1]))
 
 
 def fit_tuned(estimator: Any, data: Training) -> Any:
-    """The decision rule with the least cost, or else the best F1, within the training rows."""
+    """The decision rule with the least cost, or else the best F1, within the training rows.
+
+    scikit-learn's tuner would do for neither weights nor more than two classes. Only the last step
+    is wrapped, so that a `Pipeline` of ours stays outermost and can be served.
+    """
+    model = fit_plain(estimator, data)
     if not (folds := _inner_folds(data)):
         warn("A class has too few training rows to tune a threshold on, so it was left as it is.")
-        return fit_plain(estimator, data)
-    judge = data.judge
-    is_plain = len(judge.labels) == 2 and judge.costs is None and data.weights is None
-    if not (is_plain and _can_be_split(data.X)):
-        return _fit_rule(estimator, data, folds)
-    scorer = make_scorer(_binary_f1, pos_label=judge.labels[judge.positive])
-    tuned = TunedThresholdClassifierCV(estimator, scoring=scorer, cv=folds)
-    try:
-        return tuned.fit(data.X, data.y)
-    except ValueError as error:
-        if "constant predictions" not in str(error):
-            raise
-    warn("The estimator scores all rows of an inner fold alike, so no threshold was tuned.")
-    return fit_plain(estimator, data)
+        return model
+    labels, yes, _, _ = data.judge
+    scores = np.concatenate(
+        [
+            scores_of(fit_plain(estimator, data.only(train)), rows_at(data.X, test), labels)
+            for train, test in folds
+        ]
+    )
+    tested = np.concatenate([test for _, test in folds])
+    truth = codes_of(data.y[tested], labels)
+    merit = partial(
+        _merit, data.judge, truth, None if data.weights is None else data.weights[tested]
+    )
+    *front, last = steps_of(model)
+    if len(labels) == 2:
+        # The best threshold is a positive row's score, unless it is best to call no row.
+        tried = np.r_[np.quantile(scores[truth == yes, yes], _QUANTILES, method="nearest"), np.inf]
+        best = max(tried, key=lambda t: merit(np.where(scores[:, yes] >= t, yes, 1 - yes)))
+        tuned = FixedThresholdClassifier(last, threshold=best, pos_label=labels[yes])
+        tuned.estimator_ = last  # its own fit would fit the model again
+        return make_pipeline(*front, tuned)
+
+    # The largest probability / size ** strength wins. At 1, the classes are as if equally common.
+    sizes = np.maximum(np.bincount(codes_of(data.y, labels), minlength=len(labels)), 1)
+    respond = "predict_proba" if hasattr(last, "predict_proba") else "decision_function"
+    odds = scores if respond == "predict_proba" else softmax(scores, axis=1)
+    best = max(_STRENGTHS, key=lambda strength: merit((odds / sizes**strength).argmax(axis=1)))
+    tuned = reweighted(last, sizes[codes_of(last.classes_, labels)] ** -best)
+    setattr(tuned, respond, getattr(last, respond))  # as with a threshold, only the labels change
+    return make_pipeline(*front, tuned)
 
 
-def _can_be_split(X: Any) -> bool:
-    """By scikit-learn, which takes rows of an Arrow table only from version 1.7."""
-    return not (sklearn.__version__.startswith("1.6.") and type(X).__module__.startswith("pyarrow"))
-
-
-def _binary_f1(y_true: np.ndarray, y_pred: np.ndarray, pos_label: Any) -> float:
-    """`f1_score` without its checks, which would sort the labels again at every threshold."""
-    real, called = y_true == pos_label, y_pred == pos_label
-    return 2 * np.sum(real & called) / (real.sum() + called.sum())
+def _merit(judge: Judge, truth: np.ndarray, weights: Any, chosen: np.ndarray) -> float:
+    """More is better. It is not `f1_score`, whose checks would sort the labels for every rule."""
+    n = len(judge.labels)
+    confusion = np.bincount(truth * n + chosen, weights, n * n).reshape(n, n)
+    if judge.costs is not None:
+        return -np.sum(confusion * judge.costs)
+    totals = confusion.sum(axis=0) + confusion.sum(axis=1)
+    f1 = 2 * confusion.diagonal() / np.where(totals, totals, 1)
+    return f1[judge.positive] if n == 2 else f1.mean()
 
 
 def _inner_folds(data: Training) -> list[Fold]:
     """Stratified, with groups kept whole. Each part of each fold has two classes or more."""
-    codes, sizes = np.unique(data.y, return_inverse=True, return_counts=True)[1:]
-    n_groups = len(codes) if data.groups is None else len(np.unique(data.groups))
+    _, codes, sizes = np.unique(data.y, return_inverse=True, return_counts=True)
+    n_groups = len(codes if data.groups is None else set(data.groups))
     count = min(_INNER_FOLDS, np.sort(sizes)[-2], n_groups)
     if count < 2:
         return []
@@ -115,72 +131,6 @@ def _inner_folds(data: Training) -> list[Fold]:
     splitter = kind(count, shuffle=True, random_state=0) if data.shuffles else kind(count)
     folds = splitter.split(codes, codes, data.groups)
     return [fold for fold in folds if all(len(np.unique(codes[part])) > 1 for part in fold)]
-
-
-def _fit_rule(estimator: Any, data: Training, folds: list[Fold]) -> StandIn:
-    """For what scikit-learn's tuner cannot do: weights, costs, and more than two classes."""
-    labels = data.judge.labels
-    made = [
-        predictions_of(fit_plain(estimator, data.only(train)), rows_at(data.X, test), labels)
-        for train, test in folds
-    ]
-    held_out = made[0]._replace(scores=np.concatenate([each.scores for each in made]))
-    tested = np.concatenate([test for _, test in folds])
-    decide = (_best_threshold if len(labels) == 2 else _best_tilt)(held_out, tested, data)
-    model = fit_plain(estimator, data)
-
-    def predict(X: Any) -> np.ndarray:
-        return labels[decide(predictions_of(model, X, labels))]
-
-    adjusted = StandIn(model.classes_, predict)
-    for name in ("predict_proba", "decision_function"):
-        if hasattr(model, name):
-            setattr(adjusted, name, getattr(model, name))
-    return adjusted
-
-
-def _best_threshold(held_out: Predictions, tested: np.ndarray, data: Training) -> Decide:
-    labels, yes, costs, _ = data.judge
-    is_yes = data.y[tested] == labels[yes]
-    weights = 1 if data.weights is None else data.weights[tested]
-    values, places = np.unique(held_out.scores[:, yes], return_inverse=True)
-    # By threshold, from calling every row to calling none: the weight called of each class.
-    false, true = (
-        np.append(np.bincount(places, weights * rows)[::-1].cumsum()[::-1], 0)
-        for rows in (~is_yes, is_yes)
-    )
-    if costs is None:
-        merit = true / np.maximum(true + false + true[0], np.finfo(float).tiny)  # half of F1
-    else:
-        extra = costs[:, yes] - costs[:, 1 - yes]  # of calling a row, by its class
-        merit = -(true * extra[yes] + false * extra[1 - yes])
-    threshold = np.r_[-np.inf, values[1:], np.inf][merit.argmax()]
-    return lambda made: np.where(made.scores[:, yes] >= threshold, yes, 1 - yes)
-
-
-def _best_tilt(held_out: Predictions, tested: np.ndarray, data: Training) -> Decide:
-    """The largest probability / share ** strength wins.
-
-    A strength of 0 changes nothing, and 1 treats the classes as equally common. Scores that are
-    not probabilities are treated as their logarithms.
-    """
-    labels, _, costs, _ = data.judge
-    codes = codes_of(data.y, labels)
-    log_sizes = np.log(np.maximum(np.bincount(codes, minlength=len(labels)), 1))
-    truth, weights = codes[tested], None if data.weights is None else data.weights[tested]
-
-    def tilted(strength: float, made: Predictions) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            evidence = np.log(made.scores) if made.are_probabilities else made.scores
-        return (evidence - strength * log_sizes).argmax(axis=1)
-
-    def merit(strength: float) -> float:
-        chosen = tilted(strength, held_out)
-        if costs is not None:
-            return -np.average(costs[truth, chosen], weights=weights)
-        return f1_score(truth, chosen, average="macro", sample_weight=weights, zero_division=0)
-
-    return partial(tilted, max(_STRENGTHS, key=merit))
 
 
 BASELINES = {NOTHING: fit_plain, WEIGHTED: fit_weighted, TUNED: fit_tuned}

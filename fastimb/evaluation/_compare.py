@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._containers.frames import as_frame
@@ -14,17 +15,19 @@ from .._engine.classes import Classes
 from .._engine.draws import Seed
 from .._engine.notices import SPELLING, with_spelling
 from .._engine.parameters import JOBS, SEED, whole
+from .._engine.progress import Progress
 from .._engine.targets import require_two_classes
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
+from ..pipeline import Pipeline, make_pipeline
 from ..tables._blocks import as_block
 from ..tables._findings import find_roles
 from ..tables._labels import in_one_spelling, refuse_strays
 from ..tables._resample import TABLE_PARAMETERS
-from ..tables._roles import NO_TARGET, Keywords
-from ._baselines import BASELINES, NOTHING, Training, fit_plain
+from ..tables._roles import NO_TARGET, Keywords, require_columns
+from ._baselines import BASELINES, NOTHING, TUNED, Training, fit_plain, steps_of
 from ._comparison import Comparison
-from ._folds import Fold, bursty_column, checked_folds, folds_by_time
+from ._folds import Fold, bursty_column, checked_folds, folds_by_time, forward_folds, moments_of
 from ._methods import (
     build_methods,
     default_samplers,
@@ -32,7 +35,7 @@ from ._methods import (
     self_paced,
 )
 from ._reading import refuse_added_columns, with_found_roles
-from ._scores import Judge, codes_of, cost_matrix, predictions_of, score_fold, scorers_of
+from ._scores import Judge, codes_of, cost_matrix, score_fold, scorers_of, scores_of
 
 
 @documented(TABLE_PARAMETERS)
@@ -48,6 +51,7 @@ def compare(
     costs: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     pos_label: Any = None,
     carry: Any = None,
     categorical: Any = None,
@@ -57,6 +61,7 @@ def compare(
     numbers: Any = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
+    verbose: bool = False,
 ) -> Comparison:
     """Cross-validate samplers against doing nothing, class weights and a tuned threshold.
 
@@ -78,7 +83,7 @@ def compare(
         ADASYN. Where one class has 10,000 rows and ten times all others, it is also
         `NegativeSampler` and a self-paced ensemble of the estimator, if weights allow.
     cv : int, splitter or list of (train, test), default=5
-        A number gives stratified folds, not shuffled, that keep groups whole. Without groups, if
+        A number gives stratified, shuffled folds, which keep `groups` whole. With `time`, or if
         labels come in bursts along a table's time column, each fold tests on later rows instead.
     rivals : list, or dict by name, default=()
         Whole classifiers, such as the ensembles, to fit as they are on the same folds.
@@ -93,13 +98,18 @@ def compare(
         For fitting and for scoring. Weights follow their rows through the samplers.
     groups : array, default=None
         For the splitter, which must keep each on one side of a fold.
+    time : column name, default=None
+        The table's column that says when each row arrived. Each fold then trains on earlier rows
+        and tests on later ones, and no model sees the column. `cv` must be a number.
     pos_label : label, default=None
         The class that is scored, if there are two, and plotted. None is the smallest.
     {carry, categorical, together, within, vectors, numbers}
     random_state : int or RandomState, default=0
-        For the default samplers.
+        For shuffling the rows, and for the default samplers.
     n_jobs : int, default=None
         Processes that fit side by side. None is one.
+    verbose : bool, default=False
+        Show progress and the time left on standard error.
 
     Returns
     -------
@@ -128,6 +138,10 @@ def compare(
     if not count_rows(X):
         raise ValueError("X has no rows.")
     given = keywords = Keywords(carry, categorical, together, within, vectors, numbers)
+    if time is not None:
+        if groups is not None or not isinstance(cv, Integral):
+            raise ParameterError("time makes the folds. Give cv as a number, and no groups.")
+        given.carry += require_columns(as_block(X), [time], "time")
     found: list[str] = []
     if is_table := as_frame(X) is not None:
         refuse_added_columns(as_block(X), given)
@@ -143,40 +157,63 @@ def compare(
     samplers = default_samplers(estimator, classes.counts, random_state) if is_default else samplers
     matrix, scorers = cost_matrix(costs, len(classes.labels), positive), scorers_of(scoring)
     judge = Judge(classes.labels, positive, matrix, scorers)
-    shuffles = getattr(cv, "shuffle", False)
-    data = Training(X, classes.labels[classes.codes], groups, weights, judge, shuffles)
     ids = keywords.carry[len(given.carry) :]
     methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
     if is_default and weights is None and is_large_and_skewed(classes.counts):
         ensemble = self_paced(methods[NOTHING], random_state)
         methods.setdefault(type(ensemble).__name__, ensemble)
+    split = cv if hasattr(cv, "split") else "the caller's list"
     if isinstance(cv, Integral):
         whole(2).check("cv", cv)
         may_burst = is_table and groups is None
-        if may_burst and (time := bursty_column(X, classes, given.numbers)) is not None:
-            cv = folds_by_time(X, time, classes, int(cv))
+        if time is not None:
+            cv, split = forward_folds(moments_of(X, time), int(cv)), f"time along {time!r}"
+        elif may_burst and (time := bursty_column(X, classes, given.numbers)) is not None:
+            cv, split = folds_by_time(X, time, classes, int(cv)), "time"
             found.append(f"Labels come in bursts along {time!r}, so each fold tests on later rows.")
-    folds = checked_folds(cv, X, classes, groups)
+        else:
+            kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+            cv, split = kind(cv, shuffle=True, random_state=random_state), "shuffling"
+    y = classes.labels[classes.codes]
+    folds = checked_folds(cv, X, y, groups)
+    data = Training(X, y, groups, weights, judge, getattr(cv, "shuffle", False))
 
     # Fold by fold, so that a model that cannot run fails early.
-    outcomes = Parallel(n_jobs=n_jobs)(
+    running = Parallel(n_jobs=n_jobs, return_as="generator")(
         delayed(with_spelling)(SPELLING.get(), _evaluate, name, method, data, number, fold)
         for number, fold in enumerate(folds, 1)
         for name, method in methods.items()
     )
-    scores, held_out, failures = {}, {}, {}
+    # Progress counts rows and not fits, since folds by time grow.
+    rows_fitted = np.cumsum([len(train) for train, _ in folds for _ in methods])
+    outcomes, progress = [], Progress(verbose)
+    with progress.stage("compare"):
+        for outcome, done in zip(running, rows_fitted, strict=True):
+            outcomes.append(outcome)
+            progress.reach(done, rows_fitted[-1])
+    scores, held_out, thresholds, failures = {}, {}, {}, {}
     for place, name in enumerate(methods):
         own = outcomes[place :: len(methods)]
         if reasons := [each for each in own if isinstance(each, str)]:
             failures[name] = reasons[0]
             continue
-        figures, ranked = zip(*own, strict=True)
+        figures, ranked, thresholds[name] = zip(*own, strict=True)
         scores[name] = {
             metric: np.array([fold[metric] for fold in figures]) for metric in figures[0]
         }
         held_out[name] = np.concatenate(ranked)
     if failures and scores.keys() == BASELINES.keys():  # so there is nothing to judge
         raise ValueError(next(iter(failures.values())))
+
+    def refit(name: str) -> Pipeline:
+        rows = data
+        if (
+            time is not None
+        ):  # in order, as in the folds, since a threshold is tuned on runs of rows
+            rows = data.only(as_block(X)[time].levels.codes.argsort(kind="stable"))
+        model = BASELINES.get(name, fit_plain)(methods[name], rows)
+        return model if isinstance(model, Pipeline) else make_pipeline(*steps_of(model))
+
     tested, labels = np.concatenate([test for _, test in folds]), classes.labels.tolist()
     return Comparison(
         scores=scores,
@@ -189,6 +226,9 @@ def compare(
         held_out=held_out,
         found=found,
         failures=failures,
+        split=f"{split}, with seed {random_state}",
+        thresholds=np.array(thresholds[TUNED]),
+        _refit=refit,
     )
 
 
@@ -212,13 +252,14 @@ def _positive_code(classes: Classes, pos_label: Any) -> int:
 
 def _evaluate(
     name: str, estimator: Any, data: Training, number: int, fold: Fold
-) -> tuple[dict[str, float], np.ndarray] | str:
-    """The scores, and the test rows' scores for the positive class; or why there are none."""
+) -> tuple[dict[str, float], np.ndarray, float] | str:
+    """The scores, the test rows' scores for the positive class, and any threshold; or why not."""
     (training, test), judge = map(data.only, fold), data.judge
     start = perf_counter()
     try:
         model = BASELINES.get(name, fit_plain)(estimator, training)
-        made = predictions_of(model, test.X, judge.labels)
+        codes = codes_of(model.predict(test.X), judge.labels)
+        ranked = scores_of(model, test.X, judge.labels)
     except ParameterError:
         raise
     except (ValueError, RuntimeError) as error:
@@ -227,5 +268,6 @@ def _evaluate(
             raise ValueError(reason) from error
         return reason
     seconds = perf_counter() - start
-    scores = score_fold(model, test.X, codes_of(test.y, judge.labels), test.weights, made, judge)
-    return scores | {"seconds": seconds}, made.scores[:, judge.positive].copy()
+    scores = score_fold(model, test, codes, ranked)
+    threshold = getattr(steps_of(model)[-1], "threshold", np.nan)
+    return scores | {"seconds": seconds}, ranked[:, judge.positive].copy(), threshold

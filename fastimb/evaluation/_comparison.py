@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from textwrap import fill
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from .._engine.parameters import one_of
+from ..pipeline import Pipeline
 from ._baselines import NOTHING, TUNED, WEIGHTED
 from ._folds import Fold
 from ._scores import LOSSES, OF_DECISIONS, OF_RANKING, TITLES
@@ -14,6 +16,7 @@ from ._scores import LOSSES, OF_DECISIONS, OF_RANKING, TITLES
 Table = list[list[str]]
 
 _TEXT_WIDTH = 96
+_WORTH_HAVING = 0.05  # a gain, as a share of the score of doing nothing
 _WORDS = TITLES | {"average_precision": "average precision", "brier": "Brier score"}
 
 
@@ -78,6 +81,11 @@ class Comparison:
         What was found about a table's columns, and what was done about it.
     failures : dict
         By name, why a sampler or a rival could not be fitted. It has no scores.
+    split : str
+        What made the folds, which is a splitter or a column of times, and the seed.
+    thresholds : ndarray
+        For each fold, the score from which "tuned threshold" predicts `pos_label`. It is NaN where
+        none was tuned, as with more than two classes.
 
     Examples
     --------
@@ -98,32 +106,62 @@ class Comparison:
     class_counts: dict[Any, int]
     pos_label: Any
     is_positive: np.ndarray
-    weights: np.ndarray | None
     held_out: dict[str, np.ndarray]
-    found: list[str]
-    failures: dict[str, str]
+    weights: np.ndarray | None = None
+    # Pickles of 0.2 lack the rest.
+    found: Any = ()
+    failures: Any = ()
+    split: str = "an unknown splitter"
+    thresholds: Any = ()
+    _refit: Callable[[str], Pipeline] | None = None
+
+    @property
+    def winner(self) -> str:
+        """The method that the verdict advises. It is "nothing" unless another is clearly better."""
+        if clear := [name for name in self._ranked() if self._gain(name).low > 0]:
+            # A baseline is simpler, so it is preferred unless the best method clearly beats it.
+            simple = (name for name in clear if name in (WEIGHTED, TUNED))
+            return next((name for name in simple if self._gain(clear[0], name).low <= 0), clear[0])
+        # A threshold leaves the ranking as it is, so it is judged by its decisions.
+        is_better = self.metric in OF_RANKING and self.difference(TUNED, "f1").low > 0
+        return TUNED if is_better else NOTHING
 
     def verdict(self) -> str:
-        """What to use, and whether its lead is more than noise, in a sentence or two."""
-        metric, words = self.metric, _in_words(self.metric)
-        gains = {name: self._gain(name, metric) for name in self.scores if name != NOTHING}
-        ranked = [name for name, gain in gains.items() if not np.isnan(gain.mean)]
-        if not ranked:
-            return f"No fold gives a value of {words}, so there is no verdict."
-        ranked.sort(key=lambda name: -gains[name].mean)
-        best, gain = ranked[0], gains[ranked[0]]
-        if np.isnan(gain.low):
-            said = f"{_shown(best)} ({self._change(best, metric)})"
-            said = said if gain.mean > 0 else "doing nothing"
-            return f"One fold cannot tell a gain from noise. The best {words} is that of {said}."
-        if clear := [name for name in ranked if gains[name].low > 0]:
-            return self._choice(clear)
-        said = f"Do not resample: no method improves {words} by more than noise"
-        if gain.mean > 0:
-            said += f" (the best is {_shown(best)}, {self._change(best, metric)})"
-        if metric in OF_RANKING and self._gain(TUNED, "f1").low > 0:
-            said += f". For decisions, tune the threshold: {self._change(TUNED, 'f1', True)}"
-        return f"{said}."
+        """What to use, and whether its lead is more than noise; or that the data cannot tell."""
+        metric, winner = self.metric, self.winner
+        if not (ranked := self._ranked()):
+            return f"No fold gives a value of {_in_words(metric)}, so there is no verdict."
+        best = ranked[0]
+        if np.isnan(self._gain(best).low):
+            change = self._change(best, metric)
+            return f"One fold cannot tell a gain from noise. With {_shown(best)}, {change}."
+        if self._gain(winner).low > 0:
+            called = "a tuned threshold" if winner == TUNED else _shown(winner)
+            said = f"Use {called}: {self._change(winner, metric)}, which is more than noise."
+            if winner != best:
+                said += f" {_shown(best)} is ahead of it, but by no more than noise."
+            return said
+        said = self._without_gain(max(ranked, key=lambda name: self._gain(name).high))
+        if winner == TUNED:
+            said += f" For decisions, tune the threshold: {self._change(TUNED, 'f1')}."
+        return said
+
+    def refit(self, method: str | None = None) -> Pipeline:
+        """A method fitted on all the rows that `compare` was given, just as on each fold.
+
+        It takes the same raw table, and has the same encoding, sampler and weights. A threshold is
+        tuned again, in the same way. Its `for_serving()` loads where fastimb is not installed.
+
+        Parameters
+        ----------
+        method : str, default=None
+            A key of `scores`. None is the `winner`.
+        """
+        method = self.winner if method is None else method
+        one_of(*self.scores).check("method", method)
+        if self._refit is None:
+            raise ValueError("A pickled comparison holds no rows. Call refit before pickling it.")
+        return self._refit(method)
 
     def difference(self, method: str, metric: str, baseline: str = NOTHING) -> Difference:
         """The paired difference from doing nothing, or from another method.
@@ -141,11 +179,10 @@ class Comparison:
         one_of(*self.scores).check("baseline", baseline)
         one_of(*self.scores[method]).check("metric", metric)
         gaps = self.scores[method][metric] - self.scores[baseline][metric]
-        (mean, std), count = _mean_and_std(gaps), np.count_nonzero(~np.isnan(gaps))
-        if count < 2:
-            return Difference(mean, std, np.nan, np.nan)
+        (mean, std), count = _mean_and_std(gaps), int(np.sum(~np.isnan(gaps)))
         overlap = np.mean([len(test) / len(train) for train, test in self.folds])
-        reach = float(stats.t.ppf(0.975, count - 1) * std * np.sqrt(1 / count + overlap))
+        # With fewer than two folds, `std` is NaN and so is the interval.
+        reach = float(stats.t.ppf(0.975, count - 1) * std * np.sqrt(1 / max(count, 1) + overlap))
         return Difference(mean, std, mean - reach, mean + reach)
 
     def to_frame(self, *, by_fold: bool = False, backend: str = "pandas") -> Any:
@@ -189,46 +226,65 @@ class Comparison:
 
         return render_page(self, title)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_refit": None}
+
     def __repr__(self) -> str:
         blocks = [fill(text, _TEXT_WIDTH) for text in (self.verdict(), self._heading())]
         blocks += map(_aligned, self._tables())
         return "\n\n".join([*blocks, "\n".join(fill(note, _TEXT_WIDTH) for note in self._notes())])
 
-    def _choice(self, clear: list[str]) -> str:
-        """A baseline is simpler, so it is preferred unless the best method clearly beats it."""
-        best, metric = clear[0], self.metric
-        simple = (name for name in clear if name in (WEIGHTED, TUNED))
-        choice = next((name for name in simple if self._gain(best, metric, name).low <= 0), best)
-        called = "a tuned threshold" if choice == TUNED else _shown(choice)
-        said = f"Use {called}: {self._change(choice, metric, True)}, which is more than noise."
-        if choice != best:
-            said += f" {_shown(best)} is ahead of it, but by no more than noise."
-        return said
+    def _ranked(self) -> list[str]:
+        """The methods after "nothing" whose gain is defined, the greatest first."""
+        known = [name for name in list(self.scores)[1:] if not np.isnan(self._gain(name).mean)]
+        return sorted(known, key=lambda name: -self._gain(name).mean)
 
-    def _gain(self, method: str, metric: str, baseline: str = NOTHING) -> Difference:
-        """The difference, turned so that more is better."""
-        if metric in LOSSES:
+    def _without_gain(self, hope: str) -> str:
+        """No gain is clear. That rules one out only if the interval of the best `hope` does."""
+        words, gain = _in_words(self.metric), self._gain(hope)
+        worth = _WORTH_HAVING * abs(np.nanmean(self.scores[NOTHING][self.metric]))
+        if gain.high <= worth:
+            return (
+                f"Do not resample: no method improves {words} by more than noise, and a gain of "
+                f"{_WORTH_HAVING:.0%} is ruled out."
+            )
+        # The interval must shrink, as the root of the rows, until it leaves out 0 or `worth`.
+        times = np.ceil(((gain.high - gain.mean) / max(gain.mean, worth - gain.mean)) ** 2)
+        return (
+            f"The data cannot tell whether a method helps. {_shown(hope)} could gain the most: "
+            f"{self._change(hope, self.metric)}. It would take about {times:,.0f} times as "
+            "many rows to tell with these folds, and a longer period if they go by time."
+        )
+
+    def _gain(self, method: str, baseline: str = NOTHING) -> Difference:
+        """The difference in the verdict's metric, turned so that more is better."""
+        if self.metric in LOSSES:
             method, baseline = baseline, method
-        return self.difference(method, metric, baseline)
+        return self.difference(method, self.metric, baseline)
 
-    def _change(self, method: str, metric: str, with_levels: bool = False) -> str:
+    def _change(self, method: str, metric: str) -> str:
         change = self.difference(method, metric)
         # Enough decimals to show the difference.
         places = int(np.clip(np.ceil(-np.log10(abs(change.mean) or 1)), 3, 6))
         mean, _, low, high = (f"{value:+.{places}f}" for value in change)
         said = mean if np.isnan(change.low) else f"{mean}, 95% interval {low} to {high}"
-        if not with_levels:
-            return said
         old, new = (f"{np.nanmean(self.scores[n][metric]):.{places}f}" for n in (NOTHING, method))
         return f"{_in_words(metric)} goes from {old} to {new} ({said})"
 
     def _heading(self) -> str:
         total, size = sum(self.class_counts.values()), self.class_counts[self.pos_label]
-        shape = f"{total:,} rows, {len(self.folds)} fold{'s' * (len(self.folds) > 1)}."
-        scored = f"The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}."
+        shape = (
+            f"{total:,} rows, in {len(self.folds)} fold{'s' * (len(self.folds) > 1)} by "
+            f"{self.split}."
+        )
+        scored = (
+            f"The positive class is {self.pos_label!r}: {size:,} rows, {size / total:.2%}. The "
+            f"tuned threshold is {_level(np.array(self.thresholds))}; every other method keeps its "
+            "own, which for a probability is 0.5."
+        )
         if len(self.class_counts) > 2:
             scored = f"Scores are plain means over {len(self.class_counts)} classes."
-        failures = (f"Left out: {_shown(reason)}" for reason in self.failures.values())
+        failures = (f"Left out: {_shown(reason)}" for reason in dict(self.failures).values())
         return " ".join([shape, scored, *self.found, *failures])
 
     def _tables(self) -> list[Table]:

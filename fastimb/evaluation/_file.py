@@ -10,14 +10,12 @@ import numpy as np
 import pyarrow as pa
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from .. import ensemble
 from .._containers.frames.column import Kind
 from .._containers.indexing import rows_at
 from .._containers.labels import as_labels
-from .._engine.classes import Classes
 from .._engine.parameters import NONE, whole
 from .._engine.threads import Workers
 from .._jobs.contract import Source
@@ -29,9 +27,9 @@ from ..tables._roles import ID, Keywords, assign_roles
 from ..under_sampling import NegativeSampler
 from ._compare import compare
 from ._comparison import Comparison
-from ._folds import bursty_column, forward_folds
+from ._folds import ranks_of
 from ._methods import is_large_and_skewed, self_paced
-from ._reading import TableEncoder, with_found_roles
+from ._reading import encoder_for, with_found_roles
 from ._scores import ERRORS
 
 _MODELS = {
@@ -63,7 +61,6 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
     table = _sampled(source, options.sample, seed)
     X, y = table.drop_columns([target]), table[target]
     classes = as_labels(y).encode(Workers())
-    cv = _folds(X, classes, options)
 
     if weight is not None and (weight == target or as_block(X)[weight].kind is not Kind.NUMBER):
         raise ParameterError(f"Column {weight!r} must hold numbers, and not labels, to weigh rows.")
@@ -75,14 +72,12 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
         numbers=[name for name in keywords.numbers if name not in hidden],
     )
     keywords, found = _found_in(source, table, target, keywords)
-    if X.num_columns == len(keywords.carry):
-        raise ValueError("No column is left to learn from, beside the target and those carried.")
 
     model, rivals = _MODELS[options.model](random_state=seed), options.rivals
     if not options.method and is_large_and_skewed(classes.counts):
         samplers |= {name: _sampler(name, seed) for name in ("negative", "negative-pilot")}
         rivals = [*rivals, "self-paced"] if weight is None else rivals
-    encoder = TableEncoder(Keywords(categorical=keywords.categorical, vectors=keywords.vectors))
+    encoder = encoder_for(X, keywords)
     makers = _RIVALS | {"self-paced": partial(self_paced, model)}
     labels = {str(label): label for label in classes.labels.tolist()}
     result = compare(
@@ -90,29 +85,21 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
         X,
         y,
         samplers,
-        cv,
+        options.folds,
         rivals={name: make_pipeline(encoder, makers[name](random_state=seed)) for name in rivals},
         scoring=options.scoring,
         costs=options.costs and dict(zip(ERRORS, options.costs, strict=True)),
         sample_weight=None if weight is None else as_block(X)[weight].floats(),
-        groups=None if options.group is None else _keys(X, options.group),
+        groups=None if options.group is None else ranks_of(X, options.group),
+        time=options.time,
         pos_label=labels.get(options.positive, options.positive),
+        random_state=seed,
         n_jobs=options.jobs,
+        verbose=not options.quiet,
         **{key: names for key, names in vars(keywords).items() if key != "scale"},
     )
     result.found = found + result.found
     return result
-
-
-def _folds(X: pa.Table, classes: Classes, options: Namespace) -> Any:
-    if (time := options.time) is not None:
-        if not as_block(X)[time].kind.interpolates:
-            raise ValueError(f"Column {time!r} must hold numbers or times, such as 2024-01-31.")
-        return forward_folds(_keys(X, time), options.folds)
-    if options.group is None and bursty_column(X, classes, options.numbers) is not None:
-        return options.folds  # `compare` splits by that column, and says so
-    kind = StratifiedKFold if options.group is None else StratifiedGroupKFold
-    return kind(options.folds, shuffle=True, random_state=options.seed)
 
 
 def _found_in(
@@ -151,14 +138,3 @@ def _sampled(source: Source, size: int | None, seed: int) -> pa.Table:
         parts.append(rows_at(block, rows[low:high] - start))
         start += len(block)
     return pa.concat_tables(parts)
-
-
-def _keys(table: pa.Table, name: str) -> np.ndarray:
-    """Each row's place among the column's distinct values, ascending."""
-    column = as_block(table)[name]
-    if column.kind is Kind.OTHER:
-        raise ValueError(f"Column {name!r} holds {column.kind.value}, so it cannot make folds.")
-    values, codes = column.levels
-    if (missing := codes == len(values)).any():
-        raise ValueError(f"Column {name!r} makes the folds, but is null in {missing.sum():,} rows.")
-    return codes

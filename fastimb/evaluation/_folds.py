@@ -1,11 +1,10 @@
 """A comparison's folds: groups stay whole, and labels that come in bursts are split by time."""
 
 import re
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, TimeSeriesSplit, check_cv
+from sklearn.model_selection import TimeSeriesSplit, check_cv
 
 from .._containers.frames.column import Column, Kind
 from .._engine.classes import Classes
@@ -23,10 +22,8 @@ _LAGS = np.linspace(0.02, 0.05, 16)  # as shares of the rows
 _LEAST_RATIO, _LEAST_Z = 2, 5
 
 
-def checked_folds(cv: Any, X: Any, classes: Classes, groups: np.ndarray | None) -> list[Fold]:
-    if isinstance(cv, Integral) and groups is not None:
-        cv = StratifiedGroupKFold(cv)
-    y, every = classes.labels[classes.codes], np.arange(len(classes.codes))
+def checked_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> list[Fold]:
+    every = np.arange(len(y))
     splits = check_cv(cv, y, classifier=True).split(X, y, groups)
     folds = [(every[train], every[test]) for train, test in splits]
     if not folds:
@@ -41,12 +38,30 @@ def checked_folds(cv: Any, X: Any, classes: Classes, groups: np.ndarray | None) 
                 f"cv ignores groups: fold {number} tests on a group that it trains on. Give cv as "
                 "a number, or as a splitter of groups such as StratifiedGroupKFold."
             )
-        if len(np.unique(classes.codes[train])) < 2:
+        if len(set(y[train])) < 2:
             raise ValueError(
                 f"The training rows of fold {number} hold fewer than two classes. Use fewer folds, "
                 "or a stratified splitter."
             )
     return folds
+
+
+def ranks_of(X: Any, name: Any) -> np.ndarray:
+    """Each row's place among the column's distinct values, ascending."""
+    column = as_block(X)[name]
+    if column.kind is Kind.OTHER:
+        raise ValueError(f"Column {name!r} holds {column.kind.value}, so it cannot make folds.")
+    values, codes = column.levels
+    if (missing := codes == len(values)).any():
+        raise ValueError(f"Column {name!r} makes the folds, but is null in {missing.sum():,} rows.")
+    return codes
+
+
+def moments_of(X: Any, name: Any) -> np.ndarray:
+    column = as_block(X)[name]
+    if not (column.kind.interpolates or _holds_times(name, column)):
+        raise ValueError(f"Column {name!r} must hold numbers or times, such as 2024-01-31.")
+    return ranks_of(X, name)
 
 
 def forward_folds(moments: np.ndarray, count: int) -> list[Fold]:

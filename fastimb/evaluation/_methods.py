@@ -21,7 +21,7 @@ from ..tables import TableSampler
 from ..tables._fitting import SAMPLER
 from ..tables._roles import Keywords
 from ..under_sampling import NegativeSampler, RandomUnderSampler
-from ._baselines import BASELINES
+from ._baselines import BASELINES, steps_of
 from ._reading import counts_columns, is_resampled_as_table, parts_of, reader_for
 
 _LARGE_CLASS, _SKEW = 10_000, 10
@@ -81,7 +81,7 @@ def build_methods(
         if name in methods:
             raise ParameterError(f"Two methods are named {name!r}. Give them as a dict of names.")
         if name in dict(samplers):
-            methods[name] = _resampling(plain, _steps(given), as_table, keywords)
+            methods[name] = _resampling(plain, steps_of(given), as_table, keywords)
         else:
             methods[name] = _prepared(given, X, keywords)
     return methods
@@ -91,7 +91,7 @@ def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
     """With the step that it needs in order to read X, after any that resample the whole table."""
     if (reader := reader_for(estimator, X, keywords)) is None:
         return estimator
-    steps = _steps(estimator)
+    steps = steps_of(estimator)
     first = len(list(takewhile(lambda step: isinstance(step, TableSampler), steps)))
     return make_pipeline(*steps[:first], reader, *steps[first:])
 
@@ -106,15 +106,8 @@ def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords
             for step in steps
         ]
     raw = [n for n, s in enumerate(steps, 1) if isinstance(s, TableSampler | AugmentingOverSampler)]
-    early, (*front, last) = len(steps) if as_table else max(raw, default=0), _steps(model)
+    early, (*front, last) = len(steps) if as_table else max(raw, default=0), steps_of(model)
     return make_pipeline(*steps[:early], *front, *steps[early:], last)
-
-
-def _steps(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    *front, last = (step for _, step in estimator.steps)
-    return [*front, *_steps(last)]
 
 
 def _named(given: Any, rule: Rule, parameter: str) -> list[tuple[str, Any]]:
@@ -123,7 +116,7 @@ def _named(given: Any, rule: Rule, parameter: str) -> list[tuple[str, Any]]:
         pairs = [(str(name), each) for name, each in given.items()]
     else:
         listed = given if isinstance(given, list | tuple) else [given]
-        short = [" + ".join(type(step).__name__ for step in _steps(each)) for each in listed]
+        short = [" + ".join(type(step).__name__ for step in steps_of(each)) for each in listed]
         pairs = [
             (name if short.count(name) == 1 else " ".join(repr(each).split()), each)
             for name, each in zip(short, listed, strict=True)

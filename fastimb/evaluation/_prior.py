@@ -1,9 +1,12 @@
 """Moving probabilities from one set of class sizes to another, by Bayes' rule."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +17,9 @@ from .._engine.threads import Workers
 from .._sampler import weighs
 from ..exceptions import ParameterError
 from ..pipeline import Pipeline
+from ..pipeline._steps import chained
 
+_LEAST_PROBABILITY = np.finfo(np.float32).tiny  # since scikit-learn refuses the logarithm of 0
 _RESAMPLING_MODEL = Rule(
     "a fastimb Pipeline with a sampler and predict_proba",
     lambda given: (
@@ -61,6 +66,24 @@ def correct_prior(probabilities: Any, *, original: Any, resampled: Any) -> np.nd
     scaled = table * (np.asarray(original, float) / np.asarray(resampled, float))
     scaled /= scaled.sum(axis=1, keepdims=True)
     return scaled[:, 1] if given.ndim == 1 else scaled
+
+
+def reweighted(model: Any, factors: np.ndarray) -> Any:
+    """A fitted model with each class's probability multiplied by a factor, in scikit-learn's terms.
+
+    A linear model that is set by hand adds the logarithms, and its softmax scales each row to sum
+    to 1. Scores that are not probabilities are treated as their logarithms, and stay scores.
+    """
+    if hasattr(model, "predict_proba"):
+        logs = [model.predict_proba, partial(np.maximum, _LEAST_PROBABILITY), np.log]
+        line = LogisticRegression()
+    else:
+        logs, line = [model.decision_function], LinearSVC()
+    slopes, offsets = np.eye(len(factors)), np.log(factors)
+    if len(factors) == 2:  # a linear model of two classes has one score, their difference
+        slopes, offsets = np.diff(slopes, axis=0), np.diff(offsets)
+    line.coef_, line.intercept_, line.classes_ = slopes, offsets, model.classes_
+    return chained(*logs, line)
 
 
 class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -116,11 +139,17 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
         self.classes_ = after.labels
         self.original_counts_ = before.counts[[before.code_of[label] for label in after.labels]]
         self.resampled_counts_ = after.counts
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(self.estimator_, name):
-                setattr(self, name, getattr(self.estimator_, name))
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The pipeline's."""
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The pipeline's, if it has them."""
+        return self.estimator_.feature_names_in_
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities at the class sizes that `fit` was given."""
@@ -135,6 +164,15 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
         """The most probable class, after correction."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def for_serving(self) -> Any:
+        """A copy as scikit-learn's own `Pipeline`, with the correction and without the samplers.
+
+        It predicts the same but for rounding, and loads where fastimb is not installed.
+        """
+        check_is_fitted(self)
+        factors = self.original_counts_ / self.resampled_counts_
+        return reweighted(self.estimator_.for_serving(), factors)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Whatever the pipeline requests for `fit` goes to it."""

@@ -1,27 +1,38 @@
-"""Which columns a model may see, what it needs to read them, and where a sampler goes."""
+"""Which columns a model may see, what it needs to read them, and where a sampler goes.
+
+The steps made here are served where fastimb is not installed. So they are scikit-learn's own, and
+hold no function of ours, not even a lambda.
+"""
 
 from dataclasses import replace
+from datetime import date, time, timedelta
+from functools import partial
 from importlib.util import find_spec
+from itertools import chain
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
 from .._containers.frames import as_frame, has_index
-from .._containers.frames.column import Kind
+from .._containers.frames.column import Column, Kind
 from .._engine.notices import setting
 from ..exceptions import ParameterError
+from ..pipeline._steps import chained
 from ..tables._blocks import Block, as_block
-from ..tables._encoder import Encoder
 from ..tables._roles import CARRY, CATEGORY, ID, NO_TARGET, Keywords, Roles, assign_roles
-from ..tables._statistics import Statistics
 
 # Not "step", which many tables have of their own.
 _LINEAGE = ("synthetic", "base_row", "neighbor_row")
-_MOST_INDICATORS = 20  # of one category column
+_MOST_INDICATORS = 20  # of one category column, beside that of null
+_TO_FLOATS = partial(np.asarray, dtype=float)
+_AS_COLUMN = methodcaller("reshape", -1, 1)
 
 
 def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]]:
@@ -86,29 +97,31 @@ def reader_for(estimator: Any, X: Any, keywords: Keywords) -> Any:
     """The step that must come before the estimator, or None."""
     if as_frame(X) is None:
         return None
-    parts, carried = parts_of(estimator), keywords.carry
+    parts, unwanted = parts_of(estimator), keywords.carry
+    native = next(filter(_reads_categories, parts), None)
     if any(isinstance(part, Pipeline) for part in parts):
-        unwanted = _left_to_drop(estimator, carried)
-        return ColumnDropper(unwanted) if unwanted else None
-    block = {name: column for name, column in as_block(X).items() if name not in carried}
-    native = [part for part in parts if _reads_categories(part)]
-    kinds = {Kind.NUMBER, Kind.FLAG}
-    if native and (has_index(X) or hasattr(native[0], "categorical_features")):
-        kinds.add(Kind.CATEGORY)
-    has_nulls = any(
-        c.kind is not Kind.CATEGORY and c.kind in kinds and c.cells.missing() is not None
-        for c in block.values()
+        unwanted = _left_to_drop(estimator, unwanted)
+    elif not _is_readable(estimator, native, X, keywords):
+        return encoder_for(X, keywords, native if find_spec("pandas") else None)
+    kept = [name for name in as_block(X) if name not in unwanted]
+    return chained(_picking(X, kept)) if unwanted else None
+
+
+def _is_readable(estimator: Any, native: Any, X: Any, keywords: Keywords) -> bool:
+    """Whether it needs no encoder. `native` is its part that reads categories, if any."""
+    block = {name: column for name, column in as_block(X).items() if name not in keywords.carry}
+    if not block or (keywords.carry and native is None):
+        return False
+    reads_categories = native is not None and (
+        has_index(X) or hasattr(native, "categorical_features")
     )
-    is_readable = block.keys().isdisjoint(keywords.categorical) and all(
-        column.kind in kinds for column in block.values()
+    reads_nulls = get_tags(estimator).input_tags.allow_nan
+    return block.keys().isdisjoint(keywords.categorical) and all(
+        reads_nulls or column.cells.missing() is None
+        if column.kind in (Kind.NUMBER, Kind.FLAG)
+        else reads_categories and column.kind is Kind.CATEGORY
+        for column in block.values()
     )
-    is_readable &= not has_nulls or get_tags(estimator).input_tags.allow_nan
-    if is_readable and (not carried or (native and block)):
-        return ColumnDropper(carried) if carried else None
-    features = Keywords(carried, keywords.categorical, vectors=keywords.vectors)
-    if native and find_spec("pandas"):
-        return NativeEncoder(features, getattr(native[0], "max_bins", None))
-    return TableEncoder(features)
 
 
 def _reads_categories(model: Any) -> bool:
@@ -141,78 +154,97 @@ def _left_to_drop(estimator: Any, carried: list[Any]) -> list[Any]:
     return carried
 
 
-class ColumnDropper(TransformerMixin, BaseEstimator):
-    """The table without some columns, and otherwise as it is."""
-
-    def __init__(self, names: list[Any]) -> None:
-        self.names = names
-
-    def fit(self, X: Any, y: Any = None) -> "ColumnDropper":
-        self.kept_ = [name for name in as_block(X) if name not in self.names]
-        return self
-
-    def transform(self, X: Any) -> Any:
-        return X[self.kept_] if has_index(X) else X.select(self.kept_)
-
-
-class TableEncoder(TransformerMixin, BaseEstimator):
-    """The search's `Encoder` as a step, for any classifier. Carried columns are left out.
+def encoder_for(X: Any, keywords: Keywords, native: Any = None) -> Pipeline:
+    """A step from a table like X to what a model reads. Carried columns are left out.
 
     Numbers and times are standardised. A null becomes the mean, and sets an indicator if training
-    had any in that column. Each common level of a category, null included, has an indicator.
+    had any in that column. A category has an indicator for null and for each level common in X.
+
+    A `native` model reads nulls and pandas categories, so it gets a frame of floats and those.
     """
+    block = as_block(X)
+    roles = assign_roles(block, NO_TARGET, None, replace(keywords, within=[], scale=None))
+    if not roles.searched:
+        raise ValueError("No column is left to learn from: each is carried or has no order.")
+    is_native = native is not None
+    fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
+    scaling = [] if is_native else [fill, StandardScaler()]
 
-    def __init__(self, keywords: Keywords) -> None:
-        self.keywords = keywords
+    # Plain numbers are read together, since a step for each would slow a wide table.
+    plain = [name for name in roles.numbers if block[name].kind is not Kind.TIME]
+    to_floats = methodcaller("to_numpy", float, na_value=np.nan) if has_index(X) else _TO_FLOATS
+    parts = [chained(_picking(X, plain), to_floats, *scaling)] if plain else []
+    made = {name: [str(name)] for name in plain + roles.searched}  # in the order of the parts
+    types = {}
+    for name in roles.searched:
+        column = block[name]
+        if name in plain:
+            if not is_native and np.isinf(column.floats()).any():
+                raise ValueError(f"Column {name!r} holds infinity. Make it null, or carry it.")
+            continue
+        if name in roles.numbers:
+            steps = [*_to_seconds(X, column), _AS_COLUMN, *clone(scaling)]
+        elif name in roles.vectors:
+            width = column.cells.values.shape[1]
+            made[name] = [f"{name}_{j}" for j in range(width)]
+            steps = _mapping(X, partial(np.full, width, dtype=float))  # a null fills it with NaN
+            if not is_native:  # a whole vector gets one column's say
+                steps += [SimpleImputer(), StandardScaler(), partial(np.multiply, width**-0.5)]
+        else:
+            most = getattr(native, "max_bins", None) if is_native else _MOST_INDICATORS
+            levels = _commonest(column, most) + ([] if is_native else [None])
+            code_of = {level: code for code, level in enumerate(levels)}
+            steps = [*_mapping(X, code_of.get), _AS_COLUMN]  # any other level becomes NaN
+            if not is_native:
+                steps.append(partial(np.equal, np.arange(len(levels))))
+            elif column.kind is not Kind.FLAG:
+                types[str(name)] = range(len(levels))
+        parts.append(chained(itemgetter(name), *steps))
+    if not is_native:
+        return chained(make_union(*parts), methodcaller("astype", np.float32))
 
-    def fit(self, X: Any, y: Any = None) -> "TableEncoder":
-        block = as_block(X)
-        roles = assign_roles(block, NO_TARGET, None, replace(self.keywords, scale=None))
-        if not roles.searched:
-            raise ValueError(
-                "Every column is carried or has no order, so none is left to learn from."
-            )
-        statistics = Statistics(block, 0, roles)
-        self.encoder_ = Encoder(statistics, "standard")
-        self.numbers_ = [name for name in roles.numbers if statistics.moments[name][0].count]
-        return self
+    import pandas as pd
 
-    def transform(self, X: Any) -> np.ndarray:
-        block, encoder = as_block(X), self.encoder_
-        parts = [encoder.numbers(block, self.numbers_)]
-        if len(infinite := np.flatnonzero(np.isinf(parts[0]).any(axis=0))):
-            name = self.numbers_[infinite[0]]
-            raise ValueError(f"Column {name!r} holds infinity. Make it null, or carry the column.")
-        parts.append(encoder.numbers(block, encoder.roles.vectors))
-        parts += [np.isnan(block[name].floats())[:, None] for name in encoder.nullable]
-        for ranks, count in zip(encoder.ranks(block).T, encoder.level_counts.values(), strict=True):
-            parts.append(ranks[:, None] == np.arange(min(count, _MOST_INDICATORS)))
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+    return chained(
+        make_union(*parts),
+        partial(pd.DataFrame, columns=list(chain(*made.values()))),
+        methodcaller("astype", {name: pd.CategoricalDtype(codes) for name, codes in types.items()}),
+        itemgetter([each for name in roles.searched for each in made[name]]),  # in X's order
+    )
 
 
-class NativeEncoder(TableEncoder):
-    """For a model that reads nulls and pandas categories: a frame of just floats and those.
+def _commonest(column: Column, most: int | None) -> list[Any]:
+    """In ascending order. Null is not one."""
+    values, codes = column.levels
+    sizes = np.bincount(codes)[: len(values)]
+    return [values[code] for code in np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
-    Of a category, only the `most_levels` commonest are kept, and the rest become null.
-    """
 
-    def __init__(self, keywords: Keywords, most_levels: int | None) -> None:
-        super().__init__(keywords)
-        self.most_levels = most_levels
+def _picking(X: Any, names: list[Any]) -> Any:
+    return itemgetter(names) if has_index(X) else methodcaller("select", names)
 
-    def transform(self, X: Any) -> Any:
-        import pandas as pd
 
-        block, encoder, made = as_block(X), self.encoder_, dict[str, Any]()
-        for name in encoder.roles.searched:
-            if name in encoder.roles.vectors:
-                coordinates = enumerate(encoder.numbers(block, [name]).T)
-                made |= {f"{name}_{j}": values for j, values in coordinates}
-            elif name in encoder.level_counts and block[name].kind is not Kind.FLAG:
-                levels = encoder.commonest(name)[: self.most_levels]
-                levels = pd.Index(np.sort(levels))
-                codes = levels.get_indexer(encoder.codes(block, name))
-                made[str(name)] = pd.Categorical.from_codes(codes, levels)
-            else:
-                made[str(name)] = block[name].floats()
-        return pd.DataFrame(made)
+def _listing(X: Any) -> Any:
+    """From a column of X's library to Python's values, with None for null."""
+    if has_index(X):
+        return methodcaller("to_numpy", object, na_value=None)
+    return methodcaller("to_pylist" if hasattr(X, "to_pylist") else "to_list")
+
+
+def _mapping(X: Any, function: Any) -> list[Any]:
+    """From a column to the floats that `function` gives for each of its values."""
+    return [_listing(X), partial(map, function), list, _TO_FLOATS]
+
+
+def _to_seconds(X: Any, column: Column) -> list[Any]:
+    """From a column of times to floats, which do not depend on its unit or its zone."""
+    example = next(iter(column.levels.values), None)
+    dtype = "timedelta64[us]" if isinstance(example, timedelta) else "datetime64[us]"
+    steps = [_listing(X)] if has_index(X) and type(example) is date else []  # whose nulls vary
+    if isinstance(example, time):  # NumPy has no time of day, so it is given a date
+        dated = partial(map, "1970-01-01T{}".format)
+        nulled = partial(map, methodcaller("replace", "1970-01-01TNone", "NaT"))
+        steps = [_listing(X), dated, nulled, list]
+    since_zero = methodcaller("view", "timedelta64[us]")
+    in_seconds = methodcaller("__truediv__", np.timedelta64(1, "s"))
+    return [*steps, partial(np.asarray, dtype=dtype), since_zero, in_seconds]

@@ -1,10 +1,11 @@
 """The scores of one fitted model on one test fold."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import (
     average_precision_score,
     get_scorer,
@@ -12,7 +13,7 @@ from sklearn.metrics import (
     precision_recall_fscore_support,
     roc_auc_score,
 )
-from sklearn.utils import Tags, TargetTags
+from sklearn.utils.metaestimators import available_if
 
 from .._engine.parameters import number
 from ..exceptions import ParameterError
@@ -87,51 +88,54 @@ def cost_matrix(costs: Any, n_classes: int, positive: int) -> np.ndarray | None:
     return matrix.astype(float)
 
 
-class Predictions(NamedTuple):
+@dataclass(eq=False)
+class Replay(ClassifierMixin, BaseEstimator):
+    """Passes for the fitted model with a scorer, and gives it predictions already made."""
+
+    model: Any
+    classes_: np.ndarray
     codes: np.ndarray
-    scores: np.ndarray  # rows by all the classes, also those that training never saw
-    are_probabilities: bool
+    scores: np.ndarray
 
+    def predict(self, X: Any) -> np.ndarray:
+        return self.codes
 
-class StandIn(ClassifierMixin):
-    """Passes for a fitted classifier with a scorer, which goes by the functions' own names."""
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.scores
 
-    def __init__(self, classes: np.ndarray, *methods: Any) -> None:
-        self.classes_ = classes
-        for method in methods:
-            setattr(self, method.__name__, method)
-
-    def __sklearn_tags__(self) -> Tags:
-        return Tags("classifier", TargetTags(required=True))
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.scores[:, 1] if len(self.classes_) == 2 else self.scores
 
 
 def codes_of(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(labels, np.ravel(values))
 
 
-def predictions_of(model: Any, X: Any, labels: np.ndarray) -> Predictions:
+def scores_of(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
+    """Rows by all the classes, also those that training never saw."""
     is_probable = hasattr(model, "predict_proba")
     given = model.predict_proba(X) if is_probable else model.decision_function(X)
     if given.ndim == 1:
         given = np.column_stack([-given, given])
     scores = np.full((len(given), len(labels)), 0.0 if is_probable else given.min() - 1, float)
     scores[:, codes_of(model.classes_, labels)] = given
-    return Predictions(codes_of(model.predict(X), labels), scores, is_probable)
+    return scores
 
 
-def score_fold(
-    model: Any, X: Any, truth: np.ndarray, weights: Any, made: Predictions, judge: Judge
-) -> dict[str, float]:
+def score_fold(model: Any, test: Any, codes: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     """For the positive class of two; of more, the plain mean over classes. NaN if undefined."""
+    X, y, _, weights, judge, _ = test
+    truth = codes_of(y, judge.labels)
     every, positive = np.arange(len(judge.labels)), judge.positive
     is_binary = len(every) == 2
     present = np.unique(truth if weights is None else truth[weights > 0])
     found = dict.fromkeys([*METRICS, *judge.scorers], np.nan)
-    found["accuracy"] = np.average(truth == made.codes, weights=weights)
+    found["accuracy"] = np.average(truth == codes, weights=weights)
     if judge.costs is not None:
-        found["cost"] = np.average(judge.costs[truth, made.codes], weights=weights)
-    if made.are_probabilities:
-        errors = (made.scores - (truth[:, None] == every)) ** 2
+        found["cost"] = np.average(judge.costs[truth, codes], weights=weights)
+    if hasattr(model, "predict_proba"):
+        errors = (scores - (truth[:, None] == every)) ** 2
         errors = errors[:, positive] if is_binary else errors.sum(axis=1)
         found["brier"] = np.average(errors, weights=weights)
     if len(present) < 2:
@@ -139,38 +143,22 @@ def score_fold(
     weighted = {} if weights is None else {"sample_weight": weights}
     found["precision"], found["recall"], found["f1"], _ = precision_recall_fscore_support(
         truth,
-        made.codes,
+        codes,
         labels=[positive] if is_binary else None,
         average="macro",
         zero_division=0,
         **weighted,
     )
-    found["geometric_mean"] = geometric_mean_score(truth, made.codes, labels=present, **weighted)
+    found["geometric_mean"] = geometric_mean_score(truth, codes, labels=present, **weighted)
     ranked = [positive] if is_binary else present
     for name, score in [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)]:
-        found[name] = np.mean([score(truth == c, made.scores[:, c], **weighted) for c in ranked])
+        found[name] = np.mean([score(truth == c, scores[:, c], **weighted) for c in ranked])
     for name, scorer in judge.scorers.items():
         if callable(scorer):
-            found[name] = scorer(model, X, judge.labels[truth], **weighted)
+            found[name] = scorer(model, X, y, **weighted)
         elif name not in METRICS:
             # Named scorers take class 1 for the positive one.
             order = np.array([1 - positive, positive]) if is_binary else every
-            found[name] = get_scorer(scorer)(_replay(made, order), X, order[truth], **weighted)
+            replay = Replay(model, every, order[codes], scores[:, order])
+            found[name] = get_scorer(scorer)(replay, X, order[truth], **weighted)
     return found
-
-
-def _replay(made: Predictions, order: np.ndarray) -> StandIn:
-    """Predictions already made, with the classes as they are or swapped."""
-    scores = made.scores[:, order]
-
-    def predict(X: Any) -> np.ndarray:
-        return order[made.codes]
-
-    def predict_proba(X: Any) -> np.ndarray:
-        return scores
-
-    def decision_function(X: Any) -> np.ndarray:
-        return scores[:, 1] if len(order) == 2 else scores
-
-    respond = predict_proba if made.are_probabilities else decision_function
-    return StandIn(np.sort(order), predict, respond)

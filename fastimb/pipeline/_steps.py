@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from .._containers.indexing import rows_at
 from .._engine.targets import OVER
@@ -78,9 +79,15 @@ def without_rows(step: Any) -> Any:
     return bare
 
 
+def chained(*steps: Any) -> Pipeline:
+    """scikit-learn's own `Pipeline` of functions and estimators, whatever `set_config` says."""
+    wrapped = [FunctionTransformer(step) if callable(step) else step for step in steps]
+    return make_pipeline(*wrapped).set_output(transform="default")
+
+
 def served(name: str, step: Any) -> Any:
     """A copy that loads without fastimb."""
-    if isinstance(step, Pipeline) and hasattr(step, "for_serving"):
+    if hasattr(step, "for_serving"):
         return step.for_serving()
     parts: dict[int, Any] = {}  # every object that the step is made of
     copy = deepcopy(step, parts)

@@ -9,11 +9,12 @@ from sklearn.metrics import precision_recall_curve
 
 from .._docs import documented
 from .._engine.parameters import one_of, whole
+from ..tables._roles import listed
 from ._axes import PLOTTING, axes_or_new, plain
 
 _MOST_POINTS = 1000
 _LEAST_RECALL = 0.02  # below it, precision rests on a few rows and does not set the axis
-_FEWEST_IN_BIN = 5
+_FEWEST_IN_BIN = 5  # positive rows
 _DASHES = ["-", "--", ":", "-."]  # so that a curve shows through one that lies on it
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
 # Inside the axes, a legend of many methods hides their curves.
@@ -64,7 +65,7 @@ def differences(comparison: Any, metric: str | None = None, *, ax: Axes | None =
     ax.set_yticks(range(len(names)), map(plain, names))
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_xlabel(f"mean and 95% interval; {'left' if is_loss else 'right'} is better")
-    ax.set_title(f"{plain(metric).replace('_', ' ')}, against doing nothing", fontsize="medium")
+    ax.set_title(f"{plain(metric).replace('_', ' ')}\nagainst doing nothing", fontsize="medium")
     ax.locator_params("x", nbins=4)
     return ax
 
@@ -124,13 +125,14 @@ def calibration(
 ) -> Axes:
     """The share of positive rows against their predicted probability, for each method.
 
-    A method below the diagonal overstates the probability, as resampling usually does.
+    A method below the diagonal overstates the probability, as resampling usually does. Both axes
+    are logarithmic, so that the small probabilities of a rare class can be read.
 
     Parameters
     ----------
     {comparison, methods}
     n_bins : int, default=10
-        Of equal width. A bin with fewer than 5 rows is left out.
+        Each holds about as many positive rows, and at least 5, so the points are equally certain.
     {ax}
 
     Examples
@@ -148,20 +150,23 @@ def calibration(
     if any(np.isnan(comparison.scores[name]["brier"]).all() for name, _ in chosen):
         raise ValueError("A calibration curve needs an estimator with predict_proba.")
     ax, weights = axes_or_new(ax), comparison.weights
+    rate, step = np.average(truth, weights=weights), max(truth.sum() // n_bins, _FEWEST_IN_BIN)
     for name, style in chosen:
         chances = comparison.held_out[name]
-        bins = np.minimum((chances * n_bins).astype(int), n_bins - 1)
+        bins = np.searchsorted(np.sort(chances[truth])[step - 1 : -step : step], chances)
         totals = np.bincount(bins, weights)
-        full = (np.bincount(bins) >= _FEWEST_IN_BIN) & (totals > 0)
+        full = totals > 0
         predicted, seen = (
             np.bincount(bins, each if weights is None else each * weights)[full] / totals[full]
             for each in (chances, truth)
         )
         label = f"{plain(name)} ({np.average(chances, weights=weights):.3f})"
         ax.plot(predicted, seen, marker="o", markersize=3, label=label, **style)
-    ax.plot([0, 1], [0, 1], label=f"truth ({np.average(truth, weights=weights):.3f})", **_GUIDE)
-    ax.set(xlabel="predicted probability", ylabel="share that is positive")
-    ax.set(xlim=(-0.01, 1.01), ylim=(-0.02, 1.02))
+    span = (rate / (2 * n_bins), 1)  # the lowest bin has about rate / n_bins of positives, or more
+    ax.loglog(span, span, label=f"truth ({rate:.3f})", **_GUIDE)
+    ax.set(xlabel="predicted probability", ylabel="share that is positive", xlim=span, ylim=span)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:g}")
     ax.set_title(f"Calibration of class {plain(comparison.pos_label)}")
     ax.legend(title="mean probability", title_fontsize="small", **_BELOW)
     return ax
@@ -170,10 +175,9 @@ def calibration(
 def _chosen(comparison: Any, methods: Sequence[str] | None) -> list[tuple[str, dict[str, Any]]]:
     """A method keeps its colour and dashes, whichever others are shown."""
     names = list(comparison.held_out)
-    methods = names if methods is None else [methods] if isinstance(methods, str) else methods
-    for name in methods:
+    chosen = []
+    for name in names if methods is None else listed(methods):
         one_of(*names).check("Each of methods", name)
-    return [
-        (name, {"color": f"C{place}", "linestyle": _DASHES[place % len(_DASHES)]})
-        for name, place in zip(methods, map(names.index, methods), strict=True)
-    ]
+        place = names.index(name)
+        chosen.append((name, {"color": f"C{place}", "linestyle": _DASHES[place % len(_DASHES)]}))
+    return chosen

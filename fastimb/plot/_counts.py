@@ -35,8 +35,7 @@ def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> 
     if y_resampled is not None:
         series["after"] = _counts(y_resampled)
     before = series["before"]
-    labels = list({label: 0 for counts in series.values() for label in counts})
-    labels.sort(key=lambda label: -before.get(label, 0))
+    labels = sorted({**before, **series.get("after", {})}, key=lambda label: -before.get(label, 0))
     ax, title = axes_or_new(ax), "class"
     if len(labels) > _MOST_CLASSES:
         title = f"class ({_MOST_CLASSES} of {len(labels):,})"

@@ -1,5 +1,6 @@
 """Rows before and after resampling, matched with one another and projected on a plane."""
 
+from bisect import bisect
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,7 @@ from .._engine.parameters import whole
 from .._engine.threads import Workers
 from ..tables import Resampled
 from ..tables._blocks import as_block
-from ..tables._roles import listed
+from ..tables._roles import in_words, listed
 from ._axes import PLOTTING, axes_or_new, plain
 
 # Marker, and size against an original row's, in the order of drawing.
@@ -92,7 +93,9 @@ def scatter(
     hashes = _hashes(before, old_codes), _hashes(after, new_codes)
     groups = _groups(*hashes, np.r_[old_codes, new_codes])
     counts = np.array([len(rows) for rows in groups.values()])
-    most = _cap(counts.tolist(), max_points)
+    # The most rows that any one group may show, for all to show no more than `max_points`.
+    caps = range(1, counts.max() + 1)
+    most = bisect(caps, max_points, key=lambda cap: counts.clip(max=cap).sum()) or 1
     area = np.clip(12_000 / counts.clip(max=most).sum(), 4, 16)
 
     ax, generator, lines = axes_or_new(ax), np.random.default_rng(0), []
@@ -157,7 +160,7 @@ def _plane(X: Any, names: list[Any], columns: Any) -> tuple[Callable[[Any], Any]
         return _principal_plane(X)
     chosen = names if columns is None else listed(columns)
     if len(chosen) != 2 or not all(name in names for name in chosen):
-        shown = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
+        shown = in_words(list(map(repr, names)))
         raise ValueError(f"columns must be two of X's number columns ({shown}), not {columns!r}.")
     places = [names.index(name) for name in chosen]
 
@@ -231,15 +234,6 @@ def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np
         held = codes[rows]
         groups |= {(code, kind): rows[held == code] for code in np.flatnonzero(np.bincount(held))}
     return {key: groups[key] for key in sorted(groups, key=lambda key: key[0])}
-
-
-def _cap(sizes: list[int], total: int) -> int:
-    """The most rows that any one group may show, for all to show about `total`."""
-    for done, size in enumerate(sorted(sizes)):
-        if size > (share := total // (len(sizes) - done)):
-            return max(share, 1)
-        total -= size
-    return max(sizes)
 
 
 def _style(kind: str, colour: str) -> dict[str, Any]:

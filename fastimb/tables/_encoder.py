@@ -110,10 +110,6 @@ class Encoder(Layout):
         known = [code_of.get(value, _UNSEEN) for value in values]
         return np.array([*known, len(code_of)], np.int32)[codes]
 
-    def commonest(self, name: Any) -> np.ndarray:
-        """The codes of a category's values, commonest first. Null is not one."""
-        return np.argsort(self._ranks[name][:-2])
-
     def ranks(self, table: Any) -> np.ndarray:
         """Rows by category columns: each level's place in the whole table, commonest first."""
         block = as_block(table)

@@ -1,3 +1,6 @@
+import re
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,9 +16,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import (
+    FixedThresholdClassifier,
     StratifiedKFold,
     TimeSeriesSplit,
-    TunedThresholdClassifierCV,
     cross_val_predict,
     cross_val_score,
 )
@@ -33,6 +36,18 @@ X, y = make_classification(300, 5, weights=[0.85], class_sep=0.7, random_state=0
 X3, Y3 = make_classification(
     400, 5, n_informative=3, n_classes=3, weights=[0.75, 0.17], class_sep=0.6, random_state=0
 )
+
+
+def shuffled(count, seed=0):
+    return StratifiedKFold(count, shuffle=True, random_state=seed)
+
+
+def fit_best_threshold(model, folds, X, y):
+    chances = cross_val_predict(model, X, y, cv=folds, method="predict_proba")[:, 1]
+    best = max(
+        np.sort(chances), key=lambda cut: (y @ (chances >= cut)) / (y + (chances >= cut)).sum()
+    )
+    return FixedThresholdClassifier(model, threshold=best).fit(X, y)
 
 
 def direct_scores(model, X_test, truth):
@@ -93,7 +108,7 @@ def test_every_figure_equals_scikit_learns(X, y):
     plain = scaled(LogisticRegression())
     result = compare(plain, X, y, [SMOTE(random_state=0)], cv=3)
     assert list(result.scores) == ["nothing", "class weights", "tuned threshold", "SMOTE"]
-    for got, expected in zip(result.folds, StratifiedKFold(3).split(X, y), strict=True):
+    for got, expected in zip(result.folds, shuffled(3).split(X, y), strict=True):
         np.testing.assert_array_equal(got[1], expected[1])
     assert not hasattr(plain[-1], "coef_")
     assert_scores(result, "nothing", clone(plain).fit, X, y)
@@ -101,15 +116,74 @@ def test_every_figure_equals_scikit_learns(X, y):
     assert_scores(result, "class weights", weighted.fit, X, y)
     assert_scores(result, "SMOTE", fit_scaled_smote, X, y)
     if y.max() == 1:
-        tuned = TunedThresholdClassifierCV(plain, scoring="f1")
-        assert_scores(result, "tuned threshold", tuned.fit, X, y)
+        tuned = partial(fit_best_threshold, plain, shuffled(5))
+        assert_scores(result, "tuned threshold", tuned, X, y)
 
 
-def test_the_threshold_is_tuned_on_shuffled_folds_if_it_is_tested_on_such():
-    folds = StratifiedKFold(shuffle=True, random_state=0)
-    result = compare(GaussianNB(), X, y, [], StratifiedKFold(2, shuffle=True, random_state=1))
-    tuned = TunedThresholdClassifierCV(GaussianNB(), scoring="f1", cv=folds)
-    assert_scores(result, "tuned threshold", tuned.fit, X, y)
+@pytest.mark.parametrize(
+    ("outer", "inner"), [(shuffled(2, 1), shuffled(5)), (StratifiedKFold(2), StratifiedKFold(5))]
+)
+def test_the_threshold_is_tuned_on_shuffled_folds_if_it_is_tested_on_such(outer, inner):
+    result = compare(GaussianNB(), X, y, [], outer)
+    assert_scores(result, "tuned threshold", partial(fit_best_threshold, GaussianNB(), inner), X, y)
+
+
+def test_a_number_of_folds_shuffles_by_the_seed_so_a_sorted_table_scores_as_well():
+    order = np.argsort(X[:, np.abs(LogisticRegression().fit(X, y).coef_).argmax()])
+    model = DecisionTreeClassifier(max_depth=2, random_state=0)
+    result = compare(model, X[order], y[order], [], 3, random_state=7)
+    expected = cross_val_score(model, X[order], y[order], cv=shuffled(3, 7), scoring="roc_auc")
+    np.testing.assert_allclose(result.scores["nothing"]["roc_auc"], expected)
+    assert (
+        expected.min()
+        > 0.7
+        > cross_val_score(model, X[order], y[order], cv=3, scoring="roc_auc").min()
+    )
+    assert "in 3 folds by shuffling, with seed 7." in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("spell", [pd.to_datetime, lambda days: days.astype(str)])
+def test_time_makes_the_folds_and_reaches_no_model(spell):
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).permutation(300) // 5
+    table = pd.DataFrame(X).add_prefix("x").assign(day=spell(days))
+    result = compare(LogisticRegression(), table, y, [], 3, time="day")
+    for train, test in result.folds:
+        assert sorted(train) == np.flatnonzero(days < days[test].min()).tolist()
+    assert result.split == "time along 'day', with seed 0"
+    # Neither the column nor the order of the days matters to a refit, even to its threshold.
+    order = days.argsort(kind="stable")
+    ordered = compare(LogisticRegression(), table.iloc[order], y[order], [], 3, time="day")
+    first, second = (each.refit("tuned threshold") for each in (result, ordered))
+    assert first[-1].threshold == second[-1].threshold
+    np.testing.assert_array_equal(first.predict(table.drop(columns="day")), second.predict(table))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"time": "dya"}, "Did you mean 'day'"),
+        ({"time": "town"}, "numbers or times"),
+        ({"time": "amount"}, "is null in"),
+        ({"cv": shuffled(2)}, "time makes the folds"),
+        ({"groups": np.arange(240)}, "time makes the folds"),
+    ],
+)
+def test_mistakes_about_time_are_named(change, message):
+    table, labels = mixed_table()
+    with pytest.raises(ValueError, match=message):
+        compare(
+            GaussianNB(), table.rename(columns={"at": "day"}), labels, **{"time": "day"} | change
+        )
+
+
+def test_progress_tells_the_time_left(capsys, monkeypatch):
+    monkeypatch.setattr("fastimb._engine.progress._SECONDS_BETWEEN_LINES", 0)
+    compare(GaussianNB(), X, y, [], 2)
+    assert not capsys.readouterr().err
+    compare(GaussianNB(), X, y, [], 2, verbose=True)
+    lines = capsys.readouterr().err.splitlines()
+    assert re.search(r"compare: 450 of 900 rows, \d+ s left$", lines[3])
+    assert "done in" in lines[-1]
 
 
 def test_many_class_threshold_is_the_best_tilt_on_inner_folds():
@@ -199,7 +273,7 @@ def test_positive_class_is_the_smaller_whatever_its_name():
     pd.testing.assert_frame_equal(
         got.to_frame(by_fold=True).iloc[:, :-1], expected.iloc[:, :-1], atol=1e-3
     )
-    other = compare(LogisticRegression(), X, y, [], 2, pos_label=0)
+    other = compare(LogisticRegression(), X, y, [], StratifiedKFold(2), pos_label=0)
     assert other.scores["nothing"]["recall"].min() > 0.9
 
 
@@ -210,7 +284,8 @@ def test_class_weights_for_estimators_without_the_parameter():
     odds = KNeighborsClassifier().fit(X[:200], y[:200]).predict_proba(X[200:]) / np.bincount(
         y[:200]
     )
-    np.testing.assert_allclose(result.held_out["class weights"], odds[:, 1] / odds.sum(axis=1))
+    expected = odds[:, 1] / odds.sum(axis=1)
+    np.testing.assert_allclose(result.held_out["class weights"], expected, atol=1e-30)
 
 
 @pytest.mark.parametrize(("X", "y"), [(X, y), (X3, Y3)], ids=["binary", "multi-class"])
@@ -221,10 +296,12 @@ def test_estimator_without_probabilities_has_no_brier_score(X, y):
     assert "no Brier score" in str(result)
 
 
-def test_constant_scores_leave_the_threshold_alone():
-    with pytest.warns(UserWarning, match="no threshold was tuned"):
-        result = compare(DummyClassifier(), X, y, [], 2)
+def test_constant_scores_are_tuned_to_the_better_of_all_rows_and_none():
+    result = compare(DummyClassifier(), X, y, [], 2)
     assert result.scores["tuned threshold"]["roc_auc"].tolist() == [0.5, 0.5]
+    assert result.scores["tuned threshold"]["recall"].tolist() == [1, 1]
+    result = compare(DummyClassifier(), X, y, [], 2, costs=[[0, 1], [1, 0]])
+    assert result.scores["tuned threshold"]["recall"].tolist() == [0, 0]
 
 
 def test_chains_and_twins_get_names():
@@ -272,8 +349,9 @@ def test_estimator_that_reads_categories_and_nulls_gets_them():
     table = table[["amount", "town"]].astype({"town": "category"})
     model = HistGradientBoostingClassifier(max_iter=3, categorical_features="from_dtype")
     result = compare(model, table, labels, SMOTE(random_state=0), 2)
-    expected = cross_val_score(model, table, labels == "bad", cv=2, scoring="neg_brier_score")
-    np.testing.assert_allclose(result.scores["nothing"]["brier"], -expected)
+    expected = cross_val_predict(model, table, labels, cv=shuffled(2), method="predict_proba")
+    tested = np.concatenate([test for _, test in result.folds])
+    np.testing.assert_array_equal(result.held_out["nothing"], expected[tested, 0])
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,13 @@ def test_groups_and_time_make_the_folds(command, results):
         assert TABLE.day[train].max() < TABLE.day[test].min()
 
 
+def test_progress_is_shown_unless_quiet_and_the_seed_is_told(command):
+    _, out, err = command("--method", "random-under", "--seed", 3)
+    assert "compare: done in" in err
+    assert "by shuffling, with seed 3" in " ".join(out.split())
+    assert command("--method", "random-under", "--quiet")[2] == ""
+
+
 def test_sample_and_positive_label(command, results):
     command("--method", "random-under", "--sample", 120, "--positive", "fine")
     assert sum(results[0].class_counts.values()) == 120

@@ -1,5 +1,7 @@
 """compare judges the model that it was given, by what it was asked, and says what it found."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,7 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -26,6 +28,7 @@ from fastimb.pipeline import make_pipeline
 
 X, y = make_classification(400, 5, weights=[0.85], class_sep=0.7, random_state=0)
 FOLD = [(np.arange(280), np.arange(280, 400))]
+HALVES = StratifiedKFold(2, shuffle=True, random_state=0)  # as cv=2 makes them
 RNG = np.random.default_rng(0)
 WEIGHTS = RNG.integers(1, 5, 400) * 1.0
 TEXTS = [" ".join(f"w{n}" for n in RNG.integers(0, 30, 6) + 6 * label) for label in y]
@@ -39,7 +42,7 @@ def one_thread():
 
 
 def held_out(model, X):
-    return cross_val_predict(model, X, y, cv=2, method="predict_proba")[:, 1]
+    return cross_val_predict(model, X, y, cv=HALVES, method="predict_proba")[:, 1]
 
 
 def in_rows(result, method):
@@ -101,7 +104,7 @@ def test_each_sampler_goes_on_its_side_of_a_vectoriser():
 
 def test_vectors_reach_the_model():
     result = compare(LogisticRegression(), pd.DataFrame({"v": list(X)}), y, smote, 2, vectors=["v"])
-    alone = cross_val_score(LogisticRegression(), X, y, cv=2, scoring="roc_auc")
+    alone = cross_val_score(LogisticRegression(), X, y, cv=HALVES, scoring="roc_auc")
     np.testing.assert_allclose(result.scores["nothing"]["roc_auc"], alone, atol=0.02)
 
 
@@ -112,7 +115,9 @@ def test_scoring_is_scikit_learns_for_the_positive_class(model):
     scoring = {"overlap": "jaccard", "area": "average_precision", "f2": f2}
     result = compare(model, X, names, [], 2, scoring=scoring, costs=[[0, 3], [1, 0]])
     for name, scorer in scoring.items():
-        expected = cross_val_score(model, X, names if callable(scorer) else y, cv=2, scoring=scorer)
+        expected = cross_val_score(
+            model, X, names if callable(scorer) else y, cv=HALVES, scoring=scorer
+        )
         np.testing.assert_allclose(result.scores["nothing"][name], expected)
     assert result.scores["tuned threshold"]["f2"].min() > 0
     assert result.metric == "overlap"
@@ -189,8 +194,10 @@ def fitted():
         (
             "average_precision",
             {"SMOTE": [0.1, -0.1, 0.2, 0]},
-            "Do not resample: no method improves",
+            "The data cannot tell",
         ),
+        ("average_precision", {"SMOTE": [0.01, -0.01, 0, 0]}, "Do not resample: no method"),
+        ("brier", {"SMOTE": [0.1, -0.1, 0.2, 0]}, "The data cannot tell"),
         ("average_precision", {"SMOTE": [-0.1, -0.11, -0.1, -0.1]}, "Do not resample"),
         (
             "average_precision",
@@ -218,6 +225,39 @@ def test_the_verdict_follows_the_intervals(fitted, metric, gains, opening):
     assert fitted.verdict().startswith(opening)
     assert str(fitted).startswith(opening)
     assert ("SMOTE is ahead of it" in fitted.verdict()) == (opening == "Use a tuned threshold")
+    if "SMOTE" not in opening:
+        assert fitted.winner != "SMOTE"
+    if opening.startswith("Use"):
+        assert fitted.winner in opening
+
+
+def test_the_rows_that_the_verdict_asks_for_would_settle_it():
+    result = compare(LogisticRegression(), X, y, smote, 4)
+    noise = np.array([0.1, -0.1, 0.15, -0.15])
+
+    def verdict(gain, times, f1_gain=0):
+        for name, scores in result.scores.items():
+            scores["average_precision"] = 0.5 + (name == "SMOTE") * (gain + noise / times**0.5)
+            scores["f1"] = np.full(4, 0.3 + f1_gain * (name == "tuned threshold"))
+        return result.verdict()
+
+    for gain, settled in [(0.05, "Use SMOTE"), (-0.02, "Do not resample")]:
+        times = int(re.search(r"about (\d+) times as many rows", verdict(gain, 1))[1])
+        assert verdict(gain, times - 1).startswith("The data cannot tell")
+        assert result.winner == "nothing"
+        assert verdict(gain, times).startswith(settled)
+    assert "For decisions, tune the threshold" in verdict(0, 1, f1_gain=0.1)
+    assert result.winner == "tuned threshold"
+
+
+def test_the_page_shows_the_split_the_seed_and_the_threshold():
+    result = compare(LogisticRegression(), X, y, [], StratifiedKFold(3), random_state=4)
+    page = result.to_html()
+    assert "by StratifiedKFold(n_splits=3, random_state=None, shuffle=False), with seed 4" in page
+    assert f"The tuned threshold is {result.thresholds.mean():.3f} ±" in page
+    called = result.held_out["nothing"][: len(result.folds[0][1])] >= result.thresholds[0]
+    recall = metrics.recall_score(y[result.folds[0][1]], called)
+    assert result.scores["tuned threshold"]["recall"][0] == recall
 
 
 def test_the_page_opens_with_the_verdict_then_the_differences_then_the_ranking():

@@ -23,8 +23,6 @@ STORMS = np.arange(N) // 10 % 10 == 4
 HOURS = pd.Series(pd.date_range("2025", periods=N, freq="h"))
 TREE = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no threshold was tuned")
-
 
 @pytest.fixture
 def rng():

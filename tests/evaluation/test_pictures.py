@@ -99,11 +99,23 @@ def test_area_under_the_drawn_curve_is_the_average_precision(result, ax):
 def test_calibration_shows_that_smote_overstates(result, ax):
     plot.calibration(result, methods=["SMOTE"], n_bins=2, ax=ax)
     chances, truth = result.held_out["SMOTE"], result.is_positive
-    expected = [
-        (chances[half].mean(), truth[half].mean()) for half in (chances < 0.5, chances >= 0.5)
-    ]
+    low = chances <= np.sort(chances[truth])[truth.sum() // 2 - 1]
+    expected = [(chances[half].mean(), truth[half].mean()) for half in (low, ~low)]
     np.testing.assert_allclose(ax.lines[0].get_xydata(), expected)
     assert all(said > seen for said, seen in expected)
+
+
+def test_calibration_can_be_read_at_a_rate_of_two_percent(ax):
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=(20_000, 1))
+    rare = rng.random(20_000) < 1 / (1 + np.exp(4.2 - 0.8 * risk[:, 0]))
+    plot.calibration(compare(LogisticRegression(), risk, rare, [], 2), methods="nothing", ax=ax)
+    points = ax.lines[0].get_xydata()
+    across, up = (ax.transScale + ax.transLimits).transform(points).T  # as shares of the axes
+    assert (len(points), points.max() < 0.2) == (10, True)
+    assert across.min() > 0
+    assert np.ptp(across) > 0.3
+    assert np.abs(across - up).max() < 0.1
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
