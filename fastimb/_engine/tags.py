@@ -1,5 +1,6 @@
 """scikit-learn's estimator tags, with those that say what a sampler takes and returns."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -42,9 +43,9 @@ class ResamplingTags(Tags):
 
 
 def tags_of(sampler: Any) -> ResamplingTags:
-    """Another library's sampler has the defaults."""
-    try:
-        tags = sampler.__sklearn_tags__()
-    except AttributeError:
-        tags = None
-    return tags if isinstance(tags, ResamplingTags) else ResamplingTags()
+    """A subclass that returns plain tags keeps its parent's. Another library's has the defaults."""
+    for kind in type(sampler).__mro__:
+        with suppress(AttributeError):
+            if isinstance(tags := kind.__sklearn_tags__(sampler), ResamplingTags):
+                return tags
+    return ResamplingTags()

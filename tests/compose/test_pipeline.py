@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline as make_stock_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, TargetTags
 
 from fastimb import SMOTE, FunctionSampler, RandomOverSampler, RandomUnderSampler
 from fastimb.base import BaseSampler
@@ -217,3 +218,18 @@ def test_nested_pipeline_may_transform_but_not_resample():
 def test_mistakes_are_named(model, params, message):
     with pytest.raises((TypeError, ValueError), match=message):
         model.fit(X, y, **params)
+
+
+def test_weights_follow_a_subclass_that_returns_plain_tags():
+    class Plain(SMOTE):
+        def __sklearn_tags__(self):
+            return Tags("sampler", TargetTags(required=True))
+
+    X, y = np.random.RandomState(0).normal(size=(60, 2)), np.arange(60) % 4 == 0
+    models = [
+        Pipeline([("sampler", kind(random_state=0)), ("model", LogisticRegression())]).fit(
+            X, y, model__sample_weight=np.arange(60.0)
+        )[-1]
+        for kind in (SMOTE, Plain)
+    ]
+    assert np.array_equal(models[0].coef_, models[1].coef_)
