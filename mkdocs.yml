@@ -8,6 +8,7 @@ nav:
       - guide.md
       - tutorial.md
       - compatibility.md
+      - benchmark.md
   - Train a model:
       - pipelines.md
       - tables.md

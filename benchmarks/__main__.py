@@ -22,7 +22,7 @@ def main():
     parser.add_argument(
         "names", nargs="*", help="workloads, or shapes or samplers; by default, all"
     )
-    parser.add_argument("--quick", action="store_true", help="a tenth of the rows: about a minute")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the rows")
     parser.add_argument("--data", help="a folder of real data sets, as Parquet")
     parser.add_argument("--seed", default="0", help="of the generated data")
     given = parser.parse_args()
@@ -42,10 +42,9 @@ def main():
         ):
             sys.exit(status)
         runs = json.loads(record.read_text())["benchmarks"]
-    results = [run["extra_info"] | {"seconds": run["stats"]["min"]} for run in runs]
-    for result in results:
-        result["ratio"] = result["peer_seconds"] / result["seconds"]
-        if not HAS_VNNI:
+    results = [run["extra_info"] for run in runs]
+    if not HAS_VNNI:
+        for result in results:
             result["target"] = max(result["target"] / 2, 1)
     for name, suite in SUITES.items():
         if chosen := [result for result in results if result["name"] in map(str, suite)]:
@@ -68,7 +67,7 @@ def _table(results, has_targets):
             f"**{publish.figure(result['ratio'])}**",
             f"{result['target']:g}{', missed' * (result['ratio'] < result['target'])}"
             * has_targets,
-            "all" if result["identical"] else "sample",
+            "all" if result["agreement"] == "identical" else result["agreement"],
             *(publish.megabytes(result[f"{of}_bytes"]) for of in ("output", "peer_extra", "extra")),
         ]
         for result in results

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fastimb
 from benchmarks import publish, smote_paper
-from benchmarks.agreement import peer_class
+from benchmarks.workloads import peer_class
 
 SETS = ("pima", "phoneme", "oil", "mammography", "adult", "vehicle", "ionosphere", "abalone_18v9")
 MODELS = {

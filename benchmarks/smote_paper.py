@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import fastimb
 from benchmarks import publish
-from benchmarks.agreement import peer_class
+from benchmarks.workloads import peer_class
 
 # The paper's Table 3, by the percentage of rows that SMOTE adds; 0 is under-sampling alone.
 PUBLISHED = {

@@ -4,9 +4,10 @@ import pytest
 from scipy import sparse
 
 import fastimb
-from benchmarks.agreement import agree_on_a_sample, identical, peer_class
-from benchmarks.measure import rounds_for, timed, with_peak
+from benchmarks.measure import rounds_for
 from benchmarks.workloads import SHAPES, WORKLOADS
+
+_NO_SAMPLE = 3600  # seconds, which no workload's peer reaches
 
 
 def _bytes(array):
@@ -20,31 +21,27 @@ def test_workload(workload, benchmark, pytestconfig):
     if workload.is_real and folder is None:
         pytest.skip("needs --data")
     X, y = workload.data(folder, scale, seed)
+    sampler = workload.make(getattr(fastimb, workload.sampler))
 
-    def ours():
-        return workload.make(getattr(fastimb, workload.sampler)).fit_resample(X, y)
+    result = fastimb.benchmark(sampler, X, y, time_limit=_NO_SAMPLE)
+    assert not result["sampled"]
+    assert result["agreement"] != "unexplained"
+    ours, theirs = result["fastimb"], result["imblearn"]
 
-    def theirs():
-        return workload.make(peer).fit_resample(X, y)
-
-    peer = peer_class(workload.sampler)
-    ours()  # compiles
-    seconds, made, peak = with_peak(ours)
-    benchmark.pedantic(ours, rounds=max(rounds_for(seconds / scale), 3))
-    seconds, expected, peer_peak = with_peak(theirs)
-    again = [timed(theirs)[0] for _ in range(rounds_for(seconds / scale) - 1)]
-
-    same = identical(made, expected)
-    assert same or agree_on_a_sample(workload, X, y)
+    # pytest-benchmark keeps the spread of fastimb's times, for comparing commits.
+    rounds = max(rounds_for(ours["seconds"] / scale), 3)
+    made = benchmark.pedantic(sampler.fit_resample, (X, y), rounds=rounds, warmup_rounds=1)
     output = sum(map(_bytes, made))
     benchmark.extra_info.update(
         name=workload.name,
         sampler=workload.sampler,
         shape=X.shape,
         target=workload.target,
-        peer_seconds=min([seconds, *again]),
-        identical=same,
+        seconds=ours["seconds"],
+        peer_seconds=theirs["seconds"],
+        ratio=result["speedup"],
+        agreement=result["agreement"],
         output_bytes=output,
-        extra_bytes=peak and max(peak - output, 0),
-        peer_extra_bytes=peer_peak and max(peer_peak - output, 0),
+        extra_bytes=max(ours["peak_megabytes"] * 1e6 - output, 0),
+        peer_extra_bytes=max(theirs["peak_megabytes"] * 1e6 - output, 0),
     )

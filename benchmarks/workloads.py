@@ -8,9 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
+import fastimb
 from benchmarks import shapes
+from fastimb._imblearn import peer_classes
 
 ADULT_CATEGORIES = [1, 3, 5, 6, 7, 8, 9, 13]
+
+
+def peer_class(name):
+    return peer_classes()[getattr(fastimb, name)]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ __version__ = "0.2.0"
 # Names load on first use, so that importing fastimb costs nothing and needs no extra.
 # __init__.pyi gives type checkers and editors the same names.
 _NAMES_BY_MODULE = {
+    "_benchmark": ["benchmark"],
     "_engine.targets": ["at_least", "at_most"],
+    "_imblearn": ["patch_imblearn", "unpatch_imblearn"],
     "_versions": ["show_versions"],
     "base": ["FunctionSampler"],
     "combine": ["SMOTEENN", "SMOTETomek"],

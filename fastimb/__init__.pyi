@@ -23,8 +23,11 @@ from . import tables as tables
 from . import torch as torch
 from . import under_sampling as under_sampling
 from . import utils as utils
+from ._benchmark import benchmark as benchmark
 from ._engine.targets import at_least as at_least
 from ._engine.targets import at_most as at_most
+from ._imblearn import patch_imblearn as patch_imblearn
+from ._imblearn import unpatch_imblearn as unpatch_imblearn
 from ._versions import show_versions as show_versions
 from .base import FunctionSampler as FunctionSampler
 from .combine import SMOTEENN as SMOTEENN

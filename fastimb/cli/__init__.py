@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import runpy
 import signal
 import sys
 import threading
@@ -12,7 +13,7 @@ from .. import __version__
 from .._engine.notices import with_spelling
 from .._secrets import redacted
 from ..exceptions import ParameterError
-from . import _compare, _demo, _inspect, _resample, _warmup
+from . import _bench, _compare, _demo, _inspect, _resample, _run, _warmup
 from ._printing import as_flag, notices_on_stderr, say
 
 __all__ = ["main"]
@@ -22,6 +23,8 @@ _COMMANDS = {
     "resample": _resample,
     "inspect": _inspect,
     "compare": _compare,
+    "bench": _bench,
+    "run": _run,
     "warmup": _warmup,
     "demo": _demo,
 }
@@ -70,7 +73,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    return _exit_code(arguments)
+    code = _exit_code(arguments)
+    if arguments.command == "run" and not code:  # its errors, warnings and signals are its own
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    return code
 
 
 def _exit_code(arguments: argparse.Namespace) -> int:
@@ -79,7 +85,7 @@ def _exit_code(arguments: argparse.Namespace) -> int:
     before = signal.signal(signal.SIGTERM, _terminate) if hears_signals else None
     try:
         with notices_on_stderr():
-            with_spelling(as_flag, _COMMANDS[arguments.command].run, arguments)
+            return with_spelling(as_flag, _COMMANDS[arguments.command].run, arguments) or 0
     except KeyboardInterrupt as stop:
         cause = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
         say("stopped", cause.name)
@@ -93,7 +99,6 @@ def _exit_code(arguments: argparse.Namespace) -> int:
     finally:
         if hears_signals:
             signal.signal(signal.SIGTERM, before)
-    return 0
 
 
 def _terminate(*signalled: object) -> None:

@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors as SklearnNeighbors
 
 import fastimb
-from benchmarks.agreement import agree_on_a_sample, peer_class
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, peer_class
 from fastimb.neighbors import NearestNeighbors
 from tests import naive
 from tests.cases import CASES, Case, assert_same, each
+from tests.parity import agree_on_a_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -6,11 +6,12 @@ from sklearn.metrics.pairwise import cosine_distances
 from sklearn.neighbors import NearestNeighbors as Theirs
 
 import fastimb
-from benchmarks.agreement import identical, peer_class
+from benchmarks.workloads import peer_class
 from fastimb.cli import main
 from fastimb.neighbors import NearestNeighbors
 from tests import naive
 from tests.cases import CATEGORIES, assert_same, each, searches
+from tests.parity import identical
 
 
 def stretched(X, seed=0, powers=4):

@@ -1,20 +1,15 @@
-"""Whether fastimb and imbalanced-learn gave the same rows."""
+"""Whether fastimb and imbalanced-learn gave the same rows, judged without fastimb's search."""
 
 import numpy as np
-from imblearn import combine, over_sampling, under_sampling
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import fastimb
+from benchmarks.workloads import peer_class
 from tests import naive
 
 _SAMPLE_PER_CLASS = 1200
 _SAMPLED_RARE_CLASSES = 9
-
-
-def peer_class(name):
-    packages = (over_sampling, under_sampling, combine)
-    return next(getattr(package, name) for package in packages if hasattr(package, name))
 
 
 def identical(ours, theirs):
