@@ -44,6 +44,7 @@ class ResamplingTags(Tags):
 
 def tags_of(sampler: Any) -> ResamplingTags:
     """A subclass that returns plain tags keeps its parent's. Another library's has the defaults."""
+    kind: Any
     for kind in type(sampler).__mro__:
         with suppress(AttributeError):
             if isinstance(tags := kind.__sklearn_tags__(sampler), ResamplingTags):

@@ -107,8 +107,11 @@ class FileSink:
                     self._write_parts(output, Path(root.path))
         else:
             encode, write = form.writer(refreshed(output.schema), output.sizes.at_once())
-            printed = nullcontext(sys.stdout.buffer)
-            opening = atomic.whole_file(place, overwrite, scratch) if place else printed
+            opening = (
+                atomic.whole_file(place, overwrite, scratch)
+                if place
+                else nullcontext(sys.stdout.buffer)  # which a notebook lacks
+            )
             with output.fetched(encode, scratch) as pieces, opening as file:
                 write(file, pieces)
                 file.flush()

@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .._extras import require
 from ..exceptions import ParameterError
 from ._options import add_input, keywords_of, origin_of, parameter
 from ._printing import say
@@ -45,14 +46,13 @@ def run(arguments: Namespace) -> int:
     from .._benchmark import benchmark
     from .._jobs.methods import make_sampler
 
+    pyplot: Any = arguments.chart and require("matplotlib.pyplot", "plot", "--chart")
     sampler = make_sampler(arguments.method, dict(arguments.set))
     X, y = _read(arguments, hasattr(sampler, "categorical_encoder"))
     result = benchmark(sampler, X, y, time_limit=arguments.time_limit, verbose=True)
     report = _SAMPLED * result["sampled"] + _REPORT + _VERDICTS[result["agreement"]]
     print(json.dumps(result) if arguments.json else report.format(**result))
     if arguments.chart:
-        from matplotlib import pyplot
-
         pyplot.bar(_LIBRARIES, [result[name]["seconds"] for name in _LIBRARIES])
         pyplot.title("Seconds on {rows:,} rows: {speedup:.1f} times, {agreement}".format(**result))
         pyplot.savefig(arguments.chart)
