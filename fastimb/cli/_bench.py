@@ -6,7 +6,7 @@ from typing import Any
 
 from .._extras import require
 from ..exceptions import ParameterError
-from ._options import add_input, keywords_of, origin_of, parameter
+from ._options import add_input, add_reading, keywords_of, origin_of, parameter
 from ._printing import say
 
 _LIBRARIES = ["fastimb", "imblearn"]
@@ -35,11 +35,25 @@ _VERDICTS = {
 def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     add = parser.add_argument
-    add("--method", default="smote", help="smote (the default), adasyn, enn, ...")
-    add("--set", type=parameter, action="append", default=[], help="NAME=VALUE, of a parameter")
-    add("--time-limit", type=float, default=60, help="seconds for imbalanced-learn (default: 60)")
+    add("--method", default="smote", metavar="NAME", help="the sampler to time (default: smote)")
+    add(
+        "--set",
+        type=parameter,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="set a parameter of the sampler, as in k_neighbors=3",
+    )
+    add(
+        "--time-limit",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="use a sample if imbalanced-learn takes longer than this (default: 60)",
+    )
     add("--json", action="store_true", help="print the result as JSON")
-    add("--chart", help="a PNG, SVG or PDF file in which to draw the times")
+    add("--chart", metavar="FILE", help="draw the times in this PNG, SVG or PDF file")
+    add_reading(parser)
 
 
 def run(arguments: Namespace) -> int:

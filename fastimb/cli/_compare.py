@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from ._options import LISTED, add_input, keywords_of, origin_of
+from ._options import LISTED, add_input, add_reading, keywords_of, origin_of
 
 _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
@@ -12,59 +12,65 @@ _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
     parser.set_defaults(usual_methods=_METHODS)
-    tried = parser.add_argument_group("what is tried")
-    tried.add_argument(
+    add = parser.add_argument
+    add(
         "--method",
         nargs="+",
         action="extend",
         metavar="NAME",
-        help=f"the samplers to try (default: {' '.join(_METHODS)}; with a large majority, also "
-        "negative, negative-pilot and the rival self-paced)",
+        help=f"the samplers to try (default: {' '.join(_METHODS)}. With a large majority, also "
+        "negative, negative-pilot and the ensemble self-paced)",
     )
-    tried.add_argument(
+    add(
         "--model",
         choices=["logistic", "boosting", "forest"],
         default="logistic",
-        help="default: logistic. No model sees row ids, or the columns in --carry",
+        help="the model to train (default: logistic). It sees no row ids, and no column in --carry",
     )
-    tried.add_argument(
+    add(
         "--rivals",
         **LISTED,
         choices=["balanced-bagging", "balanced-forest", "easy-ensemble", "rusboost", "self-paced"],
         metavar="NAME",
-        help="ensembles to try too: %(choices)s",
+        help="also try these ensembles: %(choices)s",
     )
-    scores = parser.add_argument_group("the scores")
-    scores.add_argument(
+    add("--html", type=Path, metavar="FILE", help="also write the result as a web page with plots")
+    add("--overwrite", action="store_true", help="replace FILE if it exists")
+
+    folds = parser.add_argument_group("splitting the rows")
+    folds.add_argument(
+        "--folds", type=int, default=5, metavar="N", help="the number of folds (default: 5)"
+    )
+    split = folds.add_mutually_exclusive_group()
+    split.add_argument("--group", metavar="COL", help="keep rows that share a value in one fold")
+    split.add_argument("--time", metavar="COL", help="train on earlier rows and test on later ones")
+    folds.add_argument("--sample", type=int, metavar="N", help="use only N random rows")
+    folds.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)"
+    )
+
+    add = parser.add_argument_group("scoring the methods").add_argument
+    add(
         "--scoring",
         nargs="+",
         action="extend",
         metavar="NAME",
-        help="more of scikit-learn's scores; the verdict goes by the first",
+        help="add these scores of scikit-learn's. The first one decides the verdict",
     )
-    scores.add_argument(
+    add(
         "--costs",
         nargs=2,
         type=float,
         metavar=("FP", "FN"),
-        help="of a false positive and of a false negative",
+        help="judge by these costs of a false positive and of a false negative",
     )
-    scores.add_argument(
-        "--sample-weight", metavar="COL", help="the rows' weights, which no model sees"
-    )
-    scores.add_argument("--positive", metavar="LABEL", help="default: the smallest class")
-    folds = parser.add_argument_group("the folds")
-    folds.add_argument("--folds", type=int, default=5, metavar="N", help="default: 5")
-    split = folds.add_mutually_exclusive_group()
-    split.add_argument("--group", metavar="COL", help="keep rows that share a value in one fold")
-    split.add_argument("--time", metavar="COL", help="always test on rows later than training's")
-    folds.add_argument("--sample", type=int, metavar="N", help="use only N random rows")
-    folds.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    job = parser.add_argument_group("the job")
-    job.add_argument("--jobs", type=int, metavar="N", help="fits at a time (default: 1)")
-    job.add_argument("--quiet", action="store_true", help="show no progress")
-    job.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
-    job.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    add("--sample-weight", metavar="COL", help="weight the rows by this column in fits and scores")
+    add("--positive", metavar="LABEL", help="the class to score (default: the smallest)")
+
+    add = parser.add_argument_group("running the comparison").add_argument
+    add("--jobs", type=int, metavar="N", help="fit this many models at a time (default: 1)")
+    add("--quiet", action="store_true", help="show no progress")
+    add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -8,7 +8,12 @@ _COLUMNS = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rows", type=_row_count, default=1_000_000, help="default: a million")
+    parser.add_argument(
+        "--rows",
+        type=_row_count,
+        default=1_000_000,
+        help="the size of the table (default: a million)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,9 +1,9 @@
-"""Show a file's classes and column roles, and the size, memory and scratch space of a job."""
+"""Show a table's classes and columns, and the memory and disk space that a job would need."""
 
 import argparse
 import json
 
-from ._options import add_input, add_method, job_of, origin_of
+from ._options import add_input, add_method, add_reading, job_of, origin_of
 from ._printing import print_counts, print_table
 
 
@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
     add_method(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -35,4 +36,6 @@ def run(arguments: argparse.Namespace) -> None:
         "of --shuffle, --partition-by and an object store"
     )
     if cells := found["scratch"]["cells"]:
-        print(f"A search of more rows than fit is faster with up to {format_size(cells)} more")
+        print(
+            f"If the rows do not fit in memory, up to {format_size(cells)} more speeds the search"
+        )

@@ -13,25 +13,31 @@ Record = TypeVar("Record")
 
 LISTED: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _ROLES = {  # the table keywords that take a list of columns
-    "carry": "copy these columns, and keep them out of distances",
-    "categorical": "treat these columns as categories",
-    "within": "neighbours share these values",
-    "vectors": "search and interpolate these lists of numbers",
-    "numbers": "interpolate these, whatever is found about them",
+    "carry": "copy these columns into new rows, and ignore them in the search for neighbours",
+    "categorical": "treat these columns as categories, even if they hold numbers",
+    "within": "take neighbours only from rows that have the same values in these columns",
+    "vectors": "treat these columns of lists as vectors, and interpolate them",
+    "numbers": "simply interpolate these columns, even if they look like ids or whole numbers",
 }
+
+# --help shows a parser's own flags first, so the common ones are in no group. The groups follow in
+# the order in which they are made.
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
-    """IN, the columns' roles, and how to read CSV."""
+    """IN, and the roles of its columns."""
+    parser.usage = "%(prog)s IN --target COL [options]"  # argparse would list every flag
     parser.add_argument(
         "input",
         nargs="+",
         metavar="IN",
-        help="files, folders, globs or URIs of Parquet, CSV, Arrow or ORC; a Delta or Iceberg "
-        "table; or - for standard input",
+        help="the table to read: Parquet, CSV, Arrow or ORC, as files, folders, globs or URIs; a "
+        "Delta or Iceberg table; or - for standard input",
     )
-    roles = parser.add_argument_group("the columns' roles")
-    roles.add_argument("--target", required=True, metavar="COL", help="the column of labels")
+    parser.add_argument(
+        "--target", required=True, metavar="COL", help="the column that holds the class labels"
+    )
+    roles = parser.add_argument_group("saying what the columns are")
     for keyword, meaning in _ROLES.items():
         roles.add_argument(f"--{keyword}", **LISTED, metavar="COL", help=meaning)
     roles.add_argument(
@@ -40,75 +46,86 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COL",
-        help="a new row takes these columns from one parent; repeat it for each group, or name "
-        "none to stop such columns from being found",
+        help="make each new row take these columns from the same real row. Repeat the flag for "
+        "each group, or give no names to stop fastimb from looking for such groups",
     )
-    read = parser.add_argument_group("what is read")
-    read.add_argument(
-        "--columns", **LISTED, metavar="COL", help="read only these, and those named above"
-    )
-    read.add_argument("--drop", **LISTED, metavar="COL", help="leave these columns out")
-    read.add_argument(
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """The flags that few jobs need, and so come last."""
+    add = parser.add_argument_group("reading part of the table").add_argument
+    add("--columns", **LISTED, metavar="COL", help="read only these and those named in other flags")
+    add("--drop", **LISTED, metavar="COL", help="leave these columns out")
+    add(
         "--where",
         action="append",
         default=[],
         metavar="FILTER",
-        help="read only rows that pass, such as 'day >= 2024-01-01 and town in (Oslo, Lima)'",
+        help="read only the rows that match, as in 'day >= 2024-01-01 and town in (Oslo, Lima)'",
     )
-    read.add_argument(
-        "--table-version", type=int, metavar="N", help="a Delta version or an Iceberg snapshot"
+    add("--table-version", type=int, metavar="N", help="the Delta version or Iceberg snapshot")
+    add = parser.add_argument_group("reading CSV").add_argument
+    add(
+        "--delimiter",
+        type=_delimiter,
+        metavar="C",
+        help="the character between cells (default: the , ; | or \\t that the header has)",
     )
-    csv = parser.add_argument_group("reading CSV")
-    csv.add_argument(
-        "--delimiter", type=_delimiter, metavar="C", help="default: the header's , ; | or \\t"
-    )
-    csv.add_argument(
-        "--decimal", metavar="C", help="the decimal mark (default: as the numbers show)"
-    )
-    csv.add_argument("--thousands", metavar="C", help="the mark between groups of digits")
-    csv.add_argument("--encoding", metavar="NAME", help="default: UTF-8")
-    csv.add_argument("--skip-rows", type=int, default=0, metavar="N", help="lines to pass over")
-    csv.add_argument("--null", **LISTED, metavar="TEXT", help="cells that mean a missing value")
-    csv.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    csv.add_argument(
+    add("--decimal", metavar="C", help="the decimal mark (default: found from the numbers)")
+    add("--thousands", metavar="C", help="the mark between groups of digits")
+    add("--encoding", metavar="NAME", help="the encoding of the text (default: UTF-8)")
+    add("--skip-rows", type=int, default=0, metavar="N", help="skip this many lines at the top")
+    add("--null", **LISTED, metavar="TEXT", help="treat these cells as missing values")
+    add("--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y")
+    add(
         "--header",
         action=argparse.BooleanOptionalAction,
-        help="whether there is one; without, the columns are column1, column2, ...",
+        help="whether the first line names the columns. If it does not, they are called column1, "
+        "column2 and so on",
     )
 
 
 def add_method(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("the method")
-    group.add_argument(
+    parser.add_argument(
         "--method",
         default="smote",
         metavar="NAME",
-        help="smote (the default), adasyn, random-over, random-under, tomek, enn, smote-enn, ...",
+        help="the sampler, such as smote (the default), adasyn, random-over, random-under, enn or "
+        "smote-enn; or package.module:Class for one of your own",
     )
-    sizes = group.add_mutually_exclusive_group()
-    sizes.add_argument("--ratio", type=float, help="minority over majority (default: 1)")
+    sizes = parser.add_mutually_exclusive_group()
+    sizes.add_argument(
+        "--ratio",
+        type=float,
+        help="the size of the rare class divided by that of the common one, after resampling "
+        "(default: 1)",
+    )
     for flag, verb in [("--at-least", "grow smaller"), ("--at-most", "shrink larger")]:
-        meaning = f"{verb} classes to N rows, or with a point to that share of the largest"
+        meaning = (
+            f"{verb} classes to N rows. A fraction such as 0.2 is a share of the largest class"
+        )
         sizes.add_argument(flag, type=size, metavar="N", help=meaning)
-    group.add_argument("--seed", type=int, help="default: one is drawn and reported")
-    group.add_argument(
+    parser.add_argument(
+        "--seed", type=int, help="the random seed (default: one is chosen and reported)"
+    )
+    add = parser.add_argument_group("tuning the method").add_argument
+    add(
         "--set",
         type=parameter,
         action="append",
         default=[],
         metavar="NAME=VALUE",
-        help="a parameter of the sampler, such as k_neighbors=3",
+        help="set a parameter of the sampler, as in k_neighbors=3. The value is JSON or plain text",
     )
-    group.add_argument(
+    add(
         "--scale",
         choices=["standard", "none"],
         default="standard",
-        help="of numbers, for the search alone (default: standard)",
+        help="how numbers are scaled in the search for neighbours (default: standard). With none, "
+        "fastimb also stops looking for ids and for rules between columns",
     )
-    group.add_argument(
-        "--device", choices=["cpu", "cuda"], default="cpu", help="of the search (default: cpu)"
-    )
-    group.add_argument("--lineage", action="store_true", help="add where each row came from")
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda searches on an NVIDIA GPU")
+    add("--lineage", action="store_true", help="add columns that say where each row came from")
 
 
 def record_of(kind: type[Record], arguments: argparse.Namespace, **others: Any) -> Record:

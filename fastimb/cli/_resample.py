@@ -1,48 +1,59 @@
-"""Resample a table in files, within a memory budget."""
+"""Resample a table in files, which may be larger than memory."""
 
 import argparse
 import sys
 from contextlib import ExitStack, redirect_stdout
 
-from ._options import LISTED, add_input, add_method, job_of, origin_of, record_of
+from ._options import LISTED, add_input, add_method, add_reading, job_of, origin_of, record_of
 from ._printing import print_counts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
-    parser.add_argument(
+    add_method(parser)
+    parser.usage = "%(prog)s IN OUT --target COL [options]"
+    add = parser.add_argument
+    add(
         "output",
         metavar="OUT",
-        help="a .parquet, .csv, .csv.gz, .tsv or .arrow file, a folder/ of parts, a URI of either, "
-        "or - for standard output",
+        help="where to write: a .parquet, .csv, .csv.gz, .tsv or .arrow file, a folder/ of parts, "
+        "a URI of either, or - for standard output",
     )
-    add_method(parser)
-    out = parser.add_argument_group("the output")
-    out.add_argument("--only-new", action="store_true", help="write the new rows alone")
-    out.add_argument("--shuffle", action="store_true", help="mix all rows, as the seed decides")
-    out.add_argument(
-        "--partition-by", **LISTED, metavar="COL", help="write a folder for each value"
+    add(
+        "--memory",
+        metavar="SIZE",
+        help="the most memory to use, such as 1GB (default: half of what the machine or container "
+        "allows)",
     )
-    out.add_argument(
+    add("--overwrite", action="store_true", help="replace OUT if it exists")
+
+    add = parser.add_argument_group("writing the output").add_argument
+    add("--shuffle", action="store_true", help="mix the new rows in with the original ones")
+    add("--only-new", action="store_true", help="write only the new rows")
+    add("--partition-by", **LISTED, metavar="COL", help="write a folder for each of its values")
+    add(
         "--format",
         choices=["parquet", "csv", "tsv", "arrow", "arrows", "delta"],
-        help="default: by OUT's name; parquet for a folder, csv for standard output",
+        help="the format of OUT (default: the one that its name shows, parquet for a folder, and "
+        "csv for standard output)",
     )
-    out.add_argument("--compression", metavar="NAME", help="such as zstd, gzip or none")
-    out.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
-    out.add_argument(
+    add("--compression", metavar="NAME", help="how to compress OUT, such as zstd, gzip or none")
+    add(
         "--escape-formulas",
         action="store_true",
-        help="in CSV output, put ' before text that a spreadsheet would run",
+        help="in CSV output, put ' before any text that a spreadsheet would run as a formula",
     )
-    job = parser.add_argument_group("the job")
-    job.add_argument("--memory", metavar="SIZE", help="such as 1GB (default: half of the limit)")
-    job.add_argument("--scratch", metavar="FOLDER", help="default: the temporary folder")
-    job.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
-    job.add_argument("--report", metavar="FILE", help="write a JSON report; - prints it")
-    job.add_argument("--realism", action="store_true", help="judge if new rows could be real")
-    job.add_argument("--strict", action="store_true", help="fail at any notice, with no OUT")
-    job.add_argument("--quiet", action="store_true", help="print only notices and errors")
+
+    add = parser.add_argument_group("running the job").add_argument
+    add("--report", metavar="FILE", help="write a JSON report to FILE, or print it if FILE is -")
+    add("--realism", action="store_true", help="check whether the new rows look like real ones")
+    add("--strict", action="store_true", help="treat any notice as an error, and write no output")
+    add("--quiet", action="store_true", help="print only notices and errors")
+    add(
+        "--scratch", metavar="FOLDER", help="where to keep working files (default: the temp folder)"
+    )
+    add("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
+    add_reading(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Run a Python script, with imbalanced-learn's samplers on fastimb's engine."""
+"""Run a Python script, and let fastimb do the work of imbalanced-learn's samplers."""
 
 import sys
 from argparse import PARSER, ArgumentParser, Namespace
@@ -6,7 +6,9 @@ from pathlib import Path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs=PARSER, metavar="SCRIPT", help="and its arguments")
+    parser.add_argument(
+        "words", nargs=PARSER, metavar="SCRIPT", help="the script, and its arguments"
+    )
 
 
 def run(arguments: Namespace) -> None:

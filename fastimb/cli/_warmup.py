@@ -1,4 +1,4 @@
-"""Compile the kernels into their cache on disk, as when building a container image."""
+"""Compile the numerical code ahead of time, as when you build a container image."""
 
 import argparse
 import warnings
