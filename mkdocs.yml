@@ -4,35 +4,18 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - Start:
-      - guide.md
-      - tutorial.md
-      - compatibility.md
-      - benchmark.md
-  - Train a model:
-      - pipelines.md
-      - tables.md
-      - recipes.md
-      - large-data.md
-      - other-targets.md
-      - pytorch.md
-  - Judge the result:
-      - comparing.md
-      - study.md
-  - Run at scale:
-      - batch-jobs.md
-      - tables-in-and-out.md
-      - clusters.md
-      - spark.md
-      - gpu.md
-  - Look up:
-      - performance.md
-      - api.md
-  - Extend:
-      - functions.md
-      - writing-a-sampler.md
-      - architecture.md
-      - contributing.md
+  - choosing-a-method.md
+  - compatibility.md
+  - data-frames.md
+  - pipelines.md
+  - comparing.md
+  - large-files.md
+  - clusters.md
+  - pytorch.md
+  - speed.md
+  - writing-a-sampler.md
+  - api.md
+  - contributing.md
 validation:
   omitted_files: warn
   anchors: warn
@@ -43,6 +26,8 @@ plugins:
         python:
           options:
             docstring_style: numpy
+            docstring_options:
+              warn_unknown_params: false  # it misses an inherited __init__; the tests check these
             force_inspection: true  # shared entries are filled in on import
             filters: ["!^_"]
             heading_level: 2

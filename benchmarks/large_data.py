@@ -18,7 +18,6 @@ from fastimb.ensemble import SelfPacedEnsembleClassifier
 from fastimb.pipeline import make_pipeline
 from tests import naive
 
-PAGE = "study.md"
 # A flight that never left often has no aircraft on record, so these columns hint at the label.
 AIRCRAFT = ["plane_year", "seats"]
 SETS = ("flights", "flights-without-aircraft", "covertype_4v2", "donors", "mammography")
@@ -118,11 +117,11 @@ def main():
     parser.add_argument("--model", choices=["lightgbm", "logistic"], default="lightgbm")
     given = parser.parse_args()
     if given.data is None:
-        publish.publish("simulation", simulation_table(), given.write, PAGE)
+        publish.publish("simulation", simulation_table(), given.write)
         return
     for name in given.names or (SETS if given.model == "lightgbm" else ["covertype_4v2"]):
         text = quality_table(given.data, name, given.model)
-        publish.publish(f"{given.model}, {name}", text, given.write, PAGE)
+        publish.publish(f"{given.model}, {name}", text, given.write)
     print(measure.machine(*["lightgbm"] * (given.model == "lightgbm")))
 
 

@@ -72,9 +72,11 @@ def processor():
 
 
 def machine(*packages):
-    names = ("fastimb", *packages, "scikit-learn", "numpy", "numba")
+    from fastimb import __version__  # a checkout's metadata may be stale or missing
+
+    names = (*packages, "scikit-learn", "numpy", "numba")
     versions = ", ".join(f"{package} {version(package)}" for package in names)
-    return f"{processor()}; Python {platform.python_version()}, {versions}."
+    return f"{processor()}; Python {platform.python_version()}, fastimb {__version__}, {versions}."
 
 
 def _status_bytes(field):

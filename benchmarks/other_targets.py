@@ -20,7 +20,6 @@ from fastimb.multilabel import MLSMOTE, MultiLabelOverSampler, imbalance_ratios
 from fastimb.pipeline import make_pipeline
 from fastimb.regression import SMOGN, relevance
 
-PAGE = "study.md"
 SEED = {"random_state": 0}
 FOLDS = KFold(shuffle=True, **SEED)
 
@@ -116,8 +115,8 @@ def main():
     if given.data is None:
         publish.publish_times("speed", speed_table(), given.write)
     else:
-        publish.publish("regression", regression_table(given.data), given.write, PAGE)
-        publish.publish("multilabel", multilabel_table(given.data), given.write, PAGE)
+        publish.publish("regression", regression_table(given.data), given.write)
+        publish.publish("multilabel", multilabel_table(given.data), given.write)
 
 
 if __name__ == "__main__":

@@ -85,9 +85,9 @@ def main():
     given = parser.parse_args()
     if given.imbens:
         text = self_paced_table(given.imbens, given.data)
-        publish.publish("imbens", text, given.write, "study.md")
+        publish.publish("imbens", text, given.write)
     if given.imbreg:
-        publish.publish("imbreg", smogn_table(given.imbreg), given.write, "study.md")
+        publish.publish("imbreg", smogn_table(given.imbreg), given.write)
 
 
 if __name__ == "__main__":

@@ -130,10 +130,10 @@ def main():
     sets = {name: load(given.data, name) for name in SETS}
     results = {model: {name: compare(model, *sets[name]) for name in SETS} for model in MODELS}
     tables = [tally_table(results), score_table(results), version_table(results)]
-    publish.publish("quality", "\n\n".join(tables), given.write, "study.md")
+    publish.publish("quality", "\n\n".join(tables), given.write)
     if given.write:
         draw_changes(results)
-    publish.publish("smote-paper", smote_paper.table(sets, MODELS["tree"]), given.write, "study.md")
+    publish.publish("smote-paper", smote_paper.table(sets, MODELS["tree"]), given.write)
 
 
 if __name__ == "__main__":

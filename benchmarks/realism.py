@@ -1,6 +1,5 @@
 """What `realism()` finds in real tables, with and without the rules that are found."""
 
-import argparse
 from pathlib import Path
 
 import pandas as pd
@@ -21,9 +20,10 @@ def judged(name, table, **columns):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = publish.parser(__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder of sets, as Parquet")
-    folder = parser.parse_args().data
+    given = parser.parse_args()
+    folder = given.data
     flights = pd.read_parquet(folder / "flights.parquet")
     rows = [
         judged("flights", flights),
@@ -31,7 +31,7 @@ def main():
         judged("mammography", pd.read_parquet(folder / "mammography.parquet")),
     ]
     header = ["Table", "AUC", "Rules broken", "New rows with an impossible route"]
-    print(publish.table(header, rows))
+    publish.publish("realism", publish.table(header, rows), given.write)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def files(store, folder="lake"):
 
 
 def test_the_nightly_job_of_the_manual(store, s3_server):
-    page = (Path(__file__).parents[2] / "docs" / "tables-in-and-out.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "large-files.md").read_text("utf-8")
     script = re.search(r"## A nightly job.*?```sh\n(.*?)```", page, re.DOTALL)[1]
     command = shlex.split(script.replace("\\\n", " "))
     days = [dt.date(2023, 12, 30) + dt.timedelta(n // 75) for n in range(300)]
