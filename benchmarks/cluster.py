@@ -37,7 +37,7 @@ def sent(client):
 def kill_mid_search(cluster):
     def is_searching():
         tasks = list(cluster.scheduler.tasks.values())
-        return any("answered" in str(task.key) and task.state == "memory" for task in tasks)
+        return any("gains" in str(task.key) and task.state == "memory" for task in tasks)
 
     while not is_searching():
         time.sleep(0.01)

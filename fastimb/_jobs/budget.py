@@ -26,10 +26,9 @@ _UNITS = ["", "k", "m", "g", "t"]
 
 @dataclass(frozen=True)
 class Sizes:
-    """How large blocks may be. One step has `working` bytes, and `slots` steps run at once."""
+    """How large blocks may be. One step has `working` bytes."""
 
     working: int
-    slots: int = 1
     largest_block: int = _LARGEST_BLOCK  # bytes, past which a block gains nothing
     spare: int = 0  # more bytes, for a search alone
     threads: int = 1  # of this process, which share `working` when they work on blocks
@@ -61,7 +60,7 @@ class Sizes:
         gathering = 2 * row_bytes  # in pieces and then joined; a category's text is read whole
         building = max(gathering + point * bool(roles.categories), 6 * width + 100)
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
-        lists = 16 * (k + 1) * (3 + 3 * (self.slots - 1))
+        lists = 16 * (k + 1) * 3
         asking = max(2 * point + lists + 120, point + gathering)
         sizes = share / (point + building) * 0.8, share / asking * 1.3
         return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))

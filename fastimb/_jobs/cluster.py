@@ -69,8 +69,8 @@ class ClusterRunner:
     def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
         if free is None:
             return Sizes(self.task_bytes, largest_block=self.task_bytes)
-        working = min(free, self.task_bytes)  # the client holds the lists and blocks of every slot
-        return Sizes(working, self.slots, working // (8 * self.slots + 16))
+        working = min(free, self.task_bytes)  # the client holds the blocks of every slot
+        return Sizes(working, working // (8 * self.slots + 16))
 
 
 def frame_job(columns: Any, **asked: Any) -> tuple[Job, Added]:

@@ -1,7 +1,6 @@
 """A job's table as a source of rows: stored for a method that streams, or else in memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -64,10 +63,9 @@ class StoredRows(EncodedRows):
         return self.runner.share(self.encoder())
 
     def search_limits(self, k: int) -> Limits:
-        sizes, asked = self._store.sizes, (self._store.widest_bytes, self.roles, k)
-        pool_rows, query_rows = sizes.search_rows(*asked)
-        queries = query_rows * self.runner.slots, replace(sizes, slots=1).search_rows(*asked)[1]
-        return Limits(self.runner, pool_rows, *queries, self._store.table.job.progress, sizes.room)
+        store = self._store
+        counts = store.sizes.search_rows(store.widest_bytes, self.roles, k)
+        return Limits(self.runner, *counts, store.table.job.progress, store.sizes.room)
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"

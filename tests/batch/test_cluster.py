@@ -112,7 +112,7 @@ class DiesOnce:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
-@pytest.mark.parametrize("step", ["answered", "_rows"])
+@pytest.mark.parametrize("step", ["_gains", "_rows"])
 def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypatch):
     call, marker = _runner.DaskRunner.call, tmp_path / "killed"
 
@@ -121,7 +121,7 @@ def test_a_worker_killed_mid_run_changes_no_row(client, step, tmp_path, monkeypa
         return call(runner, DiesOnce(function, marker) if is_chosen else function, *arguments)
 
     monkeypatch.setattr(_runner.DaskRunner, "call", sabotaged)
-    ddf = dd.from_pandas(float_table(3000 if step == "answered" else 600, 0.05, 2).to_pandas(), 2)
+    ddf = dd.from_pandas(float_table(3000 if step == "_gains" else 600, 0.05, 2).to_pandas(), 2)
     made = resample(ddf, "label", STREAMING["adasyn"], task_memory=TASK_MEMORY // 2)
     assert_one_machines_rows(made, ddf, STREAMING["adasyn"])
     assert marker.exists()

@@ -27,18 +27,18 @@ ROWS = 100  # of a partition
 @pytest.fixture
 def visits(small_blocks, monkeypatch):
     """For each time that a partition is asked, its rows and its queries."""
-    seen, searched, answered = [], pool.searched, visiting.answered
+    seen, fill_lists, answered = [], pool.fill_lists, visiting.answered
 
-    def watched(table, question, *asked):
-        seen.append((len(table), sum(len(positions) for positions, _ in asked)))
-        return answered(table, question, *asked)
+    def watched(table, question, queries, within):
+        seen.append((len(table), len(queries)))
+        return answered(table, question, queries, within)
 
     def routed(visits, partitioner, *more):
         monkeypatch.setattr(visiting, "answered", watched if partitioner else answered)
-        return searched(visits, partitioner, *more)
+        return fill_lists(visits, partitioner, *more)
 
     small_blocks(search=(ROWS, 1000))
-    monkeypatch.setattr(pool, "searched", routed)
+    monkeypatch.setattr(pool, "fill_lists", routed)
     return seen
 
 
@@ -84,7 +84,7 @@ def test_a_query_meets_few_partitions(options, visits):
 
 
 def test_a_pool_of_one_block_is_not_routed(monkeypatch):
-    monkeypatch.delattr(pool, "searched")
+    monkeypatch.delattr(pool, "fill_lists")
     assert assert_rows_of_memory(float_table(), STREAMING["adasyn"])["memory"]["streams"]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import islice
 from math import ceil
 from operator import getitem
 from typing import Any
@@ -17,7 +16,7 @@ from ..._kernels.ranking import NeighborLists
 from ..._planning.pool import Pool
 from ...neighbors._approximate import SAMPLE
 from ...neighbors._grouped import index_of
-from ...neighbors._index import Request
+from ...neighbors._index import Request, part_of
 from ..contract import Handle
 from ..store import joined
 from .blocks import (
@@ -30,7 +29,7 @@ from .blocks import (
     sorted_by_partition,
 )
 from .partitioners import Centres, Partitioner, boxes_of, centres_of
-from .visits import Bounds, Question, answered, asked_of, renumbered, searched
+from .visits import Bounds, Question, answered, fill_lists, renumbered
 
 _FEWEST_BLOCKS = 8  # with fewer, a query meets most partitions
 _ROWS_PER_QUERY = 16  # that can be moved to partitions in the time that it takes in one block
@@ -67,12 +66,11 @@ class StoredPool(Pool):
         search, call = self.search, self._runner.call
         question = search.question._replace(k=k, any_k=any_k, farthest=farthest)
         self._n_searches += 1
-        if self._blocks[1:] or self._is_scattered() or len(queries) > self._limits.run_rows:
+        if self._blocks[1:] or self._is_scattered() or len(queries) > self._limits.batch_rows:
             return renumbered(self._routed(queries, question, within), self.ids)
         own = search.placed_points(self.ids)
         points = own if queries is self.ids else search.placed_points(queries)
-        asked = call(asked_of, points, within, question)
-        ((_, found),) = self._fetched(answered, call(as_table, own), question, asked)
+        found = self._fetched(answered, call(as_table, own), question, points, within)
         return renumbered(found, self.ids)
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
@@ -106,9 +104,9 @@ class StoredPool(Pool):
         """To read a small share of the table for each batch is to pass over all of it each time."""
         return self._n_searches > 1 and 2 * len(self.ids) <= len(self.search.data)
 
-    def _routed(self, queries: np.ndarray, question: Question, within: Bounds) -> NeighborLists:
-        """Lists of places in the pool. As many runs of queries go at once as make a batch."""
-        search, limits, found = self.search, self._limits, list[NeighborLists]()
+    def _routed(self, queries: Any, question: Question, within: Bounds) -> NeighborLists:
+        """Lists of places in the pool."""
+        search, limits = self.search, self._limits
         is_large = len(self._blocks) >= _FEWEST_BLOCKS and not question.farthest
         are_many = _ROWS_PER_QUERY * len(queries) >= limits.pool_rows
         may_pay = is_large and are_many and (within is None) not in self._tried
@@ -123,11 +121,11 @@ class StoredPool(Pool):
                 (some[0].partition if partitioner else 0, partial(self._joined, some))
                 for some in packed(self._moved, limits.pool_rows)
             ]
-        runs = iter(even_spans(len(queries), limits.run_rows))
-        while some := list(islice(runs, ceil(limits.batch_rows / limits.run_rows))):
-            asked = ((search.placed_points(queries[run]), _part(within, run)) for run in some)
-            found += searched(visits, partitioner, asked, question, bool(search.at_hand), limits)
-        return NeighborLists(*map(np.concatenate, zip(*found, strict=True)))
+        lists = Request(queries, question.k, within).vacant_lists()
+        for run in even_spans(len(queries), limits.batch_rows):
+            asked = search.placed_points(queries[run]), part_of(lists, run), question
+            fill_lists(visits, partitioner, *asked, bool(search.at_hand), limits)
+        return lists
 
     def _move(self, queries: np.ndarray, question: Question, within: Bounds, forced: bool) -> None:
         """To partitions, given room, if that is `forced` or the queries would meet only some."""

@@ -4,9 +4,8 @@ A query goes to its own partition first, and then to those within the k-th dista
 The order of (distance, place in the pool) is total, so the lists merge to those of one search.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import partial
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +22,15 @@ from .blocks import as_points, some_of
 from .partitioners import Located, Partitioner, locate
 
 _MERGED_AT_ONCE = 1 << 14
+# Visits that run side by side cannot wait for bounds. Where every query meets every block, they go
+# in waves that grow so many times, and so each wave finds about as many lists' worth of rows.
+_GROWTH = 4
 
 Bounds = np.ndarray | None  # for each query, the greatest squared distance of interest
 Visit = tuple[int, partial[Handle]]  # a partition, and a way to a table of rows in it
-Asked = tuple[Any, Request] | None  # the positions of some queries, and what they ask
+Asked = tuple[np.ndarray, Points, Bounds] | None  # some queries, after their positions
+# The positions of the queries that found rows, which entries of their lists are filled, and those.
+Gains = tuple[Any, np.ndarray, NeighborLists] | None
 
 
 class Limits(NamedTuple):
@@ -34,8 +38,7 @@ class Limits(NamedTuple):
 
     runner: Runner
     pool_rows: int  # that one step indexes
-    batch_rows: int  # queries whose lists this process can hold
-    run_rows: int  # queries that one step can hold
+    batch_rows: int  # queries that one step can hold, and this process their lists
     progress: Progress
     room: Callable[[], float]  # the bytes that the runner can still keep
 
@@ -51,77 +54,67 @@ class Question(NamedTuple):
     farthest: bool = False  # lists then hold negated distances
 
 
-def searched(
+def fill_lists(
     visits: list[Visit],
     partitioner: Partitioner,
-    runs: Iterable[tuple[Handle, Bounds]],
+    points: Handle,
+    lists: NeighborLists,
     question: Question,
     are_near: bool,
     limits: Limits,
-) -> Iterable[NeighborLists]:
-    """For each run of queries, given as points and bounds, its lists of places in the pool.
+) -> None:
+    """Fill the queries' vacant lists with places in the pool.
 
-    An index serves all the runs. Queries that `are_near` one another meet only a few partitions, so
-    a cluster is asked which, and gets no tasks for the others.
+    Queries that `are_near` one another meet only a few partitions, so a cluster is asked which, and
+    gets no tasks for the others.
     """
-    runner, call, queries, lists = limits.runner, limits.runner.call, [], []
-    for points, within in runs:
-        queries.append(call(locate, points, partitioner, question.threads))
-        lists.append(call(_vacant, queries[-1], question.k, within))
-    # In one process a handle is the value itself, and no step is ever run again.
-    is_here = isinstance(lists[0], NeighborLists)
+    runner, call = limits.runner, limits.runner.call
+    last = NeighborLists(lists.distances[:, -1:], lists.rows[:, -1:])
+    queries = call(locate, points, partitioner, question.threads)
+    # In one process a handle is the value itself, so each visit sees the bounds that the last left.
+    if not (is_here := isinstance(queries, Located)):
+        (queries,) = runner.keep([queries])
+
     turns = (True, False) if partitioner else (True,)
-    for turn, is_own in enumerate(turns):
+
+    def gains(planned: list[Visit], wave: slice, is_own: bool) -> Iterator[Handle]:
+        bounds, before = runner.share(last), turns.index(is_own) * len(planned)
+        for done, (partition, load) in enumerate(planned[wave], before + wave.start + 1):
+            if (asked := call(_asked, partition, is_own, question, queries, bounds)) is not None:
+                yield call(_gains, load(), question, asked)
+            limits.progress.reach(done, len(turns) * len(planned), "partitions")
+
+    for is_own in turns:
         planned = visits
         if are_near and partitioner and not is_here:
-            lists = lists if is_own else list(map(runner.share, runner.fetch(lists)))
-            meet = partial(call, _met, {number for number, _ in visits}, is_own, question)
-            met = set().union(*runner.fetch(map(meet, queries, lists)))
+            numbers = {number for number, _ in visits}
+            (met,) = runner.fetch([call(_met, numbers, is_own, question, queries, last)])
             planned = [visit for visit in visits if visit[0] in met]
-        before, total = turn * len(planned), len(turns) * len(planned)
-        for done, (partition, load) in enumerate(planned):
-            if done % runner.slots == 0:  # the steps that run side by side cannot wait for bounds
-                known = lists
-            ask = partial(call, _asked, partition, is_own, question)
-            asked = list(map(ask, queries, known))
-            if not is_here or any(asked):
-                found = call(answered, load(), question, *asked)
-                lists = [
-                    call(_merged, own, call(getitem, found, run), is_here)
-                    for run, own in enumerate(lists)
-                ]
-                del asked, found  # room for the next index
-            limits.progress.reach(before + done + 1, total, "partitions")
-    return runner.fetch(lists)
+        wave = slice(0, len(planned) if partitioner else _GROWTH)
+        while planned[wave]:
+            for found in runner.fetch(gains(planned, wave, is_own)):
+                _merge(lists, found)
+                del found  # room for the next index
+            wave = slice(wave.stop, _GROWTH * wave.stop)
 
 
-def asked_of(queries: Points, within: Bounds, question: Question, positions: Any = None) -> Asked:
-    return positions, Request(queries, question.k, within, question.any_k)
-
-
-def answered(table: pa.Table, question: Question, *asked: Asked) -> list[Any]:
-    """For each run that asks, its positions and what they find in one table, as places."""
-    answers, index, workers = list[Any](asked), None, Workers(question.threads)
-    for run, some in enumerate(asked):
-        if some is None:
-            continue
-        positions, request = some
-        index = index or index_of(as_points(table, request.queries), question.device)
-        if question.farthest:
-            found = index.farthest(request, workers)
-        else:
-            found = index.search(request, question.algorithm, 1.0, workers)[0]
-        answers[run] = positions, renumbered(found, table["place"].to_numpy())
-    return answers
+def answered(table: pa.Table, question: Question, queries: Points, within: Bounds) -> NeighborLists:
+    """What the queries find in one table, as places."""
+    request, workers = (
+        Request(queries, question.k, within, question.any_k),
+        Workers(question.threads),
+    )
+    index = index_of(as_points(table, queries), question.device)
+    if question.farthest:
+        found = index.farthest(request, workers)
+    else:
+        found = index.search(request, question.algorithm, 1.0, workers)[0]
+    return renumbered(found, table["place"].to_numpy())
 
 
 def renumbered(lists: NeighborLists, numbers: np.ndarray) -> NeighborLists:
     rows = np.where(lists.rows == VACANT, lists.rows, numbers.take(lists.rows, mode="clip"))
     return NeighborLists(lists.distances, rows)
-
-
-def _vacant(queries: Located, k: int, within: Bounds) -> NeighborLists:
-    return Request(queries.points, k, within).vacant_lists()
 
 
 def _asked(
@@ -135,24 +128,30 @@ def _asked(
     if not len(asking := np.flatnonzero(asks)):
         return None
     within = None if np.isinf(bounds[asking]).all() else bounds[asking]
-    return asked_of(some_of(queries.points, asking), within, question, asking)
+    return asking, some_of(queries.points, asking), within
 
 
 def _met(partitions: set[int], *asking: Any) -> set[int]:
     return {partition for partition in partitions if _asked(partition, *asking)}
 
 
-def _merged(lists: NeighborLists, answer: Any, in_place: bool) -> NeighborLists:
-    """A step that may be run again after a failure must leave its arguments as they are."""
-    if answer is None:
-        return lists
-    asking, found = answer
-    gained = np.flatnonzero(found.rows[:, 0] != VACANT)
-    if len(gained) and not in_place:
-        lists = NeighborLists(lists.distances.copy(), lists.rows.copy())
-    for span in spans(len(gained), _MERGED_AT_ONCE):
-        at, better = asking[gained[span]], part_of(found, gained[span])
+def _gains(table: pa.Table, question: Question, asked: Asked) -> Gains:
+    if asked is None:
+        return None
+    found = answered(table, question, *asked[1:])
+    found = part_of(found, gained := np.flatnonzero(found.rows[:, 0] != VACANT))
+    is_filled = found.rows != VACANT
+    return asked[0][gained], is_filled, part_of(found, is_filled)
+
+
+def _merge(lists: NeighborLists, gains: Gains) -> None:
+    if gains is None:
+        return
+    positions, is_filled, entries = gains
+    found = Request(positions, is_filled.shape[1], lists.distances[positions, -1]).vacant_lists()
+    found.distances[is_filled], found.rows[is_filled] = entries
+    for span in spans(len(positions), _MERGED_AT_ONCE):
+        at, better = positions[span], part_of(found, span)
         if (lists.rows[at, 0] != VACANT).any():
             better = merged_lists(part_of(lists, at), better)
         lists.distances[at], lists.rows[at] = better
-    return lists
