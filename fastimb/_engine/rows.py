@@ -63,10 +63,7 @@ class Rows(ABC):
         self, ids: np.ndarray, columns: Columns = None, dtype: Any = None, shifted: bool = False
     ) -> np.ndarray:
         """Of these rows. `shifted` by the first, a constant column has no rounding error."""
-        if sparse.issparse(numbers := self.numbers(ids, columns)):
-            return np.sqrt(mean_variance_axis(numbers.astype(dtype or numbers.dtype), axis=0)[1])
-        numbers = np.subtract(numbers, numbers[0], dtype=dtype) if shifted else numbers
-        return numbers.std(axis=0, dtype=dtype)
+        return deviations_of(self.numbers(ids, columns), dtype, shifted)
 
     def require_room(self, count: int, name: Any) -> None:  # noqa: B027
         """Refuse to hold this many distinct values of a column, if there is a limit."""
@@ -118,6 +115,13 @@ class Rows(ABC):
 
     def describe(self, column: int) -> str:
         return f"column {column if self.names is None else repr(self.names[column])}"
+
+
+def deviations_of(numbers: Any, dtype: Any, shifted: bool) -> np.ndarray:
+    if sparse.issparse(numbers):
+        return np.sqrt(mean_variance_axis(numbers.astype(dtype or numbers.dtype), axis=0)[1])
+    numbers = np.subtract(numbers, numbers[0], dtype=dtype) if shifted else numbers
+    return numbers.std(axis=0, dtype=dtype)
 
 
 def checked_ids(given: Any, n_rows: int, name: str) -> np.ndarray:

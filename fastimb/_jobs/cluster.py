@@ -32,6 +32,7 @@ class KeptSource(Source):
     schema: pa.Schema
     n_rows: int
     row_bytes: float
+    is_kept = True
 
     def splits(self, n_bytes: int) -> Iterable[Handle]:
         return (self.runner.call(Held, table) for table in self.tables)

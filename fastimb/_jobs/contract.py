@@ -45,6 +45,7 @@ class Source(ABC):
     held_bytes = 0  # that it holds for as long as it is open
     spilled_bytes = 0  # that it keeps in scratch space
     rereads = False  # whether this process reads it again as cheaply as it would read a copy
+    is_kept = False  # whether the runner holds its rows already, so that they cannot change
     index_columns: Sequence[str] = ()  # what pandas saved of a frame's index
     category_columns: Sequence[str] = ()  # that its writer declared, whatever their types here
     require_unchanged: Callable[[], None] = staticmethod(lambda: None)  # since it was opened

@@ -89,7 +89,8 @@ def _stored(estimate: Estimate, sizes: Sizes) -> StoredRows:
         report = partial(table.job.progress.reach, total=source.n_rows)
         with unchanging(source):
             store = Store(table, sizes).add(table.runner.load(source, sizes), report)
-            require_same(store.each_block(table.codebook.encode), classes.codes)
+            if not source.is_kept:
+                require_same(store.each_block(table.codebook.encode), classes.codes)
         return StoredRows(store, len(classes.codes))
     store = GrowingCache(table, sizes, classes.members_of(estimate.growing.tolist()))
     rows = StoredRows(store, len(classes.codes))

@@ -11,7 +11,7 @@ from .._engine.classes import Classes
 from .._engine.notices import setting
 from .._engine.plan import Plan
 from .._engine.points import mixed_points
-from .._engine.rows import Columns
+from .._engine.rows import Columns, deviations_of
 from .._engine.threads import Workers, spans
 from ..tables._blocks import as_block
 from ..tables._encoder import Encoder
@@ -97,27 +97,32 @@ class StoredRows(EncodedRows):
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         assert ids is not None, "a method that streams never asks for every row at once"
-        return np.concatenate([*self._numbers_in_blocks(ids, columns)])
+        runs = spans(len(ids), self._store.block_rows)
+        return np.concatenate([*self.runner.fetch(self._numbers(ids[r], columns) for r in runs)])
 
     def deviations(
         self, ids: np.ndarray, columns: Columns = None, dtype: Any = None, shifted: bool = False
     ) -> np.ndarray:
         """To the bits of NumPy's, which adds the rows of a matrix in order: so a sum can be carried
         from block to block. A lone column it adds pairwise instead."""
-        first = self.numbers(ids[:1], columns)
-        if len(ids) <= self._store.block_rows or first.size == 1:
-            return super().deviations(ids, columns, dtype, shifted)
-        dtype, origin = dtype or first.dtype, first * shifted
 
-        def mean(function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-            total = first[:0]
-            for block in self._numbers_in_blocks(ids, columns):
-                terms = function(np.subtract(block, origin, dtype=dtype))
-                total = np.concatenate([total, terms], dtype=dtype).sum(axis=0, keepdims=True)
-            return (total[0] / np.intp(len(ids))).astype(dtype)
+        def of_rows(
+            function: Callable[..., np.ndarray], some: np.ndarray, *more: Any
+        ) -> np.ndarray:
+            step = self.runner.call(function, self._numbers(some, columns), *more)
+            return next(self.runner.fetch([step]))
 
-        centre = mean(np.asarray)
-        return np.sqrt(mean(lambda block: np.square(block - centre)))
+        if len(ids) <= self._store.block_rows or (first := of_rows(np.copy, ids[:1])).size == 1:
+            return of_rows(deviations_of, ids, dtype, shifted)
+        origin = (first * shifted).astype(dtype or first.dtype)
+
+        def mean(centre: np.ndarray | None) -> np.ndarray:
+            total = origin[:0]
+            for run in spans(len(ids), self._store.block_rows):
+                total = of_rows(_summed, ids[run], total, origin, centre)
+            return (total[0] / np.intp(len(ids))).astype(origin.dtype)
+
+        return np.sqrt(mean(mean(None)))
 
     def _numbers(self, ids: np.ndarray, columns: Columns) -> Handle:
         call, encoder, take = self.runner.call, self._shared_encoder, self._store.take
@@ -126,10 +131,6 @@ class StoredRows(EncodedRows):
         names = [self.names[j] for j in columns]
         # A table of no columns would not tell how many rows it has.
         return call(Encoder.numbers, encoder, take(ids, names or self.names), names)
-
-    def _numbers_in_blocks(self, ids: np.ndarray, columns: Columns) -> Iterator[np.ndarray]:
-        runs = spans(len(ids), self._store.block_rows)
-        return self.runner.fetch(self._numbers(ids[run], columns) for run in runs)
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
         store, name, encoder = self._store, self.names[column], self._shared_encoder
@@ -150,3 +151,10 @@ class StoredRows(EncodedRows):
         made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
         store = Store(self._store.table, self._store.sizes).add(self.runner.keep(made))
         return StoredRows(store, len(plan), self.encoder())
+
+
+def _summed(block: np.ndarray, total: np.ndarray, origin: np.ndarray, centre: Any) -> np.ndarray:
+    """The total, with these rows added, or given a centre their squared distances from it."""
+    terms = np.subtract(block, origin, dtype=origin.dtype)
+    terms = terms if centre is None else np.square(terms - centre)
+    return np.concatenate([total, terms]).sum(axis=0, keepdims=True)

@@ -1,5 +1,6 @@
 """A file gets the rows of `fastimb.resample`, however it is cut up."""
 
+import operator
 import re
 import shutil
 import threading
@@ -201,7 +202,8 @@ def test_deviations_in_blocks_have_numpys_bits(dtype, width):
     X = np.random.default_rng(0).normal(100, 3, (30_000, width)).astype(dtype)
     rows = object.__new__(StoredRows)
     rows._store = SimpleNamespace(block_rows=4000)
-    rows._numbers_in_blocks = lambda ids, _: filter(len, np.split(X[ids], [1, 4000, 4003, 20_000]))
+    rows.runner = SimpleNamespace(call=operator.call, fetch=iter)
+    rows._numbers = lambda ids, _: X[ids]
     for wide in (None, np.float64):
         found = rows.deviations(np.arange(len(X)), dtype=wide)
         assert found.tobytes() == X.std(axis=0, dtype=wide).tobytes()
