@@ -13,17 +13,24 @@ _DIGIT = (1 << DIGIT_BITS) - 1
 
 
 @kernel
-def add_by_exponent(bits: np.ndarray, sums: np.ndarray) -> None:
-    """Add finite float64 values, viewed as int64. Line e of `sums` counts units of 2 ** (e - 1074).
+def add_by_exponent(values: np.ndarray, sums: np.ndarray) -> None:
+    """Add finite float32 or float64 values. Line e of `sums` counts units of 2 ** (e - 1074).
 
     It holds the digits of the sum and then those of the squares, lowest first, with no carries.
     """
-    for i in range(len(bits)):
-        exponent, sign = (bits[i] >> 52) & (EXPONENTS - 1), 1 | (bits[i] >> 63)
+    for i in range(len(values)):
+        bits = np.float64(values[i]).view(np.int64)
+        exponent, sign = (bits >> 52) & (EXPONENTS - 1), 1 | (bits >> 63)
         is_normal = np.int64(exponent > 0)
-        whole = (bits[i] & (2**52 - 1)) | (is_normal << 52)
-        a, b, c = whole & _DIGIT, (whole >> DIGIT_BITS) & _DIGIT, whole >> 2 * DIGIT_BITS
+        whole = (bits & (2**52 - 1)) | (is_normal << 52)
         line = sums[np.uint64(exponent - is_normal)]
+        if values.itemsize == 4:  # the lowest 29 bits are 0, so the square fits in one word
+            square = (whole >> 27) * (whole >> 27)
+            line[1] += sign * whole >> DIGIT_BITS
+            line[6] += square & _DIGIT
+            line[7] += square >> DIGIT_BITS
+            continue
+        a, b, c = whole & _DIGIT, (whole >> DIGIT_BITS) & _DIGIT, whole >> 2 * DIGIT_BITS
         line[0] += sign * a
         line[1] += sign * b
         line[2] += sign * c

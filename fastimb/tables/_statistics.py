@@ -12,6 +12,7 @@ from .._containers.arrays import LARGEST_SEARCHED, find_unusable
 from .._containers.frames.column import Column, Kind, float_type
 from .._engine.notices import setting
 from .._engine.threads import Workers, rows_per_task, spans
+from .._kernels.jit import frozen
 from .._kernels.moments import (
     DIGIT_BITS,
     EXPONENTS,
@@ -41,9 +42,10 @@ class Moments:
 
     def add(self, values: np.ndarray) -> None:
         """Add finite numbers."""
+        dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
         for run in spans(len(values), _RUN):
             sums = np.zeros((EXPONENTS, SUM_DIGITS + SQUARE_DIGITS), np.int64)
-            add_by_exponent(values[run].astype(np.float64).view(np.int64), sums)
+            add_by_exponent(frozen(values[run].astype(dtype, copy=False)), sums)
             if len(used := np.flatnonzero(sums[:, -1] | sums[:, -3] | sums[:, -5])):  # by squares
                 self.total += _joined(sums[used, :SUM_DIGITS], used)
                 self.squares += _joined(sums[used, SUM_DIGITS:], 2 * used)

@@ -40,8 +40,11 @@ def encoder_from_blocks(roles, size):
         RNG.normal(size=500).astype(np.float32),
         RNG.randint(-(2**50), 2**50, 500),
         np.full(70_000, 1 - 2**-53),
+        (RNG.normal(size=500) * 10.0 ** RNG.randint(-46, 38, 500)).astype(np.float32),
+        np.full(300_000, 2**-24 - 1, np.float32),
+        np.arange(-(2**15), 2**15, 7, np.int16),
     ],
-    ids=["offset", "wide", "float32", "integers", "full-digits"],
+    ids=["offset", "wide", "float32", "integers", "full-digits", "wide-32", "full-32", "int16"],
 )
 def test_sums_are_exact(values):
     moments = Moments()
