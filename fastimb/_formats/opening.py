@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from .._engine.parameters import NONE, whole
 from .._extras import require
-from .._jobs.contract import Source
+from .._jobs.contract import Source, unchanging
 from .._jobs.scratch import Folder, SpillFiles
 from ..exceptions import ParameterError
 from ..tables._roles import Keywords
@@ -24,9 +24,13 @@ from .listing import CSV, DELTA, ICEBERG, PARQUET
 from .places import STANDARD_STREAM, Place, locate
 from .schemas import index_columns
 from .selection import Selection, parse
-from .streams import SpilledSource, of_files, of_stream, read
+from .streams import SpilledSource, of_files, of_stream, read, selected
 
 Names = Sequence[str]
+
+_MOST_SMALL_GROUPS = 200  # that are read again for each pass
+_SPILLED_SHARE = 1 / 4  # of the free scratch space
+_READ_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,7 @@ class Input:
                 passing = " that pass the filter" * bool(self._selection.where)
                 raise ValueError(f"{self.shown} has no rows{passing}.")
             if isinstance(source, parquet.ParquetInput) and not travels:
-                source.rereads = not source.files[0].place.store
-                source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit
+                source = _for_this_process(source, threads, spill)
             source.index_columns = index_columns(source.schema)
             yield source
 
@@ -129,8 +132,21 @@ class Input:
             source = CsvInput(files, origin.csv or CsvOptions(), selection, spill)
         elif files:
             files, selection = hive.partitioned(files, next(read(files[0], kind)), selection)
-            source = SpilledSource(of_files(files, kind), selection, spill)
+            source = SpilledSource(*selected(of_files(files, kind), selection), spill)
         else:
-            source = SpilledSource(of_stream(origin.source, selection), selection, spill)
+            source = SpilledSource(*selected(of_stream(origin.source, selection), selection), spill)
         source.require_unchanged = partial(listing.require_unchanged, files)
         return source
+
+
+def _for_this_process(source: parquet.ParquetInput, threads: int, spill: SpillFiles) -> Source:
+    """Many small row groups are read only once, and kept in scratch space for a job's passes."""
+    has_room = source.n_rows * source.row_bytes < _SPILLED_SHARE * spill.free_bytes()
+    if source.is_fragmented and len(source.groups) > _MOST_SMALL_GROUPS and has_room:
+        with unchanging(source):
+            spilled = SpilledSource(source.schema, source.blocks(_READ_BYTES), spill)
+        spilled.category_columns = source.category_columns
+        return spilled
+    source.rereads = not source.files[0].place.store
+    source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit
+    return source

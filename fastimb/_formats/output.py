@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from .._jobs.budget import format_size
 from .._jobs.digest import Digest
+from .._jobs.first_pass import FirstPass
 from .._jobs.output import Output
 from .._jobs.plain import cast_table, plain_table
 from ..exceptions import ParameterError
@@ -22,6 +23,7 @@ from . import atomic, hive
 from .delta import DeltaOutput
 from .listing import DELTA, DataFile, table_kind
 from .parquet import ParquetInput
+from .parquet_writer import ParquetWriter, row_groups
 from .places import STANDARD_STREAM, Place, StrPath, locate
 from .schemas import conformed, refreshed
 from .selection import Selection
@@ -72,14 +74,20 @@ class FileSink:
         if self.place:
             checks[self._kind](self.place, self._to.overwrite, inputs)
 
-    def check(self, schema: pa.Schema) -> None:
-        self._form.check(schema)
+    def check(self, table: FirstPass) -> None:
+        """Refuse now an output that could not be written, and see if row groups can be copied."""
+        self._form.check(schema := table.schema)
         self._schema, self._by = schema, list(self._to.partition_by)
         if self._kind == "delta":
             self._table = DeltaOutput(self._to.path, schema, self._by)
             self._schema, self._by = self._table.schema, self._table.by
         if self._by:
             hive.check_keys(self._schema, self._by)
+        source, book = table.source, table.codebook
+        is_changed = self._by or table.job.shuffle or book.chosen != book.found
+        if isinstance(source, ParquetInput) and self._form.name == "parquet" and not is_changed:
+            writer, self._copied = ParquetWriter(self._schema, self._form.codec), row_groups(source)
+            table.splices = source.is_verbatim and source.rereads and writer.can_splice(source)
 
     def check_size(self, measure: Callable[[], int]) -> None:
         """Given how to find the output's size, unpacked."""
@@ -106,27 +114,33 @@ class FileSink:
                 else:
                     self._write_parts(output, Path(root.path))
         else:
-            encode, write = form.writer(refreshed(output.schema), output.sizes.at_once())
             opening = (
                 atomic.whole_file(place, overwrite, scratch)
                 if place
                 else nullcontext(sys.stdout.buffer)  # which a notebook lacks
             )
-            with output.fetched(encode, scratch) as pieces, opening as file:
-                write(file, pieces)
+            write, fetching = self._encoded(output)
+            with fetching as pieces, opening as file:
+                write(file, map(itemgetter(2), pieces))
                 file.flush()
 
-    def _write_parts(self, output: Output, root: Path) -> None:
-        """pyarrow's `write_dataset` takes no writer of ours, and escapes letters outside ASCII."""
-        schema, by, run, made = self._schema, self._by, secrets.token_hex(4), {Path()}
-        encode, write = self._form.writer(refreshed(schema, by), output.sizes.at_once())
+    def _encoded(self, output: Output) -> tuple[Callable[..., None], Any]:
+        """How to write a file, and the output's pieces, each after its folder and its bytes."""
+        schema, by = self._schema, self._by
+        encode, write = self._form.writer(refreshed(schema, by))
 
         def encoded(block: pa.Table) -> tuple[str, int, Any]:
             block = conformed(block, schema, DataFile(locate("the output")))
             folder = "/".join(hive.folder_name(key, block[key][0].as_py()) for key in by)
             return folder, block.nbytes, encode(block.drop_columns(by))
 
-        with output.fetched(encoded, self._scratch, by) as pieces:
+        spliced = self._copied if output.splices else ()
+        return write, output.fetched(encoded, self._scratch, by, spliced)
+
+    def _write_parts(self, output: Output, root: Path) -> None:
+        """pyarrow's `write_dataset` takes no writer of ours, and escapes letters outside ASCII."""
+        (write, fetching), run, made = self._encoded(output), secrets.token_hex(4), {Path()}
+        with fetching as pieces:
             parts = groupby(_numbered(pieces), itemgetter(0)) if output.n_rows else [(("", 0), [])]
             for (folder, number), some in parts:
                 levels = {Path(folder), *Path(folder).parents} - made

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
 from .._jobs.local import Threads
-from .._jobs.plain import fixed_bytes, plain_table, runs, unviewed_table, varies_in_width
+from .._jobs.plain import fixed_bytes, gathered, plain_table, runs, unviewed_table, varying_names
 from .listing import DataFile
 from .places import trying
 from .schemas import SPARK, categories, conformed, noted, union
@@ -34,6 +34,7 @@ _PROBE_ROWS, _PROBE_COLUMNS = 256, 8
 _UNEVEN_ROWS = 1024  # decoded at once where a footer cannot say how wide each row is
 _RUN_COPIES = 4  # of such rows: a page, packed and not, and a batch as it grows
 _COUNTING_BYTES = 1 << 24
+_SMALL_CHUNK = 1 << 14  # bytes of a column in a row group, which take longer to find than to decode
 _REQUESTS_AT_ONCE = 4  # to an object store
 _MOST_MICROSECONDS = 2**63 // 1000  # that can be counted in nanoseconds
 _MODERN = np.datetime64("1900")
@@ -65,7 +66,7 @@ class _Footer:
                 for leaf in texts:
                     pages += _RUN_COPIES * _run_bytes(group.column(leaf), group.num_rows)
                 page_bytes, start = max(page_bytes, pages), start + group.num_rows
-            self.row_bytes = max(self.row_bytes, _probed_bytes(file, self.groups))
+            self.row_bytes = max(self.row_bytes, _probed_bytes(file, self.schema, self.groups))
         self.row_bytes += sum(len(str(key)) + 8 for key in data.keys.values())
         self.reader_bytes = page_bytes + _FOOTER_GROWTH * footer.serialized_size
         entries, paths = footer.metadata or {}, zip(file.reader.column_paths, physical, strict=True)
@@ -92,7 +93,9 @@ class _RowGroups(NamedTuple):
         schema = pa.schema(map(self.schema.field, wanted))
         n_rows = max(1, int(n_bytes / self.row_bytes))
         # A dictionary stays packed here, and would be repeated in each small batch.
-        is_uneven = any(varies_in_width(t) and not pa.types.is_dictionary(t) for t in schema.types)
+        is_uneven = not all(
+            pa.types.is_dictionary(schema.field(n).type) for n in varying_names(schema)
+        )
         step = min(n_rows, _UNEVEN_ROWS) if is_uneven else n_rows
         for data, groups in groupby(self.groups, itemgetter(0)):
             _, numbers, (start, *_), _ = zip(*groups, strict=True)
@@ -103,7 +106,7 @@ class _RowGroups(NamedTuple):
                 read = {stored[name].name for name in wanted if name in stored}
                 leaves = [leaf for leaf, path in enumerate(paths) if path[0] in read] or [0]
                 batches = file.reader.iter_batches(step, numbers, leaves, self.use_threads)
-                for batch in _gathered(batches, n_bytes, n_rows) if is_uneven else batches:
+                for batch in gathered(batches, self._weight, n_bytes / 2, _joined):
                     block = conformed(data.renamed(batch, wanted), schema, data)
                     low, high = np.searchsorted(data.deleted, [start, start + len(batch)])
                     if low < high:
@@ -111,6 +114,9 @@ class _RowGroups(NamedTuple):
                         block = unviewed_table(block).filter(~is_gone)
                     yield self.selection.filtered(block).select(names)
                     start += len(batch)
+
+    def _weight(self, batch: pa.RecordBatch) -> float:
+        return max(batch.get_total_buffer_size(), len(batch) * self.row_bytes)
 
 
 class ParquetInput(Source):
@@ -128,25 +134,31 @@ class ParquetInput(Source):
         else:
             schema = pa.schema(map(schema.field, selection.needed(schema.names)), schema.metadata)
         self._read, self.schema = schema, selection.output(schema)
-        self._groups, self.row_bytes, marked, calendars = list[_Group](), 1.0, set(), set()
+        self.groups, self.row_bytes, marked, calendars = list[_Group](), 1.0, set(), set()
         for footer in self._footers:
-            self._groups += footer.groups
+            self.groups += footer.groups
             self.row_bytes = max(self.row_bytes, footer.row_bytes)
             self.reader_bytes = max(self.reader_bytes, footer.reader_bytes)
             self.held_bytes += 8 * len(footer.file.deleted)
             marked.update(footer.categories)
             calendars.add(footer.entries & _JULIAN)
-        self._lengths, self.category_columns = [g.n_rows for g in self._groups], list(marked)
+        self._lengths, self.category_columns = [g.n_rows for g in self.groups], list(marked)
         self.n_rows = sum(self._lengths) - sum(len(file.deleted) for file in files)
         if selection.where:
             self.n_rows = sum(map(len, self.blocks(_COUNTING_BYTES, selection.compared)))
+        n_chunks = len(self.groups) * len(schema)
+        self.is_fragmented = n_chunks * _SMALL_CHUNK > sum(self._lengths) * self.row_bytes
+        are_alike = all(footer.schema == self.schema for footer in self._footers)
+        is_cut = selection.where or self.held_bytes or {*map(type, files)} != {DataFile}
+        # Whether it is just the rows of its files, in row groups that are worth copying.
+        self.is_verbatim = are_alike and not (is_cut or self.is_fragmented)
         if len(calendars) > 1:
             self._require_modern_dates()
 
     def splits(self, n_bytes: int) -> Iterator[_RowGroups]:
         settings = self._read, self._selection, self.row_bytes, self._unit, self.use_threads
         cuts, shared = runs(np.multiply(self._lengths, self.row_bytes), n_bytes), dict[Any, Any]()
-        return (_RowGroups(*settings, shared, self._groups[cut]) for cut in cuts)
+        return (_RowGroups(*settings, shared, self.groups[cut]) for cut in cuts)
 
     def _read_footers(self, int96_unit: str) -> None:
         self._unit, self._footers, usual = int96_unit, list[_Footer](), None
@@ -231,21 +243,13 @@ def _passing(data: DataFile, file: pq.ParquetFile, where: Sequence[Condition]) -
         return [group.id for group in fragment.row_groups]
 
 
-def _gathered(batches: Iterator[Any], n_bytes: int, n_rows: int) -> Iterator[pa.RecordBatch]:
-    """Joined until they have this many bytes or rows."""
-    for batch in batches:
-        held, size, count = [batch], batch.get_total_buffer_size(), len(batch)
-        while size < n_bytes and count < n_rows and (batch := next(batches, None)) is not None:
-            held.append(batch)
-            size, count = size + batch.get_total_buffer_size(), count + len(batch)
-        held = [pa.concat_batches(held)] if held[1:] else held
-        yield held.pop()
+def _joined(*batches: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.concat_batches(batches) if batches[1:] else batches[0]
 
 
-def _probed_bytes(file: pq.ParquetFile, groups: list[_Group]) -> float:
+def _probed_bytes(file: pq.ParquetFile, schema: pa.Schema, groups: list[_Group]) -> float:
     """Of a row, since stored sizes hide what a dictionary saved. Each column read holds pages."""
-    names = [field.name for field in file.schema_arrow if varies_in_width(field.type)]
-    total = fixed_bytes(file.schema_arrow)
+    names, total = varying_names(schema), fixed_bytes(schema)
     for at in range(0, len(names) if groups else 0, _PROBE_COLUMNS):
         numbers, some = [group.number for group in groups], names[at : at + _PROBE_COLUMNS]
         batch = next(file.iter_batches(_PROBE_ROWS, numbers, some, use_threads=False))

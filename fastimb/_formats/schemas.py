@@ -63,6 +63,8 @@ def _joined(earlier: pa.Schema, own: pa.Schema, place: Place) -> list[pa.Field]:
 
 def conformed(block: Any, schema: pa.Schema, file: DataFile) -> pa.Table:
     """A file's table or batch, with exactly these columns."""
+    if block.schema == schema:
+        return pa.table(block)
     stored, arrays = dict(zip(block.schema.names, block.columns, strict=True)), []
     for field in schema:
         if (cells := stored.get(field.name)) is None:

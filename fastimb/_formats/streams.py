@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from .._jobs.contract import Source
-from .._jobs.plain import slices, unviewed_table
+from .._jobs.plain import gathered, joined, slices, unviewed_table
 from .._jobs.scratch import Spilled, SpilledRun, SpillFiles
 from ..exceptions import ParameterError
 from .listing import ORC, DataFile
@@ -17,27 +17,41 @@ from .schemas import conformed, union
 from .selection import Selection
 
 _BLOCK_BYTES = 1 << 21
+_TABLE_BYTES = 4096  # that even an empty one counts for, since it may hold a file open
 _BATCH_ROWS = 1 << 14  # asked of an engine, which may otherwise give a million at once
 
 Contents = Mapping[DataFile, tuple[pa.Schema, Iterable[Any]]]  # of each, batches or tables
 
 
 class SpilledSource(Source):
-    def __init__(self, contents: Contents, selection: Selection, spill: SpillFiles) -> None:
-        needed = union({file: schema for file, (schema, _) in contents.items()}, selection)
-        self.schema, self.n_rows, self._blocks = selection.output(needed), 0, list[Spilled]()
-        for file, (_, batches) in contents.items():
-            for batch in batches:
-                table = selection.filtered(conformed(batch, needed, file)).select(self.schema.names)
-                # A slice of a view would keep all of its text.
-                self._blocks += map(spill.put, slices(unviewed_table(table), _BLOCK_BYTES))
-                self.n_rows += len(table)
+    def __init__(self, schema: pa.Schema, tables: Iterable[pa.Table], spill: SpillFiles) -> None:
+        self.schema, self.n_rows, self._blocks = schema, 0, list[Spilled]()
+        # A slice of a view would keep all of its text.
+        for table in gathered(map(unviewed_table, tables), _weight, _BLOCK_BYTES / 8, _joined):
+            self._blocks += map(spill.put, slices(table, _BLOCK_BYTES))
+            self.n_rows += len(table)
         self.spilled_bytes, self.rereads = sum(b.size for b in self._blocks), not spill.is_named
         self.row_bytes = max(1.0, self.spilled_bytes / max(self.n_rows, 1))
 
     def splits(self, n_bytes: int) -> Iterator[SpilledRun]:
         step = max(1, n_bytes // _BLOCK_BYTES)
         return (SpilledRun(self._blocks[i : i + step]) for i in range(0, len(self._blocks), step))
+
+
+def selected(contents: Contents, selection: Selection) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    needed = union({file: schema for file, (schema, _) in contents.items()}, selection)
+    schema = selection.output(needed)
+    tables = (conformed(batch, needed, file) for file in contents for batch in contents[file][1])
+    return schema, (selection.filtered(table).select(schema.names) for table in tables)
+
+
+def _weight(table: pa.Table) -> int:
+    return table.get_total_buffer_size() + _TABLE_BYTES
+
+
+def _joined(*tables: pa.Table) -> pa.Table:
+    """Dictionaries may together have more values than their indices can count."""
+    return pa.concat_tables(tables) if "dictionary<" in str(tables[0].schema) else joined(*tables)
 
 
 def of_stream(table: Any, selection: Selection) -> Contents:

@@ -62,10 +62,10 @@ class Format:
         if is_file and self.suffix != f".{named}{end if packed else ''}":
             raise ParameterError(f"The name {out!r} must end in {self.suffix} to be so written.")
 
-    def writer(self, schema: pa.Schema, at_once: int = 1) -> Writer:
+    def writer(self, schema: pa.Schema) -> Writer:
         """How to encode a block, and how to write encoded blocks as one whole file."""
         if self.name == "parquet":
-            writer = ParquetWriter(schema, self.codec, at_once)
+            writer = ParquetWriter(schema, self.codec)
             return writer.encode, writer.write
         if self.is_text:
             names = self._guarded(pa.array(schema.names), "The header").to_pylist()
@@ -134,6 +134,6 @@ class Format:
 
 def _fits_parquet(field: pa.Field) -> bool:
     with suppress(pa.ArrowException):
-        ParquetWriter(pa.schema([field]), "none", 1).write(pa.BufferOutputStream(), [])
+        ParquetWriter(pa.schema([field]), "none").write(pa.BufferOutputStream(), [])
         return True
     return False

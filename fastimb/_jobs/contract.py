@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from .budget import Sizes
-from .plain import varies_in_width
+from .plain import varying_names
 
 if TYPE_CHECKING:
     from .output import Output
@@ -52,8 +52,12 @@ class Source(ABC):
 
     def declared(self, *others: str) -> list[str]:
         """The categories that the types would take for numbers, apart from these columns."""
-        named = set(self.category_columns) - {*others, *self.index_columns}
-        return [f.name for f in self.schema if f.name in named and not varies_in_width(f.type)]
+        named = {*self.category_columns} - {
+            *others,
+            *self.index_columns,
+            *varying_names(self.schema),
+        }
+        return [name for name in self.schema.names if name in named]
 
     @abstractmethod
     def splits(self, n_bytes: int) -> Iterable[Split | Handle]:

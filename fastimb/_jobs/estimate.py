@@ -15,7 +15,7 @@ from .._sampler import PlannedSampler, SearchingSampler, steps_of
 from .budget import LIBRARY_BYTES, smallest_sizes
 from .first_pass import FirstPass
 from .paging import MAPPED_BYTES
-from .plain import varies_in_width
+from .plain import varying_names
 from .request import approximates, why_in_memory
 
 _INDICATORS = 32  # that a category column may have in an estimator's matrix
@@ -51,7 +51,7 @@ class Estimate:
         footer = n_made / smallest.block_rows(row_bytes) * smallest.n_columns * _CHUNK_RECORD_BYTES
         more = footer + _REALISM_BYTES * job.realism
         more += _GROUP_ROW_BYTES * (source.n_rows + n_made) * bool(table.roles.within)
-        more += source.n_rows * any(map(varies_in_width, source.schema.types))  # their widths
+        more += source.n_rows * bool(varying_names(source.schema))  # their widths
         # Writing marks and lists the rows that a part of the plan reads.
         cleans = getattr(sampler, "_sampling_type", CLEAN) == CLEAN
         marks = source.n_rows * (1 if cleans else 1 + id_bytes(source.n_rows) / 2)

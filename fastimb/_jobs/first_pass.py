@@ -18,8 +18,9 @@ from ..tables._labels import refuse_strays
 from ..tables._lineage import Added
 from ..tables._roles import ID, LIMITS, NUMERALS, RULES, Roles, adapted, assign_roles
 from ..tables._statistics import Statistics
-from .budget import LIBRARY_BYTES, require_budget
+from .budget import LIBRARY_BYTES, Sizes, require_budget
 from .contract import Runner, Source, Split, fetch_each, unchanging
+from .digest import Digest
 from .labels import BlockLabels, Codebook, block_labels, classes_of, require_same
 from .paging import MAPPED_BYTES
 from .plain import (
@@ -28,8 +29,8 @@ from .plain import (
     fixed_bytes,
     plain_column,
     plain_table,
-    varies_in_width,
     varying_bytes,
+    varying_names,
 )
 from .request import Job, fitted_to
 
@@ -42,6 +43,8 @@ class FirstPass:
 
     def __init__(self, job: Job, source: Source, runner: Runner) -> None:
         self.job, self.source, self.runner = job, source, runner
+        self.splices = False  # whether the sink can copy the input's rows as they are stored
+        self.digest: Digest | None = None  # of those rows, which then need no decoding to write
         _require_movable(source.schema)
         self.roles = job.roles or _roles_of(source, job)
         self.added = Added(weighs(job.sampler), job.lineage)
@@ -64,15 +67,17 @@ class FirstPass:
         sampler = fitted_to(job.sampler, self.classes) if job.unattended else job.sampler
         self.sampler = adapted(sampler, self.roles)  # None leaves the table as it is
 
-    def read(self, n_bytes: int) -> Iterator[pa.Table]:
+    def read(self, sizes: Sizes, names: list[str] | None = None) -> Iterator[pa.Table]:
         """Another pass in this process, over plain blocks. It finds out if the source changed."""
-        source, codes, start = self.source, self.classes.codes, 0
+        source, codes, n_bytes = self.source, self.classes.codes, sizes.stored_bytes
+        digest = Digest(self.schema, sizes.at_once())
         with unchanging(source):
-            for block in evened(source.blocks(n_bytes * 4 // 5), n_bytes):
-                require_same([self.codebook.encode(block)], codes[start : start + len(block)])
-                yield block
-                start += len(block)
-            require_same([], codes[start:])
+            for block in evened(source.blocks(n_bytes * 4 // 5, names), n_bytes):
+                require_same([self.codebook.encode(block)], codes[: len(block)])
+                codes = codes[len(block) :]
+                yield digest.update(block) if self.splices and not self.digest else block
+            require_same([], codes)
+        self.digest = self.digest or digest
 
     def found(self) -> list[str]:
         """All that the job would find about the columns, for which this reads the whole table."""
@@ -89,8 +94,8 @@ class FirstPass:
     @cached_property
     def _row_bytes(self) -> np.ndarray:
         schema, totals = self.source.schema, 0
-        if varying := {field.name for field in schema if varies_in_width(field.type)}:
-            names = list(varying | {self.roles.target})
+        if varying := varying_names(schema):
+            names = list({*varying, self.roles.target})
             totals = sum(self._each_block(names, _bytes_by_class, self.codebook))
         return fixed_bytes(schema) + self.added.row_bytes + totals / self.classes.counts
 

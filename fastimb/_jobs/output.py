@@ -1,6 +1,6 @@
 """A job's rows as a sink is given them, and their shuffling and grouping by way of spill files."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, islice
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._engine.plan import Plan
+from .._engine.plan import Everything, Plan
 from ..tables._realism import Realism
 from .budget import Sizes
 from .digest import Digest
@@ -44,6 +44,10 @@ class Output:
         self.n_rows, self.counts, self.found = len(plan), plan.counts(table.classes), rows.found
         self.hashes = b""  # of the rows, once they are written: see `Digest`
         self._dictionaries = table.dictionaries
+        self.splices = table.splices and Everything in map(type, plan.parts[:1])
+        if self.splices:
+            deque(() if table.digest else table.read(sizes), 0)
+            plan = Plan(plan.parts[1:])
         self._plain = rows.blocks(plan, table.classes, table.source.schema.names, table.added)
         if not (book := table.codebook).chosen.equals(book.found):
             self._plain = ((n, self.runner.call(book.respell, block)) for n, block in self._plain)
@@ -56,26 +60,28 @@ class Output:
 
     @contextmanager
     def fetched(
-        self, encode: Callable[[pa.Table], Any], scratch: Folder = None, by: Sequence[str] = ()
+        self, encode: Callable[..., Any], scratch: Folder, by: Sequence[str], spliced: Iterable[Any]
     ) -> Iterator[Iterator[Any]]:
         """Each block, encoded. Making, digesting, encoding and the caller's use all overlap.
 
-        The rows of a block agree in the columns `by`, and all that so agree come in a run.
+        The rows of a block agree in the columns `by`, and all that so agree come in a run. If it
+        `splices`, the input's rows are not made: they are `spliced`, each piece after its length.
         """
 
         def encoded(block: pa.Table) -> tuple[int, Any]:
             return len(block), encode(self._dictionaries.restore(block, self.schema))
 
         def pieces() -> Iterator[Any]:
-            done = 0
-            for n_rows, piece in threads.each(encoded, threads.ahead(tables), self.sizes.at_once()):
+            done, made = 0, threads.each(encoded, threads.ahead(tables), self.sizes.at_once())
+            for n_rows, piece in chain(spliced, made):
                 self.job.check_notices()
                 yield piece
                 pa.default_memory_pool().release_unused()  # or each thread keeps a second's worth
                 self.job.progress.reach(done := done + n_rows, self.n_rows)
 
         with ExitStack() as piles, Threads() as threads:
-            digest = Digest(self.schema, self.sizes.at_once())
+            begun = self.splices and self.estimate.table.digest
+            digest = begun or Digest(self.schema, self.sizes.at_once())
             tables = self.runner.fetch(map(itemgetter(1), self._plain))
             if self.job.shuffle:
                 mixed = shuffled(tables, self.job.seed, self.sizes.stored_bytes, scratch)

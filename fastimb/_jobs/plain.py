@@ -4,7 +4,9 @@ They are cut by the bytes of each row, since a few rows may be far wider than th
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +18,7 @@ Change = Callable[[pa.DataType], pa.DataType | None]
 
 _UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _ROOMY = _UNVIEWED | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
-_TEXT = {*_ROOMY, *_ROOMY.values()}
+_TEXT = {kind.id for kind in (*_ROOMY, *_ROOMY.values())}  # a type is slow to hash
 _OFFSET_BYTES = 4
 
 
@@ -91,16 +93,26 @@ def plain_table(table: pa.Table) -> pa.Table:
 
 def evened(tables: Iterable[pa.Table], n_bytes: int) -> Iterator[pa.Table]:
     """The same rows in plain tables of about this size."""
-    held, size = [], 0
-    for table in tables:
-        for some in slices(table, n_bytes):
-            held.append(plain_table(some))
-            size += held[-1].nbytes
-            if 4 * size >= 3 * n_bytes:
-                yield pa.concat_tables(held).combine_chunks()
-                held, size = [], 0
+    plain = (plain_table(some) for table in tables for some in slices(table, n_bytes))
+    return gathered(plain, attrgetter("nbytes"), 0.75 * n_bytes, joined)
+
+
+def gathered(
+    parts: Iterable[Any], weigh: Callable[..., float], least: float, join: Callable[..., Any]
+) -> Iterator[Any]:
+    """Consecutive parts, joined as soon as they weigh so much."""
+    held, weight = [], 0.0
+    for part in parts:
+        held.append(part)
+        if (weight := weight + weigh(part)) >= least:
+            part, held, weight = join(*held), [], 0
+            yield part
     if held:
-        yield pa.concat_tables(held).combine_chunks()
+        yield join(*held)
+
+
+def joined(*tables: pa.Table) -> pa.Table:
+    return pa.concat_tables(tables).combine_chunks()
 
 
 class Dictionaries(dict[str, pa.Array]):
@@ -128,8 +140,9 @@ class Dictionaries(dict[str, pa.Array]):
         return schema
 
 
-def varies_in_width(kind: pa.DataType) -> bool:
-    return _fixed_width(kind) is None
+def varying_names(schema: pa.Schema) -> list[str]:
+    """Of the columns whose cells differ in width."""
+    return [field.name for field in schema if _fixed_width(field.type) is None]
 
 
 def fixed_bytes(schema: pa.Schema) -> float:
@@ -139,12 +152,9 @@ def fixed_bytes(schema: pa.Schema) -> float:
 
 def varying_bytes(table: pa.Table) -> np.ndarray | None:
     """Of each row's other cells, once dictionaries are unpacked. None if it has none."""
-    total = None
-    for column in table.columns:
-        if len(column) and varies_in_width(column.type):
-            widths = np.concatenate([*map(_widths, column.chunks)], dtype=float)
-            total = widths if total is None else total + widths
-    return total
+    columns = table.select(varying_names(table.schema)).columns
+    widths = (np.concatenate([*map(_widths, column.chunks)], dtype=float) for column in columns)
+    return reduce(np.add, widths) if columns and len(table) else None
 
 
 def slices(table: pa.Table, n_bytes: int) -> Iterator[pa.Table]:
@@ -170,7 +180,7 @@ def _fixed_width(kind: pa.DataType) -> float | None:
         return _fixed_width(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
         return _fixed_width(kind.storage_type)
-    if kind.num_fields or kind in _TEXT:
+    if kind.num_fields or kind.id in _TEXT:
         return None
     return 0 if pa.types.is_null(kind) else kind.bit_width / 8
 
@@ -184,7 +194,7 @@ def _widths(cells: pa.Array) -> np.ndarray:
     if pa.types.is_dictionary(kind):
         known = pa.array(_widths(cells.dictionary))
         return known.take(cells.indices).fill_null(_OFFSET_BYTES).to_numpy()
-    if kind in _TEXT:
+    if kind.id in _TEXT:
         cells = cells.cast(_UNVIEWED.get(kind, kind))
         return pc.binary_length(cells).fill_null(0).to_numpy() + _OFFSET_BYTES
     if pa.types.is_struct(kind):

@@ -34,7 +34,7 @@ class LoadedRows(TableRows):
 
     def __init__(self, table: FirstPass, sizes: Sizes) -> None:
         blocks, done = [], 0
-        for block in table.read(sizes.stored_bytes):
+        for block in table.read(sizes):
             blocks.append(roomy_table(block))
             table.job.progress.reach(done := done + len(block), table.source.n_rows)
         super().__init__(as_block(pa.concat_tables(blocks)), table.roles)

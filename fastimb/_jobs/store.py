@@ -14,7 +14,7 @@ from .budget import RECIPE_BYTES, Sizes
 from .contract import Handle, fetch_each
 from .first_pass import FirstPass
 from .local import Threads
-from .plain import evened, runs, varying_bytes
+from .plain import evened, joined, runs, varying_bytes
 
 _BITS_PER_ID = 32
 _STEPS = 4  # of the byte that stands for a row's width, each time that the width doubles
@@ -149,7 +149,7 @@ class GrowingCache(Store):
 
     def _read(self) -> Iterator[Block]:
         start = 0
-        for rows in self.table.read(self.sizes.stored_bytes):
+        for rows in self.table.read(self.sizes):
             yield Block(rows, start, len(rows), rows.get_total_buffer_size())
             start += len(rows)
 
@@ -184,7 +184,3 @@ def _picked(block: pa.Table, names: list[str], places: np.ndarray, start: int) -
 
 def _masked(block: pa.Table, names: list[str], bits: np.ndarray) -> pa.Table:
     return block.select(names).filter(np.unpackbits(bits, count=len(block)).view(bool))
-
-
-def joined(*pieces: pa.Table) -> pa.Table:
-    return pa.concat_tables(pieces).combine_chunks()

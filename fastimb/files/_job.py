@@ -66,7 +66,7 @@ class Files:
     def admit(self, estimate: Estimate) -> None:
         """Refuse now an output that could not be written, or a scratch folder that is too small."""
         job, table = self._job, estimate.table
-        self.sink.check(table.schema)
+        self.sink.check(table)
         written = estimate.counts - table.classes.counts * job.only_new
         self.sink.check_size(lambda: table.bytes_of(written))
         outputs = 0 if job.only_new else job.shuffle + bool(self._to.partition_by)

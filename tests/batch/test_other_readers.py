@@ -4,11 +4,14 @@ import datetime as dt
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 
 import fastimb
-from tests.batch.batch_cases import read_table
+from fastimb._formats import parquet
+from tests.batch.batch_cases import float_table, read_table
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -62,3 +65,42 @@ def test_a_key_that_no_name_can_tell_from_null_is_refused(text, here):
     with pytest.raises(ValueError, match="cannot tell from null"):
         fastimb.resample_file(table, "out/", "label", "random-over", partition_by=["key"])
     assert not list(here.iterdir())
+
+
+def written_by_duckdb(get, table, path):
+    get("duck").from_arrow(table).to_parquet(path)
+
+
+WRITERS = {
+    "pyarrow": lambda get, table, path: pq.write_table(table, path, 700, write_page_index=True),
+    "duckdb": written_by_duckdb,
+    "spark": lambda get, table, path: get("spark").createDataFrame(table).write.parquet(path),
+}
+FILTERED = {
+    "spark": lambda get, path: get("spark").read.parquet(path).where("n = 1234").count(),
+    "duckdb": lambda get, path: len(get("duck").sql(f"from '{path}/*.parquet' where n = 1234")),
+    "polars": lambda get, path: len(pl.scan_parquet(path).filter(n=1234).collect()),
+    "pyarrow": lambda get, path: ds.dataset(path).count_rows(ds.field("n") == 1234),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("reader", FILTERED)
+def test_row_groups_that_were_copied(reader, writer, request, here, monkeypatch):
+    monkeypatch.setattr(parquet, "_SMALL_CHUNK", 1)
+    table = float_table(2000).append_column("n", [range(2000)])
+    table = table.append_column("town", [["Oslo", None, "Köln", "a"] * 500])
+    WRITERS[writer](get := request.getfixturevalue, table, str(here / "in.parquet"))
+    fastimb.resample_file("in.parquet", "out/", "label", seed=0, carry=["n"])
+    expected = fastimb.resample(table, "label", fastimb.SMOTE(random_state=0), carry=["n"]).data
+    assert READERS[reader](get, str(here / "out")).to_pydict() == expected.to_pydict()
+    assert FILTERED[reader](get, str(here / "out")) == expected["n"].to_pylist().count(1234)
+
+    made = pq.ParquetFile(*here.glob("out/*.parquet"))
+    given = pq.read_metadata(min(ds.dataset("in.parquet").files)).row_group(0)
+    assert made.metadata.row_group(0).total_byte_size == given.total_byte_size
+    for number in range(made.num_row_groups):
+        for leaf, cells in enumerate(made.read_row_group(number)):
+            told = made.metadata.row_group(number).column(leaf).statistics
+            assert {"min": told.min, "max": told.max} == pc.min_max(cells).as_py()
+            assert told.null_count == cells.null_count

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.batch.batch_cases import read_table
+import fastimb
+from fastimb._formats import opening, parquet
+from tests.batch.batch_cases import mixed_table, read_table
 
 TABLE = pa.table(
     {
@@ -90,3 +92,18 @@ def test_a_filter_compares_padded_keys_as_numbers(tmp_path):
         pq.write_table(TABLE[:1], tmp_path / f"month={month:02}" / "part.parquet")
     found = read_table(tmp_path, "label", where=["month <= 6 and month != 2"])
     assert found["month"].to_pylist() == ["01", "03", "04", "05", "06"]
+
+
+@pytest.mark.parametrize("dropped", [[], ["size"]], ids=["dictionary", "none"])
+def test_many_small_files_are_decoded_once(dropped, here, monkeypatch):
+    table, opened, opens = mixed_table(600), parquet.opened, []
+    os.mkdir("in")
+    for number in range(30):
+        pq.write_table(table.slice(20 * number, 20), f"in/{number}.parquet")
+    job = {"target": "label", "seed": 0, "carry": ["id"], "drop": dropped}
+    expected = fastimb.resample_file("in", "a.parquet", **job)
+    monkeypatch.setattr(opening, "_MOST_SMALL_GROUPS", 10)
+    monkeypatch.setattr(parquet, "opened", lambda *a, **k: opens.append(a) or opened(*a, **k))
+    assert fastimb.resample_file("in", "b.parquet", **job)["columns"] == expected["columns"]
+    assert len(opens) == 2 * 30, "for its footer, and for its rows"
+    assert pq.read_table("b.parquet").equals(pq.read_table("a.parquet"), check_metadata=True)

@@ -39,7 +39,7 @@ def tree(folder="."):
 def test_joined_row_groups_are_the_file_that_pyarrow_writes(n_blocks):
     table = mixed_table().replace_schema_metadata({"owner": "me"})
     blocks = [table.slice(9 * i, 9) for i in range(n_blocks)]
-    joined, plain, writer = io.BytesIO(), io.BytesIO(), ParquetWriter(table.schema, "snappy", 2)
+    joined, plain, writer = io.BytesIO(), io.BytesIO(), ParquetWriter(table.schema, "snappy")
     writer.write(joined, map(writer.encode, blocks))
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
     with pq.ParquetWriter(plain, table.schema, use_dictionary=repeating) as oracle:

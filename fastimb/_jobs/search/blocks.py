@@ -15,7 +15,7 @@ from ..._engine.points import Points
 from ..._kernels.jit import frozen
 from ...neighbors._grouped import GroupedPoints, with_groups
 from ..contract import Handle, Runner
-from ..store import joined
+from ..plain import joined
 from .partitioners import Partitioner, locate
 
 

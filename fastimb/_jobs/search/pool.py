@@ -18,7 +18,7 @@ from ...neighbors._approximate import SAMPLE
 from ...neighbors._grouped import index_of
 from ...neighbors._index import Request, part_of
 from ..contract import Handle
-from ..store import joined
+from ..plain import joined
 from .blocks import (
     Stretch,
     as_points,
