@@ -35,7 +35,7 @@ def benchmark(
 ) -> dict:
     """Time a sampler and imbalanced-learn's of the same name, and compare their rows.
 
-    Each runs in a process of its own. The manual's "Prove it on your table" describes the result.
+    Each runs in a process of its own.
 
     Parameters
     ----------
@@ -51,6 +51,38 @@ def benchmark(
         and both libraries run on a sample.
     verbose : bool, default=False
         Show each stage on standard error.
+
+    Notes
+    -----
+    The result is a dict with these keys.
+
+    - `fastimb` and `imblearn` each hold `first_call_seconds`, which includes loading the kernels;
+      `seconds`, the mean of the later calls; and `peak_megabytes`, the most that a call had
+      allocated at once by `tracemalloc`, with its output. `speedup` is the ratio of the two
+      `seconds`.
+    - `rows` is the number of input rows. `sampled` is true if imbalanced-learn ran out of time or
+      memory, so that each class was cut to a quarter, as often as needed but not below 100 rows.
+    - `differing_rows` counts the positions at which the outputs differ.
+    - `agreement` is "identical", "explained" with `reasons`, or "unexplained" with
+      `first_unexplained_row`.
+
+    A difference is explained only if imbalanced-learn gives every one of fastimb's rows once these
+    causes are removed. Their counts need not add up to `differing_rows`.
+
+    - `ties`: lists of neighbours that differ only among equally distant rows. If two classes share
+      a row, imbalanced-learn may drop the twin from its neighbours, where fastimb drops the row
+      itself.
+    - `peer_rounding`: lists or distances that rounding in scikit-learn's search changed.
+    - `integer_rounding`: new rows with integers, which fastimb rounds and imbalanced-learn
+      truncates.
+    - `corrections`: rows changed by a ratio's rounding error, by the order of rows in condensing,
+      or by k-means on several threads.
+
+    Other known differences cannot be checked in this way, and are reported as unexplained. They are
+    the corrections to `SVMSMOTE`, `SMOTENC`, `InstanceHardnessThreshold` and condensing with three
+    classes or more; twins of another class in `SVMSMOTE` and borderline-2; values that leave the
+    range of an integer type; ties in a search that you supply; and parameters that only fastimb
+    has, such as `metric`. Text and nulls are refused, so give categories as integer codes.
 
     Examples
     --------

@@ -186,6 +186,14 @@ class AugmentingOverSampler(BaseOverSampler):
     sample_indices_ : ndarray
         For each output row, the input row that it is or was made from.
 
+    Notes
+    -----
+    An augmenter must keep the shape and type of an array's rows. A torchvision transform is given
+    arrays as tensors with the channels first. Pass an albumentations transform itself, and not a
+    function around it, so that it can be seeded. The global generators that are seeded for other
+    callables must not be shared with another thread. In a pipeline, a copy has the `sample_weight`
+    of its original.
+
     Examples
     --------
     >>> from fastimb.augment import AugmentingOverSampler

@@ -115,6 +115,34 @@ def compare(
     -------
     Comparison
 
+    Notes
+    -----
+    With two classes the scores are those of `pos_label`, and with more they are plain means over
+    the classes. For "class weights", an estimator that takes no weights has its probabilities moved
+    to equal class sizes. "tuned threshold" tries up to 201 quantiles of the positive rows' scores,
+    on folds within the training rows. With more classes it divides the probabilities by the power
+    of the class sizes that gives the best macro F1. If a baseline cannot be fitted, or no other
+    method can, the error is raised.
+
+    Bursts are looked for if `cv` is a number and there is neither `groups` nor `time`. A time
+    column holds dates, timestamps, text that starts like 2024-01-31, or Unix times under a name
+    such as `created_at`, and at most a tenth of it is null. It shows bursts if adjacent rows share
+    some class over twice as often as rows that are 2 to 5% of the table apart, and by more than
+    five standard errors. Folds with one class on either side are then dropped, and rows with no
+    time are only trained on. To have a column passed over, name it in `numbers`.
+
+    A table's categories and nulls stay as they are for LightGBM, XGBoost, scikit-learn's boosting
+    and any pipeline. For other models a mixed table is scaled and one-hot encoded, with an
+    indicator for each of a category's 20 commonest levels and for nulls. A table that has lineage
+    columns is refused, since it has been resampled already, and so is one with a column
+    `sample_weight` that is not carried.
+
+    The model of `Comparison.refit` picks columns by name, from a table of the library that X came
+    in, so ids, carried columns and the time column may be left out. An unseen category sets no
+    indicator, or is null. skl2onnx does not convert its encoding steps. Of fastimb's ensembles,
+    only the self-paced one can be served without fastimb. The result refers to X, so do not change
+    X before you refit.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification

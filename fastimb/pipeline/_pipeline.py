@@ -91,6 +91,15 @@ class Pipeline(stock.Pipeline):
         Names and steps, in order.
     {transform_input, memory, verbose}
 
+    Notes
+    -----
+    A Pipeline with a sampler cannot be a step of another, since `fit_transform` returns resampled
+    rows and `transform` does not. A centroid's `sample_weight` is the mean of its members'.
+
+    In a pickle or a deep copy, samplers keep their parameters and attributes such as
+    `sample_indices_`, but not `nn_k_`, `ohe_` or `TableSampler`'s `sampler_`. The copy predicts the
+    same and can be fitted again. Other steps are stored as they are.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification

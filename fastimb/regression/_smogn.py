@@ -229,6 +229,13 @@ class SMOGN(SearchingSampler):
         Rows afterwards, by bin: "0.5 to 3.25" names its least and greatest value in the input.
     {recall_}
 
+    Notes
+    -----
+    A row gets noise if its neighbour is beyond half of its median distance to its bin. In a bin of
+    over 256 rows, that median is taken over 256 evenly spaced ones. Distances are not scaled as in
+    the paper, so scale an array's columns first. Noise can pass the target's range, and fills a
+    sparse X. A target with no outliers, or with mostly one value, needs a `Relevance`.
+
     References
     ----------
     Torgo, Ribeiro, Pfahringer and Branco (2013). SMOTE for regression.

@@ -87,6 +87,40 @@ def resample(
     Resampled
         The table is its `data`.
 
+    Notes
+    -----
+    The squared distance between two rows is the sum of the squared differences of their numbers,
+    plus a penalty for each category that differs. By default the numbers are in standard deviations
+    of the whole column, and the penalty is 1. With `scale=None` they are in their own units, and
+    the penalty is the square of the median standard deviation of the columns that vary. A vector
+    column counts as much as one number column, however long its vectors are. Cosine distance also
+    sees the scaled columns, so pass `scale=None` for the angles of the raw rows.
+
+    In the search, a missing number stands at its column's mean, and a missing category is one more
+    level. A new number is missing where the base row's is, and is the base row's where only the
+    neighbour's is missing. If all real rows keep an order, such as start before end, and at least
+    20 show it, a new row that nulls or `together` would put out of order takes both columns from
+    one parent. An infinite number is an error, unless its column is carried or no values are read.
+
+    Whether an id repeats is judged on a fixed sample of 20,000 rows, and rules between columns on
+    one of up to 6,000. The samples depend only on the table's size, so it gets the same roles in
+    memory, from a file, on Dask and on Spark.
+
+    A label is refused as mistyped if it differs from another only in case or spaces, and has at
+    most 5 rows or a tenth of the other's. An under-sampler refuses to cut every class to a smallest
+    one of n rows if the second largest has at least n * n rows, and at least 10 * n. Neither check
+    is made if `sampling_strategy` names classes or sizes. Two Unicode forms of one text are one
+    class. Among a cleaner's equally distant neighbours, those of the row's own class vote first. An
+    over-sampler refuses a table in which all the neighbours of most rows are equally far.
+
+    `SMOTENC` and `SMOTEN` keep their own distances, and vote on each category. With `within`, class
+    sizes are still those of the whole table, and samplers such as `NearMiss` that cannot keep to
+    groups refuse it. `ClusterCentroids` takes categories, carried columns and nulls from the real
+    row nearest to each centre. A sampler that fits an estimator gives it the scaled numbers, and an
+    indicator for each of a category's 32 commonest levels. So does a sampler that returns arrays,
+    such as `FunctionSampler`. Its rows are traced by `sample_indices_`, or else by value, and a new
+    row is based on the nearest real row of its class.
+
     Examples
     --------
     >>> import pandas as pd

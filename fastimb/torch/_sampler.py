@@ -45,6 +45,13 @@ class ImbalancedDatasetSampler(Sampler[int]):
     world_size : int, default=None
         The number of processes. `num_samples` is rounded up so that all take equally many.
 
+    Notes
+    -----
+    The first five parameters are those of torchsampler. If the data set has a `target_transform` or
+    its own `__getitem__`, a few rows of each class are read to learn what becomes of the labels,
+    and all rows are read if the stored labels prove to be no guide. If its items are not pairs of a
+    row and a class, `labels` must be given. What `get_labels()` returns is taken as it is.
+
     Examples
     --------
     >>> import torch
