@@ -14,10 +14,11 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from scipy.sparse import csr_array
 from sklearn.base import clone
-from sklearn.neighbors._base import KNeighborsMixin
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.utils import check_array
 from threadpoolctl import threadpool_limits
 
+from ._containers.indexing import rows_at
 from ._engine.progress import Progress
 from ._imblearn import as_peer
 from ._sampler import steps_of
@@ -187,7 +188,7 @@ def _replay_corrected(peer: Any, X: Any, y: Any) -> Any:
         peer.sampling_strategy **= _NUDGES[peer._sampling_type]
     if type(peer).__name__ == "CondensedNearestNeighbour":  # is right with the majority first
         order = np.argsort(y != mode(y), kind="stable")
-        X = _safe_indexing(X, order)
+        X = rows_at(X, order)
         y = y[order]
     with threadpool_limits(1):  # k-means then adds up in one order
         return _replay(peer, X, y, Counter())
@@ -197,7 +198,7 @@ def _replay(peer: Any, X: Any, y: Any, counts: Any) -> Any:
     """Resample with fastimb's lists of neighbours, wherever they check out against the peer's."""
     from imblearn.base import check_sampling_strategy
 
-    search = KNeighborsMixin.kneighbors
+    search = NearestNeighbors.kneighbors  # the classifier inherits the same function
 
     def checked(self: Any, X: Any, n_neighbors: Any = None, return_distance: bool = True) -> Any:
         lengths, theirs = search(self, X, n_neighbors)
@@ -214,7 +215,8 @@ def _replay(peer: Any, X: Any, y: Any, counts: Any) -> Any:
 
     with (
         patch("imblearn.base.check_sampling_strategy", wraps=check_sampling_strategy) as resolving,
-        patch.object(KNeighborsMixin, "kneighbors", checked),
+        patch.object(NearestNeighbors, "kneighbors", checked),
+        patch.object(KNeighborsClassifier, "kneighbors", checked),
     ):
         return clone(peer).fit_resample(X, y)
 

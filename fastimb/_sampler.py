@@ -1,7 +1,7 @@
 """The base classes of a sampler that plans: check, resolve the targets, plan, make the rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -11,6 +11,7 @@ from ._engine.parameters import FLAG, JOBS, SEED, naming_old_keywords, one_of
 from ._engine.plan import Plan
 from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import CLEAN, OVER, UNDER, Targets, requested_sizes
+from ._engine.threads import spans
 from ._planning.audit import audit, warn_of_misses
 from ._planning.dataset import Dataset
 from ._planning.needs import Needs, Workload
@@ -133,6 +134,7 @@ class PlannedSampler(BaseSampler):
         )
         own.streams = own.plans and self.streams
         own.sample_indices = self._sampling_type in (UNDER, CLEAN)
+        own.class_labels = kind._read_target is BaseSampler._read_target
         return tags
 
     def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
@@ -148,11 +150,11 @@ class PlannedSampler(BaseSampler):
         plan = self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes)
         return (*data.make(plan), plan)
 
-    def _chunk_maker(self, X: Any, y: Any) -> tuple[int, Callable[[slice], tuple[Any, Any]]]:
-        if not has_plan(self):
-            return super()._chunk_maker(X, y)
+    def _chunks(self, X: Any, y: Any, size: int) -> Iterator[Any]:
+        if not tags_of(self).sampler_tags.lineage:  # a subclass that makes its rows itself
+            return super()._chunks(X, y, size)
         plan = self._fit_plan(data := self._open(X, y))
-        return len(plan), partial(data.make, plan)
+        return (data.make(plan, span) for span in spans(len(plan), size))
 
     def _steps(self) -> list[Any]:
         return [self]

@@ -1,8 +1,8 @@
 """Base classes for samplers of your own, and `FunctionSampler`."""
 
 from abc import ABCMeta, abstractmethod
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from ._containers.labels import as_labels
 from ._engine.parameters import (
     FLAG,
+    FUNCTION,
     NONE,
     Rule,
     check_parameters,
@@ -22,7 +23,7 @@ from ._engine.parameters import (
     whole,
 )
 from ._engine.tags import ResamplingTags, tags_of
-from ._engine.targets import UNRESOLVED, Targets, resolve_targets
+from ._engine.targets import UNRESOLVED, Targets, by_label, resolve_targets
 from ._engine.threads import Workers, spans
 from ._planning.dataset import Dataset, open_dataset
 from ._sklearn_private import store_requests
@@ -73,16 +74,15 @@ class SamplerMixin(metaclass=ABCMeta):
         written with `_fit_resample` makes its whole output first.
         """
         whole(1).check("chunk_size", chunk_size)
-        count, make = self._chunk_maker(X, y)
-        return map(make, spans(count, chunk_size))
+        return self._chunks(X, y, chunk_size)
 
     @abstractmethod
     def _fit_resample(self, X: Any, y: np.ndarray) -> Any:
         """Return new X and y, from a checked array or sparse matrix and a vector of labels."""
 
-    def _chunk_maker(self, X: Any, y: Any) -> tuple[int, Callable[[slice], tuple[Any, Any]]]:
+    def _chunks(self, X: Any, y: Any, size: int) -> Iterator[Any]:
         X, y = self.fit_resample(X, y)[:2]
-        return len(y), lambda span: (_rows_of(X, span), _rows_of(y, span))
+        return ((_rows_of(X, span), _rows_of(y, span)) for span in spans(len(y), size))
 
     def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
         self._resolve(data)
@@ -102,26 +102,24 @@ class SamplerMixin(metaclass=ABCMeta):
         if dask := get_dask_dataframe():  # pandas comes back, as in imbalanced-learn
             lazy = dask.DataFrame | dask.Series
             X, y = (given.compute() if isinstance(given, lazy) else given for given in (X, y))
-        ways = tags.input_tags.three_d_array, tags.sampler_tags.keeps_index
-        return open_dataset(X, self._read_target(y), workers, *ways)
+        labels = self._read_target(y)
+        return open_dataset(
+            X, labels, workers, tags.input_tags.three_d_array, tags.sampler_tags.keeps_index
+        )
 
     def _resolve(self, data: Dataset) -> Targets:
         """Check the rows, and set the attributes that every sampler has."""
         targets = self._targets(data)
         self._check_rows(data)
-        self.n_features_in_ = data.rows.shape[1]
-        names = data.rows.names
-        if names is not None and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        record_features(self, data.rows.shape[1], data.rows.names)
         return targets
 
     def _targets(self, data: Dataset) -> Targets:
-        targets = resolve_targets(self.sampling_strategy, self._sampling_type, data.classes)
-        by_label = zip(data.classes.labels[list(targets)], targets.values(), strict=True)
-        is_resolved = self._sampling_type not in UNRESOLVED
-        self.sampling_strategy_ = OrderedDict(by_label) if is_resolved else self.sampling_strategy
+        strategy, kind = self.sampling_strategy, self._sampling_type
+        targets = resolve_targets(strategy, kind, data.classes)
+        self.sampling_strategy_ = (
+            strategy if kind in UNRESOLVED else by_label(targets, data.classes)
+        )
         return targets
 
     def _check_rows(self, data: Dataset) -> None:
@@ -172,6 +170,7 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
         return ResamplingTags()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FunctionSampler(BaseSampler):
     """Resample with a function of your own.
 
@@ -197,42 +196,33 @@ class FunctionSampler(BaseSampler):
     ([[1], [3]], [0, 1])
     """
 
+    func: Callable[..., Any] | None = None
+    accept_sparse: bool = True
+    kw_args: dict[str, Any] | None = None
+    validate: bool = True
+
+    sampling_strategy = "auto"
     _sampling_type = "bypass"
     _rules = {
-        "func": NONE | Rule("a function", callable),
+        "func": NONE | FUNCTION,
         "accept_sparse": FLAG,
         "kw_args": NONE | instance(dict),
         "validate": FLAG,
     }
 
-    def __init__(
-        self,
-        *,
-        func: Callable[..., Any] | None = None,
-        accept_sparse: bool = True,
-        kw_args: dict[str, Any] | None = None,
-        validate: bool = True,
-    ) -> None:
-        super().__init__()
-        self.func = func
-        self.accept_sparse = accept_sparse
-        self.kw_args = kw_args
-        self.validate = validate
-
     def fit(self, X: Any, y: Any, **params: Any) -> Any:
         """Check the input, if `validate` is set."""
-        return super().fit(X, y) if self.validate else self._fit_unchecked()
+        if self.validate:
+            return super().fit(X, y)
+        self._checked_workers()
+        self.sampling_strategy_ = self.sampling_strategy
+        return self
 
     def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
         """Return what `func` makes of X and y."""
         if self.validate:
             return super().fit_resample(X, y, **params)
-        return self._fit_unchecked()._fit_resample(X, y, **params)
-
-    def _fit_unchecked(self) -> "FunctionSampler":
-        self._checked_workers()
-        self.sampling_strategy_ = self.sampling_strategy
-        return self
+        return self.fit(X, y)._fit_resample(X, y, **params)
 
     def __sklearn_tags__(self) -> ResamplingTags:
         tags = super().__sklearn_tags__()
@@ -265,6 +255,14 @@ def is_sampler(estimator: Any) -> bool:
     (True, False)
     """
     return hasattr(estimator, "fit_resample")
+
+
+def record_features(estimator: Any, count: int, names: Any) -> None:
+    """Set `n_features_in_`, and `feature_names_in_` if every column is named by a string."""
+    estimator.n_features_in_ = count
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, object)
 
 
 def _rows_of(container: Any, span: slice) -> Any:

@@ -12,7 +12,7 @@ from ._engine.draws import Seed
 from ._engine.parameters import whole
 from ._engine.plan import Recipe
 from ._engine.rows import checked_ids
-from ._engine.targets import CLEAN, OVER, Targets, requested_sizes, resolve_targets
+from ._engine.targets import CLEAN, OVER, Targets, class_code, requested_sizes, resolve_targets
 from ._engine.threads import Workers, rows_per_task
 from ._planning.audit import warn_of_misses
 from ._planning.dataset import Dataset, open_dataset
@@ -160,8 +160,7 @@ def adasyn_ratios(X: Any, y: Any, label: Any, k: int = 5, **search: Any) -> np.n
     [0.0, 0.0, 1.0]
     """
     found = _search(X, y, k, "k", search)
-    if (code := found.data.classes.code_of.get(label)) is None:
-        raise ValueError(f"label is {label!r}, but y holds no such class.")
+    code = class_code(label, found.data.classes, "label")
     k = found.usable_k(None)
     return found.count_others({code: k})[code] / k
 

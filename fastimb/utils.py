@@ -1,16 +1,13 @@
 """The checks that imbalanced-learn offers to authors of samplers."""
 
-from collections import OrderedDict
 from numbers import Integral
 from typing import Any
 
 from sklearn.base import clone
 
-from ._containers.labels import as_labels
-from ._engine.classes import encode_labels
+from ._containers.labels import as_labels, classes_of
 from ._engine.parameters import having, one_of, whole
-from ._engine.targets import CLEAN, OVER, UNDER, UNRESOLVED, resolve_targets
-from ._engine.threads import Workers
+from ._engine.targets import CLEAN, OVER, UNDER, UNRESOLVED, by_label, resolve_targets
 from .neighbors import NearestNeighbors
 
 __all__ = ["check_neighbors_object", "check_sampling_strategy", "check_target_type"]
@@ -39,11 +36,9 @@ def check_sampling_strategy(
     {'b': 2}
     """
     one_of(OVER, UNDER, CLEAN, *UNRESOLVED).check("sampling_type", sampling_type)
-    classes = encode_labels(as_labels(y).values, Workers())
+    classes = classes_of(y)
     targets = resolve_targets(sampling_strategy, sampling_type, classes, **kwargs)
-    if sampling_type in UNRESOLVED:
-        return sampling_strategy
-    return OrderedDict((classes.labels[code], count) for code, count in targets.items())
+    return sampling_strategy if sampling_type in UNRESOLVED else by_label(targets, classes)
 
 
 def check_neighbors_object(nn_name: str, nn_object: Any, additional_neighbor: int = 0) -> Any:

@@ -14,8 +14,9 @@ from .sparse import SparseRows
 
 
 def as_rows(X: Any, takes_whole: bool = False) -> Rows:
-    rows: Rows
-    if takes_whole and has_whole_rows(X):
+    if isinstance(X, Rows):
+        rows = X
+    elif takes_whole and has_whole_rows(X):
         rows = WholeRows(X)
     elif (frame := as_frame(X)) is not None:
         rows = frame_rows(frame)

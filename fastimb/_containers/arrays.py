@@ -13,7 +13,14 @@ from .._engine.plan import Everything, Piece, Plan, Recipe
 from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
-from .recipes import first_recipes, is_native_floats, move_numbers, recipe_columns, side_by_side
+from .recipes import (
+    first_recipes,
+    float_for,
+    is_native_floats,
+    move_numbers,
+    recipe_columns,
+    side_by_side,
+)
 
 # Beyond this, a squared difference overflows float64 and every neighbour would tie.
 LARGEST_SEARCHED = 1e150
@@ -27,7 +34,7 @@ class ArrayRows(Rows):
                 "Reshape it with X.reshape(len(X), -1)."
             )
         self.array = array
-        self.shape = (array.shape[0], array.shape[1])
+        self.shape = array.shape
         self.row_bytes = array.shape[1] * array.itemsize
 
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
@@ -41,8 +48,7 @@ class ArrayRows(Rows):
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         block = self.array if ids is None else take_rows(self.array, ids)
         block = block if columns is None else block[:, columns]
-        narrow = block.dtype.kind == "f" and block.itemsize <= 4
-        return np.ascontiguousarray(block, np.float32 if narrow else np.float64)
+        return np.ascontiguousarray(block, float_for(block.dtype))
 
     def points(self, ids: np.ndarray) -> Points:
         # A few rows are worth packing; most of the array is better read where it lies.
@@ -189,13 +195,14 @@ def require_finite(values: np.ndarray, column: str, workers: Workers) -> None:
         refuse_value(column, found[0], values[found[0]])
 
 
-def refuse_value(column: str, row: int, value: object) -> NoReturn:
-    if isinstance(value, float | np.floating) and np.isfinite(value):
+def refuse_value(column: str, row: int, value: Any) -> NoReturn:
+    is_float = isinstance(value, float | np.floating)
+    if is_float and np.isfinite(value):
         raise ValueError(
             f"X holds {value} in {column}, row {row}. Distances overflow past "
             f"±{LARGEST_SEARCHED}: scale the column."
         )
-    shown = "NaN" if isinstance(value, float | np.floating) and np.isnan(value) else value
+    shown = "NaN" if is_float and np.isnan(value) else value
     raise ValueError(
         f"X holds {shown} in {column}, row {row}, and this sampler needs finite numbers. Impute "
         "it, or use fastimb.resample, which allows nulls."

@@ -54,9 +54,6 @@ class WholeRows(Rows):
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
         return rows_at(self._X, plan.base_rows(span))
 
-    def after(self, plan: Plan, workers: Workers) -> Rows:
-        return WholeRows(self.make(plan, slice(0, len(plan)), workers))
-
     def require_numbers(self, *_: Any) -> NoReturn:
         raise ValueError("X must be a table of rows and columns for this sampler to read it.")
 

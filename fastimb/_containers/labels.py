@@ -13,14 +13,17 @@ from .._engine.plan import Piece, Plan
 from .._engine.threads import Workers
 from .arrays import filled, take_rows
 from .frames import as_column, as_frame
-from .frames.column import Cells, Column, Frame, Kind
+from .frames.column import PLAIN_KINDS, Cells, Column, Kind
 from .frames.rows import FrameRows
 
 
 class Labels:
-    """A vector, list, single column or one-hot matrix of labels."""
+    """A vector, list, single column or one-hot matrix of labels.
 
-    def __init__(self, y: Any) -> None:
+    `wrap` turns an array of output labels into the caller's kind of container.
+    """
+
+    def __init__(self, y: Any, wrap: Any = np.asarray) -> None:
         if y is None:
             raise ValueError("Resampling requires y to be passed, but the target y is None.")
         if sparse.issparse(y) and y.shape[1:] > (1,) and y.count_nonzero() != y.shape[0]:
@@ -31,7 +34,7 @@ class Labels:
         if given.ndim == 2 and given.shape[1] == 1:
             given = given[:, 0]
         self._given = given
-        self._wrap: Any = np.ndarray.tolist if isinstance(y, list) else np.asarray
+        self._wrap: Any = np.ndarray.tolist if isinstance(y, list) else wrap
         self.values = given if given.ndim == 1 else _decode_one_hot(given)
         self.row_bytes = given[:1].nbytes
 
@@ -68,7 +71,7 @@ class ColumnLabels(Labels):
 
     def __init__(self, column: Column, wrap: Callable[[Column], Any]) -> None:
         self._column, self._contain = column, wrap
-        self._is_coded = column.kind not in (Kind.NUMBER, Kind.FLAG)
+        self._is_coded = column.kind not in PLAIN_KINDS
         if column.kind is Kind.OTHER and len(column):
             raise ValueError("The labels must be numbers, booleans, text or categories.")
         if self._is_coded:
@@ -116,23 +119,24 @@ class ColumnLabels(Labels):
         return self._column.take(rows)
 
 
-class _OneHotFrame(Labels):
-    def __init__(self, frame: Frame) -> None:
-        for name, column in zip(frame.names, frame.columns, strict=True):
-            if column.kind not in (Kind.NUMBER, Kind.FLAG) or column.cells.missing() is not None:
-                raise ValueError(
-                    f"y has several columns, but {name!r} is not all 0 or 1. Give one column of "
-                    "labels, or a one-hot frame."
-                )
-        super().__init__((rows := FrameRows(frame)).plain())
-        self._wrap = rows.restore
-
-
 def as_labels(y: Any) -> Labels:
     if found := single_column(y):
         return ColumnLabels(*found)
-    frame = as_frame(y)
-    return _OneHotFrame(frame) if frame is not None and frame.names else Labels(y)
+    if (frame := as_frame(y)) is None or not frame.names:
+        return Labels(y)
+    for name, column in zip(frame.names, frame.columns, strict=True):
+        if column.kind not in PLAIN_KINDS or column.cells.missing() is not None:
+            raise ValueError(
+                f"y has several columns, but {name!r} is not all 0 or 1. Give one column of "
+                "labels, or a one-hot frame."
+            )
+    rows = FrameRows(frame)
+    return Labels(rows.plain(), rows.restore)
+
+
+def classes_of(y: Any) -> Classes:
+    """The classes of labels in any container."""
+    return as_labels(y).encode(Workers(1))
 
 
 def single_column(y: Any) -> tuple[Column, Callable[[Column], Any]] | None:

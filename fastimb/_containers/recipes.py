@@ -23,7 +23,7 @@ class Given(Part):
 
     whole: Recipe
     code: int | None = None
-    is_new: bool = True
+    target: Any = None  # what y is made from, where it holds numbers or several labels for a row
 
     def __len__(self) -> int:
         return len(self.whole.base)
@@ -90,6 +90,11 @@ def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
     base, partner = placed.pop(0), None if recipe.partner is None else placed.pop(0)
     donors = recipe.donors and dict(zip(recipe.donors, placed, strict=True))
     return ids, replace(recipe, base=base, partner=partner, donors=donors)
+
+
+def float_for(dtype: np.dtype) -> np.dtype:
+    """The type in which values are searched: float32 for narrow floats, and otherwise float64."""
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
 
 def is_native_floats(table: np.ndarray) -> bool:

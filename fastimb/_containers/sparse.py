@@ -121,12 +121,10 @@ class SparseRows(Rows):
         return made
 
     def _with_donors(self, block: Any, donors: dict[int, np.ndarray]) -> Any:
-        cells = block.tocoo()
-        stays = ~np.isin(cells.col, list(donors))
-        entries = [(cells.data[stays], cells.row[stays], cells.col[stays])]
-        for column, ids in donors.items():
-            values = np.ravel(self._matrix[ids, np.full(len(ids), column)])
-            (rows,) = values.nonzero()
-            entries.append((values[rows], rows, np.full(len(rows), column)))
-        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-        return type(block)((values, (rows, columns)), block.shape)
+        """Clear the columns that have donors, and add the donors' cells."""
+        block.data[np.isin(block.indices, list(donors))] = 0
+        ids = np.concatenate(list(donors.values()))
+        places, rows = np.divmod(np.arange(len(ids)), block.shape[0])
+        columns = np.take(list(donors), places)
+        values = np.ravel(self._matrix[ids, columns])
+        return block + type(block)((values, (rows, columns)), block.shape)

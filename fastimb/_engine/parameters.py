@@ -78,6 +78,8 @@ def having(*methods: str) -> Rule:
 
 NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, Integral | np.bool_))
+FUNCTION = Rule("a function", callable)
+SHARE = Rule("above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0)
 SEED = NONE | whole(0) | instance(np.random.RandomState)
 JOBS = NONE | Rule("a whole number other than 0", lambda n: isinstance(n, Integral) and n != 0)
 

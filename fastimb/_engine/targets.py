@@ -1,5 +1,6 @@
 """What `sampling_strategy` means, as a number of rows for each class code."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -113,12 +114,10 @@ def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any)
         chosen = _named_classes(strategy, kind, sizes)
         final = dict.fromkeys(chosen, (max if kind == OVER else min)(sizes.values()))
     elif kind == CLEAN and isinstance(strategy, list):
-        final = {_code(label, classes): min(sizes.values()) for label in strategy}
+        final = {class_code(label, classes): min(sizes.values()) for label in strategy}
     elif kind != CLEAN and isinstance(strategy, Mapping):
-        final = {
-            _code(label, classes): _checked_size(size, _code(label, classes), kind, classes)
-            for label, size in strategy.items()
-        }
+        asked = {class_code(label, classes): size for label, size in strategy.items()}
+        final = {code: _checked_size(size, code, kind, classes) for code, size in asked.items()}
     elif kind != CLEAN and isinstance(strategy, Real):
         final = _sizes_for_ratio(strategy, kind, sizes)
     else:
@@ -128,6 +127,29 @@ def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any)
             f"callable, not {strategy!r}."
         )
     return {code: final[code] - (sizes[code] if kind == OVER else 0) for code in sorted(final)}
+
+
+def by_label(targets: Targets, classes: Classes) -> OrderedDict:
+    """The targets as users see them, in `sampling_strategy_`."""
+    return OrderedDict((classes.labels[code], count) for code, count in targets.items())
+
+
+def sizes_by_label(classes: Classes) -> dict:
+    """The rows of each class, in plain Python values."""
+    return dict(zip(classes.labels.tolist(), classes.counts.tolist(), strict=True))
+
+
+def class_code(
+    label: Any, classes: Classes, parameter: str = "sampling_strategy", error: type = ValueError
+) -> int:
+    """The code of the class that a parameter names. A label that no row has is an error."""
+    code = classes.code_of.get(label)
+    if code is None or not classes.counts[code]:
+        known = ", ".join(map(classes.name, classes.present()[:20]))
+        raise error(
+            f"{parameter} names class {label!r}, but y has no such class. The labels are {known}."
+        )
+    return code
 
 
 def require_two_classes(classes: Classes) -> None:
@@ -185,14 +207,6 @@ def _named_classes(name: str, kind: str, sizes: dict[int, int]) -> list[int]:
             f"For {kind}, sampling_strategy cannot be {name!r}. Use one of {sorted(choices)}."
         )
     return choices[name]
-
-
-def _code(label: Any, classes: Classes) -> int:
-    code = classes.code_of.get(label)
-    if code is None or not classes.counts[code]:
-        known = ", ".join(classes.name(code) for code in classes.present()[:20])
-        raise ValueError(f"sampling_strategy names class {label!r}, but y holds only {known}.")
-    return code
 
 
 def _checked_size(size: Any, code: int, kind: str, classes: Classes) -> int:

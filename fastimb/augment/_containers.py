@@ -1,12 +1,16 @@
 """Collections of images or texts in, and the same kind out. Tensors need no import of PyTorch."""
 
 import sys
-from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_into_series
+
+from .._containers.indexing import WholeRows
+from .._containers.labels import Labels, as_labels
+from .._engine.threads import Workers
 
 
 def is_tensor(value: Any) -> bool:
@@ -29,7 +33,12 @@ def like(array: Any, model: Any) -> Any:
     return sys.modules["torch"].from_numpy(np.ascontiguousarray(array)).to(model)
 
 
-class Items:
+def labels_of(y: Any) -> Labels:
+    """Labels that come in a tensor go back in one."""
+    return Labels(untensored(y), partial(like, model=y)) if is_tensor(y) else as_labels(y)
+
+
+class Items(WholeRows):
     """An array or tensor whose first axis is the rows, or a list, tuple or series."""
 
     def __init__(self, X: Any) -> None:
@@ -44,20 +53,24 @@ class Items:
             )
         if np.ma.is_masked(X):
             raise ValueError("X has masked values. Fill them, or drop their rows.")
+        if not len(X):
+            raise ValueError("X has no rows. It needs at least one of each of two classes.")
+        super().__init__(X)
         self._first = untensored(X[:1]) if is_stacked else None
-        self.row_bytes = 64 if self._first is None else self._first.nbytes
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    def plain(self) -> Any:
+        return self._X
 
-    def joined(self, kept: slice, new: Iterable[Any], count: int) -> Any:
-        """Some of the originals, followed by `count` new rows."""
-        originals = self.rows[kept]
+    def make(self, plan: Any, span: slice, workers: Workers) -> Any:
+        """A range of a `Schedule`'s output: some of the originals, and then some new rows."""
+        originals = self.rows[span]
+        positions = range(max(span.start, len(self)), span.stop)
+        new = plan.new_rows(self.rows, positions)
         if self._first is None:
             rows = [*originals, *new]
             return type(originals)(rows) if self._series is None else _as_series(rows, self._series)
         is_text = self._first.dtype.kind in "SU"  # of fixed width, which would cut new text short
-        shape = (len(originals) + count, *self._first.shape[1:])
+        shape = (len(originals) + len(positions), *self._first.shape[1:])
         out = np.empty(shape, object if is_text else self._first.dtype)
         out[: len(originals)] = untensored(originals)
         for position, row in enumerate(new, len(originals)):

@@ -3,30 +3,28 @@
 import inspect
 import random
 import sys
-from bisect import bisect_right
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import field
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._containers.frames import has_index
-from .._containers.labels import Labels, as_labels
-from .._docs import OVER_SAMPLING, SAMPLING, documented
+from .._docs import documented
 from .._engine.classes import Classes
 from .._engine.draws import Seed
-from .._engine.limits import require_memory
 from .._engine.notices import warn
-from .._engine.parameters import NONE, SEED, Rule
+from .._engine.parameters import NONE, Rule
 from .._engine.plan import Everything, Kept, Plan
-from .._engine.targets import OVER, Targets, resolve_targets
+from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
+from .._planning.dataset import open_dataset
 from ..over_sampling.base import BaseOverSampler
-from ._containers import Items, is_tensor, like, untensored
+from ..plans import Dataset, PlannedSampler, with_parameters
+from ._containers import Items, is_tensor, labels_of, untensored
 from ._images import ImageAugmenter, is_image, with_pixels
 from ._text import TextAugmenter
 
@@ -41,46 +39,52 @@ AUGMENTER = NONE | Rule(
     "a function or a transform object", lambda f: callable(f) and not isinstance(f, type)
 )
 _ENOUGH_TO_JUDGE = 20  # new rows; fewer may all be unchanged by chance
-_Maker = Callable[[slice], tuple[Any, Any]]
 
 
-class Schedule:
-    """The input, then each class's new rows.
+class Schedule(Plan):
+    """The plan of the first epoch, which is the input and then each class's new rows.
 
     A class's rows take turns in one shuffled order, which each epoch takes up where the last
     stopped, so no original is used twice before every other has been used once.
     """
 
-    def __init__(self, classes: Classes, targets: Targets, random_state: Seed) -> None:
-        generator = check_random_state(random_state)
-        self.n_originals = len(classes.codes)
+    def __init__(self, classes: Classes, targets: Targets, augmenter: Any, seed: Seed) -> None:
+        generator = check_random_state(seed)
+        self._augment = SeededAugmenter(augmenter)
         self._entropy = int(generator.randint(2**63, dtype=np.int64))
-        self._turns = [
-            (code, count, generator.permutation(classes.members(code)))
-            for code, count in targets.items()
-            if count
-        ]
-        self._starts = list(accumulate((n for _, n, _ in self._turns), initial=self.n_originals))
-
-    def __len__(self) -> int:
-        return self._starts[-1]
+        self._turns: dict = {
+            c: generator.permutation(classes.members(c)) for c in targets if targets[c]
+        }
+        new = [Kept(np.resize(members, targets[c]), c) for c, members in self._turns.items()]
+        super().__init__([Everything(len(classes.codes)), *new])
 
     def original(self, position: int, epoch: int = 0) -> int:
-        """The input row that an output row is, or is made from."""
-        if position < self.n_originals:
-            return position
-        part = bisect_right(self._starts, position) - 1
-        _, count, members = self._turns[part]
-        return int(members[(epoch * count + position - self._starts[part]) % len(members)])
+        """The input row that the new row at this position is made from."""
+        part, at, _ = next(self.pieces(slice(position, position + 1)))
+        members = self._turns[part.code]
+        return int(members[(epoch * len(part) + at.start) % len(members)])
 
-    def seed(self, position: int, epoch: int = 0) -> np.random.SeedSequence:
-        """Each row has its own, so it is the same in any order, chunk or process."""
-        return np.random.SeedSequence(self._entropy, spawn_key=(epoch, position))
+    def altered(self, row: Any, position: int, epoch: int = 0) -> Any:
+        """Each new row has a seed of its own, so it is the same in any order, chunk or process."""
+        return self._augment(
+            row, np.random.SeedSequence(self._entropy, spawn_key=(epoch, position))
+        )
 
-    def copies(self) -> Plan:
-        """The first epoch, before any row is altered."""
-        new = [Kept(np.resize(members, count), code) for code, count, members in self._turns]
-        return Plan([Everything(self.n_originals), *new])
+    def new_rows(self, originals: Any, positions: range) -> Iterator[Any]:
+        any_changed = False
+        for position in positions:
+            row = originals[index := self.original(position)]
+            try:
+                made = self.altered(row, position)
+            except Exception as error:
+                error.add_note(f"This happened while augmenting row {index} of X.")
+                raise
+            any_changed = any_changed or not _same(made, row)
+            yield made
+        if len(positions) >= _ENOUGH_TO_JUDGE and not any_changed:
+            warn(
+                f"The augmenter changed none of {len(positions):,} rows, so they are plain copies."
+            )
 
 
 class SeededAugmenter:
@@ -168,8 +172,9 @@ def _seeded_globals(seed: int) -> Iterator[None]:
             torch.set_rng_state(torch_state)
 
 
-@documented(SAMPLING, OVER_SAMPLING, AUGMENTING)
-class AugmentingOverSampler(BaseOverSampler):
+@documented(AUGMENTING)
+@with_parameters
+class AugmentingOverSampler(PlannedSampler, BaseOverSampler):
     """Add altered copies of the rare classes' images or texts. The originals come first, unchanged.
 
     X is an array or tensor whose first axis is the rows, or a list or series. The rows of a class
@@ -202,94 +207,26 @@ class AugmentingOverSampler(BaseOverSampler):
     (['thank you', 'see you soon', 'win a prize', 'WIN A PRIZE'], [0, 0, 1, 1])
     """
 
-    _rules = {"augmenter": AUGMENTER, "random_state": SEED}
-
     # With an attribute named `transform`, a pipeline would take this for a transformer.
-    def __init__(
-        self,
-        augmenter: Callable[..., Any] | None = None,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(sampling_strategy)
-        self.augmenter = augmenter
-        self.random_state = random_state
+    augmenter: Callable[..., Any] | None = field(default=None, kw_only=False)
+    random_state: Seed = None
 
-    def __sklearn_tags__(self) -> Any:
+    _rules = {"augmenter": AUGMENTER}
+
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
+        return Schedule(data.classes, targets, self.augmenter, self.random_state)
+
+    def __sklearn_tags__(self) -> ResamplingTags:
         tags = super().__sklearn_tags__().for_any_rows()
         tags.input_tags.sparse = tags.input_tags.dataframe = False
-        tags.sampler_tags.lineage = True
+        tags.sampler_tags.plans = False  # a table or a file would get the copies unaltered
         return tags
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Any:
-        """Check the input and resolve `sampling_strategy`, without resampling."""
-        self._fit_targets(Items(X), as_labels(untensored(y)))
-        return self
+    def _open(self, X: Any, y: Any) -> Dataset:
+        return open_dataset(Items(X), labels_of(y), self._checked_workers())
 
-    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
-        """Return X and y with the new rows, in the kinds of container that they came in."""
-        return self._fit_resample(X, y, **params)
-
-    def _fit_resample(self, X: Any, y: Any) -> Any:
-        return self._resample(X, y)[:2]
-
-    def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
-        copies, make = self._fit_copies(X, y, holds_all=True)
-        return (*make(slice(0, len(copies))), copies)
-
-    def _chunk_maker(self, X: Any, y: Any) -> tuple[int, _Maker]:
-        copies, make = self._fit_copies(X, y, holds_all=False)
-        return len(copies), make
-
-    def _fit_copies(self, X: Any, y: Any, holds_all: bool) -> tuple[Plan, _Maker]:
-        """Which rows are copied, and a function that makes a range of the output."""
-        items, labels, workers = Items(X), as_labels(untensored(y)), self._checked_workers()
-        classes, targets = self._fit_targets(items, labels)
-        schedule = Schedule(classes, targets, self.random_state)
-        advice = "Ask for fewer, or use iter_resample or fastimb.torch.AugmentedDataset."
-        require_memory(len(schedule), 16 + items.row_bytes * holds_all, advice)
-        augment, copies = SeededAugmenter(self.augmenter), schedule.copies()
-        self.sample_indices_ = copies.base_rows()
-
-        def make(span: slice) -> tuple[Any, Any]:
-            new = range(max(span.start, len(items)), span.stop)
-            rows = items.joined(span, _new_rows(items, schedule, augment, new), len(new))
-            made = rows, like(labels.make(copies, span, classes, workers), y)
-            for series in filter(has_index, made):
-                series.index = range(span.start, span.stop)
-            return made
-
-        return copies, make
-
-    def _fit_targets(self, items: Items, labels: Labels) -> tuple[Classes, Targets]:
-        workers = self._checked_workers()
-        if len(items) != len(labels):
-            raise ValueError(f"X has {len(items):,} rows, but y has {len(labels):,} labels.")
-        if not len(items):
-            raise ValueError("X has no rows. It needs at least one of each of two classes.")
-        classes = labels.encode(workers)
-        targets = resolve_targets(self.sampling_strategy, OVER, classes)
-        self.sampling_strategy_ = OrderedDict((classes.labels[c], n) for c, n in targets.items())
-        return classes, targets
-
-
-def _new_rows(
-    items: Items, schedule: Schedule, augment: SeededAugmenter, positions: range
-) -> Iterator[Any]:
-    any_changed = False
-    for position in positions:
-        index = schedule.original(position)
-        row = items.rows[index]
-        try:
-            made = augment(row, schedule.seed(position))
-        except Exception as error:
-            error.add_note(f"This happened while augmenting row {index} of X.")
-            raise
-        any_changed = any_changed or not _same(made, row)
-        yield made
-    if len(positions) >= _ENOUGH_TO_JUDGE and not any_changed:
-        warn(f"The augmenter changed none of {len(positions):,} rows, so they are plain copies.")
+    def _resolve(self, data: Dataset) -> Targets:
+        return self._targets(data)  # images and texts have no features to count
 
 
 def _same(made: Any, row: Any) -> bool:

@@ -7,13 +7,15 @@ from .._docs import OVER_SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, Rule
 from .._engine.tags import ResamplingTags, tags_of
-from .._engine.targets import CLEAN, OVER
+from .._engine.targets import CLEAN, OVER, Targets
 from .._planning.needs import id_bytes
 from .._planning.search import imposed_settings
 from .._sampler import has_plan
 from ..over_sampling import SMOTE
 from ..plans import Dataset, Plan, SearchingSampler, Workload, with_parameters
 from ..under_sampling import EditedNearestNeighbours, TomekLinks
+
+_USUAL_CLEANERS = {"enn": EditedNearestNeighbours, "tomek": TomekLinks}
 
 _COMBINED = """
 smote : sampler, default=None
@@ -37,6 +39,8 @@ class _Combined(SearchingSampler):
     random_state: Seed = None
     smote: Any = None
 
+    streams = True
+    _cleaner = ""  # the parameter that may hold the second step
     _sampling_type = "bypass"  # each step resolves its own strategy
     _rules = {"smote": _step(OVER), "enn": _step(CLEAN), "tomek": _step(CLEAN)}
 
@@ -45,22 +49,28 @@ class _Combined(SearchingSampler):
         total = work.after.sum(dtype=float)
         return work.paged(total * (np.min_scalar_type(len(work.after)).itemsize + id_bytes(total)))
 
-    def _steps_with(self, cleaner: Any, default: type) -> list[Any]:
-        settings, seed = self._search_settings(), self.random_state
-        usual = SMOTE(sampling_strategy=self.sampling_strategy, random_state=seed, **settings)
-        return [self.smote or usual, cleaner or default(sampling_strategy="all", **settings)]
-
-    def _grow_and_clean(self, data: Dataset) -> tuple[Plan, Any, Any]:
-        # A step that was given is copied. The usual SMOTE draws from this sampler's own generator.
-        given = list(map(id, self.get_params(deep=False).values()))
-        grower, cleaner = steps = [clone(s) if id(s) in given else s for s in self._steps()]
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
+        self.smote_, cleaner = steps = self._steps()
+        setattr(self, f"{self._cleaner}_", cleaner)
         for step in steps:
             if hasattr(step, "device"):
                 step.set_params(**imposed_settings(self.device, self.metric))
-        grown = self._plan_of_step(grower, data)
+        grown = self._plan_of_step(self.smote_, data)
         enlarged = data.after(grown)
         kept = self._plan_of_step(cleaner, enlarged).base_rows(dtype=enlarged.classes.id_type)
-        return grown.select(kept), grower, cleaner
+        return grown.select(kept)
+
+    def _steps(self) -> list[Any]:
+        """Copies of the steps that were given. The usual SMOTE shares this sampler's generator."""
+        smote, cleaner = clone([self.smote, getattr(self, self._cleaner)], safe=False)
+        settings = self._search_settings()
+        return [
+            smote
+            or SMOTE(
+                sampling_strategy=self.sampling_strategy, random_state=self.random_state, **settings
+            ),
+            cleaner or _USUAL_CLEANERS[self._cleaner](sampling_strategy="all", **settings),
+        ]
 
     def __sklearn_tags__(self) -> ResamplingTags:
         tags = super().__sklearn_tags__()
@@ -105,14 +115,7 @@ class SMOTEENN(_Combined):
 
     enn: Any = None
 
-    streams = True
-
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        plan, self.smote_, self.enn_ = self._grow_and_clean(data)
-        return plan
-
-    def _steps(self) -> list[Any]:
-        return self._steps_with(self.enn, EditedNearestNeighbours)
+    _cleaner = "enn"
 
 
 @documented(OVER_SAMPLING, _COMBINED)
@@ -150,11 +153,4 @@ class SMOTETomek(_Combined):
 
     tomek: Any = None
 
-    streams = True
-
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        plan, self.smote_, self.tomek_ = self._grow_and_clean(data)
-        return plan
-
-    def _steps(self) -> list[Any]:
-        return self._steps_with(self.tomek, TomekLinks)
+    _cleaner = "tomek"

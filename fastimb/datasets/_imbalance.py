@@ -5,11 +5,11 @@ from typing import Any
 
 from .._docs import SAMPLING, documented
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, Rule, instance
+from .._engine.parameters import FLAG, FUNCTION, Rule, instance
 from ..under_sampling import RandomUnderSampler
 from ..utils import check_target_type
 
-_STRATEGY = Rule("a dict of class sizes", instance(Mapping).accepts) | Rule("a function", callable)
+_STRATEGY = Rule("a dict of class sizes", instance(Mapping).accepts) | FUNCTION
 
 
 @documented(SAMPLING)

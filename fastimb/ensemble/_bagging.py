@@ -10,12 +10,10 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, get_tags
 
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._docs import UNDER_SAMPLING, documented
-from .._engine.classes import encode_labels
 from .._engine.draws import Seed
 from .._engine.parameters import FLAG, NONE, check_parameters, having, naming_old_keywords
-from .._engine.threads import Workers
 from .._sklearn_private import fit_as
 from ..pipeline import Pipeline
 from ..pipeline._steps import without_rows
@@ -79,7 +77,7 @@ class _ResampledBagging(BaggingClassifier):
         """Fit each member on its own draw of the rows, resampled."""
         check_parameters(self, _RULES)
         sampler = self._sampler()
-        labels = encode_labels(as_labels(y).values, Workers()).labels
+        labels = classes_of(y).labels
         _speak_codes(sampler, labels)
         steps = [("sampler", sampler), ("classifier", clone(self._classifier()))]
         by_label = isinstance(getattr(sampler, "sampling_strategy", None), Mapping | list)

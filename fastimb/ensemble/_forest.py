@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score
+from sklearn.preprocessing import normalize
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
@@ -19,14 +20,14 @@ from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import (
     FLAG,
+    FUNCTION,
     JOBS,
     NONE,
     SEED,
-    Rule,
+    SHARE,
     check_parameters,
     instance,
     naming_old_keywords,
-    number,
     one_of,
     whole,
 )
@@ -37,18 +38,17 @@ from ..under_sampling import RandomUnderSampler
 from ._bagging import ENSEMBLE
 
 _SEEDS = np.iinfo(np.int32).max
-_SHARE = Rule("a share above 0", lambda share: number(0, 1).accepts(share) and share > 0)
 _RULES = {
     "n_estimators": whole(1),
     "bootstrap": FLAG,
-    "oob_score": FLAG | Rule("a function", callable),
+    "oob_score": FLAG | FUNCTION,
     "replacement": FLAG,
     "n_jobs": JOBS,
     "random_state": SEED,
     "verbose": whole(0),
     "warm_start": FLAG,
     "class_weight": NONE | one_of("balanced", "balanced_subsample") | instance(Mapping),
-    "max_samples": NONE | whole(1) | _SHARE,
+    "max_samples": NONE | whole(1) | SHARE,
 }
 
 
@@ -274,9 +274,8 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
                 "rows, which oob_score_ leaves out. Grow more trees.",
                 stacklevel=3,
             )
-        votes[scored] /= votes[scored].sum(axis=1, keepdims=True)
         score = self.oob_score if callable(self.oob_score) else accuracy_score
-        self.oob_decision_function_ = votes
+        self.oob_decision_function_ = votes = normalize(votes, "l1")
         self.oob_score_ = score(codes[scored], votes[scored].argmax(axis=1))
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,3 +1,4 @@
+from dataclasses import field
 from math import pi, tan
 from typing import Any
 
@@ -14,12 +15,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._containers.frames import as_frame, has_index
 from .._containers.indexing import count_rows, rows_at
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.draws import Seed, reseed
-from .._engine.parameters import NONE, SEED, check_parameters, having, naming_old_keywords, whole
+from .._engine.parameters import NONE, SEED, check_parameters, having, whole
 from .._engine.targets import require_two_classes
-from .._engine.threads import Workers
+from .._sampler import with_parameters
 from ..pipeline._steps import served
 from ._bagging import ENSEMBLE
 
@@ -55,6 +56,7 @@ def self_paced(
     )
 
 
+@with_parameters
 @documented(ENSEMBLE)
 class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Members that each learn from the rare rows and as many others, chosen by their hardness.
@@ -98,19 +100,10 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
     True
     """
 
-    @naming_old_keywords
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 50,
-        *,
-        n_bins: int = 5,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.n_bins = n_bins
-        self.random_state = random_state
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=50, kw_only=False)
+    n_bins: int = 5
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any) -> "SelfPacedEnsembleClassifier":
         """Fit the members in turn."""
@@ -118,7 +111,7 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         X, y = validate_data(self, _indexable(X), y, skip_check_array=True)
         if count_rows(X) != len(y := column_or_1d(y, warn=True)) or not len(y):
             raise ValueError(f"X has {count_rows(X):,} rows, and y has {len(y):,} labels.")
-        classes = as_labels(y).encode(Workers(1))
+        classes = classes_of(y)
         require_two_classes(classes)
         self.classes_, generator = classes.labels, check_random_state(self.random_state)
         self.estimators_, self.estimators_samples_ = [], []

@@ -9,15 +9,14 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._containers.frames import as_frame
 from .._containers.indexing import count_rows
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.classes import Classes
 from .._engine.draws import Seed
 from .._engine.notices import SPELLING, with_spelling
 from .._engine.parameters import JOBS, SEED, whole
 from .._engine.progress import Progress
-from .._engine.targets import require_two_classes
-from .._engine.threads import Workers
+from .._engine.targets import class_code, require_two_classes, sizes_by_label
 from ..exceptions import ParameterError
 from ..pipeline import Pipeline, make_pipeline
 from ..tables._blocks import as_block
@@ -157,28 +156,32 @@ def compare(
     JOBS.check("n_jobs", n_jobs)
     if as_frame(X) is None and not (issparse(X) or isinstance(X, list | tuple)):
         X = np.asanyarray(X)
-    classes = as_labels(y).encode(Workers())
+    classes = classes_of(y)
+    y = classes.labels[classes.codes]
     groups = None if groups is None else np.asarray(groups)
     weights = None if sample_weight is None else _checked_weights(sample_weight)
-    for name, values in [("y", classes.codes), ("groups", groups), ("sample_weight", weights)]:
+    for name, values in [("y", y), ("groups", groups), ("sample_weight", weights)]:
         if values is not None and len(values) != count_rows(X):
             raise ValueError(f"X has {count_rows(X):,} rows, but {name} has {len(values):,}.")
     if not count_rows(X):
         raise ValueError("X has no rows.")
     given = keywords = Keywords(carry, categorical, together, within, vectors, numbers)
+    is_table = as_frame(X) is not None
+    if not is_table and (time is not None or given != Keywords()):
+        raise ParameterError(
+            "Keywords such as time and carry name columns, so X must be a data frame."
+        )
     if time is not None:
         if groups is not None or not isinstance(cv, Integral):
             raise ParameterError("time makes the folds. Give cv as a number, and no groups.")
         given.carry += require_columns(as_block(X), [time], "time")
     found: list[str] = []
-    if is_table := as_frame(X) is not None:
+    if is_table:
         refuse_added_columns(as_block(X), given)
         keywords, found = with_found_roles(find_roles(X, NO_TARGET, None, given), given)
-        if (respelled := in_one_spelling(classes.labels[classes.codes], classes)) is not None:
-            classes = as_labels(respelled).encode(Workers())
+        if (respelled := in_one_spelling(y, classes)) is not None:
+            classes = classes_of(y := respelled)
         refuse_strays(None, classes)
-    elif given != Keywords():
-        raise ParameterError("Keywords such as carry name columns, so X must be a data frame.")
     require_two_classes(classes)
     positive = _positive_code(classes, pos_label)
     is_default = samplers is None
@@ -202,7 +205,6 @@ def compare(
         else:
             kind = StratifiedKFold if groups is None else StratifiedGroupKFold
             cv, split = kind(cv, shuffle=True, random_state=random_state), "shuffling"
-    y = classes.labels[classes.codes]
     folds = checked_folds(cv, X, y, groups)
     data = Training(X, y, groups, weights, judge, getattr(cv, "shuffle", False))
 
@@ -235,20 +237,18 @@ def compare(
 
     def refit(name: str) -> Pipeline:
         rows = data
-        if (
-            time is not None
-        ):  # in order, as in the folds, since a threshold is tuned on runs of rows
+        if time is not None:  # a threshold is tuned on runs of rows, so they go in order of time
             rows = data.only(as_block(X)[time].levels.codes.argsort(kind="stable"))
         model = BASELINES.get(name, fit_plain)(methods[name], rows)
         return model if isinstance(model, Pipeline) else make_pipeline(*steps_of(model))
 
-    tested, labels = np.concatenate([test for _, test in folds]), classes.labels.tolist()
+    tested = np.concatenate([test for _, test in folds])
     return Comparison(
         scores=scores,
         metric=next(iter(scorers), "average_precision" if costs is None else "cost"),
         folds=folds,
-        class_counts=dict(zip(labels, classes.counts.tolist(), strict=True)),
-        pos_label=labels[positive],
+        class_counts=sizes_by_label(classes),
+        pos_label=classes.labels.tolist()[positive],
         is_positive=classes.codes[tested] == positive,
         weights=None if weights is None else weights[tested],
         held_out=held_out,
@@ -272,10 +272,7 @@ def _checked_weights(given: Any) -> np.ndarray:
 def _positive_code(classes: Classes, pos_label: Any) -> int:
     if pos_label is None:  # among equals the last, as scikit-learn takes 1 over 0
         return int(np.flatnonzero(classes.counts == classes.counts.min())[-1])
-    if pos_label not in classes.code_of:
-        known = ", ".join(map(classes.name, classes.present()[:20]))
-        raise ParameterError(f"The positive label is {pos_label!r}, but the labels are {known}.")
-    return classes.code_of[pos_label]
+    return class_code(pos_label, classes, "The positive label", ParameterError)
 
 
 def _evaluate(

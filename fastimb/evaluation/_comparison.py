@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from textwrap import fill
@@ -17,6 +18,7 @@ Table = list[list[str]]
 
 _TEXT_WIDTH = 96
 _WORTH_HAVING = 0.05  # a gain, as a share of the score of doing nothing
+_SUFFIXES = ["", "_std", "_diff", "_diff_std", "_diff_low", "_diff_high"]
 _WORDS = TITLES | {"average_precision": "average precision", "brier": "Brier score"}
 
 
@@ -199,19 +201,18 @@ class Comparison:
             The kind of table.
         """
         one_of("pandas", "polars", "pyarrow").check("backend", backend)
-        rows: list[dict[str, Any]] = []
+        columns: dict = defaultdict(list)
         for method, scores in self.scores.items():
             if by_fold:
-                for fold in range(len(self.folds)):
-                    figures = {metric: values[fold] for metric, values in scores.items()}
-                    rows.append({"method": method, "fold": fold} | figures)
-                continue
-            rows.append({"method": method})
-            for metric, values in scores.items():
-                suffixes = ["", "_std", "_diff", "_diff_std", "_diff_low", "_diff_high"]
-                numbers = [*_mean_and_std(values), *self.difference(method, metric)]
-                rows[-1] |= {metric + end: n for end, n in zip(suffixes, numbers, strict=True)}
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
+                columns["method"] += [method] * len(self.folds)
+                for name, values in ({"fold": range(len(self.folds))} | scores).items():
+                    columns[name].extend(values)
+            else:
+                columns["method"].append(method)
+                for metric, values in scores.items():
+                    figures = *_mean_and_std(values), *self.difference(method, metric)
+                    for suffix, figure in zip(_SUFFIXES, figures, strict=True):
+                        columns[metric + suffix].append(figure)
         return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
 
     def to_html(self, title: str = "Did resampling help?") -> str:

@@ -15,15 +15,14 @@ from sklearn.pipeline import make_pipeline
 from .. import ensemble
 from .._containers.frames.column import Kind
 from .._containers.indexing import rows_at
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._engine.parameters import NONE, whole
-from .._engine.threads import Workers
 from .._jobs.contract import Source
 from .._jobs.methods import make_sampler
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
-from ..tables._findings import HEAD_ROWS, with_findings
-from ..tables._roles import ID, Keywords, assign_roles
+from ..tables._findings import with_findings
+from ..tables._roles import Keywords, assign_roles
 from ..under_sampling import NegativeSampler
 from ._compare import compare
 from ._comparison import Comparison
@@ -60,7 +59,7 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
     samplers = {name: _sampler(name, seed) for name in options.method or options.usual_methods}
     table = _sampled(source, options.sample, seed)
     X, y = table.drop_columns([target]), table[target]
-    classes = as_labels(y).encode(Workers())
+    classes = classes_of(y)
 
     if weight is not None and (weight == target or as_block(X)[weight].kind is not Kind.NUMBER):
         raise ParameterError(f"Column {weight!r} must hold numbers, and not labels, to weigh rows.")
@@ -114,8 +113,8 @@ def _found_in(
             start += len(block)
 
     roles = assign_roles(table, target, None, keywords)
-    head = as_block(table.select(roles.candidates(ID)).slice(0, HEAD_ROWS))
-    return with_found_roles(with_findings(roles, None, source.n_rows, head, each_block), keywords)
+    roles = with_findings(roles, None, source.n_rows, as_block(table), each_block)
+    return with_found_roles(roles, keywords)
 
 
 def _sampler(name: str, seed: int) -> Any:

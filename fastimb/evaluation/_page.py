@@ -1,16 +1,22 @@
 """A comparison as one HTML page that loads nothing and runs nothing."""
 
+import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
 from html import escape
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from .. import plot
-from ..plot._axes import as_svg
+from .. import plot  # first, since it says how to install matplotlib
 
+# isort: split
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+_PICTURE_WIDTH = 4.8  # inches, at which text can still be read on a phone
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
@@ -73,5 +79,11 @@ def _table(rows: list[list[str]]) -> str:
 
 
 def _picture(description: str, draw: Callable[..., Any], subject: Any, height: float = 3.9) -> str:
-    encoded = b64encode(as_svg(lambda ax: draw(subject, ax=ax), height)).decode()
+    """An SVG whose text stays text, so the reader's fonts supply letters that matplotlib lacks."""
+    figure = Figure((_PICTURE_WIDTH, height), layout="constrained")
+    draw(subject, ax=figure.add_subplot())
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(svg := BytesIO(), format="svg", metadata={"Creator": None, "Date": None})
+    encoded = b64encode(svg.getvalue()).decode()
     return f'<img alt="{description}" src="data:image/svg+xml;base64,{encoded}">'

@@ -11,9 +11,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._engine.parameters import Rule
-from .._engine.threads import Workers
 from .._sampler import weighs
 from ..exceptions import ParameterError
 from ..pipeline import Pipeline
@@ -135,7 +134,7 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
             )
         self.estimator_ = clone(self.estimator)
         learnt = self.estimator_._fit_all("fit", X, y, params)[1]
-        before, after = (as_labels(labels).encode(Workers()) for labels in (y, learnt))
+        before, after = classes_of(y), classes_of(learnt)
         self.classes_ = after.labels
         self.original_counts_ = before.counts[[before.code_of[label] for label in after.labels]]
         self.resampled_counts_ = after.counts

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
 from .._containers.frames import as_frame, has_index
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import PLAIN_KINDS, Column, Kind
 from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..pipeline._steps import chained
@@ -50,7 +50,7 @@ def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]
 def refuse_added_columns(block: Block, given: Keywords) -> None:
     """Those that resampling adds give the label away. Carrying lineage would only hide the leak."""
     own = given.numbers + given.categorical
-    added = [n for n in block if n not in own and block[n].kind in (Kind.FLAG, Kind.NUMBER)]
+    added = [n for n in block if n not in own and block[n].kind in PLAIN_KINDS]
     for name in added:
         if name in _LINEAGE:
             raise ValueError(
@@ -118,7 +118,7 @@ def _is_readable(estimator: Any, native: Any, X: Any, keywords: Keywords) -> boo
     reads_nulls = get_tags(estimator).input_tags.allow_nan
     return block.keys().isdisjoint(keywords.categorical) and all(
         reads_nulls or column.cells.missing() is None
-        if column.kind in (Kind.NUMBER, Kind.FLAG)
+        if column.kind in PLAIN_KINDS
         else reads_categories and column.kind is Kind.CATEGORY
         for column in block.values()
     )

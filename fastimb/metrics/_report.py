@@ -76,22 +76,23 @@ def classification_report_imbalanced(
     }
     weights = support if support.any() else None
     means = {key: np.average(values, weights=weights) for key, values in columns.items()}
-    rows = [
-        (name, {key: values[code] for key, values in columns.items()}, support[code])
-        for code, name in enumerate(names)
-    ]
     if output_dict:
-        report: dict[str, Any] = {name: scores | {"sup": size} for name, scores, size in rows}
+        report: dict = {
+            name: {key: values[code] for key, values in columns.items()} | {"sup": support[code]}
+            for code, name in enumerate(names)
+        }
         report |= {f"avg_{key}": mean for key, mean in means.items()}
         return report | {"total_support": support.sum()}
 
     width = max(digits, len(_TOTAL), *map(len, names))
 
-    def line(name: str, cells: list[str]) -> str:
+    def line(name: str, *cells: str) -> str:
         return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
 
-    def scored(name: str, scores: dict[str, Any], size: Any) -> str:
-        return line(name, [*(f"{v:.{digits}f}" for v in scores.values()), str(round(size, digits))])
+    def scored(name: str, size: Any, *scores: float) -> str:
+        return line(name, *(f"{score:.{digits}f}" for score in scores), str(round(size, digits)))
 
-    body = "".join(scored(*row) for row in rows)
-    return "\n".join([line("", [*columns, "sup"]), body, scored(_TOTAL, means, support.sum())])
+    body = "".join(map(scored, names, support, *columns.values()))
+    return "\n".join(
+        [line("", *columns, "sup"), body, scored(_TOTAL, support.sum(), *means.values())]
+    )

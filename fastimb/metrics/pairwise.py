@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -72,8 +73,7 @@ class ValueDifferenceMetric(BaseEstimator):
         self.proba_per_class_ = []
         for codes, size in zip(self._codes(X).T, self.n_categories_, strict=True):
             counts = np.bincount(codes * len(labels) + classes, minlength=int(size) * len(labels))
-            counts = counts.reshape(size, len(labels))
-            self.proba_per_class_.append(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+            self.proba_per_class_.append(normalize(counts.reshape(size, -1), "l1"))
         return self
 
     def pairwise(self, X: Any, Y: Any = None) -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._engine.classes import Classes
 from .._engine.parameters import check_parameters, having, whole
-from .._engine.threads import Workers
+from .._engine.targets import class_code
 
 
 def deal(classes: Classes, scores: np.ndarray, n_hands: int) -> list[np.ndarray]:
@@ -61,8 +61,10 @@ class InstanceHardnessCV(BaseCrossValidator):
                 "InstanceHardnessCV cannot keep groups whole. Use StratifiedGroupKFold, or leave "
                 "groups out."
             )
-        classes = as_labels(y).encode(Workers(1))
-        column = self._positive_code(classes)
+        classes = classes_of(y)
+        if (count := len(classes.labels)) != 2:
+            raise ValueError(f"InstanceHardnessCV needs two classes, and y has {count}.")
+        column = 1 if self.pos_label is None else class_code(self.pos_label, classes, "pos_label")
         held_out = cross_val_predict(
             self.estimator, X, classes.for_estimators(), cv=self.n_splits, method="predict_proba"
         )
@@ -72,12 +74,3 @@ class InstanceHardnessCV(BaseCrossValidator):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
         return self.n_splits
-
-    def _positive_code(self, classes: Classes) -> int:
-        if (count := len(classes.labels)) != 2:
-            raise ValueError(f"InstanceHardnessCV needs two classes, and y has {count}.")
-        code = 1 if self.pos_label is None else classes.code_of.get(self.pos_label)
-        if code is None:
-            known = classes.labels.tolist()
-            raise ValueError(f"pos_label is {self.pos_label!r}, but y holds only {known}.")
-        return code

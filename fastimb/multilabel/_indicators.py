@@ -1,28 +1,18 @@
 """A matrix of labels: reading it, measuring its imbalance, and giving it back in its container."""
 
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
 from .._containers.frames import as_frame
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import PLAIN_KINDS, Column
 from .._containers.frames.rows import frame_rows
 from .._containers.labels import Labels
-from .._containers.recipes import Given
 from .._engine.classes import Classes
 from .._engine.plan import Everything, Plan
-from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from ..plans import Dataset, PlannedSampler
-
-
-@dataclass(frozen=True)
-class Labelled(Given):
-    """New rows with labels of their own."""
-
-    labels: Any = None
 
 
 class Indicators(Labels):
@@ -68,8 +58,9 @@ class Indicators(Labels):
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         blocks = [self.matrix[:0]]
         for part, at, _ in plan.pieces(span):
-            if isinstance(part, Labelled):  # a slice is a copy, and there may be thousands
-                blocks.append(part.labels if at == slice(0, len(part)) else part.labels[at])
+            if (voted := getattr(part, "target", None)) is not None:
+                # A slice is a copy, and there may be thousands of parts.
+                blocks.append(voted if at == slice(0, len(part)) else voted[at])
             else:
                 rows = at if isinstance(part, Everything) else part.base_rows(at)
                 blocks.append(self.matrix[rows])
@@ -91,7 +82,7 @@ class Indicators(Labels):
             except ValueError:
                 _refuse("has rows of different lengths")
         for name, column in zip(self._frame.names, self._frame.columns, strict=True):
-            if column.kind not in (Kind.NUMBER, Kind.FLAG):
+            if column.kind not in PLAIN_KINDS:
                 _refuse(f"holds {column.kind.value} in column {name!r}")
             if column.cells.missing() is not None:
                 _refuse(f"holds a null in column {name!r}")
@@ -128,14 +119,7 @@ class MultiLabelSampler(PlannedSampler):
     """Its method finds the `Indicators` in `data.classes.target`."""
 
     _sampling_type = "bypass"
-
-    def __sklearn_tags__(self) -> ResamplingTags:
-        tags = super().__sklearn_tags__()
-        tags.sampler_tags.class_labels = False
-        return tags
-
-    def _read_target(self, y: Any) -> Indicators:
-        return Indicators(y)
+    _read_target = Indicators
 
     def _targets(self, data: Dataset) -> dict[int, int]:
         self.sampling_strategy_ = self.sampling_strategy
@@ -212,10 +196,9 @@ def scumble(y: Any, *, per_row: bool = False) -> float | np.ndarray:
     array([0.2, 0. , 0. , 0. ])
     """
     y = Indicators(y)
-    ratios, sizes = y.ratios[y.matrix.indices], np.diff(y.matrix.indptr)
-    has_any, scores = sizes > 0, np.zeros(len(y))
-    starts, sizes = y.matrix.indptr[:-1][has_any], sizes[has_any]
-    ratios /= np.repeat(ratios[starts], sizes)  # so that equal ratios give exactly 0
-    geometric = np.exp(np.add.reduceat(np.log(ratios), starts) / sizes)
-    scores[has_any] = 1 - geometric / (np.add.reduceat(ratios, starts) / sizes)
+    sizes = np.maximum(y.matrix.sum(axis=1), 1)
+    geometric = np.exp(y.matrix @ np.log(y.ratios) / sizes)
+    arithmetic = np.maximum(y.matrix @ y.ratios / sizes, 1)  # so a row with no label scores 0
+    scores = 1 - geometric / arithmetic
+    scores[scores < 1e-12] = 0  # equal ratios leave only rounding
     return scores if per_row else float(scores.mean())

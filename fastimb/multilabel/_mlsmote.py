@@ -5,6 +5,7 @@ from numpy.random import RandomState
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from .._containers.recipes import Given
 from .._engine.draws import Seed
 from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
@@ -20,7 +21,7 @@ from ..plans import (
     SearchingSampler,
     with_parameters,
 )
-from ._indicators import Indicators, Labelled, MultiLabelSampler
+from ._indicators import Indicators, MultiLabelSampler
 
 
 def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomState) -> Plan:
@@ -37,7 +38,7 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
         chosen, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
         donors = {j: winning_voters(codes[neighbors], neighbors) for j, codes in categories.items()}
         voted = _majority_labels(y.matrix, np.column_stack([seeds, neighbors]))
-        parts.append(Labelled(Recipe(seeds, chosen, steps, donors=donors), 0, labels=voted))
+        parts.append(Given(Recipe(seeds, chosen, steps, donors=donors), 0, voted))
     return Plan([Everything(len(data)), *parts])
 
 
@@ -125,11 +126,11 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
         return {}
 
     def _to_grow(self, y: Indicators) -> dict[int, int]:
-        """The rows of each, by position."""
-        counts, labels = y.counts, y.rare
+        """For the position of each label to grow, the rows that it has and so gains."""
+        labels = y.rare
         if self.sampling_strategy != "auto":
             labels = sorted({place_among(y.names, name) for name in self.sampling_strategy})
         for label in labels:
-            if not counts[label]:
+            if not y.counts[label]:
                 raise ValueError(f"sampling_strategy names {y.names[label]!r}, which no row has.")
-        return {label: int(counts[label]) for label in labels}
+        return {label: int(y.counts[label]) for label in labels}

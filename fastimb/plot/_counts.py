@@ -4,9 +4,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._docs import documented
-from .._engine.threads import Workers
+from .._engine.targets import sizes_by_label
 from ._axes import PLOTTING, axes_or_new, plain
 
 _MOST_CLASSES = 30
@@ -31,10 +31,9 @@ def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> 
     >>> [int(bar.get_width()) for bar in ax.patches]
     [90, 10, 90, 90]
     """
-    series = {"before": _counts(y)}
+    series = {"before": (before := _counts(y))}
     if y_resampled is not None:
         series["after"] = _counts(y_resampled)
-    before = series["before"]
     labels = sorted({**before, **series.get("after", {})}, key=lambda label: -before.get(label, 0))
     ax, title = axes_or_new(ax), "class"
     if len(labels) > _MOST_CLASSES:
@@ -47,7 +46,7 @@ def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> 
         bars = ax.barh(places + offset, sizes, height, label=name)
         size = "small" if len(labels) * len(series) <= _MOST_CLASSES else "xx-small"
         ax.bar_label(bars, [f"{n:,}" for n in sizes], padding=2, fontsize=size)
-    ax.set_yticks(places, [plain(label) for label in labels])
+    ax.set_yticks(places, map(plain, labels))
     ax.set(xlabel="rows", ylabel=title, ylim=(len(labels) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.locator_params("x", nbins=5, integer=True)
@@ -60,7 +59,4 @@ def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> 
 
 
 def _counts(y: Any) -> Mapping[Any, int]:
-    if isinstance(y, Mapping):
-        return y
-    classes = as_labels(y).encode(Workers())
-    return dict(zip(classes.labels.tolist(), classes.counts.tolist(), strict=True))
+    return y if isinstance(y, Mapping) else sizes_by_label(classes_of(y))

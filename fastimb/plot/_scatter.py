@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from .._containers.frames import as_frame
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.parameters import whole
 from .._engine.threads import Workers
@@ -188,7 +189,7 @@ def _principal_plane(X: Any) -> tuple[Callable[[Any], Any], list[str]]:
 
 def _shared_codes(y: Any, y_resampled: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
     """The largest class of y gets code 0, so that smaller ones are drawn on top of it."""
-    old, new = (as_labels(labels).encode(Workers()) for labels in (y, y_resampled))
+    old, new = classes_of(y), classes_of(y_resampled)
     by_size = old.labels[np.argsort(-old.counts, kind="stable")]
     labels = list(dict.fromkeys(by_size.tolist() + new.labels.tolist()))
     old_codes, new_codes = (
@@ -209,7 +210,7 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
         block[np.isnan(block)] = np.nan
         for bits in block.view(np.uint64).T:
             state *= _MIX
-            state ^= (state >> np.uint64(32)) ^ bits
+            state ^= (state >> 32) ^ bits
 
     Workers().each(fill, len(out), _ROWS_PER_HASH)
     return out
@@ -228,12 +229,13 @@ def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np
         "repeated": (n_new - n_kept) * (n_old > 0),
         "original": n_kept,
     }
-    groups: dict[Any, np.ndarray] = {}
+    groups = {}
     for kind, count in counts.items():
         rows = np.repeat(first, count)  # an old row, unless it is synthetic
         held = codes[rows]
-        groups |= {(code, kind): rows[held == code] for code in np.flatnonzero(np.bincount(held))}
-    return {key: groups[key] for key in sorted(groups, key=lambda key: key[0])}
+        for code in np.flatnonzero(np.bincount(held)):
+            groups[code, kind] = rows[held == code]
+    return {key: groups[key] for key in sorted(groups, key=itemgetter(0))}
 
 
 def _style(kind: str, colour: str) -> dict[str, Any]:

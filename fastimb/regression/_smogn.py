@@ -13,7 +13,6 @@ from .._engine.draws import Draws, Positions, Seed
 from .._engine.limits import require_memory
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
-from .._engine.tags import ResamplingTags
 from ..exceptions import ParameterError
 from ..neighbors._direct import distances
 from ..plans import (
@@ -99,8 +98,9 @@ class _Bin:
             )
             moved, whole = steps * apart + unequal * (steps > 0.5), apart + unequal
             shares = np.divide(moved, whole, out=np.full(len(steps), 0.5), where=whole > 0)
-        target = Given(Recipe(bases, partners, shares))
-        return _WithTarget(Recipe(bases, partners, steps), self._code, target=target)
+        return Given(
+            Recipe(bases, partners, steps), self._code, Given(Recipe(bases, partners, shares))
+        )
 
     def jittered(self, bases: np.ndarray, shares: np.ndarray, generator: RandomState) -> Part:
         """The noise of each column, and of the target, is a share of its deviation in the bin."""
@@ -120,12 +120,7 @@ class _Bin:
         donors = generator.choice(self.members, count) if mixes else bases
         copied = Recipe(bases, donors=dict.fromkeys(self._categories, donors))
         return _Noisy(
-            copied,
-            self._code,
-            target=Given(target),
-            normals=normals,
-            shares=shares,
-            deviations=deviations,
+            copied, self._code, Given(target), normals=normals, shares=shares, deviations=deviations
         )
 
     def extent(self) -> float:
@@ -163,14 +158,7 @@ class _Bin:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithTarget(Given):
-    """New rows whose targets have a recipe of their own."""
-
-    target: Part
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Noisy(_WithTarget):
+class _Noisy(Given):
     """The noise is as large as the new rows, so it is made only for those that are asked for."""
 
     normals: Draws
@@ -280,11 +268,6 @@ class SMOGN(SearchingSampler):
             )
         perturbation = self.perturbation if self.kind == "smogn" else None
         return smogn(data, targets, search, perturbation, check_random_state(self.random_state))
-
-    def __sklearn_tags__(self) -> ResamplingTags:
-        tags = super().__sklearn_tags__()
-        tags.sampler_tags.class_labels = False
-        return tags
 
     def _read_target(self, y: Any) -> NumericTarget:
         return NumericTarget(y, self._binned)

@@ -3,9 +3,8 @@
 from typing import Any
 
 from .._containers.frames import as_frame
-from .._containers.frames.column import Column, Frame
-
-Block = dict[Any, Column]
+from .._containers.frames.column import Block as Block
+from .._containers.frames.column import Frame
 
 
 def open_table(table: Any) -> Frame:

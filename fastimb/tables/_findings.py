@@ -46,23 +46,26 @@ def find_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Rol
     """For a table in memory."""
     block = as_block(table)
     roles = assign_roles(block, target, sampler, keywords)
-    head = {name: block[name].take(slice(0, HEAD_ROWS)) for name in roles.candidates(ID)}
 
     def each_block(names: list[Any], function: Callable[..., Any], *more: Any) -> list[Any]:
         return [function(block, 0, *more)]
 
-    return with_findings(roles, sampler, block_length(block), head, each_block)
+    return with_findings(roles, sampler, block_length(block), block, each_block)
 
 
 def with_findings(
     roles: Roles, sampler: Any, n_rows: int, head: Block, each_block: Callable[..., Iterable[Any]]
 ) -> Roles:
-    """Find the ids and the vectors. `head` holds the first few rows of the candidates for ids.
+    """Find the ids and the vectors. `head` holds the candidates for ids, from the first row on.
 
     `each_block(names, function, *more)` gives `function(block, its first row, *more)` for the
     blocks of those columns, in order.
     """
-    ids = [name for name in head if is_named_like_id(name) or _may_count_rows(head[name], n_rows)]
+    ids = [
+        name
+        for name in roles.candidates(ID)
+        if is_named_like_id(name) or _may_count_rows(head[name], n_rows)
+    ]
     lists = roles.vectors + roles.candidates(VECTOR)
     blocks = list(each_block(ids + lists, _evidence, ids, lists, n_rows)) if ids or lists else []
     by_name, found, coordinates = dict(roles.by_name), [], 0
@@ -98,7 +101,8 @@ def _evidence(
 
 
 def _may_count_rows(column: Column, n_rows: int) -> bool:
-    """Whether these few cells could be part of a permutation of 0..n-1 or of 1..n."""
+    """Whether its first few cells could be part of a permutation of 0..n-1 or of 1..n."""
+    column = column.take(slice(0, HEAD_ROWS))
     if n_rows < _FEWEST_COUNTED or _total(column, n_rows) is None:
         return False
     return len(np.unique(column.cells.values)) == len(column)
@@ -158,8 +162,7 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
             if name in searched and not part and _is_flag(name, values, statistics):
                 flags[name] = values
     groups = one_hot_groups(flags)
-    for group in groups:
-        found.append(f"{in_words(group)} are one-hot")
+    found += [f"{in_words(group)} are one-hot" for group in groups]
     for rule in without_implied(dependencies(sample, roles), groups):
         groups.append(rule.columns)
         found.append(rule.text)
@@ -176,12 +179,10 @@ def _is_flag(name: Any, sample: np.ndarray, statistics: Statistics) -> bool:
 
 
 def _are_numbers(texts: np.ndarray) -> bool:
-    distinct, counts = np.unique(texts, return_counts=True)
-    levels = [text.decode(errors="replace") for text in distinct.tolist()]
-    is_number = np.array([_NUMBER.fullmatch(level) is not None for level in levels], bool)
-    if is_number.sum() < _FEWEST_NUMBERS or counts[is_number].sum() < _LEAST_NUMBERS * len(texts):
+    cells = (text.decode(errors="replace") for text in texts.tolist())
+    numbers = list(filter(_NUMBER.fullmatch, cells))
+    if len(set(numbers)) < _FEWEST_NUMBERS or len(numbers) < _LEAST_NUMBERS * len(texts):
         return False
-    numbers = [level for level, passes in zip(levels, is_number, strict=True) if passes]
-    lengths = {len(level) if level.isdigit() else 0 for level in numbers}
+    lengths = {len(cell) if cell.isdigit() else 0 for cell in numbers}
     is_fixed_width = len(lengths) == 1 and min(lengths) >= _SHORTEST_CODE
     return not (is_fixed_width or any(map(_CODE.fullmatch, numbers)))

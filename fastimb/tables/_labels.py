@@ -1,5 +1,6 @@
 """Labels that would silently spoil a table: two spellings of one, strays, a class cleaned away."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 from unicodedata import normalize
@@ -18,14 +19,14 @@ _MOST_TYPOS = 5  # rows, which make a stray of a second spelling whatever the si
 
 def respellings(labels: Iterable[Any]) -> dict[str, str]:
     """Where one text is stored in several Unicode forms, each form but one and that one."""
-    forms: dict[str, list[str]] = {}
+    forms = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
-            forms.setdefault(normalize("NFC", label), []).append(label)
-    spellings: dict[str, str] = {}
+            forms[normalize("NFC", label)].append(label)
+    spellings = {}
     for text, same in forms.items():
-        same.remove(chosen := text if text in same else min(same))
-        spellings |= dict.fromkeys(same, chosen)
+        chosen = text if text in same else min(same)
+        spellings.update({form: chosen for form in same if form != chosen})
     return spellings
 
 

@@ -12,6 +12,7 @@ from .._docs import documented
 from .._engine.notices import collected
 from .._engine.parameters import FLAG, naming_old_keywords
 from .._engine.plan import Recipe
+from .._engine.targets import sizes_by_label
 from .._sampler import weighs
 from ._blocks import Block, as_block, open_table
 from ._findings import find_roles
@@ -19,6 +20,7 @@ from ._fitting import checked_sampler, fit_table
 from ._lineage import Added, lineage_of
 from ._realism import Realism, realism_of
 from ._roles import CARRY, CATEGORY, NUMBER, TARGET, VECTOR, WITHIN, Keywords, Roles
+from ._sample import plain_values
 
 _SUMMARY_WIDTH = 100
 
@@ -187,9 +189,10 @@ class Resampled:
         data = made.native.copy(deep=False) if has_index(made.native) else made.native
         self.data = added.to(data, plan, slice(0, len(plan)))
         self.roles, self.found = dict(roles.by_name), self._rows.found
-        labels = classes.labels.tolist()
-        self.counts_before = dict(zip(labels, classes.counts.tolist(), strict=True))
-        self.counts_after = dict(zip(labels, plan.counts(classes).tolist(), strict=True))
+        self.counts_before = sizes_by_label(classes)
+        self.counts_after = dict(
+            zip(self.counts_before, plan.counts(classes).tolist(), strict=True)
+        )
 
     @cached_property
     def lineage(self) -> Any:
@@ -248,21 +251,23 @@ class Resampled:
             rows.append((str(label), f"{count:,}", f"{self.counts_after[label]:,}"))
         left, right = max(len(row[0]) for row in rows), len(f"{max(before, after, 10**4):,}") + 2
         lines = [head, "", *(f"{a:<{left}}{b:>{right}}{c:>{right}}" for a, b, c in rows), ""]
-        entries = [
-            (role, ", ".join(map(str, names)))
+        columns = {
+            role: self._roles.named(role)
             for role in (TARGET, NUMBER, VECTOR, CATEGORY, WITHIN, CARRY)
-            if (names := self._roles.named(role))
-        ]
-        if self._roles.together:
-            entries.append(("together", ", ".join(map(str, self._roles.together))))
+        }
+        columns["together"] = self._roles.together
+        entries = [(role, ", ".join(map(str, names))) for role, names in columns.items() if names]
         entries += [("found", text) for text in self.found]
-        for title, text in entries + [("warning", text) for text in self.warnings]:
-            indents = {"initial_indent": f"{title:<10}", "subsequent_indent": " " * 10}
-            lines.append(fill(text, _SUMMARY_WIDTH, **indents))  # type: ignore[arg-type]
+        entries += [("warning", text) for text in self.warnings]
+        for title, text in entries:
+            lines.append(
+                fill(
+                    text, _SUMMARY_WIDTH, initial_indent=f"{title:<10}", subsequent_indent=" " * 10
+                )
+            )
         return "\n".join(lines)
 
-    def __repr__(self) -> str:
-        return self.summary()
+    __repr__ = summary
 
     @property
     def _new_rows(self) -> int:
@@ -278,19 +283,13 @@ def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> in
         if ids is not None:
             rows = np.flatnonzero(~is_copy)
             for name in roles.numbers + roles.categories + roles.vectors:
-                same = _same_levels if roles.by_name[name] == CATEGORY else _same_numbers
-                rows = rows[same(made[name].take(rows), source[name].take(ids[rows]))]
+                rows = rows[_are_equal(made[name].take(rows), source[name].take(ids[rows]))]
             is_copy[rows] = True
     return int(is_copy.sum())
 
 
-def _same_numbers(left: Column, right: Column) -> np.ndarray:
-    same = left.cells.values == right.cells.values
-    absent, also_absent = np.isnan(left.floats()), np.isnan(right.floats())
-    same = np.where(absent | also_absent, absent & also_absent, same)
+def _are_equal(left: Column, right: Column) -> np.ndarray:
+    """By row. Two missing values are equal."""
+    ours, theirs = plain_values(left), plain_values(right)
+    same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
     return same if same.ndim == 1 else same.all(axis=1)
-
-
-def _same_levels(left: Column, right: Column) -> np.ndarray:
-    codes = left.joined([left, right]).levels.codes
-    return codes[: len(left)] == codes[len(left) :]

@@ -79,6 +79,9 @@ class Roles:
         self.numbers, self.vectors = self.named(NUMBER), self.named(VECTOR)
         self.categories = self.named(CATEGORY)
         self.searched = self.named(NUMBER, VECTOR, CATEGORY)  # which a sampler's recipes count
+        self.category_places = [
+            j for j, name in enumerate(self.searched) if self.by_name[name] == CATEGORY
+        ]
         self.n_numbers = len(self.numbers) + self.coordinates
 
     @property
@@ -181,7 +184,7 @@ def _members(block: Block, together: Any) -> list[Any]:
 def _refuse_clashes(name: Any, column: Column, said: set[str]) -> None:
     if "target" in said and len(said) > 1:
         raise ValueError(f"{name!r} is the target, so leave it out of {min(said - {'target'})}.")
-    rivals = list(filter(said.__contains__, ["carry", "categorical", "vectors", "numbers"]))
+    rivals = [key for key in ("carry", "categorical", "vectors", "numbers") if key in said]
     if len(rivals) > 1 and rivals[0] != "vectors":
         raise ValueError(f"{name!r} is in both {rivals[0]} and {rivals[1]}. Choose one.")
     if "within" in said and column.kind is Kind.OTHER:
@@ -198,8 +201,9 @@ def adapted(sampler: Any, roles: Roles) -> Any:
     """A clone to fit. SMOTENC is told of every category, by its place among those searched."""
     if not hasattr(sampler, "get_params"):
         return sampler
-    places = [j for j, name in enumerate(roles.searched) if roles.by_name[name] == CATEGORY]
-    return clone(sampler).set_params(**dict.fromkeys(_category_parameters(sampler), places))
+    return clone(sampler).set_params(
+        **dict.fromkeys(_category_parameters(sampler), roles.category_places)
+    )
 
 
 def _category_parameters(sampler: Any) -> dict[str, Any]:
@@ -245,10 +249,9 @@ def require_columns(block: Block, names: Any, parameter: str) -> list[Any]:
         if name not in block:
             known = {str(other).lower(): repr(other) for other in block}
             near = get_close_matches(str(name).lower(), known)
-            hint = f"Did you mean {' or '.join(known[other] for other in near)}?"
-            if not near:
-                hint = ", ".join(list(known.values())[:_MOST_NAMES_LISTED])
-                hint = f"It has {hint}{', ...' if len(known) > _MOST_NAMES_LISTED else '.'}"
+            hint = f"It has {in_words(list(known.values()) or ['no columns'])}."
+            if near:
+                hint = f"Did you mean {' or '.join(known[other] for other in near)}?"
             raise ParameterError(
                 f"{parameter} names {name!r}, but the table has no such column. {hint}"
             )

@@ -18,7 +18,7 @@ from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers
 from ._blocks import Block, as_block, block_length
 from ._encoder import Encoder, encoder_of
-from ._roles import CATEGORY, Roles
+from ._roles import Roles
 
 _CELL_BYTES = 8  # roughly
 
@@ -63,10 +63,8 @@ class EncodedRows(Rows):
         )
 
     def layout_for(self, plan: Plan) -> Layout:
-        for recipe in first_recipes(plan):
-            if recipe.moves or recipe.donors:
-                return self.encoder()
-        return Layout()
+        reads_values = any(recipe.moves or recipe.donors for recipe in first_recipes(plan))
+        return self.encoder() if reads_values else Layout()
 
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
         if not self.names:
@@ -105,7 +103,7 @@ class EncodedRows(Rows):
         return self.encoder().codes(self.gather(None, [name]), name)
 
     def declared_categories(self) -> list[int]:
-        return [j for j, name in enumerate(self.names) if self.roles.by_name[name] == CATEGORY]
+        return self.roles.category_places
 
 
 class TableRows(EncodedRows):

@@ -1,7 +1,7 @@
 """Rules between columns that a sample of real rows keeps, and those that new rows break."""
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -198,7 +198,7 @@ def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
         joined = [group for group in apart if not set(group).isdisjoint(columns)]
         place = apart.index(joined[0]) if joined else len(apart)
         apart = [group for group in apart if group not in joined]
-        apart.insert(place, list(dict.fromkeys(n for g in [*joined, columns] for n in g)))
+        apart.insert(place, list(dict.fromkeys(chain(*joined, columns))))
     return apart
 
 

@@ -43,7 +43,9 @@ def plain_values(column: Column) -> np.ndarray:
     if values.dtype.kind == "f" or column.places:
         return column.floats()
     values = values.astype(np.int64)
-    return values if null is None else np.where(null, _NULL_INTEGER, values)
+    if null is not None:
+        values[null] = _NULL_INTEGER
+    return values
 
 
 def present(values: np.ndarray) -> np.ndarray:

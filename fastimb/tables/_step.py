@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -6,11 +7,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from .._containers.frames import has_index
 from .._docs import documented
-from .._engine.parameters import naming_old_keywords
 from .._engine.plan import Plan
 from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
-from .._sampler import weighs
+from .._sampler import weighs, with_parameters
+from ..base import record_features
 from ._blocks import open_table
 from ._findings import find_roles
 from ._fitting import checked_sampler, fit_table
@@ -19,6 +20,7 @@ from ._roles import NO_TARGET, Keywords
 
 
 @documented(TABLE_PARAMETERS)
+@with_parameters
 class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     """`fastimb.resample` as a step of a `fastimb.pipeline.Pipeline`.
 
@@ -51,29 +53,14 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     ((60, 3), 30)
     """
 
-    numbers: Iterable[Any] | None = None  # which pickles of 0.2 lack
-
-    @naming_old_keywords
-    def __init__(
-        self,
-        sampler: Any = None,
-        *,
-        carry: Iterable[Any] | None = None,
-        categorical: Iterable[Any] | None = None,
-        together: Iterable[Iterable[Any]] | None = None,
-        within: Iterable[Any] | None = None,
-        vectors: Iterable[Any] | None = None,
-        numbers: Iterable[Any] | None = None,
-        scale: str | None = "standard",
-    ) -> None:
-        self.sampler = sampler
-        self.carry = carry
-        self.categorical = categorical
-        self.together = together
-        self.within = within
-        self.vectors = vectors
-        self.numbers = numbers
-        self.scale = scale
+    sampler: Any = field(default=None, kw_only=False)
+    carry: Iterable[Any] | None = None
+    categorical: Iterable[Any] | None = None
+    together: Iterable[Iterable[Any]] | None = None
+    within: Iterable[Any] | None = None
+    vectors: Iterable[Any] | None = None
+    numbers: Iterable[Any] | None = None
+    scale: str | None = "standard"
 
     @property
     def weighs(self) -> bool:
@@ -96,14 +83,11 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
 
     def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
         sampler, source = checked_sampler(self.sampler), open_table(X)
-        named = (self.carry, self.categorical, self.together, self.within, self.vectors)
-        roles = find_roles(source, NO_TARGET, sampler, Keywords(*named, self.numbers, self.scale))
+        keywords = Keywords(**{name: getattr(self, name) for name in Keywords.__annotations__})
+        roles = find_roles(source, NO_TARGET, sampler, keywords)
         self.sampler_, plan, classes, rows, made, labels = fit_table(source, y, roles, sampler)
         self.roles_, self.found_ = dict(roles.by_name), rows.found
-        self.n_features_in_ = len(source.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in source.names):
-            self.feature_names_in_ = np.array(source.names, object)
+        record_features(self, len(source.names), source.names)
         y = labels.make(plan, slice(0, len(plan)), classes, Workers(1))
         if has_index(made.native) and has_index(y):
             y.index = made.native.index

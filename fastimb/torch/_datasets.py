@@ -13,15 +13,15 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 from torch.utils.data import Dataset
 
+from .._containers.labels import classes_of
 from .._docs import OVER_SAMPLING, SAMPLING, documented
-from .._engine.classes import encode_labels
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.parameters import SEED, whole
 from .._engine.plan import Plan
 from .._engine.targets import OVER, resolve_targets
 from .._engine.threads import Workers
 from ..augment._containers import is_tensor, untensored
-from ..augment._sampler import AUGMENTER, AUGMENTING, Schedule, SeededAugmenter
+from ..augment._sampler import AUGMENTER, AUGMENTING, Schedule
 from ..exceptions import ParameterError
 from ..over_sampling import ADASYN, SMOTE
 from ..plans import Interpolated
@@ -93,26 +93,25 @@ class AugmentedDataset(_EpochDataset):
         AUGMENTER.check("AugmentedDataset's augmenter", augmenter)
         SEED.check("AugmentedDataset's random_state", random_state)
         dataset_size(dataset)
-        self._dataset, self._augment = dataset, SeededAugmenter(augmenter)
-        self._classes = encode_labels(row_labels(dataset, labels), Workers(1))
+        self._dataset = dataset
+        self._classes = classes_of(row_labels(dataset, labels))
         targets = resolve_targets(sampling_strategy, OVER, self._classes)
-        self._schedule = Schedule(self._classes, targets, random_state)
+        self._schedule = Schedule(self._classes, targets, augmenter, random_state)
         super().__init__(len(self._schedule))
 
     def get_labels(self) -> np.ndarray:
         """The class of each row, which is the same in every epoch."""
-        return self._classes.labels[self._schedule.copies().codes(self._classes)]
+        return self._classes.labels[self._schedule.codes(self._classes)]
 
     def __getitem__(self, index: int) -> Any:
-        position, epoch = self._position(index), int(self._epoch)
+        if (position := self._position(index)) < len(self._classes.codes):
+            return self._dataset[position]
+        epoch = int(self._epoch)
         row = self._dataset[self._schedule.original(position, epoch)]
-        if position < self._schedule.n_originals:
-            return row
-        seed = self._schedule.seed(position, epoch)
         if not isinstance(row, tuple | list):
-            return self._augment(row, seed)
+            return self._schedule.altered(row, position, epoch)
         rebuild = getattr(row, "_make", type(row))  # a named tuple stays one
-        return rebuild([self._augment(row[0], seed), *row[1:]])
+        return rebuild([self._schedule.altered(row[0], position, epoch), *row[1:]])
 
 
 class OverSampledDataset(_EpochDataset):

@@ -7,9 +7,7 @@ import numpy as np
 import torch
 from torch.utils.data import ConcatDataset, Dataset, IterableDataset, Subset, TensorDataset
 
-from .._containers.labels import as_labels
-from .._engine.classes import encode_labels
-from .._engine.threads import Workers
+from .._containers.labels import as_labels, classes_of
 from ..augment._containers import is_tensor, untensored
 
 _ADVICE = "Pass labels=, with one label for each row."
@@ -68,7 +66,7 @@ def _own_labels(dataset: Any) -> Any:
         return stored
     # A few rows of each class show what becomes of the labels. Only if they belie it are all read.
     stored = label_vector(stored)
-    codes = encode_labels(stored, Workers(1)).codes
+    codes = classes_of(stored).codes
     firsts = np.unique(codes, return_index=True)[1]
     probes = np.r_[firsts, np.linspace(0, len(stored) - 1, _PROBES, dtype=int)]
     with torch.random.fork_rng(devices=[]):  # a random transform must not move the sampler's seed

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch.utils.data import Sampler
 
-from .._engine.classes import encode_labels
-from .._engine.parameters import NONE, Rule, number, whole
-from .._engine.threads import Workers, spans
+from .._containers.labels import classes_of
+from .._engine.parameters import FUNCTION, NONE, number, whole
+from .._engine.threads import spans
 from ..exceptions import ParameterError
 from ._labels import dataset_size, label_vector, row_labels, row_numbers
 
@@ -78,7 +78,7 @@ class ImbalancedDatasetSampler(Sampler[int]):
         world_size: int | None = None,
     ) -> None:
         (NONE | whole(1)).check("num_samples", num_samples)
-        (NONE | Rule("a function", callable)).check("callback_get_label", callback_get_label)
+        (NONE | FUNCTION).check("callback_get_label", callback_get_label)
         number(0, 1).check("exponent", exponent)
         (NONE | whole(0)).check("seed", seed)
         self._rank, self._world_size = _checked_ranks(rank, world_size, seed)
@@ -141,7 +141,7 @@ def _grouped(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         counts = np.bincount(labels.astype(np.intp, copy=False))
         distinct, sizes = np.flatnonzero(counts), counts[counts > 0]
     else:
-        classes = encode_labels(labels, Workers(1))
+        classes = classes_of(labels)
         codes, distinct, sizes = classes.codes, classes.labels, classes.counts
     return distinct, sizes, np.argsort(codes, kind="stable")
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from .._engine.draws import MOST_HELD, Seed, reseed
-from .._engine.parameters import NONE, Rule, having, number
+from .._engine.parameters import NONE, SHARE, Rule, having
 from .._engine.tags import ResamplingTags
 from .._engine.threads import spans
 from ..plans import Dataset, Kept, Needs, Plan, PlannedSampler, Workload, with_parameters
@@ -151,7 +151,7 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
     streams = True
     weighs = True
     _rules = {
-        "rate": Rule("above 0 and at most 1", lambda rate: number(0, 1).accepts(rate) and rate > 0),
+        "rate": SHARE,
         "pilot": NONE
         | having("get_params", "fit", "predict_proba")
         | Rule("a column", lambda c: isinstance(c, str | Integral) and not isinstance(c, bool)),

@@ -371,6 +371,7 @@ def test_estimator_that_reads_categories_and_nulls_gets_them():
         ({"cv": [(np.arange(200), np.arange(100, 300))]}, "among its training rows"),
         ({"cv": [(np.flatnonzero(y), np.flatnonzero(y == 0))]}, "fewer than two classes"),
         ({"carry": ["id"]}, "must be a data frame"),
+        ({"time": "placed"}, "such as time and carry name columns, so X must be a data frame"),
     ],
 )
 def test_mistakes_are_named(change, message):

@@ -12,6 +12,7 @@ import numpy as np
 from ..._engine.classes import is_missing
 from ..._engine.draws import Positions
 from ..._engine.threads import spans
+from ..recipes import float_for
 
 # Below this, a decimal's digits go in an int64 with room to extrapolate.
 _NARROW_DIGITS = 1 << 59
@@ -33,6 +34,9 @@ class Kind(Enum):
     @property
     def interpolates(self) -> bool:
         return self in (Kind.NUMBER, Kind.DECIMAL, Kind.TIME)
+
+
+PLAIN_KINDS = (Kind.NUMBER, Kind.FLAG)  # those that a NumPy array holds as they are
 
 
 class Cells(NamedTuple):
@@ -217,9 +221,7 @@ class Frame(ABC):
 
 def float_type(columns: Iterable[Column]) -> np.dtype:
     """The type that the columns would have as one array, made float as any array is."""
-    common = np.result_type(np.bool_, *{column.cells.values.dtype for column in columns})
-    narrow = common.kind == "f" and common.itemsize <= 4
-    return np.dtype(np.float32 if narrow else np.float64)
+    return float_for(np.result_type(np.bool_, *{column.cells.values.dtype for column in columns}))
 
 
 def packed(
