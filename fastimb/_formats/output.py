@@ -84,7 +84,9 @@ class FileSink:
         if self._by:
             hive.check_keys(self._schema, self._by)
         source, book = table.source, table.codebook
-        is_changed = self._by or table.job.shuffle or book.chosen != book.found
+        is_changed = (
+            self._by or table.job.shuffle or table.job.only_new or book.chosen != book.found
+        )
         if isinstance(source, ParquetInput) and self._form.name == "parquet" and not is_changed:
             writer, self._copied = ParquetWriter(self._schema, self._form.codec), row_groups(source)
             table.splices = source.is_verbatim and source.rereads and writer.can_splice(source)

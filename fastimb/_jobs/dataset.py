@@ -42,6 +42,12 @@ class StoredSearch(Search):
         threads = self.limits.runner.threads or self.data.workers.count
         return Question(self.k, self.algorithm if self.is_exact else "auto", self.device, threads)
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its points are nothing but scaled float32 columns."""
+        is_plain = self.points == self.data.rows.points and self.metric != "cosine"
+        return is_plain and self.data.rows.is_narrow and not self.data.groups
+
     def among(self, ids: np.ndarray) -> StoredPool:
         return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
 

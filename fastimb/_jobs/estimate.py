@@ -41,7 +41,7 @@ class Estimate:
         self.table, job, source, sampler = table, table.job, table.source, table.sampler
         self.stated = _stated(table, pages=False)
         self.counts = self.stated.counts  # of the output, by class; a guess unless it `is_exact`
-        self.growing = np.flatnonzero(self.counts > table.classes.counts)
+        self.grows = self.counts > table.classes.counts
         if job.unattended and not hasattr(sampler, "on_small_class"):  # or it tells of them itself
             _warn_of_strays(table.classes, self.counts)
         self.why_in_memory, self.approximates = why_in_memory(sampler), approximates(sampler)
@@ -62,7 +62,8 @@ class Estimate:
             ways += self._streaming(more, marks)
         self._choose(ways, smallest.working)
         # A search may take what only writing holds.
-        self.spare_bytes = int(footer + marks * (self.stores_all and not self.paged_bytes))
+        spare = marks * (not self.paged_bytes) if self.stores_all else source.reader_bytes
+        self.spare_bytes = int(footer + spare)
 
     def _choose(self, ways: list[_Way], working: int) -> None:
         """The first way that fits. It is paged only if that leaves more room for blocks."""
@@ -83,8 +84,13 @@ class Estimate:
 
     def _streaming(self, more: float, marks: float) -> Iterator[_Way]:
         table, source, classes = self.table, self.table.source, self.table.classes
-        n_growing, reader = classes.counts[self.growing].sum(), source.reader_bytes
-        can_cache = self.stated.reads_only_growing and 0 < 2 * n_growing <= source.n_rows
+        n_growing, reader = classes.counts[self.grows].sum(), source.reader_bytes
+        # A search meets the other rows in order, so the source will do. Categories are counted a
+        # column at a time, which would take a pass for each.
+        searches = isinstance(table.sampler, SearchingSampler) and not table.roles.categories
+        grows_only = getattr(table.sampler, "_sampling_type", None) == OVER
+        is_enough = self.stated.reads_only_growing or (searches and grows_only)
+        can_cache = is_enough and 0 < 2 * n_growing <= source.n_rows
         if callable(getattr(table.sampler, "sampling_strategy", None)):  # it is given every label
             more, can_cache = more + source.n_rows * classes.labels.itemsize, False
         codes = classes.codes.nbytes
@@ -92,7 +98,7 @@ class Estimate:
         least = more + _stated(table, pages=True).held_bytes if table.runner.pager else inf
         if can_cache and source.rereads and not table.job.realism:
             # It reads while it writes, and its threads' allocators keep as much again.
-            ids = id_bytes(source.n_rows) * n_growing
+            ids = id_bytes(source.n_rows) * n_growing + marks * (not self.stated.reads_only_growing)
             yield _Way(True, False, MAPPED_BYTES + 2 * reader + least, 2 * reader + held + ids)
         # Loading is over before a method holds anything but the codes.
         yield _Way(True, True, MAPPED_BYTES + max(reader, least), max(reader + codes, held + marks))
@@ -108,16 +114,17 @@ class Estimate:
 
     def scratch_rows(self, outputs: int = 0) -> np.ndarray:
         """By class, for a job in one process that also keeps its output this many times."""
-        counts = self.table.classes.counts
-        kept = counts * (self.streams if self.stores_all else self.counts > counts)
+        kept = self.table.classes.counts * (self.streams if self.stores_all else self.grows)
         is_enlarged = self.streams and len(steps_of(self.table.sampler)) > 1
         return kept + self.counts * (outputs + is_enlarged)
 
     def partition_bytes(self) -> int:
-        """The scratch space that partitioning the rows can use: twice their points and ranks."""
-        roles, searches = self.table.roles, isinstance(self.table.sampler, SearchingSampler)
-        words = roles.n_numbers + len(roles.categories) + 2  # with a rank and a group
-        return 2 * 8 * words * int(self.scratch_rows().sum()) * searches
+        """The scratch space that partitioning the rows can use: twice their points and places."""
+        table, roles = self.table, self.table.roles
+        words = roles.n_numbers / (1 + table.is_narrow) + len(roles.categories)
+        n_rows = self.scratch_rows().sum()
+        n_rows = n_rows if self.stated.reads_only_growing else max(n_rows, table.source.n_rows)
+        return int(2 * 8 * (words + 2) * n_rows) * isinstance(table.sampler, SearchingSampler)
 
 
 def _warn_of_strays(classes: Classes, after: np.ndarray) -> None:

@@ -36,6 +36,7 @@ from .request import Job, fitted_to
 
 _BLOCK_BYTES = 1 << 23  # of whole rows, of which only a few columns are read
 _SPLIT_BYTES = 1 << 25
+_NARROW = ("float", "halffloat", "int8", "uint8", "int16", "uint16", "bool")  # float32 holds them
 
 
 class FirstPass:
@@ -61,6 +62,9 @@ class FirstPass:
             n_rows, head = source.n_rows, self._head()
             self.roles = with_findings(self.roles, job.sampler, n_rows, head, self._each_block)
 
+        searched = self.roles.searched
+        is_narrow = all(str(source.schema.field(name).type) in _NARROW for name in searched)
+        self.is_narrow = is_narrow and searched == self.roles.numbers and bool(self.roles.scale)
         self.schema = self.dictionaries.widened(source.schema)  # of the output
         if any(self.added):
             self.schema = self.added.to(self.schema.empty_table()).schema

@@ -92,7 +92,7 @@ def _stored(estimate: Estimate, sizes: Sizes) -> StoredRows:
             if not source.is_kept:
                 require_same(store.each_block(table.codebook.encode), classes.codes)
         return StoredRows(store, len(classes.codes))
-    store = GrowingCache(table, sizes, classes.members_of(estimate.growing.tolist()))
+    store = GrowingCache(table, sizes, estimate.grows)
     rows = StoredRows(store, len(classes.codes))
     if tags_of(table.sampler).input_tags.allow_nan:  # so it reads no values
         deque(store.in_order(), 0)

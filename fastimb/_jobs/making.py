@@ -15,7 +15,7 @@ from ..tables._encoder import Encoder
 from ..tables._lineage import Added
 from ..tables._rows import rows_from
 from .contract import Handle
-from .store import Block, Store
+from .store import Block, GrowingCache, Store
 
 Made = tuple[int, Handle]  # a block of output, after its number of rows
 Cut = tuple[slice, tuple[int, int]]  # of a part, and the least and greatest id that it reads
@@ -41,6 +41,7 @@ class Maker:
             else:
                 parents, cuts = self._parents(part)
                 yield from runner.each(partial(self._make, shared, parents), cuts, at_once)
+        self.store.finish()
 
     def _pieces(self) -> Iterator[tuple[Block, slice]]:
         """The store's own blocks, unless they are too large."""
@@ -61,10 +62,10 @@ class Maker:
         """Where to read a part's parents, and how to cut it."""
         store, n_rows = self.store, len(self.classes.codes)
         cuts = list(store.cuts(len(part), lambda at: part.recipe(at).parents()))
-        if store.ids is not None:  # it holds little else
-            return store, [(cut, (store.ids[0], store.ids[-1])) for cut in cuts]
         # New rows' parents are scattered, so drawing each recipe would not narrow its range.
         known = list(filter(len, part.parents() or ())) if part.is_new else []
+        if isinstance(store, GrowingCache) and known and not any(map(store.lacks, known)):
+            return store, [(cut, (store.ids[0], store.ids[-1])) for cut in cuts]
         is_read, ranges = self.classes.marks(False), []
         for read in [known] if known else (part.recipe(cut).parents() for cut in cuts):
             for ids in read:
@@ -73,7 +74,8 @@ class Maker:
         if known:
             ranges *= len(cuts)
         passes = np.diff(ranges).sum() / n_rows
-        if passes > _MOST_PASSES and 2 * np.count_nonzero(is_read) <= n_rows:
+        is_faster = passes > _MOST_PASSES and 2 * np.count_nonzero(is_read) <= n_rows
+        if is_faster or isinstance(store, GrowingCache):
             store = store.narrowed(self.classes.rows_where(is_read.__getitem__), self.names)
         return store, list(zip(cuts, ranges, strict=True))
 

@@ -56,7 +56,7 @@ class StoredRows(EncodedRows):
 
     def __init__(self, store: Store, count: int, encoder: Encoder | None = None) -> None:
         super().__init__(count, store.table.roles, encoder)
-        self._store, self.runner = store, store.runner
+        self._store, self.runner, self.is_narrow = store, store.runner, store.table.is_narrow
 
     @cached_property
     def _shared_encoder(self) -> Handle:
@@ -87,10 +87,12 @@ class StoredRows(EncodedRows):
                 f"distinct values or more. {advice} more memory."
             )
 
+    def unencoded(self, ids: np.ndarray) -> tuple[Handle, Handle]:
+        """The searched columns of these rows, and the encoder."""
+        return self._store.take(ids, self.names), self._shared_encoder
+
     def points(self, ids: np.ndarray) -> Handle:
-        return self.runner.call(
-            Encoder.points, self._shared_encoder, self._store.take(ids, self.names)
-        )
+        return self.runner.call(Encoder.points, *reversed(self.unencoded(ids)))
 
     def mixed_points(self, ids: np.ndarray, columns: list[int], *more: Any) -> Handle:
         return self.runner.call(mixed_points, self._numbers(ids, columns), *more)

@@ -1,8 +1,9 @@
 """A table kept as blocks by a runner, and the reading of any rows from it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
-from itertools import tee
+from itertools import chain, tee
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +17,6 @@ from .first_pass import FirstPass
 from .local import Threads
 from .plain import evened, joined, runs, varying_bytes
 
-_BITS_PER_ID = 32
 _STEPS = 4  # of the byte that stands for a row's width, each time that the width doubles
 _WIDTHS = 2.0 ** (np.arange(256) / _STEPS)
 
@@ -93,11 +93,8 @@ class Store:
 
         def piece(number: int) -> Handle:
             table, start, n_rows, _ = self.blocks[number]
-            own = places[edges[number] : edges[number + 1]] - start
-            if _BITS_PER_ID * len(own) <= n_rows:
-                return call(_picked, table, names, own, 0)
-            mask = np.zeros(n_rows, bool)  # which is the less to send
-            mask[own] = True
+            mask = np.zeros(n_rows, bool)  # whose bits are little to send
+            mask[places[edges[number] : edges[number + 1]] - start] = True
             return call(_masked, table, names, np.packbits(mask))
 
         numbers = np.flatnonzero(np.diff(edges))
@@ -110,6 +107,9 @@ class Store:
         first, last = np.searchsorted(self._starts, self._places(np.array([least, most])), "right")
         blocks = self.blocks[first - 1 : last]
         return call(joined, *(call(_picked, b.handle, names, places, b.start) for b in blocks))
+
+    def finish(self) -> None:
+        """Once nothing more will be read."""
 
     def narrowed(self, ids: np.ndarray, names: list[str]) -> "Store":
         """A copy of these ascending rows, side by side."""
@@ -129,36 +129,57 @@ class GrowingCache(Store):
     """Only the classes that grow, in this process. Other rows are read from the source again."""
 
     ids: np.ndarray
+    # A pass that `take` left off, so that a pool's blocks are all read in one.
+    _paused: tuple[list[str], Block, Iterator[Block]] | None = None
+
+    def __init__(self, table: FirstPass, sizes: Sizes, grows: np.ndarray) -> None:
+        super().__init__(table, sizes, table.classes.members_of(np.flatnonzero(grows).tolist()))
+        self._grows = grows  # by class
 
     def in_order(self) -> Iterator[Block]:
         """The first time, this also fills the cache."""
         source, block_bytes, is_first = self.table.source, self.sizes.stored_bytes, not self.blocks
-        pending, n_bytes = [], 0
+        pending, n_bytes, self._paused = [], 0, None
         with Threads() as threads:
-            for block in threads.ahead(self._read()):
+            for block in threads.ahead(_numbered(self.table.read(self.sizes))):
                 yield block
                 if is_first:
-                    done = block.start + block.n_rows
-                    low, high = self._places(np.array([block.start, done]))
-                    pending.append(block.handle.take(self.ids[low:high] - block.start))
+                    pending.append(
+                        _picked(block.handle, source.schema.names, self.ids, block.start)
+                    )
                     n_bytes += pending[-1].nbytes
-                    self.table.job.progress.reach(done, source.n_rows)
-                    if n_bytes >= block_bytes or done == len(self.table.classes.codes):
+                    self.table.job.progress.reach(done := block.start + block.n_rows, source.n_rows)
+                    if n_bytes >= block_bytes or done == source.n_rows:
                         self.add(self.runner.keep(evened(pending, block_bytes)))
                         pending, n_bytes = [], 0
 
-    def _read(self) -> Iterator[Block]:
-        start = 0
-        for rows in self.table.read(self.sizes):
-            yield Block(rows, start, len(rows), rows.get_total_buffer_size())
-            start += len(rows)
+    def lacks(self, ids: np.ndarray) -> bool:
+        return not self._grows[self.table.classes.codes[ids]].all()
 
     def take(self, ids: np.ndarray, names: list[str]) -> Handle:
-        if (self.ids.take(self._places(ids), mode="clip") == ids).all():
+        if not self.lacks(ids) or (ids[1:] <= ids[:-1]).any():
             return super().take(ids, names)
-        distinct, order = np.unique(ids, return_inverse=True)
-        pieces = (_picked(block.handle, names, distinct, block.start) for block in self.in_order())
-        return joined(*pieces).take(order)
+        read, pieces = [*{*names, self.table.roles.target}], []
+        if not self._paused or self._paused[0] != read or self._paused[1].start > ids[0]:
+            blocks = _numbered(self.table.read(self.sizes, read))
+            self._paused = read, next(blocks), blocks
+        _, last, blocks = self._paused
+        for block in chain([last], blocks):
+            pieces.append(_picked(block.handle, names, ids, block.start))
+            if block.start + block.n_rows > ids[-1]:
+                break
+        self._paused = read, block, blocks
+        return joined(*pieces)
+
+    def finish(self) -> None:
+        """Only a pass that has ended tells whether the source changed."""
+        deque(self._paused[2] if self._paused else (), 0)
+
+
+def _numbered(tables: Iterable[pa.Table], start: int = 0) -> Iterator[Block]:
+    for rows in tables:
+        yield Block(rows, start, len(rows), rows.get_total_buffer_size())
+        start += len(rows)
 
 
 def _measure(block: pa.Table, searched: list[str]) -> tuple[int, int, int, np.ndarray | None]:
@@ -176,7 +197,7 @@ def _places_among(held: np.ndarray, ids: np.ndarray) -> np.ndarray:
 
 def _picked(block: pa.Table, names: list[str], places: np.ndarray, start: int) -> pa.Table:
     """Of ascending places, those within a block that begins at `start`."""
-    low, high = places.searchsorted([start, start + len(block)])
+    low, high = places.searchsorted(np.array([start, start + len(block)], places.dtype))
     if high - low == len(block):
         return block.select(names)
     return block.select(names).take(places[low:high] - start)

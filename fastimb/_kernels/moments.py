@@ -1,4 +1,4 @@
-"""Exact sums of floats and of their squares, as integers kept apart by exponent."""
+"""Standardizing columns: exact sums of floats and of their squares, and the scaling itself."""
 
 import numpy as np
 
@@ -39,3 +39,12 @@ def add_by_exponent(values: np.ndarray, sums: np.ndarray) -> None:
         line[5] += 2 * a * c + b * b
         line[6] += 2 * b * c
         line[7] += c * c
+
+
+@kernel
+def standardize(rows: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
+    """To the bits of `Encoder.numbers`. `scale` has a line of means, and a line of units."""
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            value = (rows[i, j] - scale[0, j]) / scale[1, j]
+            out[i, j] = value if value == value else 0.0

@@ -1,6 +1,7 @@
 """A search in partitions finds the very lists of a search in memory, and meets few of the rows."""
 
 import os
+import weakref
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import fastimb
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
 from fastimb._jobs import paging, scratch
+from fastimb._jobs.first_pass import FirstPass
 from fastimb._jobs.scratch import SpillFiles
 from fastimb._jobs.search import pool
 from fastimb._jobs.search import visits as visiting
@@ -114,7 +116,7 @@ def test_no_row_of_noise_is_moved_in_vain(visits, monkeypatch):
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])
 def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatch):
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 34_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 23_000)
     with pytest.warns(ResamplingWarning, match="scratch folder has no room"):
         report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
     assert len(report["warnings"]) == 1
@@ -124,9 +126,9 @@ def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatc
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
     moved, rounds = pool.moved, []
     monkeypatch.setattr(pool, "moved", lambda *a: rounds.append(moved(*a)) or rounds[-1])
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 50_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 30_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
-    assert len(rounds) == 4
+    assert len(rounds) == 5
     assert sum(stretch.n_rows for some in rounds for stretch in some) <= 1500
     assert 0 < max(visits)[0] <= ROWS
 
@@ -145,6 +147,53 @@ def test_inspect_tells_the_room_that_partitions_take(name, visits, monkeypatch):
     assert told["needed"] + told["cells"] / 2 < sum(kept) <= told["needed"] + told["cells"]
     for unsearched in ("random-over", "random-under"):
         assert inspect("in.parquet", "label", unsearched)["scratch"]["cells"] == 0
+
+
+@pytest.mark.parametrize("name", ["adasyn", "borderline-2"])
+def test_an_over_sampler_keeps_under_twice_the_table_and_reads_it_a_few_times(
+    name, visits, small_blocks, monkeypatch
+):
+    small_blocks(stored=3000)
+    table, held, peaks, passes = float_table(6000, 0.05, 3), {}, [], []
+    put, read = SpillFiles.put, FirstPass.read
+
+    def watched(files, rows):
+        kept = put(files, rows)
+        held[key := object()] = rows.nbytes
+        weakref.finalize(kept.file, held.pop, key)
+        peaks.append(sum(held.values()))
+        return kept
+
+    pq.write_table(table, "in.parquet", row_group_size=1000)
+    monkeypatch.setattr(scratch, "_SMALLEST_FILE", 0)
+    monkeypatch.setattr(SpillFiles, "put", watched)
+    monkeypatch.setattr(FirstPass, "read", lambda *a: passes.append(a) or read(*a))
+    fastimb.resample_file("in.parquet", "out.parquet", "label", STREAMING[name])
+    expected = fastimb.resample(table, "label", STREAMING[name]).data
+    assert pq.read_table("out.parquet").equals(expected)
+    assert visits
+    assert max(peaks) < 2 * table.nbytes
+    assert len(passes) <= 7, "two for each pool, however many blocks it has"
+
+
+@pytest.mark.parametrize("name", ["adasyn", "enn"])
+def test_narrow_columns_with_nulls(name, visits):
+    table, generator = float_table(2000, 0.1, 2), np.random.default_rng(0)
+    steps = pa.array(generator.integers(-9, 9, 2000, np.int16), mask=generator.random(2000) < 0.1)
+    gaps = pa.array(table["x1"].to_numpy(), mask=generator.random(2000) < 0.1)
+    assert_rows_of_memory(table.set_column(1, "x1", gaps).append_column("n", steps), STREAMING[name])
+    assert visits
+
+
+def test_a_change_during_the_search_is_noticed_though_no_row_is_read_again(monkeypatch):
+    def touched(*arguments, answered=pool.answered):
+        os.utime("in.parquet", (0, 0))
+        return answered(*arguments)
+
+    pq.write_table(float_table(), "in.parquet")
+    monkeypatch.setattr(pool, "answered", touched)
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        fastimb.resample_file("in.parquet", "out.parquet", "label", "adasyn", only_new=True)
 
 
 @pytest.mark.parametrize("name", ["adasyn", "enn"])

@@ -172,7 +172,7 @@ def test_too_little_scratch_space_is_refused_before_work_starts(tmp_path, monkey
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=13 * 1999))
     resample_file(source, tmp_path / "out.parquet", "label")
     monkeypatch.delattr(SpillFiles, "put")
-    for options in ({"sampler": "adasyn"}, {"shuffle": True}):
+    for options in ({"sampler": "tomek"}, {"shuffle": True}):
         with pytest.raises(OSError, match="needs about 1MB in the scratch folder"):
             resample_file(source, tmp_path / "more.parquet", "label", **options)
 

@@ -1,6 +1,7 @@
 """Points as Arrow tables, which a runner can keep, and moving them to their partitions.
 
-The column "place" holds each row's position in its pool, which decides its ties.
+The column "place" holds each row's position in its pool, which decides its ties. Scaling makes
+float32 columns twice as large, so they are kept as they were read and scaled for each use.
 """
 
 from bisect import bisect_left, bisect_right
@@ -11,9 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..._engine.points import Points
+from ..._containers.frames import column
+from ..._engine.points import Points, number_points
+from ..._engine.threads import Workers, rows_per_task
 from ..._kernels.jit import frozen
+from ..._kernels.moments import standardize
 from ...neighbors._grouped import GroupedPoints, with_groups
+from ...tables._blocks import as_block
+from ...tables._encoder import Encoder
 from ..contract import Handle, Runner
 from ..plain import joined
 from .partitioners import Partitioner, locate
@@ -37,12 +43,23 @@ def as_table(points: Points, first: int = 0, dtype: Any = np.int32) -> pa.Table:
     return pa.table(columns | {"place": np.arange(first, first + len(points), dtype=dtype)})
 
 
-def as_points(table: pa.Table, example: Points) -> Points:
+def as_narrow_table(rows: pa.Table, encoder: Encoder, *placing: Any) -> pa.Table:
+    """As `as_table` of the encoder's points, for rows of numbers that float32 holds."""
+    columns, float32 = [*as_block(rows).values()], np.dtype(np.float32)
+    numbers = column.packed(columns, column.Column.floats, range(len(rows)), float32)
+    scale = {"scale": np.append(encoder._means, encoder._units).tobytes()}
+    return as_table(number_points(numbers), *placing).replace_schema_metadata(scale)
+
+
+def as_points(table: pa.Table, example: Points, threads: int = 1) -> Points:
     """Under the example's rule of distance."""
     matrices = {}
     for name in {"numbers", "codes"}.intersection(table.column_names):
         (lists,) = table[name].chunks
-        matrices[name] = frozen(lists.flatten().to_numpy().reshape(len(table), -1))
+        matrix = lists.flatten().to_numpy().reshape(len(table), -1)
+        if matrix.dtype != getattr(example.table, name).dtype:
+            matrix = _scaled(matrix, table.schema.metadata[b"scale"], threads)
+        matrices[name] = frozen(matrix)
     points = Points(example.table._replace(**matrices), np.arange(len(table)), example.n_columns)
     is_grouped = isinstance(example, GroupedPoints)
     return with_groups(points, table["groups"].to_numpy()) if is_grouped else points
@@ -61,7 +78,7 @@ def some_of(points: Points, positions: np.ndarray) -> Points:
 def sorted_by_partition(
     table: pa.Table, partitioner: Partitioner, example: Points, threads: int
 ) -> pa.Table:
-    own = locate(as_points(table, example), partitioner, threads).own
+    own = locate(as_points(table, example, threads), partitioner, threads).own
     own = own.astype(np.min_scalar_type(own.max()))  # narrow integers sort in linear time
     return table.append_column("partition", [own]).take(np.argsort(own, kind="stable"))
 
@@ -95,6 +112,13 @@ def packed(stretches: list[Stretch], most_rows: int, mixed: bool = False) -> lis
         groups[-1].append(each)
         room -= each.n_rows
     return groups
+
+
+def _scaled(rows: np.ndarray, entry: bytes, threads: int) -> np.ndarray:
+    scale, out = np.frombuffer(entry).reshape(2, -1), np.empty(rows.shape)
+    step = rows_per_task(out[0].nbytes)
+    Workers(threads).each(lambda at: standardize(rows[at], scale, out[at]), len(out), step)
+    return out
 
 
 def _listed(matrix: np.ndarray) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from math import ceil
+from math import ceil, inf
 from operator import getitem
 from typing import Any
 
@@ -21,6 +21,7 @@ from ..contract import Handle
 from ..plain import joined
 from .blocks import (
     Stretch,
+    as_narrow_table,
     as_points,
     as_table,
     moved,
@@ -34,7 +35,7 @@ from .visits import Bounds, Question, answered, fill_lists, renumbered
 _FEWEST_BLOCKS = 8  # with fewer, a query meets most partitions
 _ROWS_PER_QUERY = 16  # that can be moved to partitions in the time that it takes in one block
 _FILL = 0.9  # of a partition's room, on average
-_MOST_ROUNDS = 8
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 8  # in which rows move, if the room for them has a limit
 _PROBES = 256  # queries that a partitioner is tried with
 _MOST_COLUMNS = 256  # with more, finding the axes takes long and a few cuts rule out nothing
 _MOST_MET = 0.7  # of the rows, by the mean query
@@ -139,6 +140,7 @@ class StoredPool(Pool):
         partitioner, met, self._example, row_bytes = self._fetched(
             _chosen, self._sample(), *probes, count, n_partitions, question, search.is_exact
         )
+        row_bytes -= 4 * self._example.n_columns * search.is_narrow
         pays, spare = met <= _MOST_MET, limits.room() / (count * row_bytes) - 1
         has_room = spare * _MOST_ROUNDS >= 1.5
         if pays and not has_room:
@@ -149,7 +151,7 @@ class StoredPool(Pool):
             )
         if has_room and (forced or pays):
             self._partitioner = partitioner
-            self._move_in_rounds(max(1, ceil(1.5 / spare)))
+            self._move_in_rounds(max(_FEWEST_ROUNDS, ceil(1.5 / spare)) if spare < inf else 1)
 
     def _move_in_rounds(self, count: int) -> None:
         """Each round's blocks are kept twice while it lasts."""
@@ -183,8 +185,10 @@ class StoredPool(Pool):
         return self.search.placed_points(self.ids[drawn])
 
     def _table(self, block: slice) -> Handle:
-        points = self.search.placed_points(self.ids[block])
-        return self._runner.call(as_table, points, block.start, self.ids.dtype)
+        search, ids, call = self.search, self.ids[block], self._runner.call
+        if search.is_narrow:
+            return call(as_narrow_table, *search.data.rows.unencoded(ids), block.start, ids.dtype)
+        return call(as_table, search.placed_points(ids), block.start, ids.dtype)
 
     def _joined(self, stretches: list[Stretch]) -> Handle:
         return self._runner.call(joined, *(each.table for each in stretches))
@@ -231,4 +235,4 @@ def _part(bounds: Bounds, span: slice) -> Bounds:
 
 
 def _taken(example: Points, positions: np.ndarray, *tables: pa.Table) -> Points:
-    return some_of(as_points(joined(*tables), example), positions)
+    return as_points(joined(*tables).take(positions), example)

@@ -85,6 +85,8 @@ def fill_lists(
             limits.progress.reach(done, len(turns) * len(planned), "partitions")
 
     for is_own in turns:
+        if question.any_k and VACANT not in last.rows:
+            break
         planned = visits
         if are_near and partitioner and not is_here:
             numbers = {number for number, _ in visits}
@@ -104,7 +106,7 @@ def answered(table: pa.Table, question: Question, queries: Points, within: Bound
         Request(queries, question.k, within, question.any_k),
         Workers(question.threads),
     )
-    index = index_of(as_points(table, queries), question.device)
+    index = index_of(as_points(table, queries, question.threads), question.device)
     if question.farthest:
         found = index.farthest(request, workers)
     else:
@@ -121,7 +123,7 @@ def _asked(
     partition: int, is_own: bool, question: Question, queries: Located, lists: NeighborLists
 ) -> Asked:
     asks, bounds = (queries.own == partition) == is_own, lists.distances[:, -1]
-    if question.any_k:
+    if question.any_k and asks.any():
         asks &= lists.rows[:, -1] == VACANT
     if not is_own and asks.any():
         asks &= queries.partitioner.reaches(queries, partition, bounds)
