@@ -18,7 +18,7 @@ from .listing import DataFile
 from .records import CsvFile
 from .schemas import noted
 from .selection import Selection, require_distinct
-from .streams import SpilledSource, selected
+from .streams import SpilledSource
 
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _MOMENT = datetime(2024, 11, 30, tzinfo=UTC)
@@ -146,7 +146,7 @@ class CsvInput(SpilledSource):
         schema = noted(pa.schema(stored), pointed=[n for n in columns if columns[n].has_point_zero])
 
         contents = {part: (schema, _typed(texts[part], columns)) for part in parts}
-        super().__init__(*selected(contents, selection), spill)
+        super().__init__(contents, selection, spill)
 
 
 def _typed(blocks: list[Spilled], columns: dict[str, TextColumn]) -> Iterator[pa.Table]:

@@ -24,7 +24,7 @@ from .listing import CSV, DELTA, ICEBERG, PARQUET
 from .places import STANDARD_STREAM, Place, locate
 from .schemas import index_columns
 from .selection import Selection, parse
-from .streams import SpilledSource, of_files, of_stream, read, selected
+from .streams import SpilledSource, of_files, of_stream, read
 
 Names = Sequence[str]
 
@@ -132,9 +132,9 @@ class Input:
             source = CsvInput(files, origin.csv or CsvOptions(), selection, spill)
         elif files:
             files, selection = hive.partitioned(files, next(read(files[0], kind)), selection)
-            source = SpilledSource(*selected(of_files(files, kind), selection), spill)
+            source = SpilledSource(of_files(files, kind), selection, spill)
         else:
-            source = SpilledSource(*selected(of_stream(origin.source, selection), selection), spill)
+            source = SpilledSource(of_stream(origin.source, selection), selection, spill)
         source.require_unchanged = partial(listing.require_unchanged, files)
         return source
 
@@ -144,8 +144,9 @@ def _for_this_process(source: parquet.ParquetInput, threads: int, spill: SpillFi
     has_room = source.n_rows * source.row_bytes < _SPILLED_SHARE * spill.free_bytes()
     if source.is_fragmented and len(source.groups) > _MOST_SMALL_GROUPS and has_room:
         with unchanging(source):
-            spilled = SpilledSource(source.schema, source.blocks(_READ_BYTES), spill)
-        spilled.category_columns = source.category_columns
+            contents = {source.files[0]: (source.schema, source.blocks(_READ_BYTES))}
+            spilled = SpilledSource(contents, Selection(source.schema.names[0]), spill)
+        spilled.schema, spilled.category_columns = source.schema, source.category_columns
         return spilled
     source.rereads = not source.files[0].place.store
     source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit

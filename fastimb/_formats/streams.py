@@ -24,8 +24,11 @@ Contents = Mapping[DataFile, tuple[pa.Schema, Iterable[Any]]]  # of each, batche
 
 
 class SpilledSource(Source):
-    def __init__(self, schema: pa.Schema, tables: Iterable[pa.Table], spill: SpillFiles) -> None:
-        self.schema, self.n_rows, self._blocks = schema, 0, list[Spilled]()
+    def __init__(self, contents: Contents, selection: Selection, spill: SpillFiles) -> None:
+        needed = union({file: schema for file, (schema, _) in contents.items()}, selection)
+        self.schema, self.n_rows, self._blocks = selection.output(needed), 0, list[Spilled]()
+        read = (conformed(batch, needed, file) for file in contents for batch in contents[file][1])
+        tables = (selection.filtered(table).select(self.schema.names) for table in read)
         # A slice of a view would keep all of its text.
         for table in gathered(map(unviewed_table, tables), _weight, _BLOCK_BYTES / 8, _joined):
             self._blocks += map(spill.put, slices(table, _BLOCK_BYTES))
@@ -36,13 +39,6 @@ class SpilledSource(Source):
     def splits(self, n_bytes: int) -> Iterator[SpilledRun]:
         step = max(1, n_bytes // _BLOCK_BYTES)
         return (SpilledRun(self._blocks[i : i + step]) for i in range(0, len(self._blocks), step))
-
-
-def selected(contents: Contents, selection: Selection) -> tuple[pa.Schema, Iterator[pa.Table]]:
-    needed = union({file: schema for file, (schema, _) in contents.items()}, selection)
-    schema = selection.output(needed)
-    tables = (conformed(batch, needed, file) for file in contents for batch in contents[file][1])
-    return schema, (selection.filtered(table).select(schema.names) for table in tables)
 
 
 def _weight(table: pa.Table) -> int:

@@ -181,7 +181,9 @@ def test_narrow_columns_with_nulls(name, visits):
     table, generator = float_table(2000, 0.1, 2), np.random.default_rng(0)
     steps = pa.array(generator.integers(-9, 9, 2000, np.int16), mask=generator.random(2000) < 0.1)
     gaps = pa.array(table["x1"].to_numpy(), mask=generator.random(2000) < 0.1)
-    assert_rows_of_memory(table.set_column(1, "x1", gaps).append_column("n", steps), STREAMING[name])
+    assert_rows_of_memory(
+        table.set_column(1, "x1", gaps).append_column("n", steps), STREAMING[name]
+    )
     assert visits
 
 
