@@ -65,6 +65,33 @@ class CsvOptions:
     date_format : str, default=None
         For `datetime.strptime`, such as "%d/%m/%Y". None reads the dates that leave no doubt.
 
+    Notes
+    -----
+    A column's type is settled from all of its cells. Where two readings fit, or a column is nearly
+    all numbers or dates, the error names the column, the value and the option to set.
+
+    - Semicolons, tabs, bars, a byte-order mark, any line ends, empty rows, and a title or `sep=`
+      line above the header need no option. A row with too many or too few fields is an error, and
+      so is one of over 1 MiB. A row of units or totals is left out with a warning if it has no
+      label.
+    - Quotes may be doubled, or escaped with a backslash as Spark does. Single quotes count if the
+      first 200 lines have no double ones. Between tabs or bars, a quotation mark is part of the
+      text unless the whole file reads as quoted cells.
+    - Spaces around a cell are dropped, unless they are inside quotes or the column is carried.
+    - A first column with no name, such as R's row names, keeps the empty name. Others are called
+      "Unnamed: 2" and so on, or left out if they have no cells.
+    - `1,5`, `1 234.5` and `(2.25)` are numbers, and so are `45%` and `$5.00` if every cell has the
+      same sign. `1,200` with no other clue needs `decimal` or `thousands`.
+    - Codes with leading zeros, or too long for an integer, stay text. Up to 20 bands, such as `1`,
+      `2` and `3+`, are categories.
+    - `31.01.2024`, `2024/01/31` and `Jan 31, 2024` are dates. If all dates are like `01/02/2024`,
+      or years have two digits, they need `date_format`.
+    - `NA`, `n/a`, `null` and `NaN` are missing among numbers, and are text among text. In the
+      target they are missing labels, and so is `?`.
+    - The target, and carried or categorical columns, are numbers only if every cell prints back as
+      it was typed, so `250.1` and `250.10` stay two codes. Fractions in a category, or in a target
+      of up to 20 classes, stay text.
+
     Examples
     --------
     >>> from pathlib import Path

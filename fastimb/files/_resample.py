@@ -133,6 +133,62 @@ def resample_file(
     MemoryError
         Before work starts, if the budget is too small. It names the amount needed.
 
+    Notes
+    -----
+    Input. Paths are read in the order given, and a folder's files in natural order. A file that is
+    named twice is read once, and a column that only some files have is null in the others. CSV may
+    be compressed with gzip, bzip2, zstd or LZ4. Links are followed. A broken link, a folder that
+    cannot be listed and a file that changes during the job are errors. Hudi tables, Spark's
+    streaming output and Iceberg's equality deletes are refused. For an Iceberg folder the newest
+    metadata file is read, and no catalog is asked; if that is in doubt, name the metadata file. A
+    table may have 10,000 columns and 10,000 classes.
+
+    Types. The program that wrote the source reads the same types from the output, or the column is
+    refused before work starts. Lists, structs and maps are carried. Parquet types that Arrow lacks,
+    such as INTERVAL and VARIANT, can be written to Parquet only. A column is refused if it holds
+    decimals in some files and floats in others, or dates before 1900 in both of Spark's calendars.
+
+    Parquet output. An over-sampler's output starts with the source's own row groups, copied without
+    page indexes or Bloom filters, if they are in local files that pyarrow, Spark or DuckDB wrote
+    with the output's columns and compression. A filter, a shuffle, partitions or very small row
+    groups rule that out. A copied row group is never cut, so it can make a larger part.
+
+    Folders. Each part holds 256 MB before compression, and a finished folder has an empty
+    `_SUCCESS`. On an object store the folder holds `_UNFINISHED` while its parts change, so other
+    readers should wait for `_SUCCESS`. There may be 10,000 partitions. A folder's name has no type,
+    so tell other readers if a key such as 007 is text. What they would misread is refused: an empty
+    key, a column name that starts with `_` or `.` or holds a slash, a backslash, `=`, `%` or `?`,
+    and keys that differ only in case on a disk that ignores it. A local output keeps the mode and
+    group of the one that it replaces.
+
+    Delta output is one commit. A new table has the partitions of a Delta source, unless
+    `partition_by` is given. An existing one must have the output's columns, types and partitions,
+    and no constraints, column mapping, or generated or identity columns. Unsigned integers and
+    float16 are widened, and times are kept in microseconds; a value that would change is refused.
+
+    Object stores. A URI is one that `pyarrow.fs.FileSystem.from_uri` takes; put `fsspec+` before a
+    scheme of fsspec's. `AWS_ENDPOINT_URL` names another S3 server. Credentials in a URI appear in
+    no message or report, and a Delta table takes its own from the environment or from a
+    `DeltaTable`. A single S3 object can have about 105 GB, so write a folder if the output may be
+    larger.
+
+    The report has these entries. Later releases may add more, and a change of meaning gets a new
+    `format_version`.
+
+    - `format`, `format_version`, `status`, `destination`, and the `versions` of the main libraries.
+    - `method`, `parameters`, `options` and `seed`: what was asked, which is enough to repeat the
+      run.
+    - `target`, `columns` and `found`: each column's type and role, and what its values showed.
+    - `input` and `output`: the `path`, `rows` and `counts` by label. `input` has the number of
+      `files` and a table's `version`. `output` has a `digest`, the SHA-256 of the columns' names,
+      nulls and values, which is the same in any format.
+    - `memory`: the `budget`, the least that was `needed`, and whether the method `streams`.
+    - `warnings`, the time `started` in UTC, and `seconds` by stage.
+
+    A report whose `status` is "failed" or "running" has only `started`, `destination`, any `error`,
+    and as `previous` the report of the last run that succeeded. An earlier report of the same
+    destination is replaced without asking, and any other file only with `overwrite`.
+
     Examples
     --------
     >>> from pathlib import Path
