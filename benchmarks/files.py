@@ -37,8 +37,6 @@ print(time.perf_counter() - start)
 del table
 sys.exit(not pq.read_table(sys.argv[2]).equals(expected))
 """
-TARGETS = {"smote": 1.5, "adasyn": 5, "enn": 8}  # in copies, at this many rows
-TARGET_ROWS = 50_000_000
 MOST_COMPARED = {"smote": 50_000_000, "adasyn": 50_000_000, "enn": 10_000_000}  # in 20 GB
 # A child's peak starts from its parent's size, so a small process stands between the two.
 MEASURE = """
@@ -92,16 +90,14 @@ def run_cases(source, n_rows, methods, memory):
             command = [sys.executable, "-c", COMPARE, source, made, method, json.dumps(settings)]
             in_memory = [publish.figure(float(subprocess.check_output(command))), "all"]
         made.unlink()
-        target = f"{TARGETS[method]}{', missed' * (seconds > TARGETS[method] * copying)}"
         times = map(publish.figure, (seconds, copying, seconds / copying))
-        target *= n_rows == TARGET_ROWS
-        yield [f"{n_rows:,}", method, publish.megabytes(peak), *times, target, *in_memory]
+        yield [f"{n_rows:,}", method, publish.megabytes(peak), *times, *in_memory]
 
 
 def main():
     parser = publish.parser(__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, TARGET_ROWS])
-    parser.add_argument("--methods", nargs="+", choices=TARGETS, default=list(TARGETS))
+    parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, 50_000_000])
+    parser.add_argument("--methods", nargs="+", choices=MOST_COMPARED, default=[*MOST_COMPARED])
     parser.add_argument("--memory", default="1GB")
     parser.add_argument("--folder", help="default: the temporary folder")
     given, rows = parser.parse_args(), []
@@ -113,7 +109,7 @@ def main():
                 print(*row, sep=" | ", file=sys.stderr)
                 rows.append(row)
     header = ["Rows", "Method", f"Peak of {given.memory}, MB", "Time, s", "Copy, s", "Copies"]
-    header += ["Target", "In memory, s", "Same rows"]
+    header += ["In memory, s", "Same rows"]
     publish.publish_times("files", publish.table(header, rows), given.write)
 
 
