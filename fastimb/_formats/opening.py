@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from .._engine.parameters import NONE, whole
 from .._extras import require
+from .._jobs.budget import LIBRARY_BYTES
 from .._jobs.contract import Source, unchanging
 from .._jobs.scratch import Folder, SpillFiles
 from ..exceptions import ParameterError
@@ -84,7 +85,7 @@ class Input:
                 passing = " that pass the filter" * bool(self._selection.where)
                 raise ValueError(f"{self.shown} has no rows{passing}.")
             if isinstance(source, parquet.ParquetInput) and not travels:
-                source = _for_this_process(source, threads, spill)
+                source = _for_this_process(source, threads, budget, spill)
             source.index_columns = index_columns(source.schema)
             yield source
 
@@ -139,10 +140,14 @@ class Input:
         return source
 
 
-def _for_this_process(source: parquet.ParquetInput, threads: int, spill: SpillFiles) -> Source:
+def _for_this_process(
+    source: parquet.ParquetInput, threads: int, budget: int | None, spill: SpillFiles
+) -> Source:
     """Many small row groups are read only once, and kept in scratch space for a job's passes."""
-    has_room = source.n_rows * source.row_bytes < _SPILLED_SHARE * spill.free_bytes()
-    if source.is_fragmented and len(source.groups) > _MOST_SMALL_GROUPS and has_room:
+    most = min(len(source.groups) * _READ_BYTES, _SPILLED_SHARE * spill.free_bytes())
+    is_small = source.is_fragmented and source.n_rows * source.row_bytes < most
+    can_read = not budget or LIBRARY_BYTES + source.reader_bytes < budget  # or it will be refused
+    if is_small and can_read and len(source.groups) > _MOST_SMALL_GROUPS:
         with unchanging(source):
             contents = {source.files[0]: (source.schema, source.blocks(_READ_BYTES))}
             spilled = SpilledSource(contents, Selection(source.schema.names[0]), spill)
