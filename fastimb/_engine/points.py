@@ -10,11 +10,12 @@ from .._kernels.distance import DenseTable, SparseTable
 from .._kernels.jit import frozen
 
 _NO_CODES = frozen(np.empty((0, 0), np.int32))
-_NO_PROFILES = frozen(np.empty((0, 0)))
+_EMPTY = frozen(np.empty((0, 0)))
 
 # A regular tetrahedron with edges just under 1, so that rounding cannot stretch one past 1.
 _CORNERS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) * (0.999 / 8**0.5)
 _MOST_SKETCHED_CLASSES = 4
+_MOST_TABLED_LEVELS = 512
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,19 @@ class Points:
         """Some of these points, on the same table."""
         return replace(self, members=np.ascontiguousarray(self.members[positions]))
 
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each sparse member would start among their entries, and those entries' places."""
+        firsts = self.table.starts[self.members]
+        sizes = self.table.starts[self.members + 1] - firsts
+        starts = np.append(0, sizes.cumsum())
+        return starts, np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
+
     def matrix(self) -> Any:
         """The members' numbers, followed by the sketch of any categories."""
         if self.is_sparse:
-            starts, indices, values = self.table
-            shape = (len(starts) - 1, self.n_columns)
-            return sparse.csr_matrix((values, indices, starts), shape)[self.members]
+            starts, entries = self.entries()
+            cells = self.table.values[entries], self.table.indices[entries], starts
+            return sparse.csr_matrix(cells, (len(self), self.n_columns))
         numbers = self.table.numbers
         return numbers if len(self) == len(numbers) else numbers[self.members]
 
@@ -57,7 +65,7 @@ def number_points(numbers: Any, members: np.ndarray | None = None) -> Points:
     if sparse.issparse(numbers):
         table = sparse_table(numbers)
     else:
-        table = DenseTable(frozen(numbers), numbers.shape[1], _NO_CODES, 0.0, _NO_PROFILES)
+        table = DenseTable(frozen(numbers), numbers.shape[1], _NO_CODES, 0.0, _EMPTY, _EMPTY)
     return Points(table, members, numbers.shape[1])
 
 
@@ -82,7 +90,7 @@ def mixed_points(numbers: Any, ranks: np.ndarray, penalty: float) -> Points:
         return number_points(spelled_out(numbers, ranks, ranks.max(axis=0) + 1, penalty))
     corners = _CORNERS * penalty**0.5
     sketches = [corners.take(column % len(corners), axis=0) for column in ranks.T]
-    return _sketched(numbers, sketches, ranks, penalty, _NO_PROFILES)
+    return _sketched(numbers, sketches, ranks, penalty, _EMPTY, _EMPTY)
 
 
 def ranked_by_count(codes: np.ndarray) -> np.ndarray:
@@ -98,7 +106,13 @@ def spelled_out(numbers: Any, codes: np.ndarray, levels: np.ndarray, penalty: fl
     return sparse.hstack([sparse.csr_matrix(numbers), held], format="csr")
 
 
-def profile_points(codes: np.ndarray, profiles: np.ndarray) -> Points:
+def profile_terms(profiles: np.ndarray) -> np.ndarray:
+    """`DenseTable.terms`, where they are few enough to stay in the cache."""
+    tabled = profiles if len(profiles) <= _MOST_TABLED_LEVELS else profiles[:0]
+    return frozen(np.square(sum(np.abs(shares[:, None] - shares) for shares in tabled.T)))
+
+
+def profile_points(codes: np.ndarray, profiles: np.ndarray, terms: np.ndarray) -> Points:
     """Categories under the value difference metric. Codes are rows of `profiles`.
 
     A profile's shares sum to 1, so the gaps between two sum to 0, and their squared L1 norm is
@@ -108,7 +122,7 @@ def profile_points(codes: np.ndarray, profiles: np.ndarray) -> Points:
     telling = np.argsort(-profiles.var(axis=0), kind="stable")[:_MOST_SKETCHED_CLASSES]
     sketch = profiles[:, telling] * (0.99 * 2**0.5)
     sketches = [sketch[column] for column in codes.T]
-    return _sketched(np.empty((len(codes), 0)), sketches, codes, 0.0, frozen(profiles))
+    return _sketched(np.empty((len(codes), 0)), sketches, codes, 0.0, frozen(profiles), terms)
 
 
 def _sketched(
@@ -117,8 +131,9 @@ def _sketched(
     codes: np.ndarray,
     penalty: float,
     profiles: np.ndarray,
+    terms: np.ndarray,
 ) -> Points:
     columns = frozen(np.concatenate([numbers, *sketches], axis=1, dtype=np.float64))
     packed_codes = frozen(codes.astype(np.int32, copy=False))
-    table = DenseTable(columns, numbers.shape[1], packed_codes, float(penalty), profiles)
+    table = DenseTable(columns, numbers.shape[1], packed_codes, float(penalty), profiles, terms)
     return Points(table, np.arange(len(codes)), columns.shape[1])

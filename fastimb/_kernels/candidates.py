@@ -4,7 +4,7 @@ import numpy as np
 
 from .distance import DenseTable, dense_distance, measure_line, transpose_members
 from .jit import kernel
-from .ranking import NeighborLists, offer
+from .ranking import NeighborLists, offer, offer_line
 
 
 @kernel
@@ -34,16 +34,10 @@ def offer_runs(
     scratch: np.ndarray,
     lists: NeighborLists,
 ) -> None:
-    """Offer each query a (start, stop) run of members. Queries with one run are side by side.
-
-    `scratch` has a line for each column and one more, each as long as the longest run.
-    """
-    line = scratch[-1]
+    """Offer each query a (start, stop) run of members. Queries with one run are side by side."""
     for query in range(len(query_rows)):
         rows = members[runs[query, 0] : runs[query, 1]]
         if query == 0 or runs[query, 0] != runs[query - 1, 0]:
             transpose_members(pool, rows, scratch)
-        measure_line(queries, query_rows[query], pool, rows, scratch, line)
-        for j in range(len(rows)):
-            if line[j] <= lists.distances[query, 0]:
-                offer(lists, query, line[j], rows[j])
+        measure_line(queries, query_rows[query], pool, rows, scratch)
+        offer_line(lists, query, scratch[-1], rows)

@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import aligned, helper, kernel
+from .lanes import LANES, Lanes, add, lesser, load, multiply_add, splat, store, subtract
 from .transposing import BLOCK, block_distances
+
+_APART = 2.0**600  # codes times this differ by 0, or by a gap whose square is infinite
 
 
 class DenseTable(NamedTuple):
@@ -24,6 +27,7 @@ class DenseTable(NamedTuple):
     codes: np.ndarray  # rows x category columns, int32
     penalty: float  # the term for unequal codes, where there are no profiles
     profiles: np.ndarray  # codes x classes; the term is the squared L1 distance of two profiles
+    terms: np.ndarray  # those terms, codes x codes; or empty
 
 
 class SparseTable(NamedTuple):
@@ -40,6 +44,8 @@ def add_categories(total: float, left: DenseTable, a: int, right: DenseTable, b:
         mine, theirs = left.codes[a, column], right.codes[b, column]
         if left.profiles.shape[1] == 0:
             total += left.penalty * (mine != theirs)
+        elif len(left.terms):
+            total += left.terms[mine, theirs]
         else:
             gap = 0.0
             for share in range(left.profiles.shape[1]):
@@ -77,46 +83,63 @@ def dense_block(
 @helper
 def sparse_distance(left: SparseTable, a: int, right: SparseTable, b: int) -> float:
     """Equal to the dense distance bit for bit: the columns skipped would add zero."""
-    i, i_end = left.starts[a], left.starts[a + 1]
-    j, j_end = right.starts[b], right.starts[b + 1]
+    i, i_end = np.uint64(left.starts[a]), np.uint64(left.starts[a + 1])
+    j, j_end = np.uint64(right.starts[b]), np.uint64(right.starts[b + 1])
     total = 0.0
-    while i < i_end or j < j_end:
-        mine = j == j_end or (i < i_end and left.indices[i] <= right.indices[j])
-        theirs = i == i_end or (j < j_end and right.indices[j] <= left.indices[i])
-        gap = (left.values[i] if mine else 0.0) - (right.values[j] if theirs else 0.0)
+    while i < i_end and j < j_end:  # with no branch on the columns, which could not be predicted
+        mine, theirs = left.indices[i] <= right.indices[j], right.indices[j] <= left.indices[i]
+        gap = left.values[i] * mine - right.values[j] * theirs
         total += gap * gap
-        i += mine
-        j += theirs
+        i += np.uint64(mine)
+        j += np.uint64(theirs)
+    for value in left.values[i:i_end] if i < i_end else right.values[j:j_end]:
+        total += value * value
     return total
+
+
+def line_scratch(table: DenseTable, most_rows: int) -> np.ndarray:
+    """Room for transposed rows, and a last line for their distances."""
+    length = -(-most_rows // LANES) * LANES + 8  # so that lines fall in different cache sets
+    scratch = aligned((table.width + table.codes.shape[1] + 1, length), np.float64)
+    scratch[:] = 0
+    return scratch
 
 
 @helper
 def transpose_members(table: DenseTable, rows: np.ndarray, transposed: np.ndarray) -> None:
+    """A line for each column of numbers, and then for each of codes."""
     for j in range(len(rows)):
         for column in range(table.width):
             transposed[column, j] = table.numbers[rows[j], column]
+        for column in range(table.codes.shape[1]):
+            transposed[table.width + column, j] = table.codes[rows[j], column] * _APART
 
 
 @helper
 def measure_line(
-    left: DenseTable,
-    a: int,
-    right: DenseTable,
-    rows: np.ndarray,
-    transposed: np.ndarray,
-    out: np.ndarray,
+    left: DenseTable, a: int, right: DenseTable, rows: np.ndarray, scratch: np.ndarray
 ) -> None:
-    """From one row to some that were transposed. Vectors run across pairs, so sums keep order."""
-    for j in range(len(rows)):
-        out[j] = 0.0
-    for column in range(left.width):
-        value = np.float64(left.numbers[a, column])
-        for j in range(len(rows)):
-            gap = value - transposed[column, j]
-            out[j] += gap * gap
-    if left.codes.shape[1]:
-        for j in range(len(rows)):
-            out[j] = add_categories(out[j], left, a, right, rows[j])
+    """From one row to those in `scratch`. Vectors run across pairs, so sums keep their order."""
+    out, has_profiles = scratch[-1], left.profiles.shape[1] > 0
+    for start in range(0, len(rows), LANES):
+        total = splat(0.0)
+        for column in range(left.width):
+            value = np.float64(left.numbers[a, column])
+            total = add(total, _squared_gaps(value, load(scratch, (column, start))))
+        for column in range(0 if has_profiles else left.codes.shape[1]):
+            codes = load(scratch, (left.width + column, start))
+            gaps = _squared_gaps(left.codes[a, column] * _APART, codes)
+            total = add(total, lesser(gaps, splat(left.penalty)))
+        store(out, (start,), total)
+    for j in range(len(rows) if has_profiles else 0):
+        out[j] = add_categories(out[j], left, a, right, rows[j])
+
+
+@helper
+def _squared_gaps(value: float, others: Lanes) -> Lanes:
+    """Adding zero rounds the same, fused or not."""
+    gaps = subtract(splat(value), others)
+    return multiply_add(splat(0.0), gaps, gaps)
 
 
 @kernel
@@ -125,12 +148,14 @@ def dense_distances(
     left_rows: np.ndarray,
     right: DenseTable,
     right_rows: np.ndarray,
-    transposed: np.ndarray,
+    scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    transpose_members(right, right_rows, transposed)
+    transpose_members(right, right_rows, scratch)
     for i in range(len(left_rows)):
-        measure_line(left, left_rows[i], right, right_rows, transposed, out[i])
+        measure_line(left, left_rows[i], right, right_rows, scratch)
+        for j in range(len(right_rows)):
+            out[i, j] = scratch[-1, j]
 
 
 @kernel

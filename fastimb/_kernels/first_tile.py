@@ -8,11 +8,23 @@ the rounds only orders the work, so it needs no margin.
 import numpy as np
 
 from .jit import helper
-from .lanes import HAS_VNNI, LANES, as_floats, least, lesser, load, only_above, passes, splat, store
+from .lanes import (
+    LANES,
+    WORD_BYTES,
+    as_floats,
+    least,
+    lesser,
+    load,
+    only_above,
+    passes,
+    splat,
+    store,
+)
 from .panels import GROUP, dots, group_from
 from .scan import STRETCH, Scan, append_mask, byte_limit, float_limit, rank_masks, shift_query
 
 FOLD = 64
+_WHOLE_SUMS = WORD_BYTES == 4  # narrower words wrap, and so are in no order
 _FEWEST_WORDS = 16  # below this, float32 scores cost little beside ranking
 
 
@@ -38,14 +50,14 @@ def scan_first_tiles(scan: Scan, stop: np.ndarray) -> None:
 def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, count: int) -> None:
     """Rounding words and their limits to float32 keeps their order, so it needs no margin."""
     tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
-    by_bytes = HAS_VNNI and tiles.byte_panels.shape[1] >= _FEWEST_WORDS
+    by_bytes = _WHOLE_SUMS and tiles.byte_panels.shape[1] >= _FEWEST_WORDS
     for i in range(count):
         by_bytes &= byte_limit(scan, tile, query + i)[1]
     for i in range(count):
         scratch.squares[i] = 0 if by_bytes else shift_query(scan, tile, query + i, i)
         scratch.limits[i] = np.nan  # the last round's cut, which nothing has passed yet
     for p in range(first, first + n_panels):
-        if HAS_VNNI and by_bytes:
+        if _WHOLE_SUMS and by_bytes:
             bias, group = load(tiles.byte_biases, (p,)), group_from(query, query + count - 1)
             a, b, c, d, e, f = dots(tiles.byte_panels[p], bias, queries.words, group)
             scores = (

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -50,3 +51,11 @@ def frozen(array: np.ndarray) -> np.ndarray:
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line."""
+    count = math.prod(shape)
+    space: np.ndarray = np.empty(count + 32, dtype)
+    skip = -space.__array_interface__["data"][0] % 64 // space.itemsize
+    return space[skip : skip + count].reshape(shape)

@@ -7,7 +7,7 @@ the scan's six accumulators, one panel row and one broadcast fit the target's re
 import platform
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -19,22 +19,40 @@ from .numba_private import cgutils, target_features
 Lanes = Any  # exists in compiled code only
 
 
-def _lane_count() -> int:
-    if "avx512f" in target_features():
+def _lane_count(features: frozenset[str]) -> int:
+    if "avx512f" in features:
         return 64  # 4 of 32 registers of 16
-    if "avx" in target_features() or platform.machine().lower() in ("aarch64", "arm64"):
+    if "avx" in features or platform.machine().lower() in ("aarch64", "arm64"):
         return 16  # 2 of 16 registers of 8, or with NEON 4 of 32 registers of 4
     return 8
 
 
-LANES = _lane_count()
-HAS_VNNI = {"avx512f", "avx512vnni"} <= target_features()
-HAS_BYTE_DOT = HAS_VNNI or ("avx2" in target_features() and LANES == 16)
+class ByteDot(NamedTuple):
+    """An instruction that multiplies bytes, and sums them by words."""
 
-# A lane of byte products sums a word's bytes at a time, and wraps around.
-Word: Any = np.int32 if HAS_VNNI else np.int16
+    feature: str
+    name: str
+    register_bytes: int
+    word: Any  # which wraps around
+
+
+_BYTE_DOTS = [
+    ByteDot("avx512vnni", "llvm.x86.avx512.vpdpbusd.512", 64, np.int32),
+    ByteDot("avx512bw", "llvm.x86.avx512.pmaddubs.w.512", 64, np.int16),
+    ByteDot("avxvnni", "llvm.x86.avx512.vpdpbusd.256", 32, np.int32),
+    ByteDot("avx2", "llvm.x86.avx2.pmadd.ub.sw", 32, np.int16),
+    ByteDot("dotprod", "llvm.aarch64.neon.sdot.v4i32.v16i8", 16, np.int32),
+    ByteDot("", "", 0, np.int16),
+]
+
+LANES = _lane_count(target_features())
+BYTE_DOT = next(dot for dot in _BYTE_DOTS if dot.feature in {*target_features(), ""})
+HAS_BYTE_DOT = bool(BYTE_DOT.name)
+HAS_SIGNED_DOT = BYTE_DOT.feature == "dotprod"  # x86 takes the left bytes as unsigned
+Word = BYTE_DOT.word
 WORD_BYTES = np.dtype(Word).itemsize
 BYTE_RUN = 32
+LINE = 64  # numbers, on any CPU
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -64,6 +82,11 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 def shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(picks))(picks))
+
+
+def repeated(builder: Any, scalar: Any, count: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _I32(0))
+    return shuffle(builder, first, first, [0] * count)
 
 
 def pointer(context: Any, builder: Any, kind: Any, value: Any, index: list[Any]) -> Any:
@@ -118,21 +141,19 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
     """One number in every lane."""
-
-    def emit(builder: Any, scalar: Any) -> Any:
-        first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _I32(0))
-        return shuffle(builder, first, first, [0] * LANES)
-
-    return _emits(_LanesType(value)(value), emit)
+    return _emits(_LanesType(value)(value), repeated)
 
 
-def _quad_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
-    register = ir.VectorType(_I32, 16)
-    pieces = []
-    for start in range(0, LANES, 16):
-        picks = list(range(start, start + 16))
-        operands = [shuffle(builder, lanes, lanes, picks) for lanes in (total, unsigned, signed)]
-        pieces.append(_call(builder, "llvm.x86.avx512.vpdpbusd.512", register, *operands))
+def _byte_dot(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    """BYTE_DOT, a register at a time."""
+    size, pieces = BYTE_DOT.register_bytes, []
+    register = ir.VectorType(total.type.element, size // WORD_BYTES)
+    operand = ir.VectorType(ir.IntType(8), size)
+    right = builder.bitcast(shuffle(builder, right, right, [0] * (size // 4)), operand)
+    for start in range(0, LANES, register.count):
+        picks = list(range(start, start + register.count))
+        sums, words = (shuffle(builder, lanes, lanes, picks) for lanes in (total, left))
+        pieces.append(_add_products(builder, sums, builder.bitcast(words, operand), right))
     while len(pieces) > 1:
         picks = list(range(2 * pieces[0].type.count))
         pairs = zip(pieces[::2], pieces[1::2], strict=True)
@@ -140,16 +161,18 @@ def _quad_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     return pieces[0]
 
 
-def _pair_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
-    halved = shuffle(builder, signed, signed, list(range(LANES // 2)))
-    operands = [builder.bitcast(x, ir.VectorType(ir.IntType(8), 32)) for x in (unsigned, halved)]
-    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.ub.sw", total.type, *operands))
+def _add_products(builder: Any, sums: Any, *operands: Any) -> Any:
+    if WORD_BYTES == 2:
+        return builder.add(sums, _call(builder, BYTE_DOT.name, sums.type, *operands))
+    if not HAS_SIGNED_DOT:
+        operands = tuple(builder.bitcast(operand, sums.type) for operand in operands)
+    return _call(builder, BYTE_DOT.name, sums.type, sums, *operands)
 
 
 @intrinsic
 def multiply_add(_typing: Any, total: Any, left: Any, right: Any) -> Any:
-    """`total + left * right`. With HAS_BYTE_DOT, a lane may be a word: its unsigned bytes on the
-    left are multiplied by signed bytes on the right, and summed.
+    """`total + left * right`. With HAS_BYTE_DOT, a lane may be a word: its bytes on the left are
+    multiplied by signed bytes on the right, and summed.
 
     The right is then one int32 in every lane, filled with copies of a word, since only that
     width is broadcast by a plain load. The products of an int16 word must sum within its range.
@@ -159,8 +182,9 @@ def multiply_add(_typing: Any, total: Any, left: Any, right: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.v{LANES}f{bits}", total.type, left, right, total)
 
     bits = total.dtype.bitwidth
-    emit = {types.int32: _quad_dot, types.int16: _pair_dot}.get(total.dtype, fused)
-    return _emits(total(total, left, right), emit)
+    return _emits(
+        total(total, left, right), _byte_dot if total.dtype in types.integer_domain else fused
+    )
 
 
 @intrinsic
@@ -185,6 +209,36 @@ def byte_distance(_typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def sum_lines(_typing: Any, lines: Any, which: Any, weights: Any, count: Any, out: Any) -> Any:
+    """`out[:] = weights[:count] @ lines[which[:count]]`, for lines of LINE numbers.
+
+    Of each product of two int16, only the high half is kept.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def place(argument: int, *index: Any) -> Any:
+            return pointer(context, builder, signature.args[argument], values[argument], [*index])
+
+        line = ir.VectorType(context.get_value_type(lines.dtype), LINE)
+        total, wide = cgutils.alloca_once_value(builder, line(None)), ir.VectorType(_I32, LINE)
+        with cgutils.for_range(builder, values[3]) as loop:
+            start = place(0, builder.zext(builder.load(place(1, loop.index)), _I64))
+            factors = [
+                builder.load(builder.bitcast(start, line.as_pointer()), align=64),
+                repeated(builder, builder.load(place(2, loop.index)), LINE),
+            ]
+            if lines.dtype == types.int16:
+                products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+                halves = builder.trunc(builder.lshr(products, wide([16] * LINE)), line)
+                builder.store(builder.add(builder.load(total), halves), total)
+            else:
+                builder.store(builder.fadd(builder.load(total), builder.fmul(*factors)), total)
+        builder.store(builder.load(total), builder.bitcast(place(4), line.as_pointer()), align=64)
+
+    return types.none(lines, which, weights, types.int64, out), emit
+
+
+@intrinsic
 def as_floats(_typing: Any, words: Any) -> Any:
     """The nearest float32 to each word."""
     floats = ir.VectorType(ir.FloatType(), LANES)
@@ -193,14 +247,14 @@ def as_floats(_typing: Any, words: Any) -> Any:
 
 @intrinsic
 def add(_typing: Any, left: Any, right: Any) -> Any:
-    """`left + right`, for words."""
-    return _emits(left(left, right), lambda builder, a, b: builder.add(a, b))
+    is_word = left.dtype in types.integer_domain
+    return _emits(left(left, right), ir.IRBuilder.add if is_word else ir.IRBuilder.fadd)
 
 
 @intrinsic
 def subtract(_typing: Any, left: Any, right: Any) -> Any:
     """`left - right`, for floats."""
-    return _emits(left(left, right), lambda builder, a, b: builder.fsub(a, b))
+    return _emits(left(left, right), ir.IRBuilder.fsub)
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_name
 from numba.core import cgutils, serialize
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
@@ -27,6 +28,7 @@ __all__ = [
 
 # Passing a tuple of arrays to a helper then costs no atomic operation.
 NO_REFERENCE_COUNTS = {"_nrt": False}
+ARM_WITH_SDOT = ("apple-m", "neoverse", "grace", "ampere", "oryon", "cortex-x", "cortex-a76")
 
 
 @cache
@@ -35,7 +37,10 @@ def target_features() -> frozenset[str]:
     listed = numba.config.CPU_FEATURES
     if listed is None:
         listed = get_host_cpu_features()
-    return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
+    features = {name[1:] for name in listed.split(",") if name.startswith("+")}
+    if (numba.config.CPU_NAME or get_host_cpu_name()).startswith(ARM_WITH_SDOT):
+        features.add("dotprod")  # which LLVM knows from the name, and does not list
+    return frozenset(features)
 
 
 def use_cache(

@@ -7,6 +7,7 @@ import numpy as np
 from .jit import helper, kernel
 
 VACANT = np.iinfo(np.int64).max
+_RUN = 64  # distances that are compared with a bound at once
 
 
 class NeighborLists(NamedTuple):
@@ -48,13 +49,28 @@ def offer(lists: NeighborLists, query: int, distance: float, row: int) -> bool:
     return True
 
 
+@helper
+def offer_line(lists: NeighborLists, query: int, distances: np.ndarray, rows: np.ndarray) -> None:
+    """Offer ascending rows, which follow all offered so far. So a tie enters only a vacancy."""
+    for start in range(0, len(rows), _RUN):
+        run, worst, n_better = (
+            distances[start : min(start + _RUN, len(rows))],
+            lists.distances[query, 0],
+            0,
+        )
+        for j in range(len(run)):
+            n_better += run[j] < worst
+        if n_better or lists.rows[query, 0] == VACANT:
+            for j in range(len(run)):
+                if run[j] <= lists.distances[query, 0]:
+                    offer(lists, query, run[j], rows[start + j])
+
+
 @kernel
 def offer_all(lists: NeighborLists, distances: np.ndarray, rows: np.ndarray) -> None:
-    """Offer a queries x rows table of distances."""
+    """`offer_line` for a queries x rows table of distances."""
     for query in range(len(distances)):
-        for j in range(len(rows)):
-            if distances[query, j] <= lists.distances[query, 0]:
-                offer(lists, query, distances[query, j], rows[j])
+        offer_line(lists, query, distances[query], rows)
 
 
 @kernel
@@ -66,6 +82,17 @@ def sort_lists(lists: NeighborLists) -> None:
             distance, row = distances[query, last], rows[query, last]
             distances[query, last], rows[query, last] = distances[query, 0], rows[query, 0]
             _sink(lists, query, last, distance, row)
+
+
+@kernel
+def place_lists(lists: NeighborLists, places: np.ndarray, out: NeighborLists) -> None:
+    """`out[places] = lists`, which in NumPy is slow for short rows and holds the GIL."""
+    for query, place in enumerate(places):
+        for j in range(lists.rows.shape[1]):
+            out.distances[place, j], out.rows[place, j] = (
+                lists.distances[query, j],
+                lists.rows[query, j],
+            )
 
 
 @kernel

@@ -33,7 +33,16 @@ from .lanes import (
     passes,
     splat,
 )
-from .panels import GROUP, MOST_CODE, Bytes, Projection, dots, group_from, quantise, rounding_error
+from .panels import (
+    GROUP,
+    POOL_OFFSET,
+    Bytes,
+    Projection,
+    dots,
+    group_from,
+    quantise,
+    rounding_error,
+)
 from .ranking import VACANT, NeighborLists, offer
 from .screens import MOST_UNSCREENED, RowCodes, codes_within, numbers_within
 from .synthesis import fetch_row
@@ -115,7 +124,7 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
                 bits = rounded.words[word, lane]
                 queries.words[query, word] = (bits & 0xFFFF) * 0x10001 if _WRAPS else bits
             half_square = (rounded.squares[lane] + 1) >> 1
-            queries.byte_shifts[query] = half_square - MOST_CODE * rounded.sums[lane]
+            queries.byte_shifts[query] = half_square - POOL_OFFSET * rounded.sums[lane]
             queries.byte_errors[query] = rounding_error(rounded.errors[lane])
 
 

@@ -1,8 +1,17 @@
-"""Exact search of sparse rows. Dot products filter the pool: from dense panels for the columns
-that many rows hold, and from postings for the rest.
+"""Exact search of sparse rows. A batch of queries is made dense, a query to a lane, on the columns
+that it holds. Each entry of the pool then meets the whole batch in one product.
 
-A pair's score is |r|² - 2 q.r. With `margin` covering a rounding for each term of that and of the
-true distance, the distance lies within margin * (|q|² + |r|²) of |q|² + score.
+The products are of rows scaled to unit length, so their sum estimates a cosine, however long the
+rows are. If a pair shares m columns, the cosine exceeds it by less than m + sqrt(m) + 4 steps:
+
+Int16. A unit is 32767, and a step is 2**16 / 32767². Keeping a product's high half loses less than
+one step. Rounding the factors moves the sum by less than sqrt(m), by Cauchy and Schwarz. The sum
+can wrap only from below, which raises it.
+
+Float32. A step is 2**-23, twice the rounding of each factor, product and sum.
+
+A row's `floor` is its square less what float64 may round or underflow, here and in the true
+distance. So floor(q) + floor(r) - 2 |q| |r| cosine, for that highest cosine, is below the distance.
 """
 
 from typing import NamedTuple
@@ -10,149 +19,143 @@ from typing import NamedTuple
 import numpy as np
 
 from .distance import SparseTable, sparse_distance
-from .jit import helper, kernel, subroutine
-from .lanes import LANES, clear_lowest, load, lowest_bit, multiply_add, passes, splat, store
+from .jit import helper, kernel
+from .lanes import LANES, LINE, clear_lowest, load, lowest_bit, passes, sum_lines
 from .ranking import VACANT, NeighborLists, offer
 
+MOST_LINES = 1 << 15  # after which a batch takes no further query
+
 _UNDERFLOW = 1e-300
-_FIRST_RUN = 4 * LANES  # rows; later runs grow, since a query may be settled early
+_ALL_LANES = 2**LANES - 1 if LANES < 64 else -1
+_SWEEP_GAIN = 16  # pairs that a sweep measures in the time of one measured alone
 
 
-class SparsePool(NamedTuple):
+class SparseRows(NamedTuple):
     table: SparseTable
-    rows: np.ndarray
-    margin: float
-    biases: np.ndarray  # (1 - margin) |r|², in whole panels; NaN in a spare lane
-    columns: np.ndarray  # those in use, renumbered in order, and one for all others; or empty
-    lines: np.ndarray  # by column, its line in the panels, or -1
-    panels: np.ndarray
-    postings: SparseTable  # by column, for those with no line
+    ids: np.ndarray  # the rows of the table
+    starts: np.ndarray  # of each row's entries in the next two
+    columns: np.ndarray  # uint32, renumbered
+    units: np.ndarray  # int16 or float32: a value over its row's length
+    lengths: np.ndarray
+    floors: np.ndarray
 
 
 class SparseBatch(NamedTuple):
-    """Some queries. Each one's entries are split, from its place in `starts` on, in two runs."""
+    line_of: np.ndarray  # by column; 0 where no query holds it
+    lines: np.ndarray  # line x lane
+    sums: np.ndarray  # by lane, as the next four
+    limits: np.ndarray  # -inf once a query needs no more
+    lengths: np.ndarray
+    floors: np.ndarray
+    bounds: np.ndarray
+    shared_lines: np.ndarray  # of one row of the pool, as the next
+    shared_units: np.ndarray
 
-    table: SparseTable
-    rows: np.ndarray
-    starts: np.ndarray
-    middles: np.ndarray  # common columns come before, and the others after
-    places: np.ndarray  # by entry: a line of the panels, or the next posting to read
-    ends: np.ndarray  # of the postings
-    factors: np.ndarray  # -2 q
-    squares: np.ndarray
-    scores: np.ndarray  # query x row of a run
-    ceilings: NeighborLists  # upper bounds, which limit the rows to rank before any is ranked
-    waiting: NeighborLists  # scores and places of the rows that are yet to be measured
-    n_waiting: np.ndarray
-    any_k: bool
+
+@kernel
+def normalise(rows: SparseRows) -> None:
+    for row, at in enumerate(rows.ids):
+        values, square = rows.table.values[rows.table.starts[at] : rows.table.starts[at + 1]], 0.0
+        for value in values:
+            square += value * value
+        rows.lengths[row] = length = np.sqrt(square + _UNDERFLOW)
+        rows.floors[row] = square * (1 - 2.0**-23) - _UNDERFLOW
+        units = rows.units[rows.starts[row] :]
+        for j, value in enumerate(values):
+            units[j] = np.rint(32767 * value / length) if units.itemsize == 2 else value / length
 
 
 @kernel
 def scan_sparse(
-    pool: SparsePool, batch: SparseBatch, lists: NeighborLists, stop: np.ndarray
+    pool: SparseRows,
+    queries: SparseRows,
+    asking: np.ndarray,
+    batch: SparseBatch,
+    lists: NeighborLists,
+    n_measured: np.ndarray,
+    any_k: bool,
+    stop: np.ndarray,
 ) -> None:
-    for query in range(len(batch.rows)):
-        _split_entries(pool, batch, query)
-    first = 0
-    while first < len(pool.biases) and not stop[0]:
-        end = min(first + min(max(3 * first, _FIRST_RUN), batch.scores.shape[1]), len(pool.biases))
-        for query in range(len(batch.rows)):
-            if not _is_settled(batch, lists, query):
-                _add_postings(pool, batch, query, first, end)
-        for start in range(first, end, LANES):
-            for query in range(len(batch.rows)):
-                if not _is_settled(batch, lists, query):
-                    _add_panel(pool, batch, query, first, start)
-        for query in range(len(batch.rows)):
-            _shortlist(pool, batch, lists, query, first, end)
-            is_twin = batch.ceilings.distances[query, 0] <= 8 * pool.margin * batch.squares[query]
-            if batch.any_k or is_twin or end == len(pool.biases):  # it may be settled now
-                _measure(pool, batch, lists, query)
-        first = end
+    """With an empty `n_measured`, list the rows that have the lowest bounds, by those bounds.
+
+    Otherwise measure each row that passes. Where that is too slow, give up and count -1.
+    """
+    first, allowance = 0, 16 + 4 * lists.rows.shape[1]  # for the rows that fill a list at first
+    while first < len(asking) and not stop[0]:
+        n_open = count = _spread(queries, asking[first:], batch, lists.distances[first:])
+        for row, at in enumerate(pool.ids):
+            _bound(pool, row, batch)
+            for part in range(0, count, LANES):
+                mask = passes(load(batch.limits, (part,)), load(batch.bounds, (part,))) ^ _ALL_LANES
+                while mask:
+                    lane, mask = part + lowest_bit(mask), clear_lowest(mask)
+                    query, is_done = first + lane, False
+                    if len(n_measured):
+                        own = queries.ids[asking[query]]
+                        offer(lists, query, sparse_distance(queries.table, own, pool.table, at), at)
+                        n_measured[query] += 1
+                        # Rows ascend, so a full list at distance zero cannot be bettered.
+                        is_full = lists.rows[query, 0] != VACANT
+                        is_done = is_full and (any_k or lists.distances[query, 0] == 0)
+                        if n_measured[query] > allowance + row // _SWEEP_GAIN:
+                            n_measured[query], is_done = -1, True
+                    else:
+                        offer(lists, query, batch.bounds[lane], at)
+                    batch.limits[lane] = -np.inf if is_done else lists.distances[query, 0]
+                    n_open -= is_done
+            if not n_open:
+                break
+        for query in asking[first : first + count]:
+            for column in queries.columns[queries.starts[query] : queries.starts[query + 1]]:
+                batch.line_of[column] = 0
+        first += count
 
 
 @helper
-def _is_settled(batch: SparseBatch, lists: NeighborLists, query: int) -> bool:
-    """Rows ascend, so a full list at distance zero cannot be bettered."""
-    return lists.rows[query, 0] != VACANT and (batch.any_k or lists.distances[query, 0] == 0)
+def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits: np.ndarray) -> int:
+    """Fill the batch with the first queries, and count them."""
+    count = n_lines = 0
+    for lane in range(LINE):
+        batch.limits[lane] = -np.inf
+        if lane < len(asking) and n_lines < MOST_LINES:
+            query, batch.limits[lane], count = asking[lane], limits[lane, 0], lane + 1
+            batch.lengths[lane], batch.floors[lane] = queries.lengths[query], queries.floors[query]
+            for entry in range(queries.starts[query], queries.starts[query + 1]):
+                column = queries.columns[entry]
+                if not batch.line_of[column]:
+                    batch.line_of[column] = n_lines = n_lines + 1
+                    for other in range(LINE):
+                        batch.lines[n_lines, other] = 0
+                batch.lines[batch.line_of[column], lane] = queries.units[entry]
+    return count
 
 
 @helper
-def _split_entries(pool: SparsePool, batch: SparseBatch, query: int) -> None:
-    row, low, high, square = batch.rows[query], batch.starts[query], batch.starts[query + 1], 0.0
-    for entry in range(batch.table.starts[row], batch.table.starts[row + 1]):
-        column, value = batch.table.indices[entry], batch.table.values[entry]
-        square += value * value
-        if len(pool.columns):
-            place = np.searchsorted(pool.columns, column)
-            column = place if pool.columns[place] == column else len(pool.columns) - 1
-        if pool.lines[column] >= 0:
-            batch.places[low], batch.factors[low] = pool.lines[column], -2 * value
-            low += 1
-        else:
-            high -= 1
-            batch.places[high], batch.factors[high] = pool.postings.starts[column], -2 * value
-            batch.ends[high] = pool.postings.starts[column + 1]
-    batch.middles[query], batch.squares[query], batch.n_waiting[query] = low, square, 0
+def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
+    """Give each lane a lower bound on its distance from the row."""
+    count = np.uint64(0)
+    for entry in range(np.uint64(pool.starts[row]), np.uint64(pool.starts[row + 1])):
+        line = batch.line_of[pool.columns[entry]]
+        batch.shared_lines[count], batch.shared_units[count] = line, pool.units[entry]
+        count += np.uint64(line != 0)
+    sum_lines(batch.lines, batch.shared_lines, batch.shared_units, count, batch.sums)
+    unit, step = (2**16 / 32767**2, 1.0) if pool.units.itemsize == 2 else (1.0, 2.0**-23)
+    slack, factor = (count + np.sqrt(count) + 4) * step, 2 * unit * pool.lengths[row]
+    floor = pool.floors[row]
+    for lane in range(LINE):
+        twice_dot = (batch.sums[lane] + slack) * batch.lengths[lane] * factor
+        batch.bounds[lane] = batch.floors[lane] + floor - twice_dot
 
 
-@helper
-def _add_postings(pool: SparsePool, batch: SparseBatch, query: int, first: int, end: int) -> None:
-    scores, holders, values = batch.scores[query], pool.postings.indices, pool.postings.values
-    for start in range(first, end, LANES):
-        store(scores, (start - first,), load(pool.biases, (start,)))
-    for entry in range(batch.middles[query], batch.starts[query + 1]):
-        at, last, factor = np.uint64(batch.places[entry]), batch.ends[entry], batch.factors[entry]
-        while np.int64(at) < last and holders[at] < end:
-            scores[np.uint64(holders[at] - first)] += factor * values[at]
-            at += np.uint64(1)
-        batch.places[entry] = at
-
-
-@helper
-def _add_panel(pool: SparsePool, batch: SparseBatch, query: int, first: int, start: int) -> None:
-    scores, panel = load(batch.scores, (query, start - first)), pool.panels[start // LANES]
-    for entry in range(batch.starts[query], batch.middles[query]):
-        line = load(panel, (batch.places[entry],))
-        scores = multiply_add(scores, line, splat(batch.factors[entry]))
-    store(batch.scores, (query, start - first), scores)
-
-
-@helper
-def _score_limit(pool: SparsePool, batch: SparseBatch, lists: NeighborLists, query: int) -> float:
-    bound = min(lists.distances[query, 0], batch.ceilings.distances[query, 0])
-    return bound - ((1 - pool.margin) * batch.squares[query] - _UNDERFLOW)
-
-
-@helper
-def _shortlist(
-    pool: SparsePool, batch: SparseBatch, lists: NeighborLists, query: int, first: int, end: int
+@kernel
+def measure_shortlists(
+    pool: SparseTable,
+    queries: SparseTable,
+    ids: np.ndarray,
+    shortlists: NeighborLists,
+    lists: NeighborLists,
 ) -> None:
-    """Rows wait to be measured, since later ones will lower the ceilings under most of them."""
-    square, waiting = batch.squares[query], batch.waiting
-    for start in range(first, end, LANES):
-        if _is_settled(batch, lists, query):
-            return
-        limit = _score_limit(pool, batch, lists, query)
-        mask = passes(load(batch.scores, (query, start - first)), splat(limit))
-        while mask:
-            at, mask = start + lowest_bit(mask), clear_lowest(mask)
-            score, count = batch.scores[query, at - first], batch.n_waiting[query]
-            error = 3 * pool.margin * (square + pool.biases[at]) + _UNDERFLOW
-            offer(batch.ceilings, query, square + score + error, at)
-            waiting.distances[query, count], waiting.rows[query, count] = score, at
-            batch.n_waiting[query] += 1
-            if count + 1 == waiting.rows.shape[1]:
-                _measure(pool, batch, lists, query)
-
-
-@subroutine
-def _measure(pool: SparsePool, batch: SparseBatch, lists: NeighborLists, query: int) -> None:
-    for i in range(batch.n_waiting[query]):
-        is_within = batch.waiting.distances[query, i] <= _score_limit(pool, batch, lists, query)
-        if is_within and not _is_settled(batch, lists, query):
-            row = pool.rows[batch.waiting.rows[query, i]]
-            offer(
-                lists, query, sparse_distance(batch.table, batch.rows[query], pool.table, row), row
-            )
-    batch.n_waiting[query] = 0
+    for query, own in enumerate(ids):
+        for j, row in enumerate(shortlists.rows[query]):
+            if row != VACANT and shortlists.distances[query, j] <= lists.distances[query, 0]:
+                offer(lists, query, sparse_distance(queries, own, pool, row), row)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .jit import helper, kernel
 from .lanes import LANES, clamp, load, multiply_add, splat, store, subtract
-from .panels import MOST_CODE, Bytes, quantise, rounding_error
+from .panels import POOL_OFFSET, Bytes, quantise, rounding_error
 from .screens import RowCodes
 
 
@@ -18,7 +18,7 @@ class Tiles(NamedTuple):
     panels: np.ndarray  # origin - u
     biases: np.ndarray  # |origin - u|² / 2; NaN in a spare lane
     steps_per_unit: float
-    byte_panels: np.ndarray  # MOST_CODE - code; no lines where bytes are not used
+    byte_panels: np.ndarray  # POOL_OFFSET - code; no lines where bytes are not used
     byte_biases: np.ndarray  # |code|² // 2
     byte_errors: np.ndarray  # the greatest rounding error in each tile
     row_codes: RowCodes
@@ -86,7 +86,7 @@ def _pack_bytes(tiles: Tiles, tile: int, scratch: Bytes) -> None:
     worst = np.float32(0)
     for p in range(tiles.starts[tile], tiles.starts[tile + 1]):
         out = Bytes(tiles.byte_panels[p], scratch.squares, scratch.sums, scratch.errors)
-        quantise(tiles.panels[p], tiles.steps_per_unit, -1, MOST_CODE, out)
+        quantise(tiles.panels[p], tiles.steps_per_unit, -1, POOL_OFFSET, out)
         for lane in range(LANES):
             tiles.byte_biases[p, lane] = scratch.squares[lane] >> 1
             worst = max(worst, scratch.errors[lane])

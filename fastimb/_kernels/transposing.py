@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .lanes import pointer, shuffle
+from .lanes import pointer, repeated, shuffle
 from .numba_private import cgutils
 
 BLOCK = 8
@@ -30,9 +30,8 @@ def block_distances(
         total = cgutils.alloca_once_value(builder, _DOUBLES(None))
         with cgutils.for_range_slice(builder, _I64(0), width, _I64(BLOCK)) as (wanted, _):
             first = _first_column(builder, wanted, width)
-            repeated = builder.insert_element(_INDICES(None), builder.sub(wanted, first), _I64(0))
-            repeated = shuffle(builder, repeated, repeated, [0] * BLOCK)
-            is_new = builder.icmp_signed(">=", _INDICES(list(range(BLOCK))), repeated)
+            overlap = repeated(builder, builder.sub(wanted, first), BLOCK)
+            is_new = builder.icmp_signed(">=", _INDICES(list(range(BLOCK))), overlap)
             sides = zip(_read(builder, mine, first), _read(builder, theirs, first), strict=True)
             gaps = [builder.fsub(*pair) for pair in sides]
             squares = [builder.select(is_new, builder.fmul(g, g), _DOUBLES(None)) for g in gaps]

@@ -29,6 +29,7 @@ def _run_samplers(X: Any) -> None:
     import numpy as np
     from scipy import sparse
 
+    from .._kernels.orders import mend_orders
     from ..combine import SMOTEENN
     from ..over_sampling import ADASYN, SMOTE, SMOTEN, SMOTENC, RandomOverSampler
     from ..tables._statistics import Moments
@@ -38,7 +39,7 @@ def _run_samplers(X: Any) -> None:
     for sampler, rows in [
         (RandomOverSampler(), X),
         (SMOTE(metric="cosine"), few),
-        (SMOTE(), sparse.csr_matrix(few)),
+        (SMOTE(), sparse.eye(300, dtype=X.dtype)),  # whose ties go through every stage
         (ADASYN(), X),
         (SMOTEENN(), repeats),
         (SMOTENC([0]), repeats),
@@ -50,6 +51,8 @@ def _run_samplers(X: Any) -> None:
         sampler.fit_resample(rows, y[: rows.shape[0]])
     SMOTE().fit_resample(few, np.arange(len(few)) % 6 % 5)  # classes that share a search
     Moments().add(X[0])
+    nothing = np.empty((0, 0))
+    mend_orders(nothing.astype(np.uint32), nothing[None], np.empty(0, np.uint64), nothing > 0)
 
 
 def _run_searches(X: Any, wide: Any) -> None:

@@ -97,7 +97,8 @@ class InvertedIndex(TiledIndex):
         self._centres = k_means(sample.matrix(), self.n_lists, workers)
         self._centre_index = _index_centres(self._centres, len(pool), workers)
         self._own_first_tiles = self._first_tiles(pool, workers)
-        space = choose_space(pool, Request(pool, 1), rotation_is_faster(len(pool) // 16, pool))
+        rotate = rotation_is_faster(len(pool) // 16, pool)
+        space = choose_space(pool, Request(pool, 1), rotate, close_gaps=True)
         no_boxes = np.empty((self.n_lists, 2, 0), np.float32)
         super().__init__(pool, space, self._own_first_tiles, no_boxes, workers)
 

@@ -1,12 +1,15 @@
 """Which search answers a request, chosen from the shapes and from cheap samples."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.panels import MOST_COLUMNS
-from .._kernels.ranking import NeighborLists
+from .._kernels.ranking import VACANT, NeighborLists, place_lists
 from ._approximate import (
     FEWEST_APPROXIMATED,
     InvertedIndex,
@@ -14,12 +17,13 @@ from ._approximate import (
     large_classes,
     listing_is_faster,
     probing_is_faster,
+    sketched,
 )
 from ._descent import search_by_descent
 from ._devices import require_device
-from ._direct import search_directly
+from ._direct import distances, search_directly
 from ._duplicates import collapse, expand, find_duplicates
-from ._index import Request, part_of
+from ._index import Request, spread_out
 from ._projection import choose_space, exact_share, rotation_is_faster
 from ._sparse import SparseIndex
 from ._tree import TreeIndex
@@ -30,6 +34,9 @@ _EXACT = ("auto", *_FORCED)
 _DIRECT_TERMS = 1 << 23
 _FEWEST_TREE_QUERIES = 512  # for a tree to be worth a second pass over the pool
 _FEWEST_TREE_ROWS = 1024
+_SAMPLED_K = 20  # from which a search of a sample is worth the bound that it gives
+_PROBES = 16
+_TERMS_PER_PASS = 150  # that are measured directly in the time of one row that a filter passed
 
 
 class AutoIndex:
@@ -41,7 +48,7 @@ class AutoIndex:
     def __init__(self, pool: Points, device: str = "cpu") -> None:
         require_device(device)
         self.pool, self.device = pool, device
-        self._built: dict[str, Any] = {}
+        self._built: dict[Any, Any] = {}
         self._exact_share = 1.0
         self._terms_per_query = len(pool) * (pool.n_columns + 4)
 
@@ -73,7 +80,7 @@ class AutoIndex:
             if groups:
                 lists = expand(lists, asked, pool, groups, threads)
         if twins and asked is not request:
-            lists = part_of(lists, twins.of_point)
+            lists = NeighborLists(*(side.take(twins.of_point, axis=0) for side in lists))
         return lists, measured
 
     def farthest(self, request: Request, workers: Workers) -> NeighborLists:
@@ -120,28 +127,61 @@ class AutoIndex:
             asked = request if len(positions) == len(found.rows) else request.only(positions)
             probes = index.probes_for(asked, recall, exactly)
             if probing_is_faster(probes / index.n_lists, self._exact_share):
-                found.distances[positions], found.rows[positions] = index.probe(
-                    asked, workers, probes
-                )
+                place_lists(index.probe(asked, workers, probes), positions, found)
                 approximated.append(positions)
         return complete(found, request, approximated, exactly) if approximated else None
 
     def _search_exactly(
         self, pool: Points, algorithm: str, workers: Workers, request: Request
     ) -> NeighborLists:
-        built, count, is_free = self._built, len(request.queries), algorithm not in _FORCED
+        """First within a guessed bound, and then in full for the lists that it leaves short."""
         if self.device == "cuda":
             from ._cuda.index import CudaIndex
 
-            if "cuda" not in built:
-                built["cuda"] = CudaIndex(pool)
-            return built["cuda"].search(request, workers)
+            if "cuda" not in self._built:
+                self._built["cuda"] = CudaIndex(pool)
+            return self._built["cuda"].search(request, workers)
+        if algorithm not in _FORCED and _sketch_is_loose(pool, request, workers):
+            return search_directly(pool, request, workers)
+        index = self._tiled(pool, algorithm, workers, request, close_gaps=True)
+        guess, limit = index.space.gap_square, np.inf if request.within is None else request.within
+        if _SAMPLED_K <= request.k < len(pool) // _SAMPLED_K and not index.space.prunes:
+            # A long list would otherwise be entered by many rows that later ones push out.
+            sample = pool.only(spread_out(len(pool), 3 * len(pool) // (2 * request.k)))
+            nearest = AutoIndex(sample).search(Request(request.queries, 4), "auto", 1, workers)[0]
+            guess = np.minimum(guess, nearest.distances[:, -1])
+        if not np.any(guess < limit):
+            return index.search(request, workers)
+        within = np.full(len(request.queries), np.minimum(guess, limit))
+        found = index.search(replace(request, within=within), workers)
+        if len(short := np.flatnonzero((found.rows[:, -1] == VACANT) & (within < limit))):
+            if index.space.gap_square < np.inf:
+                index = self._tiled(pool, algorithm, workers, request.only(short), close_gaps=False)
+            place_lists(index.search(request.only(short), workers), short, found)
+        return found
+
+    def _tiled(
+        self, pool: Points, algorithm: str, workers: Workers, request: Request, close_gaps: bool
+    ) -> TreeIndex:
+        built, count, is_free = self._built, len(request.queries), algorithm not in _FORCED
         if is_free:
             is_large = count >= _FEWEST_TREE_QUERIES and len(pool) >= _FEWEST_TREE_ROWS
-            algorithm = "tree" if is_large or "tree" in built else "brute"
-        if algorithm not in built:
+            algorithm = "tree" if is_large or ("tree", close_gaps) in built else "brute"
+        if (algorithm, close_gaps) not in built:
             prune = algorithm == "tree"
-            space = choose_space(pool, request, prune and rotation_is_faster(count, pool))
+            rotate = prune and rotation_is_faster(count, pool)
+            space = choose_space(pool, request, rotate, close_gaps)
             prune = prune and (not is_free or space.prunes)
-            built[algorithm] = TreeIndex(pool, space, prune, workers)
-        return built[algorithm].search(request, workers)
+            built[algorithm, close_gaps] = TreeIndex(pool, space, prune, workers)
+        return built[algorithm, close_gaps]
+
+
+def _sketch_is_loose(pool: Points, request: Request, workers: Workers) -> bool:
+    """Whether so many rows would pass the filters, as with many levels, that none is faster."""
+    if not pool.has_categories or request.any_k:
+        return False
+    probes = request.only(spread_out(len(request.queries), _PROBES))
+    reaches = search_directly(pool, probes, workers).distances[:, -1:]
+    sample = sketched(pool.only(spread_out(len(pool), 1024)))
+    passing = np.mean(distances(sketched(probes.queries), sample) <= reaches)
+    return bool(passing * _TERMS_PER_PASS > pool.table.width + pool.table.codes.shape[1] + 4)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.points import Points
 from .._engine.threads import Workers, spans
-from .._kernels.distance import dense_distances, sparse_distances
+from .._kernels.distance import dense_distances, line_scratch, sparse_distances
 from .._kernels.jit import frozen
 from .._kernels.ranking import NeighborLists, offer_all, sort_lists
 from ._index import Request, part_of
@@ -23,8 +23,8 @@ def distances(left: Points, right: Points) -> np.ndarray:
     if left.is_sparse:
         sparse_distances(left.table, rows, right.table, columns, out)
     else:
-        transposed = np.empty((right.table.width, len(right)))
-        dense_distances(left.table, rows, right.table, columns, transposed, out)
+        scratch = line_scratch(right.table, len(right))
+        dense_distances(left.table, rows, right.table, columns, scratch, out)
     return out
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.candidates import offer_runs
+from .._kernels.distance import line_scratch
 from .._kernels.jit import frozen
-from .._kernels.ranking import VACANT, NeighborLists, sort_lists
+from .._kernels.ranking import VACANT, NeighborLists, place_lists, sort_lists
 from ._auto import AutoIndex
 from ._index import Request
 
@@ -79,11 +80,11 @@ class GroupedIndex:
         members = frozen(self._pool.members[self._order].astype(np.int64, copy=False))
 
         def measure(span: slice) -> None:
-            some, scratch = request.only(asking[span]), np.empty((pool.width + 1, MOST_MEASURED))
+            some, scratch = request.only(asking[span]), line_scratch(pool, MOST_MEASURED)
             found, queries = some.vacant_lists(), frozen(some.queries.members)
             offer_runs(some.queries.table, queries, pool, members, runs[span], scratch, found)
             sort_lists(found)
-            lists.distances[asking[span]], lists.rows[asking[span]] = found
+            place_lists(found, asking[span], lists)
 
         workers.each(measure, len(asking), _QUERIES_PER_TASK)
 

@@ -3,7 +3,6 @@
 A poor choice costs time, never a neighbour.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.linalg import eigh
 
 from .._engine.points import Points
 from .._engine.threads import Workers, serially
-from .._kernels.jit import frozen
+from .._kernels.jit import aligned, frozen
 from .._kernels.lanes import BYTE_RUN, HAS_BYTE_DOT, LANES, WORD_BYTES
 from .._kernels.panels import LARGEST, MOST_BYTE_AXES, MOST_CODE, Projection, project
 from .._kernels.scan import MOST_BYTE_LIMIT
@@ -50,6 +49,7 @@ class FilterSpace(NamedTuple):
     row_steps: float  # per unit, of the grid that screens whole rows; 0 if none would help
     false_positive_cycles: int  # to turn away a row that a filter passed
     prunes: bool  # whether a tree on the leading axes would save more than it costs
+    gap_square: float  # past this squared distance, closed gaps pass every row; inf with none
 
     def row_codes(self, n_slots: int) -> RowCodes:
         """Room for `project` to fill."""
@@ -93,14 +93,6 @@ def rows_per_projection(points: Points, workers: Workers) -> int:
     return workers.step(len(points), _VALUES_PER_TASK // max(points.n_columns, 16), LANES)
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An empty array that starts on a cache line."""
-    count = math.prod(shape)
-    space: np.ndarray = np.empty(count + 32, dtype)
-    skip = -space.__array_interface__["data"][0] % 64 // space.itemsize
-    return space[skip : skip + count].reshape(shape)
-
-
 def rotation_is_faster(n_queries: int, pool: Points) -> bool:
     """Whether finding and applying the axes is cheap beside a scan of every pair."""
     width = pool.n_columns
@@ -109,12 +101,14 @@ def rotation_is_faster(n_queries: int, pool: Points) -> bool:
 
 
 @serially()
-def choose_space(pool: Points, request: Request | None, rotate: bool) -> FilterSpace:
+def choose_space(
+    pool: Points, request: Request | None, rotate: bool, close_gaps: bool = False
+) -> FilterSpace:
     """For requests like this one. With none, no distance is shortened by more than a trifle."""
     rows, width = pool.only(spread_out(len(pool), _SAMPLE)).matrix(), pool.n_columns
     ordered = np.sort(rows[:: 1 + len(rows) // 128], axis=0)
     centre = np.median(ordered, axis=0).astype(np.float64)
-    gaps = _wide_gaps(rows, ordered.astype(np.float64) if request else ordered[:0])
+    gaps, kept = _wide_gaps(rows, ordered.astype(np.float64) if close_gaps else ordered[:0])
     sample, scale = _scaled(rows, centre, gaps)
     reaches = _neighbor_squares(sample, len(pool), max(4, request.k if request else 0))
     near = np.median(reaches)
@@ -148,7 +142,9 @@ def choose_space(pool: Points, request: Request | None, rotate: bool) -> FilterS
         prunes = 4 * depth < 3 * width  # many rows pass, and a tree meets the near ones first
     words, steps_per_unit = _byte_grid(sample[:, :byte_axes], depth, near)
     projection = _with_margins(columns, centre, gaps, scale, axes[:depth])
-    return FilterSpace(projection, depth, words, steps_per_unit, row_steps, rejection, prunes)
+    return FilterSpace(
+        projection, depth, words, steps_per_unit, row_steps, rejection, prunes, kept**2
+    )
 
 
 @serially()
@@ -163,16 +159,17 @@ def exact_share(pool: Points, k: int, workers: Workers) -> float:
     return min(1.0, 3 * _passing_shares(sample[:, :_AXIS_STEP], reaches)[0] ** 0.5)
 
 
-def _wide_gaps(sample: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+def _wide_gaps(sample: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, float]:
     """`Projection.gaps`, from a sample and from some of its rows with each column sorted.
 
     A code for "missing" lies so far from a column's other values that float32 cannot hold both.
-    Enough of each gap stays open to keep the rows on its two sides out of each other's reach.
+    Enough of each gap stays open to keep the rows on its two sides out of each other's reach, and
+    that width is returned too.
     """
     gaps = np.tile([-np.inf, -np.inf, np.inf, np.inf], (sample.shape[1], 1))
     middle = len(ordered) // 2
     if middle <= 2 * _CODED_ROWS:
-        return gaps
+        return gaps, np.inf
     steps, columns = np.diff(ordered, axis=0), np.arange(sample.shape[1])
     below = _CODED_ROWS - 1 + steps[_CODED_ROWS - 1 : middle - 1].argmax(axis=0)
     above = middle + steps[middle : 1 - _CODED_ROWS].argmax(axis=0)
@@ -180,14 +177,14 @@ def _wide_gaps(sample: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     widths = steps[at, columns]
     is_wide = widths > 16 * (ordered[-1] - ordered[0] - widths.sum(axis=0))
     if not is_wide.any():
-        return gaps
+        return gaps, np.inf
     probes = sample[:: 4 * max(1, len(sample) // _PROBES)]
     squares = np.array([np.square(sample - row, dtype=np.float64).sum(axis=1) for row in probes])
     kept = 2 * np.sqrt(np.median(np.where(squares > 0, squares, np.inf).min(axis=1)))
     for side, column in np.argwhere(is_wide & (widths > 8 * kept)):
         low, high = ordered[at[side, column] : at[side, column] + 2, column]
         gaps[column, 2 * side : 2 * side + 2] = low + kept / 2, high - kept / 2
-    return gaps
+    return gaps, kept if np.isfinite(gaps).any() else np.inf
 
 
 def _scaled(

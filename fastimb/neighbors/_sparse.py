@@ -1,87 +1,133 @@
-"""Exact search of sparse rows. Only their commonest columns are ever made dense."""
+"""Exact search of sparse rows, in up to three stages. Each takes the queries that the last left.
+
+1. Shortlist the rows with the lowest bounds, in 16 bits, and measure those.
+2. Where the shortlist may have been too short, measure every row that passes in float32.
+3. Where too many pass, sweep the whole pool.
+"""
+
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
-from .._engine.points import Points, sparse_table
-from .._engine.threads import Workers
-from .._kernels.jit import frozen
-from .._kernels.lanes import LANES
-from .._kernels.ranking import NeighborLists, sort_lists
-from .._kernels.sparse_scan import SparseBatch, SparsePool, scan_sparse
-from ._index import Request, part_of
-from ._projection import aligned
+from .._engine.points import Points
+from .._engine.threads import Workers, spans
+from .._kernels.jit import aligned, frozen
+from .._kernels.lanes import LINE
+from .._kernels.ranking import VACANT, NeighborLists, place_lists, sort_lists
+from .._kernels.sparse_scan import (
+    MOST_LINES,
+    SparseBatch,
+    SparseRows,
+    measure_shortlists,
+    normalise,
+    scan_sparse,
+)
+from .._kernels.sparse_sweep import Postings, sweep
+from ._index import Request
 
-_LEAST_COMMON_SHARE = 1 / 12  # of the rows: a posting costs what so many lanes do
-_BATCH, _MOST_RUN = 64, 4096  # queries and rows, whose scores stay in the cache
+_SPARE = 12  # rows of a shortlist, beyond twice k
 _PAIRS_PER_TASK = 1 << 23
+_SWEPT_ROWS = 2048  # whose sums stay in the first cache
+_UNCOUNTED = np.empty(0, np.int64)
 
 
 class SparseIndex:
     def __init__(self, pool: Points) -> None:
-        matrix, n_panels = pool.matrix(), -(-len(pool) // LANES)
-        # Queries are as wide as the pool, so no sum has more terms than this.
-        margin = 8 * (pool.n_columns + 4) * 2.0**-53
-        rows = np.repeat(np.arange(len(pool)), np.diff(matrix.indptr))
-        biases = np.full(n_panels * LANES, np.nan)
-        biases[: len(pool)] = (1 - margin) * np.bincount(rows, np.square(matrix.data), len(pool))
-        columns = np.empty(0, np.int64)
-        if matrix.nnz < pool.n_columns:  # so that a small class does not pay for the whole width
-            used = np.append(matrix.indices.astype(np.int64), pool.n_columns)
-            columns, places = np.unique(used, return_inverse=True)
-            matrix = csr_matrix(
-                (matrix.data, places[:-1], matrix.indptr), (len(pool), len(columns))
-            )
-        holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
-        is_common = holders > _LEAST_COMMON_SHARE * len(pool)
-        lines = np.where(is_common, np.cumsum(is_common) - 1, -1)
-        panels = aligned((n_panels, int(is_common.sum()), LANES), np.float64)
-        panels[:], dense = 0, np.flatnonzero(is_common[matrix.indices])
-        rows = rows[dense]
-        panels[rows // LANES, lines[matrix.indices[dense]], rows % LANES] = matrix.data[dense]
-        matrix.data[dense] = 0  # of a copy
-        matrix.eliminate_zeros()
-        postings = sparse_table(matrix.tocsc())
-        self._pool = SparsePool(
-            pool.table, frozen(pool.members), margin, biases, columns, lines, panels, postings
-        )
+        starts, entries = pool.entries()
+        columns, self._used, self._width = pool.table.indices[entries], None, pool.n_columns
+        if len(columns) < pool.n_columns:  # so that a small class does not pay for the whole width
+            # Columns in use become the odd ones. Those between two of them share an even one.
+            used, places = np.unique(columns, return_inverse=True)
+            self._used, self._width = np.append(used, pool.n_columns), 2 * len(used) + 1
+            columns = 2 * places + 1
+        self._points, self._coarse = pool, _rows(pool, starts, columns, np.int16)
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
-        lists, pool = request.vacant_lists(), self._pool
+        lists, count, stop = request.vacant_lists(), len(request.queries), workers.stop
+        coarse = self._coarse if request.queries is self._points else self._queries(request.queries)
+        fine = cache(lambda: _rows(request.queries, coarse.starts, coarse.columns, np.float32))
+
+        def shortlist(asking: np.ndarray, found: NeighborLists) -> np.ndarray:
+            short = replace(request.only(asking), k=2 * request.k + _SPARE).vacant_lists()
+            batch = self._batch(coarse)
+            scan_sparse(self._coarse, coarse, asking, batch, short, _UNCOUNTED, False, stop)
+            sort_lists(short)
+            measure_shortlists(self._points.table, coarse.table, coarse.ids[asking], short, found)
+            return (short.rows[:, -1] != VACANT) & (short.distances[:, -1] <= found.distances[:, 0])
+
+        def measure_passing(asking: np.ndarray, found: NeighborLists) -> np.ndarray:
+            batch, counts = self._batch(fine()), np.zeros(len(asking), np.int64)
+            scan_sparse(self._fine, fine(), asking, batch, found, counts, request.any_k, stop)
+            return counts < 0
+
+        def measure_all(asking: np.ndarray, found: NeighborLists) -> np.ndarray:
+            for postings in self._postings:
+                if not stop[0]:
+                    scratch = aligned((2, len(postings.ids)), np.float64)
+                    sweep(postings, coarse.table, coarse.ids[asking], scratch, found)
+            return np.zeros(len(asking), bool)
 
         def search_span(span: slice) -> None:
-            scores = aligned((_BATCH, min(_MOST_RUN, len(pool.biases))), np.float64)
-            for start in range(span.start, span.stop, _BATCH):
-                at = slice(start, min(start + _BATCH, span.stop))
-                scan_sparse(
-                    pool, _batch(request.only(at), scores), part_of(lists, at), workers.stop
-                )
-            sort_lists(part_of(lists, span))
+            left, is_any = (
+                np.arange(span.start, span.stop),
+                request.any_k and request.within is None,
+            )
+            for stage in [shortlist, measure_passing, measure_all][is_any:]:
+                found = replace(request.only(left), within=lists.distances[left, -1]).vacant_lists()
+                is_open = stage(left, found)
+                sort_lists(found)
+                place_lists(found, left, lists)
+                if not len(left := left[is_open]):
+                    return
 
-        count = len(request.queries)
-        step = workers.step(count, max(1, _PAIRS_PER_TASK // len(pool.rows)), _BATCH)
+        step = workers.step(count, max(1, _PAIRS_PER_TASK // len(self._points)), LINE)
         workers.each(search_span, count, step, "searching")
         return lists
 
+    @cached_property
+    def _fine(self) -> SparseRows:
+        return _rows(self._points, self._coarse.starts, self._coarse.columns, np.float32)
 
-def _batch(request: Request, scores: np.ndarray) -> SparseBatch:
-    table, rows = request.queries.table, request.queries.members
-    starts = np.zeros(len(rows) + 1, np.int64)
-    np.cumsum(table.starts[rows + 1] - table.starts[rows], out=starts[1:])
-    places, ends = np.empty((2, starts[-1]), np.int64)
-    waiting = (len(rows), 2 * LANES + 16 * request.k)
-    return SparseBatch(
-        table=table,
-        rows=frozen(rows),
-        starts=starts,
-        middles=np.empty(len(rows), np.int64),
-        places=places,
-        ends=ends,
-        factors=np.empty(starts[-1]),
-        squares=np.empty(len(rows)),
-        scores=scores,
-        ceilings=request.vacant_lists(),
-        waiting=NeighborLists(np.empty(waiting), np.empty(waiting, np.int64)),
-        n_waiting=np.empty(len(rows), np.int64),
-        any_k=request.any_k,
-    )
+    @cached_property
+    def _postings(self) -> list[Postings]:
+        return [_by_column(self._points.only(run)) for run in spans(len(self._points), _SWEPT_ROWS)]
+
+    def _queries(self, points: Points) -> SparseRows:
+        starts, entries = points.entries()
+        columns = points.table.indices[entries]
+        if self._used is not None:
+            places = self._used.searchsorted(columns)
+            columns = 2 * places + (self._used[places] == columns)
+        return _rows(points, starts, columns, np.int16)
+
+    def _batch(self, queries: SparseRows) -> SparseBatch:
+        n_lines = min(MOST_LINES + np.diff(queries.starts).max(), len(queries.units)) + 1
+        lines = aligned((1 + n_lines, LINE), queries.units.dtype.type)
+        limits, lengths, floors, bounds = by_lane = aligned((4, LINE), np.float64)
+        by_lane[:] = 0
+        return SparseBatch(
+            line_of=np.zeros(self._width, np.uint32),
+            lines=lines[1:],
+            sums=lines[0],
+            limits=limits,
+            lengths=lengths,
+            floors=floors,
+            bounds=bounds,
+            shared_lines=np.empty(n_lines, np.uint32),
+            shared_units=np.empty(n_lines, lines.dtype),
+        )
+
+
+def _rows(points: Points, starts: np.ndarray, columns: np.ndarray, dtype: type) -> SparseRows:
+    columns, (lengths, floors) = columns.astype(np.uint32, copy=False), np.empty((2, len(points)))
+    ids, units = frozen(points.members), np.empty_like(columns, dtype)
+    normalise(rows := SparseRows(points.table, ids, starts, columns, units, lengths, floors))
+    return rows
+
+
+def _by_column(points: Points) -> Postings:
+    (starts, entries), (_, columns, values) = points.entries(), points.table
+    holders = np.repeat(np.arange(len(points), dtype=np.uint16), np.diff(starts))
+    entries = entries[order := np.argsort(columns[entries])]
+    return Postings(frozen(points.members), columns[entries], holders[order], values[entries])

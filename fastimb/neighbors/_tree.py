@@ -7,10 +7,10 @@ import numpy as np
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.first_tile import FOLD
-from .._kernels.jit import frozen
+from .._kernels.jit import aligned, frozen
 from .._kernels.lanes import LANES, WORD_BYTES, Word
 from .._kernels.panels import GROUP, Bytes
-from .._kernels.ranking import NeighborLists, sort_lists
+from .._kernels.ranking import NeighborLists, place_lists, sort_lists
 from .._kernels.scan import BATCH, STRETCH, Queries, Scan, Scratch
 from .._kernels.screens import RowCodes
 from .._kernels.tiles import Tiles, distribute, pack
@@ -18,14 +18,13 @@ from .._kernels.transposing import BLOCK
 from .._kernels.traversal import Route, search_tiles
 from .._kernels.tree import MOST_DEPTH, Tree, descend, split_nodes
 from ._index import Request, spread_out
-from ._projection import MOST_TILE_ROWS, FilterSpace, aligned, rows_per_projection
+from ._projection import MOST_TILE_ROWS, FilterSpace, rows_per_projection
 
 _MOST_BOX_AXES = 16
 _SAMPLE_PER_TILE = 24
 _SAMPLE_PER_TASK = 1 << 13
 _FEWEST_SORTED = 1 << 16
-_MOST_BATCHES_PER_TASK = 16
-_TASKS_PER_THREAD = 12
+_COORDINATES_PER_TASK = 1 << 15  # of the queries: narrow ones are quick beside a task's set-up
 _MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
 _OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
 _NO_VISITS = np.empty((2, 0), np.int64)
@@ -48,7 +47,7 @@ class TiledIndex:
         boxes: np.ndarray,
         workers: Workers,
     ) -> None:
-        self._pool, self._space = pool, space
+        self._pool, self.space = pool, space
         count = len(boxes)
         # A counting sort by tile, in which each thread counts and then places one run of rows.
         run = max(-(-len(tile_of) // workers.count), _FEWEST_SORTED, 8 * count)
@@ -115,18 +114,17 @@ class TiledIndex:
             scan, squares = self._new_scan(batch, first_tiles[positions])
             further = visits(batch.queries) if visits else _NO_VISITS
             route = Route(self._tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
-            search_tiles(scan, squares, _bytes(self._space.words), route, workers.stop)
+            search_tiles(scan, squares, _bytes(self.space.words), route, workers.stop)
             sort_lists(scan.lists)
-            found.distances[positions], found.rows[positions] = scan.lists
+            place_lists(scan.lists, positions, found)
 
-        batches = len(order) // (BATCH * _TASKS_PER_THREAD * workers.count)
-        step = BATCH * min(max(batches, 1), _MOST_BATCHES_PER_TASK)
+        step = workers.step(len(order), _COORDINATES_PER_TASK // (self.space.depth + 4) + 1, BATCH)
         workers.each(search_span, len(order), step, "searching", slow=True)
         return found
 
     def _new_scan(self, request: Request, first_tiles: np.ndarray) -> tuple[Scan, np.ndarray]:
         """What the kernel works on, and the squared lengths of the queries."""
-        space, points, count = self._space, request.queries, len(first_tiles)
+        space, points, count = self.space, request.queries, len(first_tiles)
         row_codes = space.row_codes(-(-count // LANES) * LANES)
         quads = space.words * WORD_BYTES // 4
         panels, squares = space.project(points, space.depth, row_codes)
@@ -172,7 +170,7 @@ class TreeIndex(TiledIndex):
     """Without `prune` the boxes have no axes, and every query scans every tile."""
 
     def __init__(self, pool: Points, space: FilterSpace, prune: bool, workers: Workers) -> None:
-        self._space = space
+        self.space = space
         self._box_axes = min(space.depth, _MOST_BOX_AXES) if prune else 0
         # Few axes prune well and scan quickly, so they are worth smaller tiles.
         tile_rows = min(max(24 * space.depth, 160), MOST_TILE_ROWS) if prune else STRETCH
@@ -192,7 +190,7 @@ class TreeIndex(TiledIndex):
         first_tiles = np.zeros(-(-len(points) // LANES) * LANES, np.int64)
 
         def descend_span(span: slice) -> None:
-            panels, _ = self._space.project(points.only(span), self._box_axes)
+            panels, _ = self.space.project(points.only(span), self._box_axes)
             descend(panels, self._tree, np.empty(LANES, np.int64), first_tiles[span.start :])
 
         if self._box_axes:

@@ -15,7 +15,7 @@ from .._containers.recipes import Given
 from .._engine.notices import setting
 from .._engine.parameters import NONE, having
 from .._engine.plan import Chosen
-from .._engine.points import Points, profile_points
+from .._engine.points import Points, profile_points, profile_terms
 from .._engine.rows import Rows
 from .._engine.tags import ResamplingTags
 from .._planning.votes import elected
@@ -50,8 +50,10 @@ def _profiles(data: Dataset, levels: Rows, rows: np.ndarray) -> tuple[np.ndarray
     return codes, np.concatenate(shares)
 
 
-def _points(rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, ids: np.ndarray) -> Points:
-    return profile_points(codes[np.searchsorted(rows, ids)], profiles)
+def _points(
+    rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, terms: np.ndarray, ids: np.ndarray
+) -> Points:
+    return profile_points(codes[np.searchsorted(rows, ids)], profiles, terms)
 
 
 def _require_room(data: Dataset, n_levels: list[int]) -> None:
@@ -129,7 +131,8 @@ class SMOTEN(SMOTE):
         # 1. Describe each level that a growing row holds by the shares that the classes have of it.
         growing = data.classes.members_of([code for code in targets if targets[code]])
         codes, profiles = _profiles(data, levels, growing)
-        search = replace(search, points=partial(_points, growing, codes, profiles))
+        points = partial(_points, growing, codes, profiles, profile_terms(profiles))
+        search = replace(search, points=points)
         for code, members, k, count in growth:
             # 2. Each row and its neighbours elect a level in each column.
             donors = dict(enumerate(elected(search.among(members), k, growing, codes)))

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from numpy.random import default_rng
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
+from fastimb import SMOTENC
 from fastimb._engine.points import number_points
 from fastimb._kernels.lanes import HAS_BYTE_DOT
-from fastimb.neighbors import NearestNeighbors, _auto
+from fastimb.neighbors import NearestNeighbors, _auto, _sparse
 from fastimb.neighbors._sparse import SparseIndex
 
 
@@ -56,7 +58,7 @@ def test_a_sparse_index_holds_only_the_columns_in_use():
     X = sparse.random(60, 1 << 24, density=1e-6, format="csr", random_state=default_rng(0))
     X = sparse.vstack([X, X[:30] + X[30:]], format="csr")
     pool, queries = X[:45], X[45:]
-    assert len(SparseIndex(number_points(pool))._pool.lines) <= pool.nnz + 1
+    assert SparseIndex(number_points(pool))._width <= 2 * pool.nnz + 1
     dense = X[:, np.unique(X.indices)].toarray()
     nearest = np.square(dense[45:, None] - dense[:45]).sum(axis=2).argsort(axis=1)[:, :5]
     assert np.array_equal(NearestNeighbors().fit(pool).kneighbors(queries)[1], nearest)
@@ -74,8 +76,53 @@ def test_wider_rows_are_filtered_and_screened_as_bytes(indexed, width):
     assert bool(space.row_steps) == (width == 100)
 
 
-def test_the_gap_before_a_code_for_missing_is_closed(indexed):
+def test_the_gap_before_a_code_for_missing_is_closed(monkeypatch):
     X = normal(3000, 4)
     X[np.random.RandomState(1).rand(3000) < 0.1, 2] = -9_999_999
-    gaps = indexed(X)[1].projection.gaps
+    build = watched(monkeypatch, _auto, "TreeIndex")
+    NearestNeighbors().fit(X).kneighbors()
+    gaps = build.call_args_list[0].args[1].projection.gaps
     assert np.isfinite(gaps).any(axis=1).tolist() == [False, False, True, False]
+
+
+def watched(monkeypatch, module, name):
+    monkeypatch.setattr(module, name, spy := Mock(wraps=getattr(module, name)))
+    return spy
+
+
+def test_rows_whose_neighbours_lie_past_a_gap_are_searched_with_it_open(monkeypatch):
+    X = normal(3000, 12)
+    X[np.random.RandomState(1).rand(*X.shape) < 0.15] = -9_999_999
+    build = watched(monkeypatch, _auto, "TreeIndex")
+    NearestNeighbors().fit(X).kneighbors()
+    assert [call.args[1].gap_square < np.inf for call in build.call_args_list] == [True, False]
+
+
+@pytest.mark.parametrize(("k", "is_sampled"), [(5, False), (40, True)])
+def test_long_lists_take_their_bounds_from_a_sample(monkeypatch, k, is_sampled):
+    redo = watched(monkeypatch, _auto, "place_lists")
+    NearestNeighbors(n_neighbors=k).fit(normal(3000, 40)).kneighbors()
+    assert redo.called == is_sampled
+    assert not is_sampled or len(redo.call_args.args[1]) < 450
+
+
+@pytest.mark.parametrize(("levels", "is_indexed"), [(3, True), (500, False)])
+def test_categories_of_many_levels_are_measured_directly(monkeypatch, levels, is_indexed):
+    X = np.c_[normal(6000, 1), np.random.RandomState(0).randint(levels, size=(6000, 4))]
+    build = watched(monkeypatch, _auto, "TreeIndex")
+    SMOTENC([1, 2, 3, 4]).fit_resample(X, np.arange(6000) < 2500)
+    assert build.called == is_indexed
+
+
+@pytest.mark.parametrize(
+    ("density", "offset", "stages"),
+    [(0.05, 0, (1, False)), (0.05, 3, (2, False)), (0.001, 0, (2, True))],
+)
+def test_sparse_rows_go_no_further_than_they_must(monkeypatch, density, offset, stages):
+    """An offset is too much for 16 bits. Unit rows that share no column tie."""
+    X = normalize(sparse.random(900, 2000, density, "csr", random_state=default_rng(0)))
+    X = sparse.hstack([X, np.full((900, 1), offset)], format="csr")
+    scan, sweep = (watched(monkeypatch, _sparse, name) for name in ("scan_sparse", "sweep"))
+    NearestNeighbors(n_jobs=1).fit(X).kneighbors()
+    types = {call.args[0].units.dtype for call in scan.call_args_list}
+    assert (len(types), sweep.called) == stages

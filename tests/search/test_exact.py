@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from benchmarks.workloads import SHAPES
 from fastimb._engine.points import number_points
@@ -79,7 +80,7 @@ def test_every_other_row(count, device):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("k", [1, 5, 70])
 def test_sparse_rows(kind, k):
-    """Some columns are common enough for the panels, and some rows are empty."""
+    """Some columns are common, and some rows are empty."""
     X = hostile(kind, 700, 30, np.float64)
     X[np.random.RandomState(0).uniform(size=X.shape) > 0.7 / np.arange(1, 31)] = 0
     distances, rows = NearestNeighbors(n_neighbors=k).fit(sparse.csr_array(X)).kneighbors()
@@ -88,11 +89,55 @@ def test_sparse_rows(kind, k):
     np.testing.assert_array_equal(distances, np.sqrt(squares))
 
 
-@pytest.mark.parametrize("kind", ["normal", "grid", "twins", "near ties"])
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def assert_sparse_exact(X, k, queries):
+    table = naive.sparse_squares(queries, X)
+    distances, rows = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(queries)
+    np.testing.assert_array_equal(rows, naive.ranked(table, k))
+    np.testing.assert_array_equal(distances, np.sqrt(np.take_along_axis(table, rows, 1)))
+
+
+@pytest.mark.parametrize("values", ["ones", "unit", "signed", "heavy", "offset", "tiny", "huge"])
+@pytest.mark.parametrize(("width", "entries"), [(20_000, 3), (300, 4), (400, 120)])
+def test_sparse_rows_that_tie_or_strain_sixteen_bits(values, width, entries):
+    generator = np.random.default_rng(width)
+    X = sparse.random(2300, width, entries / width, "csr", random_state=generator)
+    X.data = {
+        "ones": np.ones(X.nnz),
+        "signed": X.data - 0.5,
+        "heavy": generator.standard_cauchy(X.nnz) ** 3,
+        "tiny": X.data * 1e-160,
+        "huge": X.data * 1e140,
+    }.get(values, X.data)
+    X = normalize(X) if values == "unit" else X
+    X = sparse.hstack([X, np.full((2300, 1), 1e4 * (values == "offset"))], format="csr")
+    assert_sparse_exact(X[:2250], 6, X[2230:])
+
+
+def test_sparse_rows_so_long_that_a_sum_of_sixteen_bits_wraps():
+    X = np.random.default_rng(0).uniform(0.9, 1, (30, 40_000)) * np.resize([1, -1, 1], (30, 1))
+    assert_sparse_exact(X := sparse.csr_matrix(X), 8, X[:4])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_long_lists(kind, device):
+    assert_exact(device, hostile(kind, 1300, 40, np.float32), 30)
+
+
+@pytest.mark.parametrize("codes", [[-999_999], [-999, -9_999_999], [-1e7, 1e9]], ids=str)
+def test_codes_for_missing_in_every_column(codes, device):
+    X, generator = hostile("normal", 1500, 14, np.float64), np.random.RandomState(0)
+    for code in codes:
+        X[generator.rand(*X.shape) < 0.1] = code
+    assert_exact(device, X, 5)
+
+
+@pytest.mark.parametrize("kind", ["normal", "grid", "twins", "near ties", "codes"])
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "sparse"])
 def test_bounded_requests(kind, algorithm, device):
     X, k = hostile(kind, 1500, 16, np.float32), 3
     table, points = naive.squares(X, X), number_points(X)
+    if algorithm == "sparse":
+        points, algorithm, device = number_points(sparse.csr_matrix(X)), "auto", "cpu"
     within = np.sort(table, axis=1)[np.arange(len(X)), np.arange(len(X)) % 6]
     nearest = naive.ranked(table, k)
     expected = np.where(np.take_along_axis(table, nearest, 1) <= within[:, None], nearest, VACANT)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._engine.plan import Recipe
+from ..._kernels.orders import mend_orders
 from ..recipes import nearer_parents
 from .column import Block
 
@@ -34,19 +35,15 @@ def mended(
         parents, is_bound = recipe.base, (recipe.whole_step >= 0) & (recipe.whole_step <= 1)
         for name in () if is_bound.all() else made:
             is_bound |= np.isnan(source[name].floats(recipe.partner))
-    values = {name: column.comparable() for name, column in made.items()}
-    taken = {name: np.zeros(len(parents), bool) for name in made}
-    is_settled = False
-    while not is_settled:  # mending one order may break the next
-        is_settled = True
-        for order in orders:
-            broken = np.flatnonzero(order.broken_by(values) & is_bound)
-            for name in order.columns:
-                if len(rows := broken[~taken[name][broken]]):
-                    values[name][rows] = source[name].comparable(parents[rows])
-                    taken[name][rows], is_settled = True, False
+    own = np.column_stack([column.comparable() for column in made.values()])
+    inherited = np.column_stack([source[name].comparable(parents) for name in made])
+    own[~is_bound] = np.nan
+    values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)])
+    place, taken = {name: j for j, name in enumerate(made)}, np.zeros(own.shape, bool)
+    pairs = np.array([(place[a], place[b], strict) for (a, b), strict in orders], np.uint32)
+    mend_orders(pairs, values, np.empty(len(pairs), np.uint64), taken)
     for name, column in made.items():
-        if len(rows := np.flatnonzero(taken[name])):
+        if len(rows := np.flatnonzero(taken[:, place[name]])):
             picks = np.arange(len(column))
             picks[rows] = len(column) + np.arange(len(rows))
             made[name] = column.joined([column, source[name].take(parents[rows])]).take(picks)
