@@ -3,6 +3,7 @@
 from inspect import signature
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 
 
@@ -29,3 +30,10 @@ def fit_as(stock_class: type, owner: Any, member: Any, *data: Any) -> None:
     for name in old:
         delattr(owner, name)
     vars(owner).update({name: value for name, value in vars(stock).items() if name not in settings})
+
+
+def seeding_cumsum(values: np.ndarray) -> np.ndarray:
+    """The running sum in k-means++, which older releases take in float64."""
+    from sklearn.cluster import _kmeans
+
+    return getattr(_kmeans, "stable_cumsum", np.cumsum)(values)

@@ -15,6 +15,7 @@ from .._engine.tags import ResamplingTags
 from .._engine.threads import serially
 from .._planning.search import placed
 from ..plans import Dataset, Part, Plan, Recipe, SearchingSampler, with_parameters
+from ._seeding import seed_centres
 from .base import BaseUnderSampler
 
 
@@ -106,8 +107,13 @@ class ClusterCentroids(SearchingSampler, BaseUnderSampler):
 
     def _cluster(self, rows: Any, count: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The centres, and each row's cluster if the clusterer tells."""
+        model = self.estimator_.set_params(n_clusters=count)
         with serially():
-            (model := self.estimator_).set_params(n_clusters=count).fit(rows)
+            if self.estimator is None and not sparse.issparse(rows):
+                model.set_params(init=seed_centres, n_init=1).fit(rows)
+                model.set_params(init="k-means++", n_init="auto")  # which give the same centres
+            else:
+                model.fit(rows)
         if not hasattr(model, "cluster_centers_"):
             raise RuntimeError(f"estimator must set cluster_centers_, but {model} did not.")
         return np.array(model.cluster_centers_, np.float64), getattr(model, "labels_", None)
