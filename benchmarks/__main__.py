@@ -10,7 +10,6 @@ import pytest
 
 from benchmarks import measure, publish, speed_page
 from benchmarks.workloads import SHAPES, WORKLOADS
-from fastimb._kernels.lanes import HAS_VNNI
 
 QUICK_SCALE = 0.1
 SUITES = {"shapes": SHAPES, "samplers": WORKLOADS}
@@ -67,11 +66,7 @@ def _run(names, scale, given):
         ):
             sys.exit(status)
         runs = json.loads(record.read_text())["benchmarks"]
-    results = [run["extra_info"] for run in runs]
-    if not HAS_VNNI:
-        for result in results:
-            result["target"] = max(result["target"] / 2, 1)
-    return results
+    return [run["extra_info"] for run in runs]
 
 
 def _publish(section, results, table, write):

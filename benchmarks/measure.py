@@ -62,13 +62,13 @@ def with_peak(call):
 
 
 def processor():
-    from fastimb._kernels.lanes import HAS_VNNI
+    from fastimb._kernels.lanes import BYTE_DOT
 
     name, details = platform.processor(), Path("/proc/cpuinfo")
     if details.exists():
         fields = dict(re.findall(r"^(.+?)\s*: (.*)$", details.read_text(), re.MULTILINE))
         name = fields.get("model name", name)
-    return f"{name}, {joblib.cpu_count()} cores, {'with' if HAS_VNNI else 'without'} AVX-512 VNNI"
+    return f"{name}, {joblib.cpu_count()} cores, {BYTE_DOT.feature or 'no byte products'}"
 
 
 def machine(*packages):

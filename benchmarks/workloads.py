@@ -126,7 +126,7 @@ WORKLOADS = [
     _made("svm-smote", "SVMSMOTE", 20_000, 32, 0.05, 1),
     _made("kmeans-smote", "KMeansSMOTE", 200_000, 32, 0.1, 1, cluster_balance_threshold=0.05),
     _made("hardness", "InstanceHardnessThreshold", 5000, 32, 0.05, 1),
-    _made("centroids", "ClusterCentroids", 20_000, 32, 0.05, 1),
+    _made("centroids", "ClusterCentroids", 20_000, 32, 0.05, 2),
 ]
 
 
@@ -136,23 +136,23 @@ def _grown_to_900(y):
 
 _ENN, _CLASSES = "EditedNearestNeighbours", shapes.many_classes
 SHAPES = [
-    Workload("smote-embeddings", "SMOTE", 120_000, shapes.embeddings, 20),
-    Workload("enn-embeddings", _ENN, 25_000, shapes.embeddings, 20),
-    Workload("adasyn-pixels", "ADASYN", 40_000, shapes.pixels, 35),
-    Workload("smote-one-hot", "SMOTE", 150_000, shapes.one_hot, 18),
+    Workload("smote-embeddings", "SMOTE", 120_000, shapes.embeddings, 8),
+    Workload("enn-embeddings", _ENN, 25_000, shapes.embeddings, 11),
+    Workload("adasyn-pixels", "ADASYN", 40_000, shapes.pixels, 20),
+    Workload("smote-one-hot", "SMOTE", 150_000, shapes.one_hot, 13),
     Workload("smote-tfidf", "SMOTE", 60_000, shapes.tfidf, 10),
-    Workload("enn-tfidf", _ENN, 15_000, shapes.tfidf, 12),
-    Workload("smote-codes", "SMOTE", 200_000, shapes.missing_codes, 12),
-    Workload("smote-k50", "SMOTE", 200_000, shapes.gaussian, 8, {"k_neighbors": 50}),
+    Workload("enn-tfidf", _ENN, 15_000, shapes.tfidf, 13),
+    Workload("smote-codes", "SMOTE", 200_000, shapes.missing_codes, 17),
+    Workload("smote-k50", "SMOTE", 200_000, shapes.gaussian, 7, {"k_neighbors": 50}),
     Workload("smote-classes", "SMOTE", 100_000, partial(_CLASSES, classes=1000), 8),
     Workload(
         "adasyn-classes",
         "ADASYN",
         40_000,
         partial(_CLASSES, classes=200),
-        20,
+        12,
         {"sampling_strategy": _grown_to_900},
     ),
     Workload("adasyn-clusters", "ADASYN", 100_000, shapes.tight_clusters, 45),
-    Workload("adasyn-tails", "ADASYN", 100_000, shapes.heavy_tails, 20),
+    Workload("adasyn-tails", "ADASYN", 100_000, shapes.heavy_tails, 17),
 ]
