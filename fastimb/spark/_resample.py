@@ -44,7 +44,7 @@ def resample(
     Parameters
     ----------
     df : Spark DataFrame
-        The table, target included, of a classic session.
+        The table, target included, of a classic session or of Spark Connect.
     {target}
     sampler : sampler or str, default=None
         A method that streams, or its name. None means "smote".
@@ -70,10 +70,9 @@ def resample(
     >>> fastimb.spark.resample(rows, "fraud", "random-over").where("fraud").count()
     30
     """
-    _require_classic(df)
+    _require_frame(df)
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
     job, _ = frame_job(df.columns, target=target, sampler=sampler, lineage=lineage, verbose=verbose)
-    runner = SparkRunner(df.sparkSession.sparkContext, task_memory)
     fields = [field for field in df.schema if field.name not in keywords.carry]
     converted = [field.name for field in fields if isinstance(field.dataType, VectorUDT)]
     nominal = [field.name for field in fields if is_nominal(field.metadata)]
@@ -84,13 +83,15 @@ def resample(
     job.roles = assign_roles(example, target, job.sampler, keywords)
     if order_by is not None:
         rows = ordered(df, require_columns(as_block(example), order_by, "order_by"))
+    runner = SparkRunner(df.sparkSession, task_memory)
     try:
         with job.progress.stage("pin"):
             source = pin(as_lists(rows, converted), example.schema, runner)
-        resampled = frame_of(run_lazily(job, source), df, converted, runner)
+        resampled = frame_of(run_lazily(job, source), source, df, converted)
     except BaseException:
         runner.release()
         raise
+    runner.sweep()
     _RUNNERS[resampled] = runner
     return resampled
 
@@ -117,13 +118,9 @@ def release(resampled: DataFrame) -> None:
     _RUNNERS[resampled].release()
 
 
-def _require_classic(df: Any) -> None:
+def _require_frame(df: Any) -> None:
     if not isinstance(df, DataFrame):
         advice = "Call .to_spark() first." if hasattr(df, "to_spark") else "See fastimb.resample."
         raise TypeError(f"df must be a Spark DataFrame, not {type(df).__name__}. {advice}")
-    if type(df).__module__.startswith("pyspark.sql.connect"):
-        raise TypeError(
-            "fastimb.spark needs RDDs, which Spark Connect lacks. Use a classic session."
-        )
     if df.isStreaming:
         raise ValueError("A stream has no whole to search. Resample its batches, in foreachBatch.")

@@ -1,127 +1,140 @@
-"""A job's steps as Spark stages. Whatever an executor loses is made again from its lineage."""
+"""A job's steps as queries on DataFrames. What an executor loses is made again from its lineage."""
 
-import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import chain, count
+from functools import reduce
+from itertools import count, pairwise
+from math import ceil
 from typing import Any
+from uuid import uuid4
+from weakref import WeakSet
 
-from pyspark import StorageLevel, cloudpickle
+import numpy as np
+from pyspark.sql import DataFrame, SparkSession
+from sklearn.utils import murmurhash3_32
 
 from .._jobs.budget import parse_memory
 from .._jobs.cluster import ClusterRunner, bound, same
-from ._tasks import PROGRAM, Node, result_of, rounds_of, run_task
+from ._tasks import RECORD, Node, as_records, checked, found, gather, messages_of, scan
 
-try:
-    from pyspark import RDD
-except ImportError:
-    raise ImportError(
-        "fastimb.spark needs RDDs, which the package pyspark-client lacks. Install pyspark instead."
-    ) from None
+_ROOTS_PER_TASK = 8  # of Spark's, each of which costs a round trip to Python
+_SCANS_PER_SLOT = 4
+_TRIED_PER_TASK = 64  # numbers, of which enough will hash to each partition
+_SEED = 42  # of the hash by which Spark partitions and buckets
 
 
 class SparkRunner(ClusterRunner):
-    fetched_per_slot = 4  # since each fetch is a Spark job
+    fetched_per_slot = _ROOTS_PER_TASK
 
-    def __init__(self, context: Any, task_memory: int | str) -> None:
-        self._context, self.task_bytes, self.keys = context, parse_memory(task_memory), count()
-        self._held: list[Any] = []  # persisted RDDs and broadcasts
-        self.threads: int | None = int(context.getConf().get("spark.task.cpus", "1"))
-        self.slots = max(1, context.defaultParallelism // self.threads)
+    def __init__(self, session: SparkSession, task_memory: int | str) -> None:
+        self._session, self.task_bytes, self._keys = session, parse_memory(task_memory), count()
+        self._frames: dict[str, DataFrame] = {}  # that are cached
+        self._kept: WeakSet[Node] = WeakSet()
+        self.threads: int | None = int(session.conf.get("spark.task.cpus", "1") or 1)
+        # Spark Connect tells its default parallelism in no other way.
+        ((last,),) = session.range(1 << 16).selectExpr("spark_partition_id()").tail(1)
+        self.slots = max(1, (last + 1) // self.threads)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Node:
-        return Node(next(self.keys), *bound(function, arguments, Node))
+        step, inputs = bound(function, arguments, Node)
+        homes = dict.fromkeys(home for node in inputs for home in node.homes)
+        return Node(next(self._keys), tuple(homes)[:2], step, inputs)
 
     def share(self, value: Any) -> Node:
-        self._held.append(broadcast := self._context.broadcast(_ByValue(value)))
-        return Node(next(self.keys), broadcast=broadcast)
+        return self.call(same, value)
 
     def keep(self, tables: Iterable[Node]) -> list[Node]:
         roots = [self.call(same, table) for table in tables]
-        return self.kept(self._stages(roots), [root.key for root in roots]) if roots else []
+        name = self.cached(self._gathered(roots))[0] if roots else ""
+        return [self.kept(name, root.key) for root in roots]
 
-    def kept(self, rdd: RDD, keys: list[int]) -> list[Node]:
-        """Handles on an RDD that has one record in each partition, with these keys."""
-        self.persisted(rdd)._jrdd.count()  # PySpark's `count` would read it back into Python
-        return [Node(key, kept=(rdd, partition)) for partition, key in enumerate(keys)]
+    def cached(self, records: DataFrame) -> tuple[str, list[Any]]:
+        """Its name, and the first record of each value, without the data."""
+        self.sweep()
+        name = f"fastimb_{uuid4().hex}"
+        frame = records.selectExpr("*", f"'{name}'")  # or two calls might share a cache
+        if ".connect." in type(frame).__module__:
+            frame.createTempView(name)  # or each query would send its plan, and resolve it anew
+            frame = self._session.table(name)
+        self._frames[name] = frame.persist()
+        return name, frame.where("offset = 0").drop("data").collect()
 
-    def compute(self, *handles: Node) -> Iterator[Any]:
-        return map(result_of, self.lazily(handles).collect())
+    def kept(self, name: str, key: int) -> Node:
+        self._kept.add(node := Node(key, ((name, key),)))
+        return node
 
-    def lazily(self, handles: Iterable[Node]) -> RDD:
-        """A partition for each handle, with one record: see `result_of`."""
-        return self._stages([self.call(same, handle) for handle in handles])
+    def compute(self, *roots: Node) -> Iterator[Any]:
+        if all(len(root.homes) == 1 for root in roots):
+            frame = self._scanned(enumerate(roots))
+        else:
+            frame = self._gathered(roots)
+        values = {key: value for _, key, value in messages_of(frame.toArrow().to_batches())}
+        return (checked(found(values, root.key)) for root in roots)
 
-    def persisted(self, rdd: RDD) -> RDD:
-        """On disk, since blocks in the JVM's heap would leave no room to pass others through it."""
-        self._held.append(rdd)
-        return rdd.persist(StorageLevel.DISK_ONLY)
+    def lazily(self, roots: list[Node], blocks: list[Node], schema: Any) -> DataFrame:
+        """Each root's record batches, in order. Leading copies of `blocks` are not shuffled."""
+        place_of = {block.homes: place for place, block in enumerate(blocks)}
+        places = [0, *(place_of.get(root.homes, -1) for root in roots), -1]
+        n_copies = next(n for n, (before, place) in enumerate(pairwise(places)) if place < before)
+        # A scan meets any partition that has changed. This fails if the last ones are gone.
+        rest = [*roots[n_copies:], self.call(lambda block: [], blocks[-1])]
+
+        def batches_of(task: int, key: int, value: Any) -> Any:
+            return checked(value)
+
+        wanted: Any = {block.key: [] for block in blocks}
+        for root in roots[:n_copies]:
+            wanted[root.homes[0][1]].append((0, root))
+        copies = _mapped(self._frames[blocks[0].homes[0][0]], scan, wanted, batches_of, schema)
+        others = self._gathered(rest, batches_of, schema)
+        return copies.union(others) if n_copies else others
+
+    def sweep(self) -> None:
+        """Drop the frames on which no handle is left."""
+        for name in self._frames.keys() - {node.homes[0][0] for node in self._kept}:
+            self._frames.pop(name).unpersist()
+            self._session.catalog.dropTempView(name)
 
     def release(self) -> None:
-        while self._held:
-            self._held.pop().unpersist()
+        while self._frames:
+            self._frames.popitem()[1].unpersist()
 
-    def _stages(self, roots: list[Node]) -> RDD:
-        """A value is shuffled once, to a partition that only the tasks that need it will read."""
-        *rounds, last = rounds_of(roots)
-        readers, sent = defaultdict(set), dict[Node, Any]()
-        for number, task in enumerate(chain(*rounds, last)):
-            for node in _inputs(task):
-                readers[node].add(number)
-        for tasks in rounds:
-            partitions: dict[frozenset[int], int] = {}
-            exports = {
-                node: partitions.setdefault(frozenset(readers[node]), len(partitions))
-                for node in chain(*tasks)
-                if node in readers
-            }
-            shuffled = self._stage(tasks, exports, sent).partitionBy(len(partitions), int)
-            sent |= {node: (shuffled, partition) for node, partition in exports.items()}
-        return self._stage(last, dict.fromkeys(roots, 0), sent)
+    def _scanned(self, readers: Iterable[tuple[int, Node]]) -> DataFrame:
+        wanted, keys = defaultdict(list), defaultdict(set)
+        for task, root in readers:
+            for node in root.scanned():
+                ((name, key),) = node.homes
+                wanted[key].append((task, node))
+                keys[name].add(str(key))
+        reads = [self._frames[name].where(f"key IN ({','.join(keys[name])})") for name in keys]
+        kept = reduce(DataFrame.union, (read.select("task", "key", "data") for read in reads))
+        return _mapped(kept.coalesce(_SCANS_PER_SLOT * self.slots), scan, wanted)
 
-    def _stage(
-        self, tasks: list[list[Node]], exports: dict[Node, int], sent: dict[Node, Any]
-    ) -> RDD:
-        programs = []
-        for task in tasks:
-            steps = [
-                (n.key, n.step, [given.key for given in n.inputs], exports.get(n)) for n in task
-            ]
-            programs.append((0, (PROGRAM, cloudpickle.dumps(steps))))
-        told, reads, broadcasts = self._context.parallelize(programs, len(tasks)), [], {}
-        for number, task in enumerate(tasks):
-            partitions = defaultdict(set, {told: {number}})
-            for node in _inputs(task):
-                if node.broadcast:
-                    broadcasts[node.key] = node.broadcast
-                else:
-                    rdd, partition = node.kept or sent[node]
-                    partitions[rdd].add(partition)
-            reads.append(
-                self._context.union([_pruned(*at) for at in partitions.items()]).coalesce(1)
-            )
-        return self._context.union(reads).mapPartitions(partial(run_task, broadcasts))
+    def _gathered(self, roots: Any, *output: Any) -> DataFrame:
+        """Tasks are so numbered that Spark's hash deals the roots out evenly, and in order."""
+        n_partitions = max(min(len(roots), self.slots), ceil(len(roots) / _ROOTS_PER_TASK))
+        numbers = np.arange(_TRIED_PER_TASK * n_partitions, dtype=np.int32)
+        places, tasks = murmurhash3_32(numbers, _SEED) % n_partitions, dict[int, Node]()
+        for place, some in enumerate(np.array_split(roots, n_partitions)):
+            tasks.update(zip(numbers[places == place].tolist(), some, strict=False))
+        # Each task is sent a pickle of None, so that it runs even if its inputs are lost.
+        starts = self._session.range(0, len(numbers), 1, 1)
+        messages = starts.selectExpr(
+            "int(id) task", "-1L key", "0 offset", "0 size", "X'4E2E' data"
+        )
+        if any(root.homes for root in roots):
+            messages = messages.union(self._scanned(tasks.items()))
+        shuffled = messages.repartition(n_partitions, "task")
+        return _mapped(
+            shuffled.sortWithinPartitions("task", "key", "offset"), gather, tasks, *output
+        )
 
 
-class _ByValue:
-    """Unpickles as its value. A broadcast alone could not carry a class defined in a notebook."""
+def _mapped(
+    records: DataFrame, stage: Any, program: Any, emit: Any = as_records, schema: Any = RECORD
+) -> DataFrame:
+    def run(batches: Any) -> Iterator[Any]:
+        for message in stage(program, messages_of(batches)):
+            yield from emit(*message)
 
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (cloudpickle.dumps(self._value),)
-
-
-def _inputs(task: list[Node]) -> set[Node]:
-    return {given for node in task for given in node.inputs}.difference(task)
-
-
-def _pruned(rdd: Any, partitions: set[int]) -> RDD:
-    """Just these partitions, with no shuffle. PySpark has no public name for this."""
-    jvm = rdd.context._jvm
-    wanted = jvm.PythonUtils.toSeq(list(partitions)).toSet()  # a Scala set is also its own test
-    pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD.create(rdd._jrdd.rdd(), wanted)
-    # Every RDD here holds batches of pickles. A union of equal readers does not recode them.
-    return RDD(jvm.JavaRDD(pruned, rdd._jrdd.classTag()), rdd.context)
+    return records.mapInArrow(run, schema)

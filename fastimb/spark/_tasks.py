@@ -1,102 +1,102 @@
-"""A graph of steps, cut into rounds of tasks. Between rounds, values pass through a shuffle.
+"""A graph of steps, and what an executor does with it.
 
-A step runs where its one input is, so what is picked from a block travels, and not the block.
+Steps that read one kept value run in a *scan*, where that value is. So what is picked from a block
+travels, and not the block. All other steps behind a root run in one task, after one shuffle.
 """
 
 import pickle
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
-PROGRAM = -1  # the key under which a task is sent its steps
+import numpy as np
+import pyarrow as pa
 
-Record = tuple[int, tuple[int, bytes]]  # the partition that it is for, its key, and its pickle
+# A value crosses Spark as a pickle in short rows, since the JVM batches rows by their number.
+RECORD = "task int, key long, offset int, size int, data binary"
 
-_MOST_VISITS = 16  # of steps to one kept value in one task, which bounds what the task holds
+Message = tuple[int, int, Any]  # the task that a value is for, its key, and the value
+
+_CHUNK_BYTES = 1 << 14
+_CHANGED = (
+    "Spark lost some pinned rows, and the DataFrame gave other rows, or another order, when it "
+    "was computed again. Run again with order_by=, or on df.checkpoint()."
+)
 
 
 @dataclass(eq=False)
 class Node:
-    """A handle. Its value is a step's, or is kept in an RDD, or is broadcast."""
+    """A handle. Its value is a step's, or is kept under its key in a cached frame."""
 
-    key: int  # greater than the key of any input
+    key: int
+    homes: tuple[tuple[str, int], ...]  # the frames and keys of up to two kept values behind it
     step: Any = None  # a function of the inputs' values
     inputs: Sequence["Node"] = ()
-    kept: Any = None  # an RDD, and its partition
-    broadcast: Any = None
 
-    def earlier_steps(self) -> set["Node"]:
-        return {node for node in self.inputs if node.step}
+    def scanned(self) -> set["Node"]:
+        """What scans must make for it. A step that reads nothing kept runs wherever it is read."""
+        if len(self.homes) == 1:
+            return {self}
+        return {node for given in self.inputs for node in given.scanned()}
 
+    def value(self, known: dict[int, Any]) -> Any:
+        """A refusal becomes the value of its step, and of every step after it.
 
-def rounds_of(roots: list[Node]) -> list[list[list[Node]]]:
-    """Each task is a list of steps. The last round has one for each root, which no step reads."""
-    readers, pending = Counter[Node](), list(roots)
-    while pending:
-        found = pending.pop().earlier_steps()
-        pending += [node for node in found if not readers[node]]
-        readers.update(found)
-
-    last = [[root] for root in roots]
-    for steps in last:
-        while len(only := [*steps[0].earlier_steps()]) == 1 and readers[only[0]] == 1:
-            steps.insert(0, only[0])
-            del readers[only[0]]
-
-    # A task is named by its round, and by anything that sets it apart there.
-    task_of: dict[Node, Any] = {}
-    rounds: Any = defaultdict(lambda: defaultdict(list))
-    visits = Counter[Any]()
-    for node in sorted(readers, key=lambda node: node.key):
-        earlier = {task_of[each] for each in node.earlier_steps()}
-        kept = {each for each in node.inputs if each.kept}
-        number = max((task[0] + 1 for task in earlier), default=0)
-        task: Any = number, node
-        if len(earlier) == 1 and not kept:
-            (task,) = earlier
-        elif len(kept) == 1:
-            task = number, *kept, visits[number, *kept] // _MOST_VISITS
-            visits[number, *kept] += 1
-        task_of[node] = task
-        rounds[task[0]][task].append(node)
-    return [*(list(rounds[number].values()) for number in sorted(rounds)), last]
+        Spark would retry it, and then bury its message in a Java stack trace.
+        """
+        if self.key in known or not self.step:
+            return found(known, self.key)
+        try:
+            return self.step(*[checked(node.value(known)) for node in self.inputs])
+        except (ValueError, TypeError) as error:
+            return error
 
 
-def run_task(broadcasts: dict[int, Any], records: Iterable[Record]) -> Iterator[Record]:
-    """In an executor. A value is unpickled when it is first read, and dropped when it is last."""
-    pickles, values = dict(message for _, message in records), {}
-    program = pickle.loads(pickles.pop(PROGRAM))
-    last_reader = {given: key for key, _, inputs, _ in program for given in inputs}
-
-    def value_of(key: int) -> Any:
-        if key in pickles:
-            values[key] = pickle.loads(pickles.pop(key))
-        return values[key] if key in values else broadcasts[key].value
-
-    for key, step, inputs, destination in program:
-        values[key] = _attempt(step, *map(value_of, inputs))
-        if destination is not None:
-            yield destination, (key, pickle.dumps(values[key], 5))
-        values = {held: values[held] for held in values if last_reader.get(held, 0) > key}
+def scan(wanted: dict[int, list[tuple[int, Node]]], kept: Iterable[Message]) -> Iterator[Message]:
+    """`wanted` lists, by the key of a kept value, what to make of it and for which task."""
+    for _, key, value in kept:
+        for task, node in found(wanted, key):
+            yield task, node.key, node.value({key: value})
 
 
-def _attempt(step: Any, *values: Any) -> Any:
-    """A refusal becomes the value of its step, and of every step after it.
+def gather(roots: dict[int, Node], messages: Iterable[Message]) -> Iterator[Message]:
+    """The root of each task, from messages that are sorted by task."""
+    for task, given in groupby(messages, itemgetter(0)):
+        if root := roots.get(task):
+            yield task, root.key, root.value({key: value for _, key, value in given})
 
-    Spark would retry it, and then bury its message in a Java stack trace.
-    """
-    try:
-        return step(*map(checked, values))
-    except (ValueError, TypeError) as error:
-        return error
+
+def as_records(task: int, key: int, value: Any) -> list[pa.RecordBatch]:
+    size = len(data := pickle.dumps(value, 5))
+    edges = np.r_[:size:_CHUNK_BYTES, size].astype(np.int32)
+    count, buffers = len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)]
+    columns = {
+        "task": np.full(count, task, np.int32),
+        "key": np.full(count, key),
+        "offset": edges[:-1],
+        "size": np.full(count, size, np.int32),
+        "data": pa.Array.from_buffers(pa.binary(), count, buffers),
+    }
+    return [pa.record_batch(columns)]
+
+
+def messages_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
+    columns = (batch.select(["task", "key", "data"]).to_pydict().values() for batch in batches)
+    rows = (row for some in columns for row in zip(*some, strict=True))
+    for (task, key), chunks in groupby(rows, itemgetter(0, 1)):
+        yield task, key, pickle.loads(b"".join(map(itemgetter(2), chunks)))
+
+
+def found(values: Mapping[int, Any], key: int) -> Any:
+    """A pinned block's key is a digest, so one that was made again otherwise has another."""
+    if key not in values:
+        raise RuntimeError(_CHANGED)
+    return values[key]
 
 
 def checked(value: Any) -> Any:
     if isinstance(value, Exception):
         raise value
     return value
-
-
-def result_of(record: Record) -> Any:
-    return checked(pickle.loads(record[1][1]))

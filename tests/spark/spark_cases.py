@@ -2,6 +2,8 @@
 
 import os
 import sys
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 
@@ -15,6 +17,8 @@ def session(master, folder, **settings):
     settings = {
         "driver.host": "127.0.0.1",
         "driver.bindAddress": "127.0.0.1",
+        "connect.grpc.binding.address": "127.0.0.1",
+        "connect.grpc.binding.port": 0,
         "ui.enabled": "false",
         "ui.showConsoleProgress": "false",
         "log.level": "OFF",
@@ -27,24 +31,45 @@ def session(master, folder, **settings):
     return SparkSession.builder.master(master).config(map=options).getOrCreate()
 
 
-def fail_once(monkeypatch, folder, stages):
-    """The first task of these stages dies when it has sent a value. Each leaves a file."""
-    from pyspark import TaskContext
+@contextmanager
+def connected(classic, monkeypatch):
+    """A session of Spark Connect, whose server runs in a classic session's JVM."""
+    from pyspark.sql.connect.session import SparkSession
 
-    from fastimb.spark._runner import SparkRunner
+    context = classic.sparkContext
+    service = getattr(context._jvm, "org.apache.spark.sql.connect.service.SparkConnectService$")
+    server = getattr(service, "MODULE$")
+    server.start(context._jsc.sc())
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    remote = SparkSession(f"sc://127.0.0.1:{server.localPort()}")
+    try:
+        yield remote
+    finally:
+        remote.stop()
 
-    whole, made = SparkRunner._stage, []
 
-    def dying(records):
-        context = TaskContext.get()
-        for record in records:
-            yield record
-            if (context.partitionId(), context.attemptNumber()) == (0, 0):
-                Path(folder, f"failed-{context.stageId()}").touch()
-                raise OSError("as a test")
+def fail_once(monkeypatch, folder, every):
+    """In one stage of so many, a task dies when it has sent a value. Each leaves a file."""
+    from fastimb.spark import _runner
 
-    def stage(self, *arguments):
-        made.append(whole(self, *arguments))
-        return made[-1].mapPartitions(dying) if stages(len(made), *arguments) else made[-1]
+    whole, numbers = _runner._mapped, count(1)
 
-    monkeypatch.setattr(SparkRunner, "_stage", stage)
+    def mapped(records, stage, *more):
+        marker = Path(folder, f"failed-{(number := next(numbers))}")
+
+        def dying(*given):
+            for message in stage(*given):
+                yield message
+                if not marker.exists():
+                    marker.touch()
+                    raise OSError("as a test")
+
+        return whole(records, stage if number % every else dying, *more)
+
+    monkeypatch.setattr(_runner, "_mapped", mapped)
+
+
+def lose_caches(classic):
+    """As if every executor had been replaced."""
+    for rdd in list(classic.sparkContext._jsc.getPersistentRDDs().values()):
+        rdd.unpersist(True)

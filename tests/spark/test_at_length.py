@@ -49,7 +49,7 @@ def test_real_tables(spark, data_folder, data, name, partitions, fails, monkeypa
     for number in range(1, partitions):  # Spark would read a folder's largest file first
         df = df.union(spark.read.parquet(str(folder / f"{number}.parquet")))
     if fails:
-        fail_once(monkeypatch, tmp_path, lambda number, *_: number % 3 == 0)
+        fail_once(monkeypatch, tmp_path, every=3)
     made = fastimb.spark.resample(df, "label", STREAMING[name], carry=CARRY[data])
     expected = fastimb.resample(table, "label", STREAMING[name], carry=CARRY[data]).data
     rows = made.toArrow()
@@ -88,7 +88,7 @@ def test_a_refusal_arrives_as_itself_and_leaves_nothing_pinned(spark, rows, mess
 def test_any_graph_of_steps_gives_its_values_or_its_refusal(spark):
     from fastimb.spark._runner import SparkRunner
 
-    runner, draw = SparkRunner(spark.sparkContext, 10**8), random.Random(1)
+    runner, draw = SparkRunner(spark, 10**8), random.Random(1)
     handles = [*runner.keep([runner.call(int, 1), runner.call(int, 2)]), runner.share(3)]
     values = [1, 2, 3]
 

@@ -1,6 +1,7 @@
 """Spark gives the rows of one machine. This is the quick set: see also `test_at_length.py`."""
 
 import datetime as dt
+import pickle
 import random
 from decimal import Decimal
 
@@ -10,7 +11,7 @@ import pytest
 
 import fastimb
 from tests.batch.batch_cases import float_table, untold
-from tests.spark.spark_cases import fail_once
+from tests.spark.spark_cases import connected, fail_once, lose_caches
 
 pytest.importorskip("pyspark", reason="The Spark tests need pyspark: pip install '.[spark]'")
 
@@ -93,9 +94,9 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
 ):
     small_blocks(search=(500, 500))
     monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
-    fail_once(monkeypatch, tmp_path, lambda number, *_: number == 6)
-    fetched, whole = [], _runner.result_of
-    monkeypatch.setattr(_runner, "result_of", lambda r: fetched.append(r[1][1]) or whole(r))
+    fail_once(monkeypatch, tmp_path, every=7)
+    fetched, whole = [], _runner.found
+    monkeypatch.setattr(_runner, "found", lambda *a: fetched.append(whole(*a)) or fetched[-1])
     chance = "cast(java_method('java.lang.Math', 'random') as double)"  # anew at each computation
     df = spark.range(0, 900, 1, 3).selectExpr("id % 4 = 0 label", f"{chance} x", f"{chance} y")
     sampler, stored = fastimb.ADASYN(random_state=0), spark.sparkContext._jsc.getPersistentRDDs
@@ -106,7 +107,7 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
     made = result.toArrow()
     assert made == fastimb.resample(made[:900], "label", sampler).data
     assert list(tmp_path.iterdir())
-    seen = b"".join(fetched)
+    seen = pickle.dumps(fetched)
     assert sum(value.tobytes() in seen for value in made["x"].to_numpy()) < 30
 
     assert set(stored()) - before
@@ -116,18 +117,39 @@ def test_a_search_in_blocks_of_a_frame_that_varies_with_a_task_that_fails(
         release(result.select("x"))
 
 
-def test_a_lost_block_comes_back_the_same_or_not_at_all(spark):
-    def after_a_loss(expression):
-        runner = _runner.SparkRunner(spark.sparkContext, 10**8)
-        df = spark.range(0, 9, 1, 1).selectExpr(expression)
-        (block,) = _frames.pin(df, df.limit(0).toArrow().schema, runner).tables
-        runner.release()
-        block.kept[0].cleanShuffleDependencies(blocking=True)
-        return next(runner.fetch([block]))
-
-    assert after_a_loss("id * 2 x")["x"].to_pylist() == list(range(0, 18, 2))
+def test_lost_blocks_come_back_the_same_or_not_at_all(spark, monkeypatch):
+    monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
+    system = spark.sparkContext._jvm.System
+    system.setProperty("fastimb.rows", "40")
+    most = "int(java_method('java.lang.System', 'getProperty', 'fastimb.rows'))"
+    df = spark.range(0, 40, 1, 2).where(f"id < {most}").selectExpr("id / 4 x", "id < 10 label")
+    sampler = fastimb.RandomOverSampler(random_state=0)
+    result, expected = (
+        resample(df, "label", sampler),
+        fastimb.resample(df.toArrow(), "label", sampler),
+    )
+    lose_caches(spark)
+    assert result.toArrow() == expected.data
+    system.setProperty("fastimb.rows", "20")  # which empties a partition that no new row reads
     with pytest.raises(Exception, match="gave other rows"):
-        after_a_loss("java_method('java.lang.Math', 'random') x")
+        result.select("x").collect()
+    release(result)
+
+
+def test_spark_connect(spark, monkeypatch):
+    monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
+    stored = spark.sparkContext._jsc.getPersistentRDDs
+    before, sampler = set(stored()), fastimb.SMOTE(random_state=0, k_neighbors=3)
+    with connected(spark, monkeypatch) as remote:
+        # The server draws a new seed for `rand()` each time that it resolves a plan.
+        df = remote.range(0, 60, 1, 2).selectExpr("id % 4 = 0 label", "rand() x", "sqrt(id) y")
+        result = resample(df, "label", sampler, order_by=["y"])
+        made = result.toArrow()
+        assert made == fastimb.resample(made[:60], "label", sampler).data
+        assert made["y"][:60].to_pylist() == np.sqrt(np.arange(60)).tolist()
+        assert set(stored()) - before
+        release(result)
+        assert set(stored()) <= before
 
 
 @pytest.mark.parametrize(
