@@ -18,6 +18,9 @@ from .._jobs.cluster import TASK_MEMORY, ClusterRunner, bound, same
 _SECONDS_FOR_A_WORKER = 600
 # Plans travel in the graph, so that lost work can be redone. A user cannot make them smaller.
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1PB"}
+# Dask leaves a task with this prefix beside its input. An idle worker would otherwise fetch a whole
+# block to pick a few rows from it, drop the copy, and fetch it again for the next few.
+_NEVER_STOLEN = "split-stage"
 
 
 class DaskRunner(ClusterRunner):
@@ -36,7 +39,9 @@ class DaskRunner(ClusterRunner):
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Delayed:
         step, handles = bound(function, arguments, Delayed)
-        key = f"fastimb-{getattr(function, '__name__', 'step').strip('_')}-{uuid4().hex}"
+        name = getattr(function, "__name__", "step").strip("_")
+        prefix = _NEVER_STOLEN if len(handles) == 1 else f"fastimb-{name}"
+        key = f"{prefix}-{uuid4().hex}"
         return dask.delayed(step, pure=False)(*handles, dask_key_name=key)
 
     def share(self, value: Any) -> Delayed:

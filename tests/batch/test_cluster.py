@@ -20,7 +20,7 @@ from pyarrow import csv, feather
 import fastimb
 from fastimb._formats import output
 from fastimb._jobs.output import Output
-from fastimb._jobs.search import visits
+from fastimb._jobs.search import pool, visits
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
 from fastimb.exceptions import ParameterError, ResamplingWarning
@@ -78,7 +78,20 @@ def test_batches_by_partition_and_an_approximate_search(client, small_blocks, mo
     assert (made.compute() == exact).all(axis=1)[1500:].mean() > 0.9
 
 
-def test_no_rows_of_features_reach_the_client(client, monkeypatch):
+def test_no_step_is_given_more_queries_than_a_task_has_room_for(small_blocks, monkeypatch):
+    small_blocks(search=(300, 200))
+    some_of, counts = pool.some_of, []
+    monkeypatch.setattr(pool, "some_of", lambda *a: counts.append(len(a[1])) or some_of(*a))
+    monkeypatch.setattr(_runner, "CPU_COUNT", 8)
+    with dask.config.set(scheduler="sync"):
+        resample(dd.from_pandas(float_table(900, 0.3, 2).to_pandas(), 2), "label", STREAMING["enn"])
+    assert 100 < max(counts) <= 200
+
+
+@pytest.mark.parametrize(
+    "sampler", [STREAMING["adasyn"], fastimb.RandomOverSampler(shrinkage=1)], ids=str
+)
+def test_no_rows_of_features_reach_the_client(client, sampler, monkeypatch):
     fetch, sizes = _runner.DaskRunner.fetch, []
 
     def measured(runner, handles):
@@ -89,9 +102,9 @@ def test_no_rows_of_features_reach_the_client(client, monkeypatch):
     monkeypatch.setattr(_runner.DaskRunner, "fetch", measured)
     fetched, held = [], []
     for count in (2000, 8000):  # the statistics of the columns cost the same at any size
-        table = float_table(count, 0.05, 100)
+        table = float_table(count, 0.1, 100)
         # Rules between columns are looked for in a sample, which such small tables do not fill.
-        resample(dd.from_pandas(table.to_pandas(), 4), "label", STREAMING["adasyn"], together=[])
+        resample(dd.from_pandas(table.to_pandas(), 4), "label", sampler, together=[])
         fetched.append(sum(sizes))
         held.append(table.nbytes)
         sizes.clear()
