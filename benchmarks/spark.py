@@ -24,7 +24,7 @@ def one_machine(folder):
     def run(source, made, sampler):
         fastimb.resample_file(source, made / "0.parquet", "label", sampler, memory="1GB")
 
-    yield run, lambda: (0, 0)
+    yield run, lambda: (0, 0, 0)
 
 
 @contextmanager
@@ -38,9 +38,8 @@ def dask(folder):
         resampled.to_parquet(made, write_index=False, name_function="{:05}.parquet".format)
 
     def sent():
-        return 0, sum(
-            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
-        )
+        totals = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
+        return 0, 0, sum(totals.values())
 
     local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
     with Client(n_workers=2, threads_per_worker=1, **local) as client:
@@ -62,7 +61,8 @@ def spark(folder):
         found = store.stageList(None, *defaults)
         stages = [found.apply(number) for number in range(found.size())]
         written = sum(stage.shuffleWriteBytes() for stage in stages)
-        return written, sum(stage.shuffleRemoteBytesRead() for stage in stages)
+        n_run = sum(stage.numCompleteTasks() > 0 for stage in stages)
+        return n_run, written, sum(stage.shuffleRemoteBytesRead() for stage in stages)
 
     settings = {"executor.memory": "2g", "ui.retainedStages": 10**5}
     with session("local-cluster[2,1,2048]", folder, **settings) as started:
@@ -76,10 +76,14 @@ def case(run, moved, source, sampler):
     with tempfile.TemporaryDirectory(dir=source.parent) as name:
         before = moved()
         seconds = measure.timed(partial(run, source, Path(name), sampler))[0]
-        n_bytes = [after - start for after, start in zip(moved(), before, strict=True)]
+        n_stages, *n_bytes = [after - start for after, start in zip(moved(), before, strict=True)]
         made = pa.concat_tables(map(pq.read_table, sorted(Path(name).glob("*.parquet"))))
     assert made.equals(fastimb.resample(pq.read_table(source), "label", sampler).data)
-    return [publish.figure(seconds), *(publish.megabytes(n or None) for n in n_bytes)]
+    return [
+        publish.figure(seconds),
+        str(n_stages or ""),
+        *(publish.megabytes(n or None) for n in n_bytes),
+    ]
 
 
 def main():
@@ -99,7 +103,7 @@ def main():
                     rows.append(
                         [method, name, *case(*engine, source, make_sampler(method, settings))]
                     )
-    header = ["Method", "Engine", "Time, s", "Shuffled, MB", "Between workers, MB"]
+    header = ["Method", "Engine", "Time, s", "Stages", "Shuffled, MB", "Between workers, MB"]
     rows.sort(key=lambda row: given.methods.index(row[0]))
     publish.publish_times("engines", publish.table(header, rows), given.write)
 

@@ -22,8 +22,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
 from .._jobs.cluster import KeptSource, LazySink
-from .._jobs.plain import cast_table, evened, plain_table
-from .._jobs.store import joined
+from .._jobs.plain import cast_table, evened, joined, plain_table
 from ..tables._blocks import as_block
 from ._runner import SparkRunner
 from ._tasks import RECORD, as_records

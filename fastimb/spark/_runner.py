@@ -19,13 +19,12 @@ from ._tasks import RECORD, Node, as_records, checked, found, gather, messages_o
 
 _ROOTS_PER_TASK = 8  # of Spark's, each of which costs a round trip to Python
 _SCANS_PER_SLOT = 4
+_FEWEST_FETCHED = 64  # values at a time, since each fetch is a query
 _TRIED_PER_TASK = 64  # numbers, of which enough will hash to each partition
 _SEED = 42  # of the hash by which Spark partitions and buckets
 
 
 class SparkRunner(ClusterRunner):
-    fetched_per_slot = _ROOTS_PER_TASK
-
     def __init__(self, session: SparkSession, task_memory: int | str) -> None:
         self._session, self.task_bytes, self._keys = session, parse_memory(task_memory), count()
         self._frames: dict[str, DataFrame] = {}  # that are cached
@@ -34,6 +33,7 @@ class SparkRunner(ClusterRunner):
         # Spark Connect tells its default parallelism in no other way.
         ((last,),) = session.range(1 << 16).selectExpr("spark_partition_id()").tail(1)
         self.slots = max(1, (last + 1) // self.threads)
+        self.fetched_per_slot = max(_SCANS_PER_SLOT, _FEWEST_FETCHED // self.slots)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Node:
         step, inputs = bound(function, arguments, Node)
@@ -76,18 +76,17 @@ class SparkRunner(ClusterRunner):
         place_of = {block.homes: place for place, block in enumerate(blocks)}
         places = [0, *(place_of.get(root.homes, -1) for root in roots), -1]
         n_copies = next(n for n, (before, place) in enumerate(pairwise(places)) if place < before)
-        # A scan meets any partition that has changed. This fails if the last ones are gone.
+        n_copies *= 2 * n_copies >= len(blocks)  # or they would not repay a scan of their own
+        # That scan meets any partition that has changed. This fails if the last ones are gone.
         rest = [*roots[n_copies:], self.call(lambda block: [], blocks[-1])]
-
-        def batches_of(task: int, key: int, value: Any) -> Any:
-            return checked(value)
-
+        output = (lambda task, key, batches: checked(batches)), schema
+        if not n_copies:
+            return self._gathered(rest, *output)
         wanted: Any = {block.key: [] for block in blocks}
         for root in roots[:n_copies]:
             wanted[root.homes[0][1]].append((0, root))
-        copies = _mapped(self._frames[blocks[0].homes[0][0]], scan, wanted, batches_of, schema)
-        others = self._gathered(rest, batches_of, schema)
-        return copies.union(others) if n_copies else others
+        copies = _mapped(self._frames[blocks[0].homes[0][0]], scan, wanted, *output)
+        return copies.union(self._gathered(rest, *output))
 
     def sweep(self) -> None:
         """Drop the frames on which no handle is left."""
