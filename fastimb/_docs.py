@@ -35,25 +35,28 @@ def documented(*glossaries: str) -> Callable[[Documented], Documented]:
 
 SAMPLING = """
 random_state : int or RandomState, default=None
-    The same integer gives the same rows, whatever holds them and however many threads run.
+    The seed. The same integer gives the same rows, in any container and on any number of threads.
 n_jobs : int, default=None
-    Threads. None is every CPU that the host allows, by OMP_NUM_THREADS or threadpoolctl too.
+    The number of threads. None uses every CPU that the process may use, within any limit set by
+    OMP_NUM_THREADS or threadpoolctl.
 algorithm : {"auto", "brute", "tree", "approximate", "nndescent"}, default="auto"
-    The search. The first three are exact and give the same rows; the others trade recall for time.
+    How neighbours are found. The first three are exact and give the same rows. The other two can be
+    faster, but miss some neighbours.
 on_small_class : {"error", "shrink"}, default="error"
-    Where there are too few rows for the neighbours asked for, "shrink" takes fewer and warns. An
-    over-sampler then repeats a class of one row.
+    What to do if a class has too few rows for the neighbours asked for. "shrink" uses fewer
+    neighbours and warns. An over-sampler then repeats a class of one row.
 verbose : bool, default=False
     Show progress on standard error.
 device : {"cpu", "cuda"}, default="cpu"
     "cuda" searches on an NVIDIA GPU and gives the same rows. It needs the extra `cuda`.
 metric : {"euclidean", "cosine"}, default="euclidean"
-    Of the search alone: new rows are made from the rows as they are. By cosine, a row of zeros is
-    at distance 1 from every row but its like.
+    The distance by which neighbours are found. New rows are still made from the original values. By
+    cosine, a row of zeros is at distance 0 from other rows of zeros, and 1 from the rest.
 recall_ : float
-    The lowest recall measured for any class in any search; 1 if all were exact.
+    The share of the true neighbours that an approximate search found, in the class where it was
+    lowest. It is 1 if every search was exact.
 sample_indices_ : ndarray
-    For each output row, its row in the input.
+    For each output row, its position in the input.
 """
 
 OVER_SAMPLING = """
@@ -63,17 +66,20 @@ sampling_strategy : str, float, dict or callable, default="auto"
     the ratio of the smaller to the larger afterwards. A dict gives final sizes by label, and a
     callable makes such a dict from y.
 k_neighbors : int or estimator, default=5
-    How many neighbours a partner is drawn from. An estimator counts the row itself too.
+    The number of nearest neighbours among which a new row's second parent is drawn. If you pass an
+    estimator, its `n_neighbors` counts the row itself too.
 m_neighbors : int or estimator, default=10
-    The size of the neighbourhood that decides whether a row is in danger.
+    The number of neighbours that decide whether a row is in danger, which means that at least half
+    of them, but not all, are of other classes.
 exact_counts : bool, default=False
-    Meet the requested size exactly, by sharing rows out by largest remainder.
+    Make exactly the number of rows requested. Otherwise the shares are rounded one by one, as in
+    imbalanced-learn, and their total only comes near it.
 sampling_strategy_ : dict
-    Rows to add, by label.
+    The number of rows to add to each class, by label.
 nn_k_ : estimator
-    The search for `k_neighbors`.
+    The nearest-neighbours estimator that was used for `k_neighbors`.
 nn_m_ : estimator
-    The search for `m_neighbors`.
+    The nearest-neighbours estimator that was used for `m_neighbors`.
 """
 
 UNDER_SAMPLING = """
@@ -85,9 +91,9 @@ sampling_strategy : str, float, dict or callable, default="auto"
 replacement : bool, default=False
     Whether a row may be drawn more than once.
 sampling_strategy_ : dict
-    Rows to keep, by label.
+    The number of rows to keep of each class, by label.
 nn_ : estimator
-    The search for `n_neighbors`.
+    The nearest-neighbours estimator that was used for `n_neighbors`.
 """
 
 CLEANING = """
@@ -100,7 +106,8 @@ kind_sel : {"all", "mode"}, default="all"
     Keep a row if all of its neighbours share its class, or if their commonest class is its own.
     The smallest label wins a tied vote.
 n_neighbors : int or estimator, default=3
-    How many neighbours judge a row. An estimator counts the row itself too.
+    The number of neighbours that vote on a row. If you pass an estimator, its `n_neighbors` counts
+    the row itself too.
 nn_ : estimator
-    The search for `n_neighbors`.
+    The nearest-neighbours estimator that was used for `n_neighbors`.
 """

@@ -118,11 +118,11 @@ class PlannedSampler(BaseSampler):
         """
 
     def held_bytes(self, work: Workload) -> float:
-        """The most that the method's own arrays take at once, which a job sets aside for it."""
+        """Return the most bytes that the method's own arrays take at once."""
         return 0.0
 
     def needs(self, work: Workload) -> Needs:
-        """What a job must know before it starts. By default, that is only `held_bytes`."""
+        """Return what a job must know before it starts. By default, that is `held_bytes`."""
         return Needs(self.held_bytes(work), work.after)
 
     def __sklearn_tags__(self) -> ResamplingTags:
@@ -272,7 +272,7 @@ class SearchingSampler(PlannedSampler):
 
 
 def has_plan(sampler: Any) -> bool:
-    """False for foreign samplers, and for subclasses that make their rows themselves."""
+    """Whether `make_plan` describes its rows, unlike those of another library's sampler."""
     return tags_of(sampler).sampler_tags.plans
 
 

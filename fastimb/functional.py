@@ -210,7 +210,8 @@ def adasyn(
     ----------
     {X, y, sampling_strategy, random_state}
     n_neighbors : int or estimator, default=5
-        The size of the neighbourhoods that give a row's share and its partners.
+        The number of neighbours that decide how many new rows start from a row, and among which the
+        second parent of each is drawn.
     {exact_counts, search}
 
     Examples

@@ -91,7 +91,7 @@ class ArrayRows(Rows):
             out[:, column] = self.array[rows, column]
 
     def _moved_column(self, column: int, recipe: Recipe) -> np.ndarray:
-        """For numbers held as objects or text, which are converted a few parents at a time."""
+        """Make one column of new rows where numbers are stored as objects or text."""
         if self.array.dtype.kind == "b":
             refuse_type(self.describe(column), "booleans, which have no values in between,")
         ids, recipe = side_by_side(recipe_columns(recipe, [column]))
@@ -116,7 +116,7 @@ class ArrayRows(Rows):
 
     @cached_property
     def _column_types(self) -> list[type]:
-        """A column of Python integers stays whole."""
+        """The type to compute each column in, so that Python integers stay whole."""
         return [
             np.int64
             if all(isinstance(v, Integral) and abs(int(v)) < 2**63 for v in values)
@@ -147,7 +147,10 @@ def filled(
     workers: Workers,
     label: str = "",
 ) -> np.ndarray:
-    """A range of the plan's output. `fill` writes each piece that is not a run of the source."""
+    """Make a range of the plan's output.
+
+    `fill` writes each piece that is not a run of the source.
+    """
     out = np.empty((span.stop - span.start, *source.shape[1:]), dtype)
 
     def fill_block(block: slice) -> None:

@@ -33,7 +33,7 @@ def rows_at(container: Any, positions: np.ndarray) -> Any:
 
 
 def has_whole_rows(X: Any) -> bool:
-    """False for a table; and for a bare vector of numbers, which is more often a mistake."""
+    """Whether X holds images, texts or the like. A vector of numbers is more often a mistake."""
     if isinstance(X, list | tuple):
         if not X or isinstance(X[0], Number):
             return False

@@ -67,7 +67,7 @@ class Labels:
 
 
 class ColumnLabels(Labels):
-    """A series, an Arrow array or a frame's column. Unless they are numbers, codes stand in."""
+    """Labels in a series, an Arrow array or a frame's column. Text is held as codes."""
 
     def __init__(self, column: Column, wrap: Callable[[Column], Any]) -> None:
         self._column, self._contain = column, wrap
@@ -113,7 +113,7 @@ class ColumnLabels(Labels):
 
     @cached_property
     def _examples(self) -> Column:
-        """A row of each class."""
+        """One row of each class, from which the output's labels are taken."""
         rows = np.empty(len(self._levels), np.intp)
         rows[self._given] = np.arange(len(self))
         return self._column.take(rows)
@@ -140,7 +140,7 @@ def classes_of(y: Any) -> Classes:
 
 
 def single_column(y: Any) -> tuple[Column, Callable[[Column], Any]] | None:
-    """A series, or a table's only column, and the way back to its container."""
+    """Wrap a series or a table's only column, with a function that unwraps it."""
     if isinstance(y, Column):
         return y, lambda made: made
     if (frame := as_frame(y)) is not None and len(frame.names) == 1:

@@ -36,7 +36,7 @@ class Given(Part):
 
 
 def first_recipes(plan: Plan, span: slice | None = None) -> list[Recipe]:
-    """For one new row of each part in a range, which shows how the part makes them all."""
+    """The recipe of one new row from each part in a range, which shows how all are made."""
     pieces = plan.pieces(span, len(plan))
     return [part.recipe(slice(at.start, at.start + 1)) for part, at, _ in pieces if part.is_new]
 
@@ -154,7 +154,7 @@ def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe)
 
 
 def _moved_digits(table: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """For Python integers, which hold the digits of long decimals."""
+    """Move Python integers, which hold the digits of long decimals."""
     base = table[recipe.base]
     if recipe.noise is not None:
         return base + _whole(recipe.noise)
@@ -180,7 +180,7 @@ def fitted(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _unsigned(values: np.ndarray) -> np.ndarray:
-    """Each integer's height above its type's lowest, where all arithmetic is exact."""
+    """Each integer's distance from the lowest of its type, on which arithmetic is exact."""
     return values.astype(np.uint64) + np.uint64(-np.iinfo(values.dtype).min)
 
 
@@ -189,7 +189,7 @@ def _rounded(distance: np.ndarray) -> np.ndarray:
 
 
 def _walk(start: np.ndarray, distance: np.ndarray, up: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Go up or down from an `_unsigned` height, stopping at the ends of the type."""
+    """Move up or down from an `_unsigned` value, and stop at the ends of the type."""
     limits = np.iinfo(dtype)
     room = np.where(up, np.uint64(limits.max - limits.min) - start, start)
     distance = np.minimum(distance, room)

@@ -30,7 +30,7 @@ def setting(holder: str = "", /, **values: Any) -> str:
 
 
 def with_spelling(spelling: Spelling, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function whose messages are so spelled. Another process is sent `SPELLING.get()`."""
+    """Call a function whose messages name parameters in this way, as in another process."""
     token = SPELLING.set(spelling)
     try:
         return function(*arguments)
@@ -40,7 +40,7 @@ def with_spelling(spelling: Spelling, function: Callable[..., Any], *arguments: 
 
 @contextmanager
 def collected() -> Iterator[list[str]]:
-    """A list of the warnings that this thread gives meanwhile. They are still shown."""
+    """Collect the warnings that this thread gives within the block. They are still shown."""
     messages: list[str] = []
     token = _COLLECTORS.set((*_COLLECTORS.get(), messages))
     try:

@@ -97,7 +97,7 @@ def refuse_old_method(owner: str, name: str) -> None:
 
 
 def refuse_old_keywords(owner: str, given: Iterable[str], function: Callable[..., Any]) -> None:
-    """Unless the function takes them."""
+    """Raise an error with advice for an old keyword that the function does not take."""
     for name in _OLD_KEYWORDS.keys() & set(given):
         taken = signature(function).parameters
         if name not in taken and not any(p.kind is p.VAR_KEYWORD for p in taken.values()):

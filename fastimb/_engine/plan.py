@@ -115,7 +115,7 @@ class Part(ABC):
 
     @abstractmethod
     def recipe(self, at: Positions) -> Recipe:
-        """For at least one position within this part."""
+        """Return the recipe for one or more positions within this part."""
 
     def parents(self) -> list[np.ndarray] | None:
         """Arrays of ids, the base rows first, that hold every row that a recipe can name.
@@ -205,7 +205,7 @@ class Kept(Part):
 
 @dataclass(frozen=True)
 class Copies(Part):
-    """What a class of one row grows by."""
+    """Copies of one row, which is how a class of a single row grows."""
 
     row: int
     count: int
@@ -261,7 +261,7 @@ class Plan:
     parts : iterable of Part
         In the order of the output.
     advice : str, default=""
-        Ends the warning for a class that misses its size by more than a twentieth.
+        A sentence to add to the warning that is given if a class misses its size by more than 5%.
 
     Methods
     -------
@@ -353,7 +353,7 @@ class Plan:
 
 
 def by_class(classes: Classes, chosen: Mapping[int, np.ndarray | Part], advice: str = "") -> Plan:
-    """Classes by ascending label: the rows `chosen` of some, and all of any other."""
+    """A plan that lists the classes by label, with the rows `chosen` of some and all of the rest."""
     parts = {c: chosen[c] if c in chosen else classes.members(c) for c in classes.present()}
     kept = (part if isinstance(part, Part) else Kept(part, c) for c, part in parts.items())
     return Plan(kept, advice)

@@ -54,7 +54,7 @@ class Progress:
             self._show(done / max(total, 1), state)
 
     def passes(self, count: int) -> Iterator[int]:
-        """Number them. The time left is then that of all, judged by those that are done."""
+        """Count through several passes, and estimate the time left from those that are done."""
         start = perf_counter()
         for number in range(count):
             self._pass = number, count, start + (perf_counter() - start) * count / max(number, 1)

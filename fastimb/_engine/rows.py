@@ -62,17 +62,17 @@ class Rows(ABC):
     def deviations(
         self, ids: np.ndarray, columns: Columns = None, dtype: Any = None, shifted: bool = False
     ) -> np.ndarray:
-        """Of these rows. `shifted` by the first, a constant column has no rounding error."""
+        """Standard deviations in these rows. With `shifted`, that of a constant is exactly 0."""
         return deviations_of(self.numbers(ids, columns), dtype, shifted)
 
     def require_room(self, count: int, name: Any) -> None:  # noqa: B027
         """Refuse to hold this many distinct values of a column, if there is a limit."""
 
     def refuse_ties(self, share: float) -> None:  # noqa: B027
-        """This share of some rows have neighbours that only their order in the table chose."""
+        """Refuse, if need be, when this share of rows has neighbours that all tie."""
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        """As `category_codes`, of these rows or all, in as many runs as memory requires."""
+        """Yield the `category_codes` of these rows, or of all, in runs that fit memory."""
         known = vars(self).setdefault("_known_codes", {})  # each class that grows asks again
         if column not in known:
             known[column] = self.category_codes(column)
@@ -95,7 +95,7 @@ class Rows(ABC):
         return self.numbers()
 
     def restore(self, made: Any) -> Any:
-        """What that function returned, in the kind of container that the input came in."""
+        """Put what that function returned in the kind of container that the input came in."""
         return made
 
     def category_codes(self, column: int) -> np.ndarray:
@@ -139,7 +139,7 @@ def checked_ids(given: Any, n_rows: int, name: str) -> np.ndarray:
 
 
 def place_among(names: list[Any], column: Any) -> int:
-    """Of a column that is given by its name or its position."""
+    """The position of a column that is given by its name or its position."""
     if column in names:
         return names.index(column)
     if isinstance(column, str) or not -len(names) <= column < len(names):

@@ -23,7 +23,7 @@ _MOST_ROWS = 2**62
 
 
 class RatioMet(ValueError):
-    """There is nothing to do, which a batch job reports and outlives."""
+    """The ratio is already met. A batch job reports this and carries on."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,7 +95,7 @@ def at_most(size: int | float) -> Bound:
 
 
 def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any) -> Targets:
-    """`keywords` go to a callable strategy, after y."""
+    """Turn a `sampling_strategy` into rows by class code. A callable is given y and `keywords`."""
     require_two_classes(classes)
     if kind in UNRESOLVED:
         return {}
@@ -175,9 +175,9 @@ def apportion(weights: np.ndarray, total: int) -> np.ndarray:
     Parameters
     ----------
     weights : ndarray
-        None is negative, and not all are 0.
+        The size of each share relative to the others. No weight is negative, and not all are 0.
     total : int
-        What there is to share.
+        The number to share out.
 
     Examples
     --------
@@ -215,7 +215,7 @@ def _checked_size(size: Any, code: int, kind: str, classes: Classes) -> int:
         raise ValueError(f"{asked}. Give a whole number that is not negative.")
     wanted, held = int(size), classes.counts[code]
     if wanted > _MOST_ROWS:
-        raise ValueError(f"{asked}, more than can be numbered. Ask for fewer.")
+        raise ValueError(f"{asked}, which is more than an array can hold. Ask for fewer.")
     if wanted < held if kind == OVER else wanted > held:
         side = "at least" if kind == OVER else "at most"
         raise ValueError(f"{asked}, which has {held}. For {kind}, ask for {side} {held}.")

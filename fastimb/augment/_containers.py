@@ -39,7 +39,7 @@ def labels_of(y: Any) -> Labels:
 
 
 class Items(WholeRows):
-    """An array or tensor whose first axis is the rows, or a list, tuple or series."""
+    """The rows to augment: an array or tensor whose first axis is the rows, or a list or series."""
 
     def __init__(self, X: Any) -> None:
         self._series = nw.from_native(X, series_only=True) if is_into_series(X) else None
@@ -89,7 +89,7 @@ def _as_series(rows: list[Any], model: Any) -> Any:
 
 
 def _fitting(row: Any, out: np.ndarray) -> np.ndarray:
-    """The row, if storing it would neither broadcast it nor change what its values mean."""
+    """Check that storing the row would neither broadcast it nor change what its values mean."""
     made = np.asarray(untensored(row))
     if made.shape != out.shape[1:]:
         raise ValueError(

@@ -80,7 +80,7 @@ class ImageAugmenter:
 
 
 def _warped(pixels: np.ndarray, kept: float, shift: np.ndarray, angle: float) -> np.ndarray:
-    """A turned window, `kept` of each side and `shift` sides off centre, resampled once."""
+    """Resample a rotated window that has `kept` of each side, and is `shift` sides off centre."""
     from PIL import Image
 
     size = np.array(pixels.shape[1::-1])

@@ -45,7 +45,7 @@ class _Combined(SearchingSampler):
     _rules = {"smote": _step(OVER), "enn": _step(CLEAN), "tomek": _step(CLEAN)}
 
     def held_bytes(self, work: Workload) -> float:
-        """Beside its steps' own: the codes of the enlarged table, and the ids kept."""
+        """Bytes for the enlarged table's codes and the ids kept. The steps count their own."""
         total = work.after.sum(dtype=float)
         return work.paged(total * (np.min_scalar_type(len(work.after)).itemsize + id_bytes(total)))
 

@@ -26,7 +26,8 @@ n_estimators : int, default=10
 warm_start : bool, default=False
     Keep the members of the last fit, and add to them.
 n_jobs : int, default=None
-    Members that are fitted, or predict, at once. None is one, and -1 is every CPU.
+    The number of members that are fitted, or that predict, in parallel. None means 1, and -1 means
+    one for each CPU.
 random_state : int or RandomState, default=None
     The same integer gives the same members.
 verbose : int, default=0
@@ -88,7 +89,7 @@ class _ResampledBagging(BaggingClassifier):
         return self
 
     def _replace_idle_members(self, n_classes: int) -> None:
-        """By the others in turn. Left in, each would vote for the majority whatever the row."""
+        """Put the others in their place, or they would always vote for the majority."""
         members = [Pipeline(m.steps) if type(m) is _Member else m for m in self.estimators_]
         learnt = [n for n, member in enumerate(members) if "idle" not in member.named_steps]
         if not learnt:

@@ -38,9 +38,9 @@ class RUSBoostClassifier(AdaBoostClassifier):
     estimator : classifier, default=None
         It must take sample weights. None is a tree of depth 1.
     n_estimators : int, default=50
-        The most rounds. A perfect member ends them early.
+        The largest number of rounds. Boosting stops early if a member makes no errors.
     learning_rate : float, default=1.0
-        A factor on each member's say.
+        A factor on the weight of each member's vote.
     algorithm : str, default="deprecated"
         Has no effect, and warns if it is set.
     {sampling_strategy, replacement, random_state}

@@ -35,7 +35,7 @@ _RULES = {
 def self_paced(
     hardness: np.ndarray, count: int, alpha: float, n_bins: int, generator: RandomState
 ) -> np.ndarray:
-    """`count` places in `hardness`, drawn with replacement."""
+    """Draw `count` positions in `hardness`, with replacement."""
     least, most = hardness.min(), hardness.max()
     if least == most:
         return generator.randint(len(hardness), size=count)
@@ -74,7 +74,8 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
     n_estimators : int, default=50
         The number of members.
     n_bins : int, default=5
-        The levels of hardness among which a class's draws are shared.
+        The number of bins into which a class's rows are sorted by hardness. Each member draws rows
+        from every bin.
     {random_state}
 
     Attributes

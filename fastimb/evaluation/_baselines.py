@@ -57,7 +57,7 @@ def fit_plain(estimator: Any, data: Training) -> Any:
 
 
 def fit_weighted(estimator: Any, data: Training) -> Any:
-    """By `class_weight`, else by `sample_weight`, else by moving the probabilities."""
+    """Balance the classes by `class_weight`, by `sample_weight`, or else by moving probabilities."""
     if names := [name for name in estimator.get_params() if name.split("__")[-1] == "class_weight"]:
         return fit_plain(clone(estimator).set_params(**dict.fromkeys(names, "balanced")), data)
     if weight_keyword(estimator):
@@ -110,7 +110,7 @@ def fit_tuned(estimator: Any, data: Training) -> Any:
 
 
 def _merit(judge: Judge, truth: np.ndarray, weights: Any, chosen: np.ndarray) -> float:
-    """More is better. It is not `f1_score`, whose checks would sort the labels for every rule."""
+    """Score some decisions, where more is better. `f1_score` would sort the labels on each call."""
     n = len(judge.labels)
     confusion = np.bincount(truth * n + chosen, weights, n * n).reshape(n, n)
     if judge.costs is not None:
@@ -121,7 +121,7 @@ def _merit(judge: Judge, truth: np.ndarray, weights: Any, chosen: np.ndarray) ->
 
 
 def _inner_folds(data: Training) -> list[Fold]:
-    """Stratified, with groups kept whole. Each part of each fold has two classes or more."""
+    """Stratified folds that keep groups whole, and have at least two classes on each side."""
     _, codes, sizes = np.unique(data.y, return_inverse=True, return_counts=True)
     n_groups = len(codes if data.groups is None else set(data.groups))
     count = min(_INNER_FOLDS, np.sort(sizes)[-2], n_groups)

@@ -70,9 +70,9 @@ def compare(
     Parameters
     ----------
     estimator : classifier or pipeline
-        Without a sampler. Samplers go just before a pipeline's last step, but augmenters go first,
-        and a table is first resampled as `fastimb.resample` would. It is encoded only as far as the
-        estimator needs, and row ids and carried columns never reach it.
+        The model, which must hold no sampler. Samplers go just before a pipeline's last step, but
+        augmenters go first, and a table is first resampled as `fastimb.resample` would. It is
+        encoded only as far as the estimator needs, and row ids and carried columns never reach it.
     X : array, sparse matrix, texts, or pandas, polars or Arrow table
         The features.
     y : array or series
@@ -94,9 +94,10 @@ def compare(
         and a column for each predicted one, in ascending order of label. It adds the mean "cost"
         of a row to the scores, and the threshold is tuned for it.
     sample_weight : array, default=None
-        For fitting and for scoring. Weights follow their rows through the samplers.
+        A weight for each row, used in fitting and in scoring. Weights follow their rows through the
+        samplers.
     groups : array, default=None
-        For the splitter, which must keep each on one side of a fold.
+        The group of each row. No group is split between the training and test rows of a fold.
     time : column name, default=None
         The table's column that says when each row arrived. Each fold then trains on earlier rows
         and tests on later ones, and no model sees the column. `cv` must be a number.
@@ -104,9 +105,9 @@ def compare(
         The class that is scored, if there are two, and plotted. None is the smallest.
     {carry, categorical, together, within, vectors, numbers}
     random_state : int or RandomState, default=0
-        For shuffling the rows, and for the default samplers.
+        The seed for shuffling the rows, and for the default samplers.
     n_jobs : int, default=None
-        Processes that fit side by side. None is one.
+        The number of processes that fit models in parallel. None means 1.
     verbose : bool, default=False
         Show progress and the time left on standard error.
 
@@ -278,7 +279,7 @@ def _positive_code(classes: Classes, pos_label: Any) -> int:
 def _evaluate(
     name: str, estimator: Any, data: Training, number: int, fold: Fold
 ) -> tuple[dict[str, float], np.ndarray, float] | str:
-    """The scores, the test rows' scores for the positive class, and any threshold; or why not."""
+    """Return the scores, the test rows' ranking and any threshold, or the reason for a failure."""
     (training, test), judge = map(data.only, fold), data.judge
     start = perf_counter()
     try:

@@ -66,15 +66,15 @@ class Comparison:
         are "accuracy", "precision", "recall", "f1", "geometric_mean", "roc_auc",
         "average_precision", "brier" and "seconds"; those of `scoring`; and with `costs`, "cost".
     metric : str
-        The one that the verdict goes by.
+        The metric that the verdict is based on.
     folds : list of (train, test)
-        Row positions.
+        The positions of each fold's training and test rows.
     class_counts : dict
         Rows by label.
     pos_label : label
         The class that is scored, if there are two, and plotted.
     is_positive : ndarray
-        For the test rows of all folds, one fold after another.
+        Whether each test row has `pos_label`. The folds follow one another.
     weights : ndarray or None
         Those rows' `sample_weight`.
     held_out : dict
@@ -129,7 +129,7 @@ class Comparison:
         return TUNED if is_better else NOTHING
 
     def verdict(self) -> str:
-        """What to use, and whether its lead is more than noise; or that the data cannot tell."""
+        """Say which method to use and whether its lead is clear, or that the data cannot tell."""
         metric, winner = self.metric, self.winner
         if not (ranked := self._ranked()):
             return f"No fold gives a value of {_in_words(metric)}, so there is no verdict."
@@ -241,7 +241,7 @@ class Comparison:
         return sorted(known, key=lambda name: -self._gain(name).mean)
 
     def _without_gain(self, hope: str) -> str:
-        """No gain is clear. That rules one out only if the interval of the best `hope` does."""
+        """The verdict when no gain is clear. `hope` is the method that could gain most."""
         words, gain = _in_words(self.metric), self._gain(hope)
         worth = _WORTH_HAVING * abs(np.nanmean(self.scores[NOTHING][self.metric]))
         if gain.high <= worth:
@@ -289,7 +289,7 @@ class Comparison:
         return " ".join([shape, scored, *self.found, *failures])
 
     def _tables(self) -> list[Table]:
-        """Under each method's row is one, with no name, of its differences."""
+        """The tables of scores. Under each method's row is an unnamed one with its differences."""
         asked = {name: _shown(name) for name in self.scores[NOTHING] if name not in TITLES}
         tables = []
         for titles in (asked | OF_RANKING, OF_DECISIONS):

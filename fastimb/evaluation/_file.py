@@ -104,7 +104,7 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
 def _found_in(
     source: Source, table: pa.Table, target: str, keywords: Keywords
 ) -> tuple[Keywords, list[str]]:
-    """In the whole input, since a sample of a column that counts the rows no longer does."""
+    """Find roles in the whole input, since a sample hides that a column counts the rows."""
 
     def each_block(names: list[Any], function: Any, *more: Any) -> Iterator[Any]:
         start = 0

@@ -39,7 +39,7 @@ _SAMPLER = SAMPLER._replace(wanted="a sampler, such as SMOTE() (a whole classifi
 
 
 def is_large_and_skewed(counts: np.ndarray) -> bool:
-    """Then the methods that drop most of the majority are tried unasked."""
+    """Whether the methods that drop most of the majority are worth trying by default."""
     most = counts.max()
     return bool(most >= _LARGE_CLASS and most >= _SKEW * (counts.sum() - most))
 
@@ -62,7 +62,7 @@ def self_paced(estimator: Any, random_state: Seed) -> SelfPacedEnsembleClassifie
 def build_methods(
     estimator: Any, samplers: Any, rivals: Any, X: Any, keywords: Keywords, ids: list[Any]
 ) -> dict[str, Any]:
-    """`ids` are the columns that are carried though the caller did not ask."""
+    """Make an estimator for each method. `ids` are the row ids that were found in X."""
     _CLASSIFIER.check("estimator", estimator)
     if any(isinstance(part, Pipeline) and holds_sampler(part) for part in parts_of(estimator)):
         raise ParameterError(
@@ -88,7 +88,7 @@ def build_methods(
 
 
 def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
-    """With the step that it needs in order to read X, after any that resample the whole table."""
+    """Add the step that the estimator needs to read X, after any that resample the table."""
     if (reader := reader_for(estimator, X, keywords)) is None:
         return estimator
     steps = steps_of(estimator)
@@ -97,7 +97,7 @@ def _prepared(estimator: Any, X: Any, keywords: Keywords) -> Any:
 
 
 def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords) -> Any:
-    """What reads raw rows goes before the model's transformers, and what reads numbers after."""
+    """Insert samplers: before the transformers if they read raw rows, and otherwise after."""
     if as_table:  # encoded categories must not be interpolated
         steps = [
             TableSampler(step, **vars(keywords))
@@ -111,7 +111,7 @@ def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords
 
 
 def _named(given: Any, rule: Rule, parameter: str) -> list[tuple[str, Any]]:
-    """By class, or where two share a class, by their parameters too."""
+    """Name each estimator by its class, and by its parameters too if two share a class."""
     if isinstance(given, Mapping):
         pairs = [(str(name), each) for name, each in given.items()]
     else:

@@ -142,12 +142,12 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
 
     @property
     def n_features_in_(self) -> int:
-        """The pipeline's."""
+        """The number of columns that the pipeline was fitted on."""
         return self.estimator_.n_features_in_
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """The pipeline's, if it has them."""
+        """The names of those columns, if they have names."""
         return self.estimator_.feature_names_in_
 
     def predict_proba(self, X: Any) -> np.ndarray:

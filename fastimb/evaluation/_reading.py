@@ -48,7 +48,7 @@ def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]
 
 
 def refuse_added_columns(block: Block, given: Keywords) -> None:
-    """Those that resampling adds give the label away. Carrying lineage would only hide the leak."""
+    """Refuse columns that resampling adds. They give the label away, even if carried."""
     own = given.numbers + given.categorical
     added = [n for n in block if n not in own and block[n].kind in PLAIN_KINDS]
     for name in added:
@@ -70,7 +70,7 @@ def parts_of(estimator: Any) -> list[Any]:
 
 
 def is_resampled_as_table(estimator: Any, X: Any, keywords: Keywords) -> bool:
-    """Every table is, but for one of plain numbers beside texts that get vectorised."""
+    """True for any table, unless it has only plain numbers beside vectorised texts."""
     if as_frame(X) is None:
         return False
     block = as_block(X)
@@ -125,7 +125,7 @@ def _is_readable(estimator: Any, native: Any, X: Any, keywords: Keywords) -> boo
 
 
 def _reads_categories(model: Any) -> bool:
-    """scikit-learn's boosting, XGBoost and LightGBM, each by its own parameter."""
+    """Whether it is scikit-learn's boosting, XGBoost or LightGBM, set to read categories."""
     return (
         getattr(model, "categorical_features", None) is not None
         or getattr(model, "enable_categorical", False) is True
@@ -214,7 +214,7 @@ def encoder_for(X: Any, keywords: Keywords, native: Any = None) -> Pipeline:
 
 
 def _commonest(column: Column, most: int | None) -> list[Any]:
-    """In ascending order. Null is not one."""
+    """The column's commonest levels other than null, in ascending order of value."""
     values, codes = column.levels
     sizes = np.bincount(codes)[: len(values)]
     return [values[code] for code in np.sort(np.argsort(-sizes, kind="stable")[:most])]
@@ -225,19 +225,19 @@ def _picking(X: Any, names: list[Any]) -> Any:
 
 
 def _listing(X: Any) -> Any:
-    """From a column of X's library to Python's values, with None for null."""
+    """A function from a column of X's library to Python's values, with None for null."""
     if has_index(X):
         return methodcaller("to_numpy", object, na_value=None)
     return methodcaller("to_pylist" if hasattr(X, "to_pylist") else "to_list")
 
 
 def _mapping(X: Any, function: Any) -> list[Any]:
-    """From a column to the floats that `function` gives for each of its values."""
+    """Steps from a column to the floats that `function` gives for each of its values."""
     return [_listing(X), partial(map, function), list, _TO_FLOATS]
 
 
 def _to_seconds(X: Any, column: Column) -> list[Any]:
-    """From a column of times to floats, which do not depend on its unit or its zone."""
+    """Steps from a column of times to seconds, which do not depend on its unit or zone."""
     example = next(iter(column.levels.values), None)
     dtype = "timedelta64[us]" if isinstance(example, timedelta) else "datetime64[us]"
     steps = [_listing(X)] if has_index(X) and type(example) is date else []  # whose nulls vary

@@ -90,7 +90,7 @@ def cost_matrix(costs: Any, n_classes: int, positive: int) -> np.ndarray | None:
 
 @dataclass(eq=False)
 class Replay(ClassifierMixin, BaseEstimator):
-    """Passes for the fitted model with a scorer, and gives it predictions already made."""
+    """Stands in for the fitted model, and gives a scorer the predictions already made."""
 
     model: Any
     classes_: np.ndarray
@@ -113,7 +113,7 @@ def codes_of(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def scores_of(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
-    """Rows by all the classes, also those that training never saw."""
+    """The model's scores, with a column for every class, even one that training never saw."""
     is_probable = hasattr(model, "predict_proba")
     given = model.predict_proba(X) if is_probable else model.decision_function(X)
     if given.ndim == 1:
@@ -124,7 +124,7 @@ def scores_of(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
 
 
 def score_fold(model: Any, test: Any, codes: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    """For the positive class of two; of more, the plain mean over classes. NaN if undefined."""
+    """Score the positive class of two, or average over more. An undefined score is NaN."""
     X, y, _, weights, judge, _ = test
     truth = codes_of(y, judge.labels)
     every, positive = np.arange(len(judge.labels)), judge.positive

@@ -116,7 +116,7 @@ def _refuse(fault: str) -> NoReturn:
 
 
 class MultiLabelSampler(PlannedSampler):
-    """Its method finds the `Indicators` in `data.classes.target`."""
+    """A sampler whose method finds the `Indicators` in `data.classes.target`."""
 
     _sampling_type = "bypass"
     _read_target = Indicators

@@ -25,7 +25,7 @@ from ._indicators import Indicators, MultiLabelSampler
 
 
 def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomState) -> Plan:
-    """A new row for each seed. Its neighbours vote on its categories, and with it on its labels."""
+    """Make a row from each row of these labels. Neighbours vote on its categories and labels."""
     y, parts = data.classes.target, []
     categories = {j: data.rows.category_codes(j) for j in data.rows.declared_categories() or ()}
     holders = y.rows_of(labels)
@@ -60,8 +60,8 @@ def _check_sizes(holders: dict[int, np.ndarray], y: Indicators, search: Search) 
     if scarce:
         warn(
             f"{len(scarce):,} of the {len(holders):,} labels to grow, such as "
-            f"{y.names[scarce[0]]!r}, have too few rows for k_neighbors={search.k}. They make do "
-            "with the neighbours that there are, and a label's only row is repeated."
+            f"{y.names[scarce[0]]!r}, have too few rows for k_neighbors={search.k}. They use "
+            "the neighbours that they have, and a label with a single row repeats it."
         )
     if groups := search.data.groups:
         for label, seeds in holders.items():
@@ -84,7 +84,8 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
         `imbalance_ratios`, is above the mean.
     {random_state}
     k_neighbors : int or estimator, default=5
-        How many neighbours vote, and a partner is drawn from. An estimator counts the row too.
+        The number of neighbours that vote on a new row's labels, and among which its second parent
+        is drawn. An estimator's `n_neighbors` counts the row itself too.
     on_small_class : {"error", "shrink"}, default="shrink"
         For a label with too few rows, "shrink" takes fewer neighbours and warns.
     {algorithm, n_jobs, verbose, device, metric}

@@ -54,8 +54,8 @@ class ADASYN(SearchingSampler, BaseOverSampler):
     ----------
     {sampling_strategy, random_state}
     n_neighbors : int or estimator, default=5
-        The size of the neighbourhoods that give a row's share and its partners. An estimator
-        counts the row itself too.
+        The number of neighbours that decide how many new rows start from a row, and among which the
+        second parent of each is drawn. An estimator counts the row itself too.
     {exact_counts}
     {algorithm, n_jobs, on_small_class, verbose, device, metric}
 
@@ -63,7 +63,7 @@ class ADASYN(SearchingSampler, BaseOverSampler):
     ----------
     {sampling_strategy_, recall_}
     nn_ : estimator
-        The search for `n_neighbors`.
+        The nearest-neighbours estimator that was used for `n_neighbors`.
 
     References
     ----------

@@ -16,7 +16,7 @@ from .base import BaseOverSampler
 
 
 class _NoCluster(RuntimeError, ValueError):
-    """The first, as in imbalanced-learn; the second, since the cause lies in the input."""
+    """It is a RuntimeError as in imbalanced-learn, and a ValueError since the input is at fault."""
 
 
 def _qualifying(
@@ -56,7 +56,8 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
     ----------
     {sampling_strategy, random_state}
     k_neighbors : int or estimator, default=2
-        How many neighbours a partner is drawn from. An estimator counts the row itself too.
+        The number of nearest neighbours among which a new row's second parent is drawn. If you pass
+        an estimator, its `n_neighbors` counts the row itself too.
     kmeans_estimator : int or estimator, default=None
         A clusterer, or the number of clusters for `MiniBatchKMeans`. None is 8. It is fitted on
         one thread, so that the clusters do not depend on the number.

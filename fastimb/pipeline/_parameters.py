@@ -80,7 +80,7 @@ def per_row_slots(
 
 
 def weight_keyword(model: Any, is_routed: bool = False) -> str | None:
-    """None if it takes none. A wrapper that passes keywords on takes what its members do."""
+    """The keyword by which the model's `fit` takes weights, or None. Wrappers pass them on."""
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         inner = weight_keyword(last, is_routed)
@@ -96,7 +96,7 @@ def weight_keyword(model: Any, is_routed: bool = False) -> str | None:
 
 
 def key_of_weights(pipeline: Pipeline) -> str | None:
-    """How the model takes the weights that a sampler gives; None if there is no such pair."""
+    """The keyword for passing a sampler's weights to the model, or None if there are none."""
     *earlier, (name, last) = pipeline.steps
     weighing = [type(step).__name__ for _, step in earlier if weighs(step)]
     if not weighing or is_skipped(last) or resamples(last):
@@ -117,7 +117,7 @@ def weigh(own: ByMethod, key: str, weights: np.ndarray) -> None:
 
 
 def check_transform_input(pipeline: Pipeline, keywords: list[ByMethod]) -> None:
-    """A validation set may be left out of a fit. Without routing, another name is a slip."""
+    """Refuse a name that no step is given, unless it is an optional validation set."""
     given = {key for _, key in _slots(keywords)}
     for key in set(pipeline.transform_input or ()) - given:
         if not (is_validation_name(key) or _is_routing()):
@@ -128,7 +128,7 @@ def check_transform_input(pipeline: Pipeline, keywords: list[ByMethod]) -> None:
 
 
 def transform_inputs(pipeline: Pipeline, later: list[ByMethod], step: str, transform: Any) -> None:
-    """A validation set may have been transformed by hand, so the user has to say which is meant."""
+    """Transform the fit parameters in `transform_input`, and refuse an unlisted validation set."""
     for holder, key in _slots(later):
         name = key.rpartition("__")[2]  # the step that takes it may be nested
         if holder[key] is None:

@@ -175,7 +175,7 @@ class Pipeline(stock.Pipeline):
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """scikit-learn's routes, and one to each sampler for what it requests."""
+        """Return scikit-learn's routes, and one to each sampler for what it requests."""
         router = self._without_samplers().get_metadata_routing()
         mapping = MethodMapping()
         for caller in FITS:
@@ -193,7 +193,7 @@ class Pipeline(stock.Pipeline):
         return isinstance(self.steps, list | tuple) and holds_sampler(self)
 
     def _fits_as_stock(self, params: dict[str, Any]) -> bool:
-        """scikit-learn's own fit lets a validation set skip the transformers."""
+        """Whether scikit-learn's own fit will do. It lets a validation set skip transformers."""
         validates = self.transform_input or any(map(is_validation_name, params))
         return not (self._has_samplers() or validates)
 

@@ -25,7 +25,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def plain(value: Any) -> str:
-    """Short and printable, with no dollar signs left to start a formula."""
+    """The value as short, printable text, with no dollar sign left to start a formula."""
     text = str(value) if str(value).isprintable() else repr(value)
     text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
     text = f" {text}" if text.startswith("_") else text  # or a legend would leave it out

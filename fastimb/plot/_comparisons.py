@@ -132,7 +132,8 @@ def calibration(
     ----------
     {comparison, methods}
     n_bins : int, default=10
-        Each holds about as many positive rows, and at least 5, so the points are equally certain.
+        The number of points on each curve. Each rests on about the same number of positive rows,
+        and on at least 5, so the points are equally certain.
     {ax}
 
     Examples

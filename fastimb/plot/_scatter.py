@@ -172,7 +172,7 @@ def _plane(X: Any, names: list[Any], columns: Any) -> tuple[Callable[[Any], Any]
 
 
 def _principal_plane(X: Any) -> tuple[Callable[[Any], Any], list[str]]:
-    """Of standardised columns. A value that is not finite stands at its column's mean."""
+    """The first two principal axes of the standardised columns, with gaps at the mean."""
     count, axes = X.shape[0], PCA(2, random_state=0)
     sample = X[np.random.default_rng(0).choice(count, min(count, _ROWS_FOR_AXES), replace=False)]
     if sparse.issparse(X):

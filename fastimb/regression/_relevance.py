@@ -12,7 +12,10 @@ EXTREMES = one_of("both", "high", "low")
 
 
 class Relevance:
-    """A smooth curve through control points, level at each and beyond the ends. Call it on values.
+    """A function that says how much each value of the target matters, from 0 to 1.
+
+    It is a smooth curve through control points. It is flat at each point, and stays at the first
+    and last relevance beyond the ends.
 
     Parameters
     ----------
@@ -55,7 +58,9 @@ class Relevance:
 
 
 def relevance(y: Any, extremes: str = "both", *, whisker: float = 1.5) -> Relevance:
-    """The `Relevance` of a box plot: 0 at the median, and 1 from a whisker that has outliers.
+    """Return a `Relevance` from a box plot of y.
+
+    It is 0 at the median, and rises to 1 at the end of each whisker that has outliers beyond it.
 
     Parameters
     ----------

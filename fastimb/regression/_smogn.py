@@ -86,7 +86,7 @@ class _Bin:
         self._categories = self._rows.declared_categories() or []
 
     def between(self, bases: np.ndarray, partners: np.ndarray, generator: RandomState) -> Part:
-        """The target lies between the parents' as the row does, counting its categories."""
+        """Interpolate rows. Each target moves as far as its row does, counting its categories."""
         steps = shares = generator.rand(len(bases))
         if self._categories:
             columns = map(self._rows.category_codes, self._categories)
@@ -103,7 +103,7 @@ class _Bin:
         )
 
     def jittered(self, bases: np.ndarray, shares: np.ndarray, generator: RandomState) -> Part:
-        """The noise of each column, and of the target, is a share of its deviation in the bin."""
+        """Add noise to rows and their targets, as a share of each column's deviation in the bin."""
         data, count = self.search.data, len(bases)
         if sparse.issparse(self._numbers):
             advice = "Noise fills a sparse X: pass kind='smoter'."
@@ -129,7 +129,7 @@ class _Bin:
         return np.sqrt(np.mean(ranges**2)) if len(ranges) and self.search.metric != "cosine" else 1
 
     def median_distances(self) -> np.ndarray:
-        """From each row to the bin, or in a large one to an evenly spaced sample of it."""
+        """Each row's median distance to its bin, or to an even sample of a large bin."""
         points, count = self.search.placed_points(self.members), len(self.members)
         medians, size = np.empty(count), min(count, _MOST_MEASURED)
         sample = points.only(np.arange(size) * count // size)
@@ -202,7 +202,8 @@ class SMOGN(SearchingSampler):
     kind : {"smogn", "smoter"}, default="smogn"
         "smoter" always moves towards the neighbour, and so keeps sparse rows sparse.
     k_neighbors : int or estimator, default=5
-        How many neighbours a partner is drawn from. An estimator counts the row itself too.
+        The number of nearest neighbours among which a new row's second parent is drawn. If you pass
+        an estimator, its `n_neighbors` counts the row itself too.
     perturbation : float, default=0.01
         The most noise, as a share of each column's standard deviation in the bin.
     on_small_class : {"error", "shrink"}, default="shrink"

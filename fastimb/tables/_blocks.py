@@ -17,7 +17,7 @@ def open_table(table: Any) -> Frame:
 
 
 def as_block(table: Any) -> Block:
-    """From a native table, a frame or a block."""
+    """The columns by name of a native table, a frame or a block."""
     if isinstance(table, dict):
         return table
     frame = table if isinstance(table, Frame) else open_table(table)

@@ -29,7 +29,7 @@ def encoder_of(
     require_room: Callable[[int, Any], None],
     n_jobs: int | None = None,
 ) -> "Encoder":
-    """From one pass over a table. Only one whose orders could break is read again."""
+    """Make the encoder in one pass over a table, or two if new rows could break an order."""
     described = each_block(Statistics, roles, n_jobs)
     statistics = next(described)
     for following in described:
@@ -44,7 +44,10 @@ def encoder_of(
 
 
 class Encoder(Layout):
-    """A missing number stands at its column's mean. Unequal categories add `penalty`."""
+    """Turns a table into numbers.
+
+    A null counts as the mean, and unequal categories add `penalty`.
+    """
 
     found: Sequence[str] = ()
 
@@ -126,7 +129,7 @@ class Encoder(Layout):
         return mixed_points(numbers, self.ranks(block), self.penalty)
 
     def matrix(self, table: Any) -> np.ndarray:
-        """For estimators: the numbers, then an indicator for each common level."""
+        """The matrix that estimators get: the numbers, then an indicator for each common level."""
         block = as_block(table)
         parts = [self.numbers(block)]
         for ranks, rank_of in zip(self.ranks(block).T, self._ranks.values(), strict=True):

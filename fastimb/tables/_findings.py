@@ -43,7 +43,7 @@ _LEAST_NUMBERS = 0.9  # of the rows; the others may hold "n/a", "?" and the like
 
 
 def find_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
-    """For a table in memory."""
+    """Find the role of each column of a table that is in memory."""
     block = as_block(table)
     roles = assign_roles(block, target, sampler, keywords)
 
@@ -109,7 +109,7 @@ def _may_count_rows(column: Column, n_rows: int) -> bool:
 
 
 def _total(column: Column, n_rows: int) -> int | None:
-    """None unless each cell is an integer from 0 to the table's length."""
+    """The column's sum, or None unless each cell is an integer from 0 to the table's length."""
     if column.kind is not Kind.NUMBER:
         return None
     values, null = column.cells
@@ -129,7 +129,7 @@ def list_shapes(column: Column) -> set[tuple[int, bool]]:
 
 
 def vector_width(shapes: set[tuple[int, bool]]) -> int:
-    """0 unless the lists are equally long and hold floats. Lists of integers are often tokens."""
+    """The lists' common length if they hold floats, and else 0. Integers are often tokens."""
     lengths = {length for length, _ in shapes}
     return min(lengths) if len(lengths) == 1 and any(floats for _, floats in shapes) else 0
 
@@ -171,7 +171,7 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
 
 
 def _is_flag(name: Any, sample: np.ndarray, statistics: Statistics) -> bool:
-    """Any two categories count, since a Dask frame's are seen only as ranks."""
+    """Whether the column has two values. Any categories count, since Dask's are seen as ranks."""
     is_zero_to_one = statistics.ranges.get(name) == (0, 1)
     if statistics.roles.by_name[name] == NUMBER:
         return is_zero_to_one and bool(np.isin(sample, (0, 1)).all())

@@ -50,7 +50,7 @@ def fit_rows(
     workers: Workers,
     kind: type[Dataset] = Dataset,
 ) -> Plan:
-    """Wherever the rows are."""
+    """Fit the sampler and return its plan, whether the rows are in memory or stored."""
     if rows.roles.within and not has_plan(sampler):
         raise ParameterError(
             f"{type(sampler).__name__} finds its neighbours itself, so it takes no within. Use one "
@@ -96,7 +96,7 @@ def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
 
 
 def _groups_of(rows: EncodedRows) -> Groups | None:
-    """Those of `within`, numbered as they first appear. Null is a value like any other."""
+    """The groups of `within`, numbered as they first appear. Null is a value like any other."""
     if not (names := list(dict.fromkeys(rows.roles.within))):
         return None
     code_of: dict[tuple[Any, ...], int] = {}

@@ -18,7 +18,7 @@ _MOST_TYPOS = 5  # rows, which make a stray of a second spelling whatever the si
 
 
 def respellings(labels: Iterable[Any]) -> dict[str, str]:
-    """Where one text is stored in several Unicode forms, each form but one and that one."""
+    """Map each Unicode form of a label to one chosen form, where a label has several."""
     forms = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
@@ -31,7 +31,7 @@ def respellings(labels: Iterable[Any]) -> dict[str, str]:
 
 
 def in_one_spelling(y: Any, classes: Classes) -> Any:
-    """None if y is so already."""
+    """y with one Unicode form for each label, or None if it has only one already."""
     if not (spellings := respellings(classes.labels.tolist())):
         return None
     rows = np.arange(len(classes.codes))
@@ -41,7 +41,7 @@ def in_one_spelling(y: Any, classes: Classes) -> Any:
 
 
 def refuse_strays(sampler: Any, classes: Classes) -> None:
-    """A caller who names classes or their sizes has seen the labels, and is not second-guessed."""
+    """Refuse labels that look mistyped, unless the caller has named classes or their sizes."""
     first = steps_of(sampler)[0]
     strategy, counts = getattr(first, "sampling_strategy", None), classes.counts.tolist()
     if classes.target is not None or isinstance(strategy, Mapping | list) or callable(strategy):
@@ -55,7 +55,7 @@ def refuse_strays(sampler: Any, classes: Classes) -> None:
         ):
             raise ValueError(
                 f"The label {_counted(classes, code)} differs only in case or spaces from "
-                f"{_counted(classes, twin)}. Mend it, or rename one if they are two classes."
+                f"{_counted(classes, twin)}. Correct it, or rename one if they are two classes."
             )
     if getattr(first, "_sampling_type", None) == UNDER and isinstance(strategy, str | float):
         second, least = by_size[1 % len(counts)], by_size[-1]
@@ -63,7 +63,7 @@ def refuse_strays(sampler: Any, classes: Classes) -> None:
             raise ValueError(
                 f"The smallest class, {_counted(classes, least)}, would set the size of all, such "
                 f"as {_counted(classes, second)}. Leave its rows out, or choose the size with "
-                "sampling_strategy=fastimb.at_most(N), which the command spells --at-most N."
+                "sampling_strategy=fastimb.at_most(N), or --at-most N on the command line."
             )
 
 

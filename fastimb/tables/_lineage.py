@@ -14,7 +14,7 @@ _WEIGHT = "sample_weight"
 
 
 def lineage_of(plan: Plan, span: slice) -> dict[str, Cells]:
-    """For a range of the output. A row that is not interpolated has no neighbour and no step."""
+    """The lineage columns for a range of the output. Only interpolated rows have a neighbour."""
     count = span.stop - span.start
     synthetic, alone = np.empty(count, bool), np.ones(count, bool)
     base, neighbor, step = np.empty(count, np.int64), np.zeros(count, np.int64), np.zeros(count)
@@ -51,7 +51,7 @@ class Added(NamedTuple):
                 )
 
     def to(self, table: Any, plan: Plan | None = None, span: slice = slice(0, 0)) -> Any:
-        """The table is this range of the plan's output, or else has no rows."""
+        """Append the columns to a table that is this range of the plan's output, or has no rows."""
         plan = Plan([]) if plan is None else plan
         cells = {_WEIGHT: Cells(plan.weights(span))} if self.weights else {}
         cells |= lineage_of(plan, span) if self.lineage else {}

@@ -26,27 +26,29 @@ _SUMMARY_WIDTH = 100
 
 TABLE_PARAMETERS = """
 target : column name
-    The class labels, or for `SMOGN` in memory the numbers to predict. None may be null.
+    The column of class labels, which may hold no nulls. For `SMOGN`, which runs only in memory, it
+    holds the numbers to predict.
 carry : list of column names, default=None
-    Kept out of the search and copied from the base row, such as free text and weights. Ids are
-    found without it.
+    Columns such as free text and weights, which do not count in the distance. A new row copies them
+    from its base row, the real row that it starts from. Ids need not be listed.
 categorical : list of column names, default=None
     Categories that are stored as numbers, such as postcodes.
 together : list of lists of column names, default=None
-    Columns that a new row takes from one parent, the nearer, beside those that are found to fix
-    one another, such as a route and its distance. With `[]`, none are looked for.
+    Groups of columns that a new row copies from its nearer parent, such as a route and its
+    distance. They add to the groups that fastimb finds in the values. With `[]`, it looks for none.
 within : list of column names, default=None
-    Neighbours share these values, so that no new row mixes two customers, sites or months. A
-    group with too few rows follows the sampler's `on_small_class`.
+    Columns whose values a row's neighbours must share, so that no new row mixes two customers,
+    sites or months. A group with too few rows follows the sampler's `on_small_class`.
 vectors : list of column names, default=None
     Columns of equally long lists of numbers, which are searched and interpolated. Lists of floats
-    are found without it.
+    need not be named here.
 numbers : list of column names, default=None
     Columns to interpolate as they are. They are never taken for ids, rounded, kept in range or at
     unit length, or tied to another column.
 scale : "standard" or None, default="standard"
-    "standard" measures each number in standard deviations of its column, for the search
-    alone. With None nothing is found, and a table of plain numbers gets the rows of `fit_resample`.
+    "standard" divides each number by the standard deviation of its column while neighbours are
+    found, and leaves the output in its own units. With None, nothing is scaled, no ids or rules are
+    looked for, and a table of plain numbers gets the rows of `fit_resample`.
 lineage : bool, default=False
     Add the columns `synthetic`, `base_row`, `neighbor_row` and `step`, which say where each
     row came from. See `Resampled.lineage`.
@@ -220,7 +222,7 @@ class Resampled:
         return realism_of(self._rows, self._plan, self._classes)
 
     def take(self, values: Any) -> Any:
-        """Carry values with one entry for each input row, such as weights or groups, to `data`.
+        """Return values that have one entry for each input row, with one for each row of `data`.
 
         A new row gets its base row's. Arrays, lists, series and tables return as such.
 

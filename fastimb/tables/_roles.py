@@ -95,7 +95,7 @@ class Roles:
         return [name for name, sought in self.sought.items() if sought.intersection(findings)]
 
     def renamed(self, names: Iterable[Any]) -> "Roles":
-        """For the same columns under other names."""
+        """The same roles, for the same columns under other names."""
         new = dict(zip(self.by_name, names, strict=True))
         by_name = {new[name]: role for name, role in self.by_name.items()}
         sought = {new[name]: findings for name, findings in self.sought.items()}
@@ -103,14 +103,14 @@ class Roles:
         return Roles(by_name, together, within, sought, self.scale, list(new))
 
     def feature(self, column: Any) -> Any:
-        """The name of one that the caller gives by name, or by position beside the target."""
+        """The name of a column that the caller gives by name, or by position without the target."""
         pairs = zip(self.given_names or self.by_name, self.by_name, strict=True)
         names = {given: name for given, name in pairs if self.by_name[name] != TARGET}
         return list(names.values())[place_among(list(names), column)]
 
 
 def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
-    """It reads no rows."""
+    """Give each column a role, from the schema and the keywords. No rows are read."""
     block, tags = as_block(table), tags_of(sampler)
     together = _members(block, keywords.together)
     given = {"target": [] if target is NO_TARGET else [target]} | vars(keywords)
@@ -198,7 +198,7 @@ def _refuse_clashes(name: Any, column: Column, said: set[str]) -> None:
 
 
 def adapted(sampler: Any, roles: Roles) -> Any:
-    """A clone to fit. SMOTENC is told of every category, by its place among those searched."""
+    """Clone the sampler for fitting. SMOTENC is given the position of every category."""
     if not hasattr(sampler, "get_params"):
         return sampler
     return clone(sampler).set_params(
@@ -207,7 +207,7 @@ def adapted(sampler: Any, roles: Roles) -> Any:
 
 
 def _category_parameters(sampler: Any) -> dict[str, Any]:
-    """SMOTENC's, also where it is part of a combined sampler."""
+    """SMOTENC's `categorical_features`, also where it is a step of a combined sampler."""
     parameters = sampler.get_params() if hasattr(sampler, "get_params") else {}
     keys = ("categorical_features", "smote__categorical_features")
     return {key: parameters[key] for key in keys if key in parameters}

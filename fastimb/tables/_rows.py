@@ -71,7 +71,7 @@ class EncodedRows(Rows):
             raise ValueError(
                 "No column is left for the sampler to read: each is the target, is carried, "
                 "has a type with no distance, or is an id. To search an id, pass "
-                f"{setting(numbers=...)}"
+                f"{setting(numbers=...)}."
             )
         self.encoder()
 
@@ -107,7 +107,7 @@ class EncodedRows(Rows):
 
 
 class TableRows(EncodedRows):
-    """In memory."""
+    """The rows of a table that is in memory."""
 
     def __init__(self, block: Block, roles: Roles, encoder: Encoder | None = None) -> None:
         super().__init__(block_length(block), roles, encoder)

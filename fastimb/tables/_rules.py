@@ -55,9 +55,9 @@ class BrokenRule(NamedTuple):
     text : str
         The rule in words.
     columns : list of column names
-        Listing them in `together` mends it.
+        The columns involved. List them in `together`, and new rows will keep the rule.
     share : float
-        Of the new rows, those that break it.
+        The share of the new rows that break it.
 
     Examples
     --------
@@ -99,7 +99,7 @@ def facets_of(name: Any, column: Column) -> dict[Facet, np.ndarray]:
 
 
 def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[list[Any]]:
-    """Columns of two values, of which no row has the greater in more than one."""
+    """Find groups of two-valued columns in which no row has more than one set."""
     groups: list[tuple[list[Any], np.ndarray]] = []  # the names, and the rows that have one set
     counts, found = {}, []
     for name, values in flags.items():
@@ -173,7 +173,7 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> 
 
 
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
-    """The most broken first."""
+    """Find rules that the real rows keep and new ones break, the most often broken first."""
     known: dict[Facet, np.ndarray] = {}
     made, ordered = known.copy(), []
     names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
@@ -192,7 +192,7 @@ def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
 
 
 def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
-    """As groups that share no column."""
+    """Merge the groups that share a column."""
     apart: list[list[Any]] = []
     for columns in groups:
         joined = [group for group in apart if not set(group).isdisjoint(columns)]
@@ -225,7 +225,7 @@ def _codes(columns: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _distinct_rows(codes: np.ndarray, counted: list[bool]) -> np.ndarray:
-    """In random order. A repeated row would agree with itself about everything."""
+    """The distinct rows in random order. A repeated row would agree with itself in everything."""
     rows = np.ascontiguousarray(codes[counted].T)
     firsts = np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1]
     return codes[:, np.random.RandomState(0).permutation(np.sort(firsts))]
@@ -238,7 +238,7 @@ def _joint(codes: np.ndarray) -> np.ndarray:
 
 
 def _pairs(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row that has one, and the next row with its key."""
+    """Pair each row with the next one that has its key."""
     order = np.argsort(key, kind="stable")
     paired = np.flatnonzero(np.diff(key.take(order)) == 0)
     return order.take(paired), order.take(paired + 1)
@@ -252,14 +252,14 @@ def _chance_of_differing(cells: np.ndarray) -> float:
 def _hopeful(
     codes: np.ndarray, chances: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> list[int]:
-    """The columns that a glance at the pairs of the first rows does not rule out."""
+    """The columns that the pairs among the first rows do not rule out."""
     first = left < _GLANCE
     slips = (codes.take(left[first], axis=1) != codes.take(right[first], axis=1)).sum(axis=1)
     return np.flatnonzero(slips <= 1 + 3 * _MOST_SLIPS * chances * first.sum()).tolist()
 
 
 def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
-    """For a key of two columns, chance is what the better of them does alone."""
+    """Whether the key fixes these cells. A key of two columns must beat the better one alone."""
     left, right = _pairs(joint := _joint(key))
     slips, chance = cells[left] != cells[right], _chance_of_differing(cells[left])
     for alone in map(_pairs, key if len(key) > 1 else ()):
@@ -313,7 +313,7 @@ class Comparisons:
         return self
 
     def orders(self) -> list[Order]:
-        """But for those between columns whose values never overlap, which cannot break."""
+        """The orders that hold, except between columns whose values never overlap."""
         holds = ~self.broken & (self.shared >= _FEWEST_ORDERED) & (self.most[:, None] >= self.least)
         return [
             Order((self.names[a], self.names[b]), not self.met[a, b]) for a, b in np.argwhere(holds)

@@ -56,7 +56,7 @@ def present(values: np.ndarray) -> np.ndarray:
 
 
 def is_whole(values: np.ndarray) -> bool:
-    """False only for floats with a fraction."""
+    """Whether no value has a fraction."""
     return values.dtype.kind != "f" or not (np.rint(values) != values)[~np.isnan(values)].any()
 
 

@@ -69,7 +69,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
 
     @property
     def sample_weight_(self) -> np.ndarray:
-        """Those weights, one for each output row."""
+        """The weights that the sampler gave, one for each output row."""
         return self.sampler_.sample_weight_
 
     def fit(self, X: Any, y: Any) -> "TableSampler":

@@ -119,7 +119,7 @@ class OverSampledDataset(_EpochDataset):
 
     Neighbours are searched once. Call `set_epoch` before each pass for fresh rows, and shuffle
     in the DataLoader. A row depends only on `random_state`, the epoch and its index. The rows
-    follow the same law as those of `fit_resample`, but are not the same rows.
+    have the same distribution as those of `fit_resample`, but are not the same rows.
 
     Parameters
     ----------

@@ -75,7 +75,7 @@ class FocalLoss(nn.Module):
 
 
 def _count_classes(logits: tuple[int, ...], target: tuple[int, ...]) -> int:
-    """From the two shapes, if they suit each other."""
+    """The number of classes, if the shapes of the logits and the target suit each other."""
     is_binary = len(logits) < 2 or logits[1] == 1
     expected = logits[:1] + logits[2:]
     if target == expected or (is_binary and target == logits):

@@ -41,7 +41,7 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
     edited_nearest_neighbours : sampler, default=None
         The first step. None is `EditedNearestNeighbours` with `kind_sel="mode"`.
     n_neighbors : int or estimator, default=3
-        The size of the votes.
+        The number of neighbours that vote on a row.
     threshold_cleaning : float, default=0.5
         The second step spares a class that is at most this many times the size of the minority.
     {algorithm, n_jobs, on_small_class, verbose, device, metric}

@@ -16,9 +16,9 @@ from .base import BaseCleaningSampler
 
 _SEEDED = """
 n_seeds_S : int, default=1
-    How many random rows of each class start the store.
+    The number of random rows of each class that are kept from the start.
 estimators_ : list of KNeighborsClassifier
-    For each class that was cleaned, one fitted on its stored rows and the minority.
+    For each class that was cleaned, a classifier fitted on the minority and the rows kept.
 """
 
 
@@ -37,7 +37,7 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
         search = self.make_search(data, "n_neighbors", counts_self=False)
         classes, generator, seeds = data.classes, check_random_state(self.random_state), {}
         minority = classes.first_minority()
-        holder = f"The first store (class {classes.name(minority)} and n_seeds_S seeds)"
+        holder = f"The first set of kept rows (class {classes.name(minority)} and n_seeds_S seeds)"
         k = search.k_among(holder, int(classes.counts[minority]) + self.n_seeds_S, own=False)
         for code in targets:
             members = classes.members(code)
@@ -58,7 +58,8 @@ class CondensedNearestNeighbour(_SeededSampler):
     ----------
     {sampling_strategy, random_state}
     n_neighbors : int or estimator, default=None
-        The size of the vote, where None is 1; or a `KNeighborsClassifier`, which is far slower.
+        The number of neighbours that vote, where None means 1. A `KNeighborsClassifier` may be
+        given instead, but is far slower.
     {n_seeds_S}
     {algorithm, n_jobs, on_small_class, verbose, device, metric}
 
@@ -97,7 +98,8 @@ class OneSidedSelection(_SeededSampler):
     ----------
     {sampling_strategy, random_state}
     n_neighbors : int or estimator, default=None
-        The size of the vote, where None is 1; or a `KNeighborsClassifier`, which is far slower.
+        The number of neighbours that vote, where None means 1. A `KNeighborsClassifier` may be
+        given instead, but is far slower.
     {n_seeds_S}
     {algorithm, n_jobs, on_small_class, verbose, device, metric}
 

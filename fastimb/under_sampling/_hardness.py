@@ -31,7 +31,7 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
     ----------
     {sampling_strategy_, sample_indices_}
     estimator_ : classifier
-        What each fold clones; it is not fitted.
+        The classifier that is cloned for each fold. It is not fitted itself.
 
     References
     ----------

@@ -37,7 +37,7 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
     ----------
     {sampling_strategy_, sample_indices_, nn_, recall_}
     nn_ver3_ : estimator
-        The search for `n_neighbors_ver3`, in version 3.
+        The nearest-neighbours estimator that was used for `n_neighbors_ver3`, in version 3.
 
     References
     ----------

@@ -24,7 +24,7 @@ _PILOT_BYTES = 64e6  # an allowance for a model of that many rows
 
 
 def chances_for(scores: np.ndarray, is_common: np.ndarray, rate: float) -> np.ndarray:
-    """In proportion to the smoothed scores, at most 1, and `rate` on average over common rows."""
+    """Each row's chance of being kept. It grows with the score, and averages `rate` if common."""
     common = scores[is_common]
     if rate == 1 or not (mean := common.mean(dtype=float)):
         return np.broadcast_to(rate, len(scores))

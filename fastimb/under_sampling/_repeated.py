@@ -35,7 +35,7 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
     def _edit(
         self, search: Search, ks: Iterable[int], until_stable: bool, allow_minority: bool = False
     ) -> tuple[Plan, int]:
-        """A pass for each k, and how many ran. One that meets a reason to stop is kept."""
+        """Edit once for each k, and count the passes. The pass that causes a stop is kept."""
         classes = left = search.data.classes
         minority, passes = classes.first_minority(), 0
         least = 1 if allow_minority else classes.counts[minority]

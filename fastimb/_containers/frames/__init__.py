@@ -12,7 +12,7 @@ from .column import Column, Frame
 
 
 def as_frame(table: Any) -> Frame | None:
-    """None for anything but a data frame."""
+    """Wrap a pandas, polars or Arrow table. Anything else gives None."""
     if loaded.is_pandas_dataframe(table):
         from ._pandas import PandasFrame
 
@@ -35,7 +35,10 @@ def as_frame(table: Any) -> Frame | None:
 
 
 def as_column(series: Any) -> tuple[Column, Callable[[Column], Any]] | None:
-    """A series or an Arrow array, and the way back to its container; None for anything else."""
+    """Wrap a series or an Arrow array, with a function that unwraps it.
+
+    Anything else gives None.
+    """
     if loaded.is_pandas_series(series):
         from ._pandas import as_series, pandas_column
 

@@ -37,7 +37,7 @@ _NOT_A_TIME = np.iinfo(np.int64).min
 
 
 def pandas_column(values: Any) -> Column:
-    """From a series or an index."""
+    """Wrap a series or an index."""
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype):
         from ._arrow import ArrowColumn
@@ -127,7 +127,7 @@ class PandasColumn(Column):
 
 
 class _ObjectColumn(PandasColumn):
-    """Python objects. Parquet's dates and decimals come to pandas so."""
+    """A column of Python objects, which is how pandas reads Parquet's dates and decimals."""
 
     def __init__(self, native: np.ndarray) -> None:
         self.native = native
@@ -250,7 +250,7 @@ class PandasFrame(Frame):
         return None
 
     def from_matrix(self, matrix: Any) -> Any:
-        """The way back from `as_matrix`."""
+        """Undo `as_matrix`."""
         dtype = self.native.dtypes.iloc[0]
         if not isinstance(dtype, pd.SparseDtype):
             return self._named(matrix)

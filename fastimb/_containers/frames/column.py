@@ -52,7 +52,7 @@ class Cells(NamedTuple):
         return Cells(self.values[ids], None if self.null is None else self.null[ids])
 
     def missing(self) -> np.ndarray | None:
-        """Where a value is null or NaN; None if nowhere."""
+        """A mask of the values that are null or NaN, or None if there are none."""
         if self.values.dtype.kind != "f" or not np.isnan(self.values.min(initial=0)):
             return self.null if self.null is not None and self.null.any() else None
         return np.isnan(self.values) if self.null is None else np.isnan(self.values) | self.null
@@ -74,7 +74,7 @@ class Lists(NamedTuple):
     lengths: np.ndarray  # by row; -1 where null
 
     def matrix(self) -> Cells:
-        """If all are equally long. A null one is zeros, and a single zero if all are null."""
+        """Equally long lists as rows. A null list becomes zeros, or one zero if all are null."""
         null = self.lengths < 0
         width = 1 if null.all() else self.lengths.max()
         rows = self.items.values.reshape(np.count_nonzero(~null), width)
@@ -106,33 +106,33 @@ class Column(ABC):
 
     @abstractmethod
     def joined(self, columns: Sequence["Column"]) -> "Column":
-        """Columns of this one's type, end to end. Writing to it cannot change them."""
+        """Concatenate columns of this one's type. Writing to the result cannot change them."""
 
     @abstractmethod
     def holding(self, cells: Cells) -> "Column":
-        """A column of this type."""
+        """A new column of this type that holds these cells."""
 
     @abstractmethod
     def like(self, values: np.ndarray) -> "Column":
-        """Plain values, converted to this type."""
+        """A new column of this type, converted from plain values."""
 
     @abstractmethod
     def tolist(self) -> list[Any]: ...
 
     @abstractmethod
     def _read(self) -> Cells:
-        """For booleans and the kinds that interpolate."""
+        """Read the stored cells. Only booleans and the kinds that interpolate have any."""
 
     @abstractmethod
     def _groups(self) -> np.ndarray:
-        """By row, an index that only equal values share; -1 for null."""
+        """For each row, an index that only equal values share, or -1 for null."""
 
     @abstractmethod
     def without_zone(self) -> "Column":
-        """Of dates and times, what the clocks of their zone show."""
+        """Timestamps as the clocks in their time zone show them."""
 
     def holding_lists(self, rows: Cells) -> "Column":
-        """A column of this type, which has `lists`, from a matrix."""
+        """A new column of this type of lists, with a list for each row of a matrix."""
         raise NotImplementedError
 
     @cached_property
@@ -168,7 +168,7 @@ class Column(ABC):
         return values
 
     def comparable(self, ids: Positions = slice(None)) -> np.ndarray:
-        """As `floats`, with times in nanoseconds whatever their unit."""
+        """The same as `floats`, except that times are in nanoseconds whatever their unit."""
         if self.kind is not Kind.TIME:
             return self.floats(ids)
         return self.floats(ids) * (np.timedelta64(1, self.time_unit) / np.timedelta64(1, "ns"))
@@ -220,7 +220,7 @@ class Frame(ABC):
 
 
 def float_type(columns: Iterable[Column]) -> np.dtype:
-    """The type that the columns would have as one array, made float as any array is."""
+    """The type in which these columns are searched, if they are put in one array."""
     return float_for(np.result_type(np.bool_, *{column.cells.values.dtype for column in columns}))
 
 
@@ -243,7 +243,7 @@ def packed(
 
 
 def limits_of_day(time_unit: Any) -> tuple[int, int]:
-    """For times of day, so that a step past midnight stops there."""
+    """The first and last tick of a day, so that a step past midnight stops there."""
     return 0, int(np.timedelta64(1, "D") // np.timedelta64(1, time_unit)) - 1
 
 
@@ -267,7 +267,7 @@ def fit_digits(digits: np.ndarray) -> np.ndarray:
 
 
 def decimals_of(cells: Cells, places: int) -> list[Decimal | None]:
-    """From text, since arithmetic would round to the precision of the caller's context."""
+    """Decimals are made from text, since arithmetic would round to the context's precision."""
     values, null = cells
     listed = (values if null is None else np.ma.array(values, mask=null)).tolist()
     return [None if digits is None else Decimal(f"{digits}E{-places}") for digits in listed]

@@ -49,11 +49,11 @@ class Layout:
     orders: Sequence[Order] = ()
 
     def unscaled(self, recipe: Recipe) -> Recipe:
-        """With its noise or values in the columns' own units."""
+        """The recipe with its noise or values in the columns' own units."""
         return recipe
 
     def donors(self, recipe: Recipe) -> dict[Any, np.ndarray]:
-        """By column, the rows that it is copied from, unless it moves or is the base row's."""
+        """The rows to copy each column from, for those that come from another row than the base."""
         nearer = nearer_parents(recipe) if self.categories or self.together else recipe.base
         donors = dict.fromkeys(self.categories, nearer)
         for place, rows in (recipe.donors or {}).items():
@@ -62,7 +62,7 @@ class Layout:
 
 
 def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers: Workers) -> Block:
-    """A range of the plan's output."""
+    """Make a range of the plan's output."""
     is_dense = bool(layout.orders or layout.coordinates)
     for recipe in first_recipes(plan, span):
         is_dense |= recipe.moves and recipe.partner is None
@@ -169,7 +169,7 @@ def _move_numbers(
     outs: dict[Any, np.ndarray],
     workers: Workers,
 ) -> None:
-    """Columns of one type move as one matrix: of their rows `ids`, which the recipe counts."""
+    """Move columns of one type as one matrix. The recipe's ids are positions within `ids`."""
     columns = list(group.values())
     parents = packed(columns, lambda column, rows: column.cells.values[rows], ids, dtype)
     missing = parents != parents  # true of NaN, whatever the type
@@ -221,7 +221,7 @@ def _moved_vectors(name: Any, column: Column, recipe: Recipe, layout: Layout) ->
 
 
 def _is_beyond_parents(recipe: Recipe) -> np.ndarray:
-    """By row, or for all. Values that a method spells out are taken as they are."""
+    """Whether each row may lie outside its parents' range. Given values never count."""
     if recipe.partner is None:
         return np.array(recipe.noise is not None)
     return (recipe.whole_step < 0) | (recipe.whole_step > 1)
