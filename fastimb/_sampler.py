@@ -16,7 +16,7 @@ from ._planning.audit import audit, warn_of_misses
 from ._planning.dataset import Dataset
 from ._planning.needs import Needs, Workload
 from ._planning.search import NEIGHBORS, Search, open_search
-from .base import BaseSampler
+from .base import BaseSampler, Xy
 from .neighbors._estimator import SEARCH_RULES, NearestNeighbors
 
 Declared = TypeVar("Declared")
@@ -137,7 +137,7 @@ class PlannedSampler(BaseSampler):
         own.class_labels = kind._read_target is BaseSampler._read_target
         return tags
 
-    def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
+    def _resampled(self, data: Dataset, **params: Any) -> Xy:
         if params or type(self)._fit_resample is not PlannedSampler._fit_resample:
             return super()._resampled(data, **params)
         return data.make(self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes))

@@ -32,6 +32,8 @@ __all__ = ["BaseSampler", "FunctionSampler", "SamplerMixin", "is_sampler"]
 
 _DEFAULT_CHUNK = 65_536
 
+Xy = tuple[Any, Any]  # the rows and their labels, each in its own container
+
 
 class SamplerMixin(metaclass=ABCMeta):
     """The sampler interface, built on the one method that a subclass writes: `_fit_resample`.
@@ -58,15 +60,13 @@ class SamplerMixin(metaclass=ABCMeta):
         self._resolve(self._open(X, y))
         return self
 
-    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any, **params: Any) -> Xy:
         """Return the resampled X and y, in the kinds of container that they came in."""
         if params:
             refuse_old_keywords(f"{type(self).__name__}.fit_resample", params, self._fit_resample)
         return self._resampled(self._open(X, y), **params)
 
-    def iter_resample(
-        self, X: Any, y: Any, *, chunk_size: int = _DEFAULT_CHUNK
-    ) -> Iterator[tuple[Any, Any]]:
+    def iter_resample(self, X: Any, y: Any, *, chunk_size: int = _DEFAULT_CHUNK) -> Iterator[Xy]:
         """Yield the rows of `fit_resample`, in order, as (X, y) chunks of `chunk_size` rows.
 
         The sampler is fitted, and errors are raised, by this call. fastimb's own samplers then
@@ -84,7 +84,7 @@ class SamplerMixin(metaclass=ABCMeta):
         X, y = self.fit_resample(X, y)[:2]
         return ((_rows_of(X, span), _rows_of(y, span)) for span in spans(len(y), size))
 
-    def _resampled(self, data: Dataset, **params: Any) -> tuple[Any, Any]:
+    def _resampled(self, data: Dataset, **params: Any) -> Xy:
         self._resolve(data)
         made = self._fit_resample(data.rows.plain(), data.labels.values, **params)
         return (*data.restore(made[0], made[1]), *made[2:])
@@ -218,7 +218,7 @@ class FunctionSampler(BaseSampler):
         self.sampling_strategy_ = self.sampling_strategy
         return self
 
-    def fit_resample(self, X: Any, y: Any, **params: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any, **params: Any) -> Xy:
         """Return what `func` makes of X and y."""
         if self.validate:
             return super().fit_resample(X, y, **params)

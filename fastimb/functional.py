@@ -18,6 +18,7 @@ from ._planning.audit import warn_of_misses
 from ._planning.dataset import Dataset, open_dataset
 from ._planning.search import Search, open_search
 from ._sampler import RULES, SearchingSampler
+from .base import Xy
 from .neighbors._devices import require_device
 from .neighbors._estimator import RECALL, RowIndex, check_settings, checked_numbers
 from .over_sampling._adasyn import plan_adasyn
@@ -174,7 +175,7 @@ def smote(
     random_state: Seed = None,
     k_neighbors: Any = 5,
     **search: Any,
-) -> tuple[Any, Any]:
+) -> Xy:
     """Return the X and y that `fastimb.SMOTE` gives.
 
     Parameters
@@ -203,7 +204,7 @@ def adasyn(
     n_neighbors: Any = 5,
     exact_counts: bool = False,
     **search: Any,
-) -> tuple[Any, Any]:
+) -> Xy:
     """Return the X and y that `fastimb.ADASYN` gives.
 
     Parameters

@@ -18,6 +18,7 @@ UNRESOLVED = ("ensemble", "bypass")  # the kinds that keep their strategy as it 
 
 # Rows to add (OVER) or to keep (UNDER), by ascending code. Cleaners read only the keys.
 Targets = dict[int, int]
+Sizes = dict[int, int]  # the rows of each class, by code
 
 _MOST_ROWS = 2**62
 
@@ -45,7 +46,7 @@ class Bound:
     def __repr__(self) -> str:
         return f"{'at_least' if self.kind == OVER else 'at_most'}({self.size!r})"
 
-    def sizes(self, kind: str, sizes: dict[int, int]) -> dict[int, int]:
+    def sizes(self, kind: str, sizes: Sizes) -> Sizes:
         if kind != self.kind:
             other = {OVER: "at_least", UNDER: "at_most"}.get(kind, "a list of labels")
             raise ParameterError(f"{self!r} is for {self.kind}. For {kind}, use {other}.")
@@ -192,7 +193,7 @@ def apportion(weights: np.ndarray, total: int) -> np.ndarray:
     return shares
 
 
-def _named_classes(name: str, kind: str, sizes: dict[int, int]) -> list[int]:
+def _named_classes(name: str, kind: str, sizes: Sizes) -> list[int]:
     minority, majority = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
     only, spared = (minority, majority) if kind == OVER else (majority, minority)
     choices = {
@@ -222,7 +223,7 @@ def _checked_size(size: Any, code: int, kind: str, classes: Classes) -> int:
     return wanted
 
 
-def _sizes_for_ratio(given: Real, kind: str, sizes: dict[int, int]) -> dict[int, int]:
+def _sizes_for_ratio(given: Real, kind: str, sizes: Sizes) -> Sizes:
     ratio = float(str(given)) if isinstance(given, np.floating) else float(given)
     if not 0 < ratio <= 1:
         raise ParameterError(f"A sampling_strategy ratio must lie in (0, 1], not {given!r}.")

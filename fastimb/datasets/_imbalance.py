@@ -6,6 +6,7 @@ from typing import Any
 from .._docs import SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import FLAG, FUNCTION, Rule, instance
+from ..base import Xy
 from ..under_sampling import RandomUnderSampler
 from ..utils import check_target_type
 
@@ -21,7 +22,7 @@ def make_imbalance(
     random_state: Seed = None,
     verbose: bool = False,
     **kwargs: Any,
-) -> tuple[Any, Any]:
+) -> Xy:
     """Drop random rows until the classes have the sizes asked for.
 
     Parameters

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from .. import ensemble
-from .._containers.frames.column import Kind
+from .._containers.frames.column import Kind, Names
 from .._containers.indexing import rows_at
 from .._containers.labels import classes_of
 from .._engine.parameters import NONE, whole
@@ -106,7 +106,7 @@ def _found_in(
 ) -> tuple[Keywords, list[str]]:
     """Find roles in the whole input, since a sample hides that a column counts the rows."""
 
-    def each_block(names: list[Any], function: Any, *more: Any) -> Iterator[Any]:
+    def each_block(names: Names, function: Any, *more: Any) -> Iterator[Any]:
         start = 0
         for block in [table] if len(table) == source.n_rows else source.blocks(_BLOCK_BYTES):
             yield function(block, start, *more)

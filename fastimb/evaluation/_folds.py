@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit, check_cv
 
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import Column, Kind, Names
 from .._engine.classes import Classes
 from .._engine.notices import setting
 from ..exceptions import ParameterError
@@ -75,7 +75,7 @@ def forward_folds(moments: np.ndarray, count: int) -> list[Fold]:
     ]
 
 
-def bursty_column(X: Any, classes: Classes, numbers: list[Any]) -> Any:
+def bursty_column(X: Any, classes: Classes, numbers: Names) -> Any:
     """The name of the first time column along which the labels come in bursts, or None."""
     for name, column in as_block(X).items():
         if name not in numbers and _holds_times(name, column):

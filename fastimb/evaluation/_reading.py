@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
 from .._containers.frames import as_frame, has_index
-from .._containers.frames.column import PLAIN_KINDS, Column, Kind
+from .._containers.frames.column import PLAIN_KINDS, Column, Kind, Names
 from .._engine.notices import setting
 from ..exceptions import ParameterError
 from ..pipeline._steps import chained
@@ -139,7 +139,7 @@ def _selections(estimator: Any) -> list[tuple[Any, Any]]:
     return [(step, given) for each in splitters for _, step, given in each.transformers]
 
 
-def _left_to_drop(estimator: Any, carried: list[Any]) -> list[Any]:
+def _left_to_drop(estimator: Any, carried: Names) -> Names:
     """The carried columns that a pipeline does not drop by name itself."""
     for step, given in _selections(estimator):
         names = [given] if isinstance(given, str) else given if isinstance(given, list) else []
@@ -220,7 +220,7 @@ def _commonest(column: Column, most: int | None) -> list[Any]:
     return [values[code] for code in np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
 
-def _picking(X: Any, names: list[Any]) -> Any:
+def _picking(X: Any, names: Names) -> Any:
     return itemgetter(names) if has_index(X) else methodcaller("select", names)
 
 

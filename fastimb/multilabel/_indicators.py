@@ -11,6 +11,7 @@ from .._containers.frames.rows import frame_rows
 from .._containers.labels import Labels
 from .._engine.classes import Classes
 from .._engine.plan import Everything, Plan
+from .._engine.targets import Targets
 from .._engine.threads import Workers
 from ..plans import Dataset, PlannedSampler
 
@@ -121,7 +122,7 @@ class MultiLabelSampler(PlannedSampler):
     _sampling_type = "bypass"
     _read_target = Indicators
 
-    def _targets(self, data: Dataset) -> dict[int, int]:
+    def _targets(self, data: Dataset) -> Targets:
         self.sampling_strategy_ = self.sampling_strategy
         return {}
 

@@ -10,6 +10,7 @@ from .._engine.draws import Seed
 from .._engine.notices import warn
 from .._engine.parameters import instance, one_of
 from .._engine.rows import place_among
+from .._engine.targets import Targets
 from .._planning.pool import partners
 from .._planning.votes import winning_voters
 from ..plans import (
@@ -117,16 +118,16 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
 
     _rules = {"sampling_strategy": one_of("auto") | instance(list)}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         labels, search = self._to_grow(data.classes.target), self.make_search(data, "k_neighbors")
         return mlsmote(data, list(labels), search, check_random_state(self.random_state))
 
-    def _targets(self, data: Dataset) -> dict[int, int]:
+    def _targets(self, data: Dataset) -> Targets:
         y = data.classes.target
         self.sampling_strategy_ = {y.names[label]: n for label, n in self._to_grow(y).items()}
         return {}
 
-    def _to_grow(self, y: Indicators) -> dict[int, int]:
+    def _to_grow(self, y: Indicators) -> Targets:
         """For the position of each label to grow, the rows that it has and so gains."""
         labels = y.rare
         if self.sampling_strategy != "auto":

@@ -10,6 +10,7 @@ from .._containers.recipes import Given
 from .._engine.draws import Seed
 from .._engine.parameters import number
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from ..plans import Dataset, Everything, Plan, Recipe, with_parameters
 from ._indicators import Indicators, MultiLabelSampler
 
@@ -65,7 +66,7 @@ class MultiLabelOverSampler(MultiLabelSampler):
 
     _rules = {"sampling_strategy": number(0)}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         budget = int(Fraction(str(float(self.sampling_strategy))) * len(data))  # 0.29 of 100 is 29
         return ml_ros(data.classes.target, budget, check_random_state(self.random_state))
 

@@ -5,6 +5,7 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Seed
 from .._engine.parameters import one_of
+from .._engine.targets import Targets
 from .._planning.growth import interpolated
 from ..plans import (
     Dataset,
@@ -66,7 +67,7 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
     streams = True
     _rules = {"kind": one_of("borderline-1", "borderline-2")}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
         self.nn_k_, self.nn_m_, self.in_danger_indices = search.estimator, wide.estimator, {}
         classes, seed, m = data.classes, self.random_state, wide.usable_k(None)

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number, one_of, whole
-from .._engine.targets import apportion
+from .._engine.targets import Targets, apportion
 from .._engine.threads import serially
 from .._planning.growth import interpolated
 from ..neighbors._direct import mean_distance
@@ -105,7 +105,7 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
         "density_exponent": one_of("auto") | number(),
     }
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, clusterer = self.make_search(data, "k_neighbors"), self._clusterer()
         self.nn_k_, self.kmeans_estimator_ = search.estimator, clusterer
         one = getattr(clusterer, "n_clusters", None) == 1

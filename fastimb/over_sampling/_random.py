@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 from .._engine.draws import MOST_HELD, Draws, Positions, Seed
 from .._engine.parameters import NONE, instance, number
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from ..plans import (
     Dataset,
     Everything,
@@ -96,7 +97,7 @@ class RandomOverSampler(PlannedSampler, BaseOverSampler):
     streams = True
     _rules = {"shrinkage": NONE | number(0) | instance(Mapping)}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         self.shrinkage_ = self._shrinkage_by_label()
         generator = check_random_state(self.random_state)
         parts: list[Part] = [Everything(len(data))]

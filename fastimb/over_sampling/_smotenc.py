@@ -12,6 +12,7 @@ from .._engine.draws import Positions
 from .._engine.parameters import NONE, Rule, having, one_of
 from .._engine.points import Points, ranked_by_count
 from .._engine.rows import Rows
+from .._engine.targets import Targets
 from .._planning.growth import interpolated
 from .._planning.needs import id_bytes, list_length
 from .._planning.votes import random_winners
@@ -125,7 +126,7 @@ class SMOTENC(SMOTE):
         "categorical_encoder": NONE | having("fit", "transform"),
     }
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, levels = self.make_search(data, "k_neighbors"), self._levels(data.rows)
         self.nn_k_, self.median_std_ = search.estimator, {}
         numbers, seed = self.continuous_features_.tolist(), self.random_state

@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, having, number
+from .._engine.targets import Targets
 from .._planning.growth import interpolated
 from ..plans import Dataset, Growth, Plan, SearchingSampler, Workload, with_parameters
 from ._borderline import in_danger
@@ -60,7 +61,7 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
 
     _rules = {"svm_estimator": NONE | having("fit", "predict"), "out_step": number(0, 1)}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
         self.nn_k_, self.nn_m_, self.svm_estimator_ = search.estimator, wide.estimator, self._svm()
         m, seed, parts = wide.usable_k(None), self.random_state, []

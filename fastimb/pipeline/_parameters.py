@@ -17,7 +17,9 @@ from sklearn.utils.metadata_routing import process_routing
 from .._containers.indexing import count_rows
 from .._engine.tags import tags_of
 from .._sampler import weighs
-from ._steps import FITS, ByMethod, is_skipped, resamples
+from ._steps import FITS, ByMethod, Params, is_skipped, resamples
+
+Slot = tuple[Params, str]  # where one parameter is kept: a step's parameters, and its key
 
 _PAIRS = ("eval_set", "validation_data")  # each is (X, y), or a list of them
 _FEATURES = ("X_val", "eval_X", *_PAIRS)
@@ -27,13 +29,13 @@ def _is_routing() -> bool:
     return get_config()["enable_metadata_routing"]
 
 
-def route(pipeline: Pipeline, method: str, params: dict[str, Any]) -> list[ByMethod]:
+def route(pipeline: Pipeline, method: str, params: Params) -> list[ByMethod]:
     names = [name for name, _ in pipeline.steps]
     if params and _is_routing():
         routed = process_routing(pipeline, method if method in FITS else "fit", **params)
         steps = [routed.get(name, {}) for name in names]
         return [{callee: dict(given) for callee, given in step.items()} for step in steps]
-    by_step: dict[str, dict[str, Any]] = {name: {} for name in names}
+    by_step: dict[str, Params] = {name: {} for name in names}
     for key, value in params.items():
         name, _, parameter = key.partition("__")
         if key == "groups":
@@ -51,7 +53,7 @@ def route(pipeline: Pipeline, method: str, params: dict[str, Any]) -> list[ByMet
     return [dict.fromkeys(FITS, given) for given in by_step.values()]
 
 
-def _slots(steps: list[ByMethod]) -> list[tuple[dict[str, Any], str]]:
+def _slots(steps: list[ByMethod]) -> list[Slot]:
     """Each parameter once, though several methods of a step may share one dict."""
     holders = {id(holder): holder for step in steps for holder in step.values()}
     return [(holder, key) for holder in holders.values() for key in holder]
@@ -59,7 +61,7 @@ def _slots(steps: list[ByMethod]) -> list[tuple[dict[str, Any], str]]:
 
 def per_row_slots(
     pipeline: Pipeline, later: list[ByMethod], X: Any, name: str, sampler: Any
-) -> list[tuple[dict[str, Any], str]]:
+) -> list[Slot]:
     """The places of the parameters that have to follow the rows through this sampler."""
     slots = [
         (holder, key)

@@ -14,6 +14,7 @@ from .._containers.indexing import count_rows
 from .._docs import documented
 from .._engine.parameters import FLAG
 from .._sampler import weighs
+from ..base import Xy
 from ._parameters import (
     check_transform_input,
     is_validation_name,
@@ -25,6 +26,7 @@ from ._parameters import (
 )
 from ._steps import (
     FITS,
+    Params,
     cross_validates,
     fit_last,
     fit_sampler,
@@ -144,7 +146,7 @@ class Pipeline(stock.Pipeline):
         return self._fit_all("fit_predict", X, y, params)[0]
 
     @available_if(_last_step_has("fit_resample", passthrough=True))
-    def fit_resample(self, X: Any, y: Any = None, **params: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any = None, **params: Any) -> Xy:
         """Fit, and return the transformed and resampled X and y."""
         return self._fit_all("fit_resample", X, y, params)[0]
 
@@ -192,7 +194,7 @@ class Pipeline(stock.Pipeline):
     def _has_samplers(self) -> bool:
         return isinstance(self.steps, list | tuple) and holds_sampler(self)
 
-    def _fits_as_stock(self, params: dict[str, Any]) -> bool:
+    def _fits_as_stock(self, params: Params) -> bool:
         """Whether scikit-learn's own fit will do. It lets a validation set skip transformers."""
         validates = self.transform_input or any(map(is_validation_name, params))
         return not (self._has_samplers() or validates)
@@ -202,7 +204,7 @@ class Pipeline(stock.Pipeline):
             [(name, "passthrough" if resamples(step) else step) for name, step in self.steps]
         )
 
-    def _fit_all(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+    def _fit_all(self, method: str, X: Any, y: Any, params: Params) -> tuple[Any, Any]:
         """What the last step's `method` returns, and the labels that this step was given."""
         self._check_steps()
         self.steps: list[tuple[str, Any]] = list(self.steps)

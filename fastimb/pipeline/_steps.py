@@ -13,7 +13,8 @@ from .._engine.targets import OVER
 from .._sampler import has_plan
 from ..base import is_sampler
 
-ByMethod = dict[str, dict[str, Any]]  # a step's fit parameters, by the method that receives them
+Params = dict[str, Any]
+ByMethod = dict[str, Params]  # a step's fit parameters, by the method that receives them
 
 FITS = ("fit", "fit_transform", "fit_predict")
 

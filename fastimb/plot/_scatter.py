@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from .._containers.frames import as_frame
+from .._containers.frames.column import Names
 from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.parameters import whole
@@ -36,6 +37,8 @@ _MOST_ENTRIES = 10
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_PER_HASH = 1 << 14
 _ROWS_FOR_AXES = 5000
+
+_Plane = tuple[Callable, list[str]]  # a function from rows to two coordinates, and their titles
 
 
 @documented(PLOTTING)
@@ -142,7 +145,7 @@ class _TableMatrix:
         return np.transpose([column.floats(rows) for column in self.columns])
 
 
-def _numbers(X: Any) -> tuple[Any, list[Any]]:
+def _numbers(X: Any) -> tuple[Any, Names]:
     """A dense or sparse matrix and its columns' names. Of a table, the numbers and times."""
     if isinstance(X, dict) or as_frame(X) is not None:
         columns = {name: c for name, c in as_block(X).items() if c.kind.interpolates}
@@ -153,8 +156,7 @@ def _numbers(X: Any) -> tuple[Any, list[Any]]:
     return matrix, list(range(matrix.shape[1]))
 
 
-def _plane(X: Any, names: list[Any], columns: Any) -> tuple[Callable[[Any], Any], list[str]]:
-    """A function from rows to two coordinates, and the names of these."""
+def _plane(X: Any, names: Names, columns: Any) -> _Plane:
     if len(names) < 2:
         raise ValueError(f"A scatter needs two columns of numbers, and X has {len(names)}.")
     if columns is None and len(names) > 2:
@@ -171,7 +173,7 @@ def _plane(X: Any, names: list[Any], columns: Any) -> tuple[Callable[[Any], Any]
     return project, [name if isinstance(name, str) else f"column {name}" for name in chosen]
 
 
-def _principal_plane(X: Any) -> tuple[Callable[[Any], Any], list[str]]:
+def _principal_plane(X: Any) -> _Plane:
     """The first two principal axes of the standardised columns, with gaps at the mean."""
     count, axes = X.shape[0], PCA(2, random_state=0)
     sample = X[np.random.default_rng(0).choice(count, min(count, _ROWS_FOR_AXES), replace=False)]

@@ -13,6 +13,7 @@ from .._engine.draws import Draws, Positions, Seed
 from .._engine.limits import require_memory
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
+from .._engine.targets import Targets
 from ..exceptions import ParameterError
 from ..neighbors._direct import distances
 from ..plans import (
@@ -36,7 +37,7 @@ _SPARSE_CELL_BYTES = 24  # a value and its column, made in blocks and then joine
 
 def smogn(
     data: Dataset,
-    sizes: dict[int, int],
+    sizes: Targets,
     search: Search,
     perturbation: float | None,
     generator: RandomState,
@@ -260,7 +261,7 @@ class SMOGN(SearchingSampler):
         "perturbation": number(0),
     }
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self.make_search(data, "k_neighbors")
         if self.kind == "smogn" and not search.is_native:
             raise ParameterError(
@@ -278,7 +279,7 @@ class SMOGN(SearchingSampler):
         self.relevance_ = given if callable(given) else relevance(y, given)
         return bins_of(y, self.relevance_, self.threshold)
 
-    def _targets(self, data: Dataset) -> dict[int, int]:
+    def _targets(self, data: Dataset) -> Targets:
         counts = data.classes.counts
         weights = np.ones(len(counts)) if self.sampling_strategy == "balance" else 1 / counts
         sizes = np.rint(counts.sum() * weights / weights.sum()).clip(1).astype(int).tolist()

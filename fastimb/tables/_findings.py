@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import Column, Kind, Names
 from .._containers.frames.writing import Layout
 from .._engine.notices import setting
 from .._engine.tags import tags_of
@@ -47,7 +47,7 @@ def find_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Rol
     block = as_block(table)
     roles = assign_roles(block, target, sampler, keywords)
 
-    def each_block(names: list[Any], function: Callable[..., Any], *more: Any) -> list[Any]:
+    def each_block(names: Names, function: Callable[..., Any], *more: Any) -> list[Any]:
         return [function(block, 0, *more)]
 
     return with_findings(roles, sampler, block_length(block), block, each_block)
@@ -88,9 +88,7 @@ def with_findings(
     return replace(roles, by_name=by_name, found=found, n_rows=n_rows, coordinates=coordinates)
 
 
-def _evidence(
-    table: Any, first_row: int, ids: list[Any], lists: list[Any], n_rows: int
-) -> dict[Any, Any]:
+def _evidence(table: Any, first_row: int, ids: Names, lists: Names, n_rows: int) -> dict[Any, Any]:
     """From one block: a sample and the total of each of `ids`, and the shapes of `lists`."""
     block = as_block(table)
     rows = sampled_rows(n_rows, _SAMPLED_FOR_IDS, first_row, block_length(block))

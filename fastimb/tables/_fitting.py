@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._containers.frames import has_index
-from .._containers.frames.column import Frame
+from .._containers.frames.column import Frame, Names
 from .._containers.labels import Labels, as_labels
 from .._engine.classes import Classes, Groups
 from .._engine.parameters import Rule
@@ -109,7 +109,7 @@ def _groups_of(rows: EncodedRows) -> Groups | None:
     return Groups(codes, list(code_of), names, np.zeros(len(code_of), bool))
 
 
-def _keys(table: Any, first_row: int, names: list[Any]) -> tuple[list[Any], np.ndarray]:
+def _keys(table: Any, first_row: int, names: Names) -> tuple[list[Any], np.ndarray]:
     """A block's distinct keys, and each row's place among them."""
     block = as_block(table)
     levels, joint = [block[name].levels for name in names], np.zeros(block_length(block), np.int64)

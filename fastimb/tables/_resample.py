@@ -24,6 +24,8 @@ from ._sample import plain_values
 
 _SUMMARY_WIDTH = 100
 
+ColumnNames = Iterable[Any] | None
+
 TABLE_PARAMETERS = """
 target : column name
     The column of class labels, which may hold no nulls. For `SMOGN`, which runs only in memory, it
@@ -62,12 +64,12 @@ def resample(
     target: Any,
     sampler: Any = None,
     *,
-    carry: Iterable[Any] | None = None,
-    categorical: Iterable[Any] | None = None,
+    carry: ColumnNames = None,
+    categorical: ColumnNames = None,
     together: Iterable[Iterable[Any]] | None = None,
-    within: Iterable[Any] | None = None,
-    vectors: Iterable[Any] | None = None,
-    numbers: Iterable[Any] | None = None,
+    within: ColumnNames = None,
+    vectors: ColumnNames = None,
+    numbers: ColumnNames = None,
     scale: str | None = "standard",
     lineage: bool = False,
 ) -> "Resampled":

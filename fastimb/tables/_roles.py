@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import Column, Kind, Names
 from .._engine.parameters import NONE, one_of
 from .._engine.rows import place_among
 from .._engine.tags import ResamplingTags, tags_of
@@ -56,7 +56,7 @@ class Keywords:
                 setattr(self, key, listed(names))
 
     @property
-    def used(self) -> list[Any]:
+    def used(self) -> Names:
         """The columns named by any keyword but `carry` and `categorical`."""
         tied = chain.from_iterable(map(listed, self.together or ()))
         return [*tied, *self.within, *self.vectors, *self.numbers]
@@ -65,8 +65,8 @@ class Keywords:
 @dataclass
 class Roles:
     by_name: dict[Any, str]  # in the table's order
-    together: list[Any]  # of all groups, since a new row takes them all from one parent
-    within: list[Any]  # carried ones included
+    together: Names  # of all groups, since a new row takes them all from one parent
+    within: Names  # carried ones included
     sought: dict[Any, set[str]]  # by column, what to look for in its values
     scale: str | None
     given_names: Sequence[Any] = ()  # the caller's, if the columns have been renamed
@@ -88,10 +88,10 @@ class Roles:
     def target(self) -> Any:
         return self.named(TARGET)[0]
 
-    def named(self, *roles: str) -> list[Any]:
+    def named(self, *roles: str) -> Names:
         return [name for name, role in self.by_name.items() if role in roles]
 
-    def candidates(self, *findings: str) -> list[Any]:
+    def candidates(self, *findings: str) -> Names:
         return [name for name, sought in self.sought.items() if sought.intersection(findings)]
 
     def renamed(self, names: Iterable[Any]) -> "Roles":
@@ -173,9 +173,9 @@ def is_named_like_id(name: Any) -> bool:
     return isinstance(name, str) and _ID_NAME.search(name.strip()) is not None
 
 
-def _members(block: Block, together: Any) -> list[Any]:
+def _members(block: Block, together: Any) -> Names:
     """The columns of a list of groups, or of one group."""
-    members: list[Any] = []
+    members: Names = []
     for group in together or ():
         members += [group] if isinstance(group, tuple) and group in block else listed(group)
     return members
@@ -213,7 +213,7 @@ def _category_parameters(sampler: Any) -> dict[str, Any]:
     return {key: parameters[key] for key in keys if key in parameters}
 
 
-def _declared_to(key: str, given: Any, block: Block, target: Any) -> list[Any]:
+def _declared_to(key: str, given: Any, block: Block, target: Any) -> Names:
     """Positions and masks count the columns of the table without its target."""
     if isinstance(given, str) and given == "auto":
         return []
@@ -228,7 +228,7 @@ def _declared_to(key: str, given: Any, block: Block, target: Any) -> list[Any]:
         ) from None
 
 
-def listed(names: Any) -> list[Any]:
+def listed(names: Any) -> Names:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return [] if names is None else [names]
     return list(names)
@@ -241,7 +241,7 @@ def in_words(names: Sequence[Any]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def require_columns(block: Block, names: Any, parameter: str) -> list[Any]:
+def require_columns(block: Block, names: Any, parameter: str) -> Names:
     names = listed(names)
     for name in names:
         if name.__hash__ is None:

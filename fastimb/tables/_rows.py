@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.frames.column import Kind
+from .._containers.frames.column import Kind, Names
 from .._containers.frames.writing import Layout, write_columns
 from .._containers.recipes import Given, first_recipes
 from .._engine.notices import setting
@@ -26,7 +26,7 @@ _CELL_BYTES = 8  # roughly
 class EncodedRows(Rows):
     """The encoder takes a pass over the rows, so it is made only if something reads values."""
 
-    names: list[Any]
+    names: Names
     n_jobs: int | None = None  # that a function given to `each_block` may use
 
     def __init__(self, count: int, roles: Roles, encoder: Encoder | None) -> None:
@@ -36,7 +36,7 @@ class EncodedRows(Rows):
         self.row_bytes = _CELL_BYTES * len(roles.by_name)
 
     @abstractmethod
-    def gather(self, ids: np.ndarray | None, names: list[Any]) -> Any:
+    def gather(self, ids: np.ndarray | None, names: Names) -> Any:
         """A block of these rows (None for all), in this order, with at least these columns."""
 
     @abstractmethod
@@ -113,7 +113,7 @@ class TableRows(EncodedRows):
         super().__init__(block_length(block), roles, encoder)
         self._block = block
 
-    def gather(self, ids: np.ndarray | None, names: list[Any]) -> Block:
+    def gather(self, ids: np.ndarray | None, names: Names) -> Block:
         if ids is None or (len(ids) == len(self) and (ids[1:] > ids[:-1]).all()):
             return self._block
         return {name: self._block[name].take(ids) for name in names}

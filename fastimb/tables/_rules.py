@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._containers.frames.column import Column, Kind
+from .._containers.frames.column import Column, Kind, Names
 from .._containers.frames.orders import Order
 from ._blocks import Block, as_block, block_length
 from ._roles import NUMBER, TARGET, Roles, in_words
@@ -14,6 +14,7 @@ from ._sample import is_whole, plain_values
 
 # A column's name, and None for its values or else a part of its times, such as "hour".
 Facet = tuple[Any, str | None]
+Sample = dict[Facet, np.ndarray]  # the values of the same rows, for each facet
 
 _LEAST_BROKEN = 0.02  # of the new rows
 _LEAST_PAIRED = 0.25  # of the table's rows, those whose key repeats; a few near copies are no rule
@@ -35,10 +36,10 @@ class Dependency(NamedTuple):
     """Rows that agree in one or two facets, the key, agree in the fixed columns too."""
 
     key: list[Facet]
-    fixed: list[Any]
+    fixed: Names
 
     @property
-    def columns(self) -> list[Any]:
+    def columns(self) -> Names:
         return [*(name for name, _ in self.key), *self.fixed]
 
     @property
@@ -71,16 +72,16 @@ class BrokenRule(NamedTuple):
     """
 
     text: str
-    columns: list[Any]
+    columns: Names
     share: float
 
 
 Rule = TypeVar("Rule", Dependency, BrokenRule)
 
 
-def facets_of(name: Any, column: Column) -> dict[Facet, np.ndarray]:
+def facets_of(name: Any, column: Column) -> Sample:
     """Times seldom repeat, but their parts do, and tables often spell those out in columns."""
-    facets: dict[Facet, np.ndarray] = {(name, None): plain_values(column)}
+    facets: Sample = {(name, None): plain_values(column)}
     if column.kind is Kind.TIME:
         hours = np.floor(column.without_zone().comparable() / 3600e9)
         days = np.nan_to_num(hours // 24).astype("M8[D]")
@@ -98,9 +99,9 @@ def facets_of(name: Any, column: Column) -> dict[Facet, np.ndarray]:
     return facets
 
 
-def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[list[Any]]:
+def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[Names]:
     """Find groups of two-valued columns in which no row has more than one set."""
-    groups: list[tuple[list[Any], np.ndarray]] = []  # the names, and the rows that have one set
+    groups: list[tuple[Names, np.ndarray]] = []  # the names, and the rows that have one set
     counts, found = {}, []
     for name, values in flags.items():
         is_on = values != np.sort(values)[0]
@@ -120,7 +121,7 @@ def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[list[Any]]:
     return found
 
 
-def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependency]:
+def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
     """Those with the fewest keys first, and keys of one facet before those of two.
 
     A column of fractions is no key: new rows get values there that no real row can contradict.
@@ -162,7 +163,7 @@ def dependencies(sample: dict[Facet, np.ndarray], roles: Roles) -> list[Dependen
     return found
 
 
-def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> list[Rule]:
+def without_implied(rules: Iterable[Rule], groups: Iterable[Names] = ()) -> list[Rule]:
     """Leave out each rule whose columns these groups and earlier rules already tie together."""
     groups, kept = list(groups), []
     for rule in rules:
@@ -174,7 +175,7 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[list[Any]] = ()) -> 
 
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     """Find rules that the real rows keep and new ones break, the most often broken first."""
-    known: dict[Facet, np.ndarray] = {}
+    known: Sample = {}
     made, ordered = known.copy(), []
     names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
     for name in names[:MOST_COLUMNS]:
@@ -191,9 +192,9 @@ def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     return without_implied(sorted(found, key=lambda rule: -rule.share))
 
 
-def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
+def merged(groups: Iterable[Names]) -> list[Names]:
     """Merge the groups that share a column."""
-    apart: list[list[Any]] = []
+    apart: list[Names] = []
     for columns in groups:
         joined = [group for group in apart if not set(group).isdisjoint(columns)]
         place = apart.index(joined[0]) if joined else len(apart)
@@ -202,9 +203,7 @@ def merged(groups: Iterable[list[Any]]) -> list[list[Any]]:
     return apart
 
 
-def _broken_dependencies(
-    real: dict[Facet, np.ndarray], new: dict[Facet, np.ndarray], roles: Roles
-) -> Iterator[BrokenRule]:
+def _broken_dependencies(real: Sample, new: Sample, roles: Roles) -> Iterator[BrokenRule]:
     """A new row breaks one if real rows have its key, and none of them has its fixed value."""
 
     def is_real(facets: list[Facet]) -> np.ndarray:
@@ -273,7 +272,7 @@ def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
 class Comparisons:
     """What some rows show of each pair of columns. Only that of unbroken pairs is complete."""
 
-    def __init__(self, table: Any, first_row: int, names: list[Any]) -> None:
+    def __init__(self, table: Any, first_row: int, names: Names) -> None:
         block, size = as_block(table), len(names)
         is_time = np.array([block[name].kind is Kind.TIME for name in names])
         self.names = names

@@ -11,11 +11,11 @@ from .._engine.plan import Plan
 from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from .._sampler import weighs, with_parameters
-from ..base import record_features
+from ..base import Xy, record_features
 from ._blocks import open_table
 from ._findings import find_roles
 from ._fitting import checked_sampler, fit_table
-from ._resample import TABLE_PARAMETERS
+from ._resample import TABLE_PARAMETERS, ColumnNames
 from ._roles import NO_TARGET, Keywords
 
 
@@ -54,12 +54,12 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
     """
 
     sampler: Any = field(default=None, kw_only=False)
-    carry: Iterable[Any] | None = None
-    categorical: Iterable[Any] | None = None
+    carry: ColumnNames = None
+    categorical: ColumnNames = None
     together: Iterable[Iterable[Any]] | None = None
-    within: Iterable[Any] | None = None
-    vectors: Iterable[Any] | None = None
-    numbers: Iterable[Any] | None = None
+    within: ColumnNames = None
+    vectors: ColumnNames = None
+    numbers: ColumnNames = None
     scale: str | None = "standard"
 
     @property
@@ -77,7 +77,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         self._resample(X, y)
         return self
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any) -> Xy:
         """Return the resampled table and labels, in the kinds of container that they came in."""
         return self._resample(X, y)[:2]
 

@@ -5,6 +5,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._engine.parameters import NONE, having, number
+from .._engine.targets import Targets
 from .._planning.condensing import is_classifier, misclassified
 from .._planning.needs import list_length
 from .._planning.votes import modes, voter_ids
@@ -79,7 +80,7 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         "threshold_cleaning": number(0),
     }
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self.make_search(data, "n_neighbors", counts_self=False)
         counts = data.classes.counts
         least = self.threshold_cleaning * counts[counts > 0].min()

@@ -8,6 +8,7 @@ from .._docs import documented
 from .._engine.draws import Seed
 from .._engine.parameters import NONE, whole
 from .._engine.plan import by_class
+from .._engine.targets import Targets
 from .._planning.condensing import condensed, fitted_classifier, misclassified
 from .._planning.search import NEIGHBORS
 from ..plans import Dataset, Plan, Search, SearchingSampler, with_parameters
@@ -30,9 +31,7 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
 
     _rules = {"n_neighbors": NONE | NEIGHBORS, "n_seeds_S": whole(1)}
 
-    def _start(
-        self, data: Dataset, targets: dict[int, int]
-    ) -> tuple[Search, dict[int, np.ndarray]]:
+    def _start(self, data: Dataset, targets: Targets) -> tuple[Search, dict[int, np.ndarray]]:
         """The search, with a k that the first store can give; and each class's random seeds."""
         search = self.make_search(data, "n_neighbors", counts_self=False)
         classes, generator, seeds = data.classes, check_random_state(self.random_state), {}
@@ -81,7 +80,7 @@ class CondensedNearestNeighbour(_SeededSampler):
     (569, 267)
     """
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, seeds = self._start(data, targets)
         kept, rare = condensed(search, seeds), data.classes.members(data.classes.first_minority())
         self.estimators_ = [fitted_classifier(search, np.append(rare, kept[c])) for c in targets]
@@ -121,7 +120,7 @@ class OneSidedSelection(_SeededSampler):
     (569, 515)
     """
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         (search, kept), classes, self.estimators_ = self._start(data, targets), data.classes, []
         rare = classes.members(classes.first_minority())
         for code, seeds in kept.items():

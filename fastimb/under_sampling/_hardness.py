@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 from .._engine.draws import Seed, reseed
 from .._engine.parameters import NONE, having, whole
 from .._engine.plan import by_class
+from .._engine.targets import Targets
 from ..plans import Dataset, Plan, PlannedSampler, Workload, with_parameters
 from .base import BaseUnderSampler
 
@@ -56,7 +57,7 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
 
     _rules = {"estimator": NONE | having("fit", "predict_proba"), "cv": whole(2)}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         if (most := data.classes.counts.max()) < self.cv:
             raise ValueError(
                 f"The largest class has {most} rows, too few for cv={self.cv} folds. Lower cv."

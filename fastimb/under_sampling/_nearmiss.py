@@ -2,6 +2,7 @@ from typing import Any
 
 from .._engine.parameters import one_of
 from .._engine.plan import by_class
+from .._engine.targets import Targets
 from .._planning import ranking
 from .._planning.needs import list_length
 from .._planning.search import NEIGHBORS
@@ -61,7 +62,7 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
     streams = True
     _rules = {"version": one_of(1, 2, 3), "n_neighbors_ver3": NEIGHBORS}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, listing = self.make_search(data, "n_neighbors", counts_self=False), None
         self.nn_ = search.estimator
         if self.version == 3:

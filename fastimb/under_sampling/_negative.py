@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from .._engine.draws import MOST_HELD, Seed, reseed
 from .._engine.parameters import NONE, SHARE, Rule, having
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from .._engine.threads import spans
 from ..plans import Dataset, Kept, Needs, Plan, PlannedSampler, Workload, with_parameters
 from .base import BaseCleaningSampler
@@ -157,7 +158,7 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         | Rule("a column", lambda c: isinstance(c, str | Integral) and not isinstance(c, bool)),
     }
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         if not 0 < len(targets) < len(data.classes.present()):
             raise ValueError("sampling_strategy must name some classes to thin, and leave some.")
         generator, self.pilots_ = check_random_state(self.random_state), list[Any]()

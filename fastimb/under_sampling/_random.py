@@ -4,6 +4,7 @@ from .._engine.draws import Seed, permutation
 from .._engine.parameters import FLAG
 from .._engine.plan import by_class
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from ..plans import Dataset, Needs, Plan, PlannedSampler, Workload, with_parameters
 from .base import BaseUnderSampler
 
@@ -37,7 +38,7 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     streams = True
     _rules = {"replacement": FLAG}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         generator, chosen = check_random_state(self.random_state), {}
         for code, count in targets.items():
             members = data.classes.members(code)

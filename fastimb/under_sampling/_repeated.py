@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.parameters import FLAG, whole
 from .._engine.plan import by_class
-from .._engine.targets import CLEAN, resolve_targets
+from .._engine.targets import CLEAN, Targets, resolve_targets
 from .._planning.editing import Editor
 from .._planning.needs import list_length
 from ..plans import Dataset, Plan, Search, SearchingSampler, Workload, with_parameters
@@ -90,7 +90,7 @@ class RepeatedEditedNearestNeighbours(_RepeatingSampler):
 
     streams = True
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self._first_search(data)
         plan, self.n_iter_ = self._edit(search, repeat(search.k, self.max_iter), until_stable=True)
         return plan
@@ -134,7 +134,7 @@ class AllKNN(_RepeatingSampler):
 
     streams = True
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self._first_search(data)
         ks = range(1, search.k + 1)
         return self._edit(search, ks, until_stable=False, allow_minority=self.allow_minority)[0]

@@ -2,12 +2,13 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.targets import Targets
 from .._planning.votes import unlike_mutual_neighbors
 from ..plans import Dataset, Kept, Plan, Search, SearchingSampler, Workload, with_parameters
 from .base import BaseCleaningSampler
 
 
-def plan_tomek_links(data: Dataset, targets: dict[int, int], search: Search) -> Plan:
+def plan_tomek_links(data: Dataset, targets: Targets, search: Search) -> Plan:
     # One end of each link is outside the largest class, so only those rows need ask.
     classes, askers = data.classes, data.classes.outsiders(int(data.classes.counts.argmax()))
     is_linked = unlike_mutual_neighbors(search.among(classes.everyone()), askers)
@@ -46,7 +47,7 @@ class TomekLinks(SearchingSampler, BaseCleaningSampler):
 
     streams = True
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         return plan_tomek_links(data, targets, self.make_search(data))
 
     def held_bytes(self, work: Workload) -> float:

@@ -187,13 +187,14 @@ class Column(ABC):
         return Levels(values, codes[groups])
 
 
+Names = list[Any]  # of columns, which pandas allows to be any hashable value
 Block = dict[Any, Column]  # some rows of a table, by column
 
 
 class Frame(ABC):
     """A table of one library."""
 
-    names: list[Any]
+    names: Names
     columns: list[Column]
 
     def __init__(self, native: Any) -> None:

@@ -23,7 +23,7 @@ from ..recipes import (
     recipe_columns,
     recipe_rows,
 )
-from .column import Block, Cells, Column, Kind, float_type, packed
+from .column import Block, Cells, Column, Kind, Names, float_type, packed
 from .orders import Order, mended
 
 _ROWS_PER_PIECE = 1 << 20  # many, because each piece packs its parents afresh
@@ -132,7 +132,7 @@ class _NewColumns:
         self._each_column(finish_column, list(made), self._count)
         return made
 
-    def _move(self, names: list[Any], recipe: Recipe, to: slice) -> None:
+    def _move(self, names: Names, recipe: Recipe, to: slice) -> None:
         numbers = {}
         for name in names:
             if (column := self._block[name]).kind is Kind.OTHER:
@@ -155,7 +155,7 @@ class _NewColumns:
             cells = Cells(outs[name], None if null is None else null[recipe.base])
             self._chunks[name].append(numbers[name].holding(cells))
 
-    def _each_column(self, task: Callable[[Any], None], names: list[Any], n_rows: int) -> None:
+    def _each_column(self, task: Callable[[Any], None], names: Names, n_rows: int) -> None:
         step = max(1, _CELLS_PER_TASK // max(n_rows, 1))
         self._workers.each(lambda some: list(map(task, names[some])), len(names), step)
 
