@@ -126,7 +126,8 @@ class PlannedSampler(BaseSampler):
         return Needs(self.held_bytes(work), work.after)
 
     def __sklearn_tags__(self) -> ResamplingTags:
-        tags, kind = super().__sklearn_tags__(), type(self)
+        tags = super().__sklearn_tags__()
+        kind = type(self)
         own = tags.sampler_tags
         own.lineage = own.plans = (
             kind._fit_resample is PlannedSampler._fit_resample
@@ -161,7 +162,9 @@ class PlannedSampler(BaseSampler):
 
     def _fit_plan(self, data: Dataset, held_row_bytes: int = 0) -> Plan:
         """Fit on any source of rows. The caller will hold this many bytes of each output row."""
-        targets, kind, name = self._resolve(data), self._sampling_type, type(self).__name__
+        targets = self._resolve(data)
+        kind = self._sampling_type
+        name = type(self).__name__
         sizes = requested_sizes(targets, kind, data.classes)
         if kind == OVER:
             held = held_row_bytes + 8 * tags_of(self).sampler_tags.sample_indices
@@ -257,7 +260,8 @@ class SearchingSampler(PlannedSampler):
         data.rows.require_numbers(data.workers)  # whatever the tags say: NaN has no neighbours
 
     def _note_recall(self, estimator: Any, recall: float) -> None:
-        estimator.recall_, self.recall_ = recall, min(recall, getattr(self, "recall_", 1.0))
+        estimator.recall_ = recall
+        self.recall_ = min(recall, getattr(self, "recall_", 1.0))
 
     def _plan_of_step(self, step: PlannedSampler, data: Dataset) -> Plan:
         """Fit another sampler as a part of this one."""

@@ -98,7 +98,8 @@ class SamplerMixin(metaclass=ABCMeta):
         return Workers(getattr(self, "n_jobs", None), getattr(self, "verbose", False))
 
     def _open(self, X: Any, y: Any) -> Dataset:
-        workers, tags = self._checked_workers(), tags_of(self)
+        workers = self._checked_workers()
+        tags = tags_of(self)
         if dask := get_dask_dataframe():  # pandas comes back, as in imbalanced-learn
             lazy = dask.DataFrame | dask.Series
             X, y = (given.compute() if isinstance(given, lazy) else given for given in (X, y))

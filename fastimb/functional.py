@@ -120,7 +120,9 @@ def interpolate(
     [[1.0, 15.0], [2.0, 20.0]]
     """
     _check(n_jobs=n_jobs)
-    X, workers, step = np.asanyarray(X), Workers(n_jobs), np.asarray(step, np.float64)
+    X = np.asanyarray(X)
+    workers = Workers(n_jobs)
+    step = np.asarray(step, np.float64)
     if X.dtype.kind not in "fiu":
         raise ValueError(f"X must be a dense matrix of floats or integers, not of {X.dtype}.")
     as_rows(X).require_numbers(workers)

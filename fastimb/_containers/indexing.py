@@ -48,7 +48,8 @@ class WholeRows(Rows):
     """Images, series and texts, for samplers that only choose rows and never look inside one."""
 
     def __init__(self, X: Any) -> None:
-        self._X, self.shape = X, (len(X), 1)
+        self._X = X
+        self.shape = (len(X), 1)
         self.row_bytes = getattr(X, "nbytes", _POINTER_BYTES * len(X)) // max(len(X), 1)
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:

@@ -78,7 +78,8 @@ class ColumnLabels(Labels):
             levels, self._given = column.levels
             missing = self._given == len(levels)
         else:
-            self._given, missing = column.cells.values, column.cells.missing()
+            self._given = column.cells.values
+            missing = column.cells.missing()
         if missing is not None:
             refuse_missing_labels(missing)
         self.row_bytes = self._given.itemsize

@@ -81,13 +81,15 @@ def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
         ids, inverse = np.unique(np.concatenate(read), return_inverse=True)
         placed = np.split(inverse, len(read))
     else:
-        used, places = np.zeros(size, bool), np.empty(size, np.intp)
+        used = np.zeros(size, bool)
+        places = np.empty(size, np.intp)
         for rows in read:
             used[rows] = True
         ids = np.flatnonzero(used)
         places[ids] = np.arange(len(ids))
         placed = list(map(places.take, read))
-    base, partner = placed.pop(0), None if recipe.partner is None else placed.pop(0)
+    base = placed.pop(0)
+    partner = None if recipe.partner is None else placed.pop(0)
     donors = recipe.donors and dict(zip(recipe.donors, placed, strict=True))
     return ids, replace(recipe, base=base, partner=partner, donors=donors)
 
@@ -158,7 +160,8 @@ def _moved_digits(table: np.ndarray, recipe: Recipe) -> np.ndarray:
     base = table[recipe.base]
     if recipe.noise is not None:
         return base + _whole(recipe.noise)
-    gap, step = table[recipe.partner] - base, recipe.whole_step[:, None]
+    gap = table[recipe.partner] - base
+    step = recipe.whole_step[:, None]
     distance = _whole(step * gap.astype(np.float64))
     return base + np.where(abs(step) <= 1, np.clip(distance, -abs(gap), abs(gap)), distance)
 

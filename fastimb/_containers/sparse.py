@@ -53,9 +53,11 @@ class SparseRows(Rows):
     def _fill(self, plan: Plan, span: slice, workers: Workers) -> Any:
         """Blocks are made a few at a time, and moved into room that is resident once written."""
         pieces = list(plan.pieces(span, rows_per_task(4 * self.row_bytes)))
-        shape, room = (span.stop - span.start, self.shape[1]), sum(map(self._most_cells, pieces))
+        shape = (span.stop - span.start, self.shape[1])
+        room = sum(map(self._most_cells, pieces))
         index = np.int32 if max(room, *shape) < 2**31 else np.int64
-        values, columns = np.empty(room, self._matrix.dtype), np.empty(room, index)
+        values = np.empty(room, self._matrix.dtype)
+        columns = np.empty(room, index)
         starts: np.ndarray = np.zeros(shape[0] + 1, index)
         blocks: dict[int, Any] = {}
 
@@ -63,7 +65,8 @@ class SparseRows(Rows):
             blocks[at.start] = self._block(wave[at.start].recipe())
 
         def move_block(wave: list[Piece], at: slice) -> None:
-            block, start = blocks.pop(at.start), starts[wave[at.start].to.start]
+            block = blocks.pop(at.start)
+            start = starts[wave[at.start].to.start]
             cells = slice(start, start + block.nnz)
             values[cells], columns[cells] = block.data, block.indices
 
@@ -83,7 +86,8 @@ class SparseRows(Rows):
         return self._matrix.asformat(self._format)
 
     def _most_cells(self, piece: Piece) -> int:
-        recipe, starts = piece.recipe(), self._matrix.indptr
+        recipe = piece.recipe()
+        starts = self._matrix.indptr
         if recipe.moves and recipe.partner is None:
             return len(recipe.base) * self.shape[1]
         parents = side_by_side(recipe)[0]

@@ -280,7 +280,8 @@ class Plan:
     tolerance = 0.05  # the share of a size that may be missed without a warning
 
     def __init__(self, parts: Iterable[Part], advice: str = "") -> None:
-        self.parts, self.advice = list(filter(len, parts)), advice
+        self.parts = list(filter(len, parts))
+        self.advice = advice
         self._starts = np.cumsum([0, *map(len, self.parts)])
 
     def __len__(self) -> int:
@@ -292,14 +293,17 @@ class Plan:
         begin, end = self._starts.searchsorted([first + 1, last]).tolist()
         touched = slice(max(begin - 1, 0), end)
         for part, offset in zip(self.parts[touched], self._starts[touched].tolist(), strict=False):
-            low, high = max(first - offset, 0), min(last - offset, len(part))
+            low = max(first - offset, 0)
+            high = min(last - offset, len(part))
             for start in range(low, high, most):
                 at = slice(start, min(start + most, high))
                 yield Piece(part, at, slice(at.start + offset - first, at.stop + offset - first))
 
     def select(self, positions: np.ndarray) -> "Plan":
         """The plan of only these output rows. It has a part for each run within one part."""
-        cuts, owners, offsets = [], [-1], self._starts.tolist()
+        cuts = []
+        owners = [-1]
+        offsets = self._starts.tolist()
         for span in spans(len(positions), _ROWS_PER_RECIPE):
             found = np.searchsorted(self._starts, positions[span], side="right") - 1
             changes = np.flatnonzero(np.diff(found, prepend=owners[-1]))
@@ -353,7 +357,7 @@ class Plan:
 
 
 def by_class(classes: Classes, chosen: Mapping[int, np.ndarray | Part], advice: str = "") -> Plan:
-    """A plan that lists the classes by label, with the rows `chosen` of some and all of the rest."""
+    """A plan with the classes in order: the rows `chosen` of some, and all of the rest."""
     parts = {c: chosen[c] if c in chosen else classes.members(c) for c in classes.present()}
     kept = (part if isinstance(part, Part) else Kept(part, c) for c, part in parts.items())
     return Plan(kept, advice)

@@ -27,7 +27,8 @@ class Progress:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        self._stage, start = name, perf_counter()
+        self._stage = name
+        start = perf_counter()
         self._show(0, "started")
         try:
             yield
@@ -40,8 +41,10 @@ class Progress:
     def reach(self, done: int, total: int, unit: str = "rows") -> None:
         now = perf_counter()
         if self._counted != (self._stage, total, unit) or done <= self._done:
-            self._counted, self._first = (self._stage, total, unit), (now, done)
-        self._done, (began, first) = done, self._first
+            self._counted = (self._stage, total, unit)
+            self._first = (now, done)
+        self._done = done
+        began, first = self._first
         pause = _SECONDS_BETWEEN_BARS if self._is_terminal else _SECONDS_BETWEEN_LINES
         if now - self._shown_at >= pause:
             state = f"{done:,} of {total:,} {unit}"

@@ -214,7 +214,8 @@ def _checked_size(size: Any, code: int, kind: str, classes: Classes) -> int:
     asked = f"sampling_strategy asks for {size!r} rows of class {classes.name(code)}"
     if not issubclass(type(size), Real) or size % 1 != 0 or size < 0:
         raise ValueError(f"{asked}. Give a whole number that is not negative.")
-    wanted, held = int(size), classes.counts[code]
+    wanted = int(size)
+    held = classes.counts[code]
     if wanted > _MOST_ROWS:
         raise ValueError(f"{asked}, which is more than an array can hold. Ask for fewer.")
     if wanted < held if kind == OVER else wanted > held:

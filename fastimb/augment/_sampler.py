@@ -157,7 +157,8 @@ def _takes_rng(augmenter: Any) -> bool:
 def _seeded_globals(seed: int) -> Iterator[None]:
     """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
     torch = sys.modules.get("torch")
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     torch_state = torch.get_rng_state() if torch else None
     try:
         random.seed(seed)

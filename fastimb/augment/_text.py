@@ -83,7 +83,8 @@ class TextAugmenter:
         possible = [name for name in self._operations if allowed.get(name, bool(known))]
         if not possible:
             return text
-        operation, count = _pick(possible, rng), max(1, round(self._rate * len(words)))
+        operation = _pick(possible, rng)
+        count = max(1, round(self._rate * len(words)))
 
         if operation == "swap":
             _swap(words, count, rng)
@@ -99,7 +100,10 @@ class TextAugmenter:
 
     def _split(self, text: str) -> tuple[list[str], list[str]]:
         """The words, and the gaps around them. Words that spell a key of synonyms count as one."""
-        spans, words, gaps, position = _word_spans(text), [], [], 0
+        spans = _word_spans(text)
+        words = []
+        gaps = []
+        position = 0
         for following, (start, stop) in enumerate(spans, 1):
             if start < position:  # within the phrase before
                 continue

@@ -85,7 +85,8 @@ class _ResampledBagging(BaggingClassifier):
         n_classes = max(len(labels), 2) if self.oob_score or by_label else 2
         fit_as(BaggingClassifier, self, _Member(steps, n_classes), X, y)
         self._replace_idle_members(n_classes)
-        self.estimator_, self.sampler_ = Pipeline(steps), sampler
+        self.estimator_ = Pipeline(steps)
+        self.sampler_ = sampler
         return self
 
     def _replace_idle_members(self, n_classes: int) -> None:

@@ -176,7 +176,8 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         )
         data = open_dataset(X, as_labels(y), Workers(1))
         weights = self._row_weights(y, sample_weight)
-        self.classes_, self.n_classes_ = data.classes.labels, len(data.classes.labels)
+        self.classes_ = data.classes.labels
+        self.n_classes_ = len(data.classes.labels)
         self.n_outputs_ = 1
         self.estimator_ = DecisionTreeClassifier()
         self.base_sampler_ = RandomUnderSampler(
@@ -244,7 +245,8 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         weights = None if weights is None else weights[rows]
         if self.bootstrap:
             picks = self._bootstrap(seed, len(rows), X.shape[0], weights)
-            drawn, weights = rows[picks], np.bincount(picks, minlength=len(rows))
+            drawn = rows[picks]
+            weights = np.bincount(picks, minlength=len(rows))
             if self._balances_each_draw():
                 weights = weights * compute_sample_weight("balanced", codes, indices=picks)
         settings = {name: getattr(self, name) for name in self.estimator_params}

@@ -41,7 +41,8 @@ def self_paced(
         return generator.randint(len(hardness), size=count)
     # 1. Cut the range of hardness into bins of equal width.
     bins = np.minimum((hardness - least) / (most - least) * n_bins, n_bins - 1).astype(np.intp)
-    sizes, sums = np.bincount(bins), np.bincount(bins, hardness)
+    sizes = np.bincount(bins)
+    sums = np.bincount(bins, hardness)
     filled = np.flatnonzero(sizes)
     # 2. Share the draws out. While alpha is small, easy bins get most; later all get as many.
     weights = 1 / (sums[filled] / sizes[filled] + alpha)
@@ -114,18 +115,23 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
             raise ValueError(f"X has {count_rows(X):,} rows, and y has {len(y):,} labels.")
         classes = classes_of(y)
         require_two_classes(classes)
-        self.classes_, generator = classes.labels, check_random_state(self.random_state)
+        self.classes_ = classes.labels
+        generator = check_random_state(self.random_state)
         self.estimators_, self.estimators_samples_ = [], []
-        codes, fewest = classes.codes.astype(np.intp), classes.counts.min()
-        by_class, errors = list(map(classes.members, classes.present())), np.zeros(len(y))
+        codes = classes.codes.astype(np.intp)
+        fewest = classes.counts.min()
+        by_class = list(map(classes.members, classes.present()))
+        errors = np.zeros(len(y))
         for turn in range(self.n_estimators):
-            alpha, drawn = tan(pi / 2 * turn / max(self.n_estimators - 1, 1)), []
+            alpha = tan(pi / 2 * turn / max(self.n_estimators - 1, 1))
+            drawn = []
             for rows in by_class:
                 if len(rows) > fewest:
                     hardness = errors[rows] / max(turn, 1)
                     rows = rows[self_paced(hardness, fewest, alpha, self.n_bins, generator)]
                 drawn.append(rows)
-            rows, member = np.concatenate(drawn), reseed(clone(self._member()), generator)
+            rows = np.concatenate(drawn)
+            member = reseed(clone(self._member()), generator)
             member.fit(rows_at(X, rows), classes.for_estimators(rows))
             self.estimators_.append(member)
             self.estimators_samples_.append(rows)
@@ -153,7 +159,8 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         having("predict_proba").check("To be served, the estimator", self._member())
         vote = VotingClassifier([], voting="soft")
         vote.estimators_ = [served("estimator", member) for member in self.estimators_]
-        vote.classes_, vote.le_ = self.classes_, LabelEncoder().fit(self.classes_)
+        vote.classes_ = self.classes_
+        vote.le_ = LabelEncoder().fit(self.classes_)
         return vote
 
     def _member(self) -> Any:
@@ -168,7 +175,8 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         return softmax(np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores, 1)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, member = super().__sklearn_tags__(), get_tags(self._member()).input_tags
+        tags = super().__sklearn_tags__()
+        member = get_tags(self._member()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = member.sparse, member.allow_nan
         return tags
 

@@ -57,7 +57,7 @@ def fit_plain(estimator: Any, data: Training) -> Any:
 
 
 def fit_weighted(estimator: Any, data: Training) -> Any:
-    """Balance the classes by `class_weight`, by `sample_weight`, or else by moving probabilities."""
+    """Balance the classes by `class_weight`, by `sample_weight` or by moving probabilities."""
     if names := [name for name in estimator.get_params() if name.split("__")[-1] == "class_weight"]:
         return fit_plain(clone(estimator).set_params(**dict.fromkeys(names, "balanced")), data)
     if weight_keyword(estimator):

@@ -187,7 +187,8 @@ def compare(
     positive = _positive_code(classes, pos_label)
     is_default = samplers is None
     samplers = default_samplers(estimator, classes.counts, random_state) if is_default else samplers
-    matrix, scorers = cost_matrix(costs, len(classes.labels), positive), scorers_of(scoring)
+    matrix = cost_matrix(costs, len(classes.labels), positive)
+    scorers = scorers_of(scoring)
     judge = Judge(classes.labels, positive, matrix, scorers)
     ids = keywords.carry[len(given.carry) :]
     methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
@@ -199,13 +200,16 @@ def compare(
         whole(2).check("cv", cv)
         may_burst = is_table and groups is None
         if time is not None:
-            cv, split = forward_folds(moments_of(X, time), int(cv)), f"time along {time!r}"
+            cv = forward_folds(moments_of(X, time), int(cv))
+            split = f"time along {time!r}"
         elif may_burst and (time := bursty_column(X, classes, given.numbers)) is not None:
-            cv, split = folds_by_time(X, time, classes, int(cv)), "time"
+            cv = folds_by_time(X, time, classes, int(cv))
+            split = "time"
             found.append(f"Labels come in bursts along {time!r}, so each fold tests on later rows.")
         else:
             kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-            cv, split = kind(cv, shuffle=True, random_state=random_state), "shuffling"
+            cv = kind(cv, shuffle=True, random_state=random_state)
+            split = "shuffling"
     folds = checked_folds(cv, X, y, groups)
     data = Training(X, y, groups, weights, judge, getattr(cv, "shuffle", False))
 
@@ -217,7 +221,8 @@ def compare(
     )
     # Progress counts rows and not fits, since folds by time grow.
     rows_fitted = np.cumsum([len(train) for train, _ in folds for _ in methods])
-    outcomes, progress = [], Progress(verbose)
+    outcomes = []
+    progress = Progress(verbose)
     with progress.stage("compare"):
         for outcome, done in zip(running, rows_fitted, strict=True):
             outcomes.append(outcome)
@@ -280,7 +285,8 @@ def _evaluate(
     name: str, estimator: Any, data: Training, number: int, fold: Fold
 ) -> tuple[dict[str, float], np.ndarray, float] | str:
     """Return the scores, the test rows' ranking and any threshold, or the reason for a failure."""
-    (training, test), judge = map(data.only, fold), data.judge
+    training, test = map(data.only, fold)
+    judge = data.judge
     start = perf_counter()
     try:
         model = BASELINES.get(name, fit_plain)(estimator, training)

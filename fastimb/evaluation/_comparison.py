@@ -181,7 +181,8 @@ class Comparison:
         one_of(*self.scores).check("baseline", baseline)
         one_of(*self.scores[method]).check("metric", metric)
         gaps = self.scores[method][metric] - self.scores[baseline][metric]
-        (mean, std), count = _mean_and_std(gaps), int(np.sum(~np.isnan(gaps)))
+        mean, std = _mean_and_std(gaps)
+        count = int(np.sum(~np.isnan(gaps)))
         overlap = np.mean([len(test) / len(train) for train, test in self.folds])
         # With fewer than two folds, `std` is NaN and so is the interval.
         reach = float(stats.t.ppf(0.975, count - 1) * std * np.sqrt(1 / max(count, 1) + overlap))
@@ -242,7 +243,8 @@ class Comparison:
 
     def _without_gain(self, hope: str) -> str:
         """The verdict when no gain is clear. `hope` is the method that could gain most."""
-        words, gain = _in_words(self.metric), self._gain(hope)
+        words = _in_words(self.metric)
+        gain = self._gain(hope)
         worth = _WORTH_HAVING * abs(np.nanmean(self.scores[NOTHING][self.metric]))
         if gain.high <= worth:
             return (
@@ -273,7 +275,8 @@ class Comparison:
         return f"{_in_words(metric)} goes from {old} to {new} ({said})"
 
     def _heading(self) -> str:
-        total, size = sum(self.class_counts.values()), self.class_counts[self.pos_label]
+        total = sum(self.class_counts.values())
+        size = self.class_counts[self.pos_label]
         shape = (
             f"{total:,} rows, in {len(self.folds)} fold{'s' * (len(self.folds) > 1)} by "
             f"{self.split}."

@@ -58,7 +58,8 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
         raise ParameterError(f"Column {min(clash)!r} is given two roles. Choose one.")
     samplers = {name: _sampler(name, seed) for name in options.method or options.usual_methods}
     table = _sampled(source, options.sample, seed)
-    X, y = table.drop_columns([target]), table[target]
+    X = table.drop_columns([target])
+    y = table[target]
     classes = classes_of(y)
 
     if weight is not None and (weight == target or as_block(X)[weight].kind is not Kind.NUMBER):
@@ -72,7 +73,8 @@ def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Com
     )
     keywords, found = _found_in(source, table, target, keywords)
 
-    model, rivals = _MODELS[options.model](random_state=seed), options.rivals
+    model = _MODELS[options.model](random_state=seed)
+    rivals = options.rivals
     if not options.method and is_large_and_skewed(classes.counts):
         samplers |= {name: _sampler(name, seed) for name in ("negative", "negative-pilot")}
         rivals = [*rivals, "self-paced"] if weight is None else rivals
@@ -131,7 +133,8 @@ def _sampled(source: Source, size: int | None, seed: int) -> pa.Table:
     if size is None or size >= source.n_rows:
         return pa.concat_tables(blocks)
     rows = np.sort(np.random.default_rng(seed).choice(source.n_rows, size, replace=False))
-    parts, start = [], 0
+    parts = []
+    start = 0
     for block in blocks:
         low, high = np.searchsorted(rows, [start, start + len(block)])
         parts.append(rows_at(block, rows[low:high] - start))

@@ -123,5 +123,6 @@ def _bursts(classes: Classes, rows: np.ndarray) -> bool:
         shared = codes[lag:][codes[lag:] == codes[:-lag]]
         return np.bincount(shared, minlength=len(classes.labels))
 
-    near, far = pairs(1), np.mean([pairs(1 + int(share * len(rows))) for share in _LAGS], axis=0)
+    near = pairs(1)
+    far = np.mean([pairs(1 + int(share * len(rows))) for share in _LAGS], axis=0)
     return any((near > _LEAST_RATIO * far) & (near - far > _LEAST_Z * np.sqrt(np.maximum(far, 1))))

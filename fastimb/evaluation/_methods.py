@@ -106,7 +106,8 @@ def _resampling(model: Any, steps: list[Any], as_table: bool, keywords: Keywords
             for step in steps
         ]
     raw = [n for n, s in enumerate(steps, 1) if isinstance(s, TableSampler | AugmentingOverSampler)]
-    early, (*front, last) = len(steps) if as_table else max(raw, default=0), steps_of(model)
+    early = len(steps) if as_table else max(raw, default=0)
+    *front, last = steps_of(model)
     return make_pipeline(*steps[:early], *front, *steps[early:], last)
 
 

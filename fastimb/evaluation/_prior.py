@@ -77,11 +77,16 @@ def reweighted(model: Any, factors: np.ndarray) -> Any:
         logs = [model.predict_proba, partial(np.maximum, _LEAST_PROBABILITY), np.log]
         line = LogisticRegression()
     else:
-        logs, line = [model.decision_function], LinearSVC()
-    slopes, offsets = np.eye(len(factors)), np.log(factors)
+        logs = [model.decision_function]
+        line = LinearSVC()
+    slopes = np.eye(len(factors))
+    offsets = np.log(factors)
     if len(factors) == 2:  # a linear model of two classes has one score, their difference
-        slopes, offsets = np.diff(slopes, axis=0), np.diff(offsets)
-    line.coef_, line.intercept_, line.classes_ = slopes, offsets, model.classes_
+        slopes = np.diff(slopes, axis=0)
+        offsets = np.diff(offsets)
+    line.coef_ = slopes
+    line.intercept_ = offsets
+    line.classes_ = model.classes_
     return chained(*logs, line)
 
 

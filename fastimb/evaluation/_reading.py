@@ -97,7 +97,8 @@ def reader_for(estimator: Any, X: Any, keywords: Keywords) -> Any:
     """The step that must come before the estimator, or None."""
     if as_frame(X) is None:
         return None
-    parts, unwanted = parts_of(estimator), keywords.carry
+    parts = parts_of(estimator)
+    unwanted = keywords.carry
     native = next(filter(_reads_categories, parts), None)
     if any(isinstance(part, Pipeline) for part in parts):
         unwanted = _left_to_drop(estimator, unwanted)

@@ -127,7 +127,8 @@ def score_fold(model: Any, test: Any, codes: np.ndarray, scores: np.ndarray) -> 
     """Score the positive class of two, or average over more. An undefined score is NaN."""
     X, y, _, weights, judge, _ = test
     truth = codes_of(y, judge.labels)
-    every, positive = np.arange(len(judge.labels)), judge.positive
+    every = np.arange(len(judge.labels))
+    positive = judge.positive
     is_binary = len(every) == 2
     present = np.unique(truth if weights is None else truth[weights > 0])
     found = dict.fromkeys([*METRICS, *judge.scorers], np.nan)

@@ -36,7 +36,8 @@ def macro_averaged_mean_absolute_error(
     truth, guess = column_or_1d(y_true, dtype=float), column_or_1d(y_pred, dtype=float)
     weights = np.ones(len(truth)) if sample_weight is None else column_or_1d(sample_weight)
     codes = np.unique(truth, return_inverse=True)[1]
-    errors, sizes = np.bincount(codes, weights * abs(truth - guess)), np.bincount(codes, weights)
+    errors = np.bincount(codes, weights * abs(truth - guess))
+    sizes = np.bincount(codes, weights)
     if not sizes.any():
         raise ValueError("There are no rows with a weight to score.")
     return float(np.mean(errors[sizes != 0] / sizes[sizes != 0]))

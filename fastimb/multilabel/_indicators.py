@@ -30,12 +30,14 @@ class Indicators(Labels):
                 "The target is one column, but this sampler needs one for each label. Give those "
                 "columns as y to TableSampler(sampler).fit_resample."
             )
-        self._y, self._frame = y, as_frame(y)
+        self._y = y
+        self._frame = as_frame(y)
         cells = self._cells()
         if cells.ndim != 2 or cells.shape[1] < 2:
             _refuse(f"has shape {cells.shape}")
         self.names = list(range(cells.shape[1])) if self._frame is None else self._frame.names
-        self.matrix, self._dtype = _as_booleans(cells), cells.dtype
+        self.matrix = _as_booleans(cells)
+        self._dtype = cells.dtype
         if not self.matrix.nnz:
             raise ValueError("No row of y has a label: it holds only zeros.")
         self.row_bytes = 8 if sparse.issparse(cells) else cells[0].nbytes

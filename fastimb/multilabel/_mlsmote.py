@@ -27,7 +27,8 @@ from ._indicators import Indicators, MultiLabelSampler
 
 def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomState) -> Plan:
     """Make a row from each row of these labels. Neighbours vote on its categories and labels."""
-    y, parts = data.classes.target, []
+    y = data.classes.target
+    parts = []
     categories = {j: data.rows.category_codes(j) for j in data.rows.declared_categories() or ()}
     holders = y.rows_of(labels)
     _check_sizes(holders, y, search)
@@ -36,7 +37,8 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
         k = min(search.k, len(seeds) - 1)
         neighbors = partners(search.among(seeds), k, seeds) if k else seeds[:, None]
         picks = generator.randint(neighbors.shape[1], size=len(seeds))
-        chosen, steps = neighbors[np.arange(len(seeds)), picks], generator.rand(len(seeds))
+        chosen = neighbors[np.arange(len(seeds)), picks]
+        steps = generator.rand(len(seeds))
         donors = {j: winning_voters(codes[neighbors], neighbors) for j, codes in categories.items()}
         voted = _majority_labels(y.matrix, np.column_stack([seeds, neighbors]))
         parts.append(Given(Recipe(seeds, chosen, steps, donors=donors), 0, voted))
@@ -44,7 +46,8 @@ def mlsmote(data: Dataset, labels: list[int], search: Search, generator: RandomS
 
 
 def _majority_labels(matrix: sparse.csr_array, voters: np.ndarray) -> sparse.csr_array:
-    held, (count, width) = matrix[voters.ravel()], voters.shape
+    held = matrix[voters.ravel()]
+    count, width = voters.shape
     ballots = (held.data.astype(np.int32), held.indices, held.indptr[::width].copy())
     votes = sparse.csr_array(ballots, (count, held.shape[1]))
     votes.sum_duplicates()
@@ -119,7 +122,8 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
     _rules = {"sampling_strategy": one_of("auto") | instance(list)}
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        labels, search = self._to_grow(data.classes.target), self.make_search(data, "k_neighbors")
+        labels = self._to_grow(data.classes.target)
+        search = self.make_search(data, "k_neighbors")
         return mlsmote(data, list(labels), search, check_random_state(self.random_state))
 
     def _targets(self, data: Dataset) -> Targets:

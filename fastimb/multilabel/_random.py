@@ -17,9 +17,14 @@ from ._indicators import Indicators, MultiLabelSampler
 
 def ml_ros(y: Indicators, budget: int, generator: RandomState) -> Plan:
     """The rare labels take turns to repeat one of their rows, until each is rare no longer."""
-    counts, starts, labels = y.counts.copy(), y.matrix.indptr, y.matrix.indices
-    largest, mean, holders = counts.max(), np.nanmean(y.ratios), y.rows_of(y.rare)
-    turns, repeated = deque(holders), list[int]()
+    counts = y.counts.copy()
+    starts = y.matrix.indptr
+    labels = y.matrix.indices
+    largest = counts.max()
+    mean = np.nanmean(y.ratios)
+    holders = y.rows_of(y.rare)
+    turns = deque(holders)
+    repeated = list[int]()
     while turns and len(repeated) < budget:
         label = turns.popleft()
         if largest / counts[label] > mean:

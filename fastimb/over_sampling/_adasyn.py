@@ -22,7 +22,9 @@ def plan_adasyn(
     data: Dataset, targets: dict[int, int], search: Search, random_state: Any, exact_counts: bool
 ) -> Plan:
     """He et al. (2008): as SMOTE, with more rows where more neighbours are of other classes."""
-    growth, generator, parts = Growth(data, targets, search), check_random_state(random_state), []
+    growth = Growth(data, targets, search)
+    generator = check_random_state(random_state)
+    parts = []
     for c in search.class_neighbors(growth, count_others=True):
         if not c.n_other.any():
             warn(

@@ -69,10 +69,15 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
-        self.nn_k_, self.nn_m_, self.in_danger_indices = search.estimator, wide.estimator, {}
-        classes, seed, m = data.classes, self.random_state, wide.usable_k(None)
+        self.nn_k_ = search.estimator
+        self.nn_m_ = wide.estimator
+        self.in_danger_indices = {}
+        classes = data.classes
+        seed = self.random_state
+        m = wide.usable_k(None)
         mixed = self.kind == "borderline-2"  # then partners may be of any class
-        growth, parts = Growth(data, targets, search, within_class=not mixed), []
+        growth = Growth(data, targets, search, within_class=not mixed)
+        parts = []
         n_other = wide.count_others(dict.fromkeys(growth.ks, m))
         for code, members, k, count in growth:
             if len(danger := members[in_danger(n_other[code], m)]):

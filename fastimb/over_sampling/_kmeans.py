@@ -106,11 +106,15 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
     }
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        search, clusterer = self.make_search(data, "k_neighbors"), self._clusterer()
-        self.nn_k_, self.kmeans_estimator_ = search.estimator, clusterer
+        search = self.make_search(data, "k_neighbors")
+        clusterer = self._clusterer()
+        self.nn_k_ = search.estimator
+        self.kmeans_estimator_ = clusterer
         one = getattr(clusterer, "n_clusters", None) == 1
         self.cluster_balance_threshold_ = least = -np.inf if one else self.cluster_balance_threshold
-        growth, seed, parts = Growth(data, targets, search), self.random_state, []
+        growth = Growth(data, targets, search)
+        seed = self.random_state
+        parts = []
         for code, members, k, count in growth:
             # 1. Cluster all rows, and keep the clusters where the class is common enough.
             threshold = count / sum(targets.values()) / 2 if least == "auto" else least

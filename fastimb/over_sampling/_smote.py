@@ -19,7 +19,9 @@ from .base import BaseOverSampler
 
 def plan_smote(data: Dataset, targets: dict[int, int], search: Search, random_state: Any) -> Plan:
     """Chawla et al. (2002): step from a row towards one of its k neighbours in its class."""
-    growth, generators, parts = Growth(data, targets, search), restarts(random_state), []
+    growth = Growth(data, targets, search)
+    generators = restarts(random_state)
+    parts = []
     for c in search.class_neighbors(growth):
         generator = next(generators)  # a seed restarts for each class, as in imbalanced-learn
         pair = data.integers(generator, len(c.rows) * c.k, c.n_new)

@@ -51,8 +51,10 @@ class _NeighborsVote(Part):
     def __init__(
         self, numbers: Interpolated, codes: dict[int, np.ndarray], generator: np.random.RandomState
     ) -> None:
-        self.numbers, self.code = numbers, numbers.code
-        voters, bases = numbers.bases.searchsorted(numbers.neighbors), numbers.base_places()
+        self.numbers = numbers
+        self.code = numbers.code
+        voters = numbers.bases.searchsorted(numbers.neighbors)
+        bases = numbers.base_places()
         # By column, which of the base's neighbours gives each new row's category.
         self.slots = {
             column: random_winners(levels[voters], bases, generator)
@@ -66,7 +68,8 @@ class _NeighborsVote(Part):
         return self.numbers.parents()
 
     def recipe(self, at: Positions) -> Recipe:
-        neighbors, pairs = self.numbers.neighbors, self.numbers.pairs(at)
+        neighbors = self.numbers.neighbors
+        pairs = self.numbers.pairs(at)
         starts = pairs - pairs % neighbors.shape[1]
         donors = {column: neighbors.take(starts + slot[at]) for column, slot in self.slots.items()}
         return replace(self.numbers.recipe(at), donors=donors)
@@ -127,10 +130,14 @@ class SMOTENC(SMOTE):
     }
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        search, levels = self.make_search(data, "k_neighbors"), self._levels(data.rows)
-        self.nn_k_, self.median_std_ = search.estimator, {}
-        numbers, seed = self.continuous_features_.tolist(), self.random_state
-        growth, parts = Growth(data, targets, search), []
+        search = self.make_search(data, "k_neighbors")
+        levels = self._levels(data.rows)
+        self.nn_k_ = search.estimator
+        self.median_std_ = {}
+        numbers = self.continuous_features_.tolist()
+        seed = self.random_state
+        growth = Growth(data, targets, search)
+        parts = []
         if search.metric == "cosine" and isinstance(data.rows, SparseRows):
             raise ValueError("SMOTENC takes metric='cosine' for dense rows only. Pass X.toarray().")
         for code, members, k, count in growth:
@@ -149,7 +156,9 @@ class SMOTENC(SMOTE):
         return growth.plan(parts)
 
     def held_bytes(self, work: Workload) -> float:
-        k, size, width = list_length(self.k_neighbors), work.id_bytes, work.n_categories
+        k = list_length(self.k_neighbors)
+        size = work.id_bytes
+        width = work.n_categories
         most = work.new.max()
         votes = work.new.sum() * (size + width) + most * 2 * k * id_bytes(most * k / 2)
         voters = work.n_growing * (8 * width + k * 20 + 16)
@@ -178,5 +187,6 @@ class SMOTENC(SMOTE):
         from sklearn.preprocessing import OneHotEncoder
 
         if self.categorical_encoder is None:
-            default, columns = OneHotEncoder(handle_unknown="ignore"), self.categorical_features_
+            default = OneHotEncoder(handle_unknown="ignore")
+            columns = self.categorical_features_
             self.categorical_encoder_ = fit_on_levels(default, data.rows, columns.tolist())

@@ -63,15 +63,21 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
-        self.nn_k_, self.nn_m_, self.svm_estimator_ = search.estimator, wide.estimator, self._svm()
-        m, seed, parts = wide.usable_k(None), self.random_state, []
-        growth, generator = Growth(data, targets, search), check_random_state(seed)
+        self.nn_k_ = search.estimator
+        self.nn_m_ = wide.estimator
+        self.svm_estimator_ = self._svm()
+        m = wide.usable_k(None)
+        seed = self.random_state
+        parts = []
+        growth = Growth(data, targets, search)
+        generator = check_random_state(seed)
         n_other = wide.count_others(dict.fromkeys(growth.ks, m))
         for code, members, k, count in growth:
             # 1. Sort the class's support vectors into those in danger, the safe, and noise.
             support = self._support(data, code)
             others = n_other[code][members.searchsorted(support)]
-            danger, safe = support[in_danger(others, m)], support[2 * others < m]
+            danger = support[in_danger(others, m)]
+            safe = support[2 * others < m]
             if not len(danger) + len(safe):
                 raise ValueError(
                     f"Every support vector of class {data.classes.name(code)} is noise: all of its "

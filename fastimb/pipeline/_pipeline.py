@@ -215,7 +215,8 @@ class Pipeline(stock.Pipeline):
         # As in scikit-learn, the steps given are fitted in place unless there is a cache.
         copy = clone if getattr(memory, "location", True) is not None else lambda step: step
         for index, (name, step) in enumerate(self.steps[:-1]):
-            own, later = keywords[index], keywords[index + 1 :]
+            own = keywords[index]
+            later = keywords[index + 1 :]
             with self._timed(index):
                 if resamples(step):
                     slots = per_row_slots(self, later, X, name, step)

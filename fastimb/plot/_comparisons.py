@@ -55,7 +55,8 @@ def differences(comparison: Any, metric: str | None = None, *, ax: Axes | None =
     metric = comparison.metric if metric is None else metric
     names = list(comparison.scores)[1:]
     changes = [comparison.difference(name, metric) for name in names]
-    ax, is_loss = axes_or_new(ax), metric in _LOSSES
+    ax = axes_or_new(ax)
+    is_loss = metric in _LOSSES
     for place, (mean, _, low, high) in enumerate(changes):
         is_clear = low > 0 or high < 0
         colour = _NOISE if not is_clear else _BETTER if (mean < 0) == is_loss else _WORSE
@@ -92,8 +93,10 @@ def precision_recall(
     >>> fastimb.plot.precision_recall(result).get_title()
     'Precision and recall of class 1'
     """
-    chosen, truth = _chosen(comparison, methods), comparison.is_positive
-    ax, weights = axes_or_new(ax), comparison.weights
+    chosen = _chosen(comparison, methods)
+    truth = comparison.is_positive
+    ax = axes_or_new(ax)
+    weights = comparison.weights
     highest = chance = np.average(truth, weights=weights)
     for name, style in chosen:
         precision, recall, _ = precision_recall_curve(
@@ -147,11 +150,14 @@ def calibration(
     'Calibration of class 1'
     """
     whole(1).check("n_bins", n_bins)
-    chosen, truth = _chosen(comparison, methods), comparison.is_positive
+    chosen = _chosen(comparison, methods)
+    truth = comparison.is_positive
     if any(np.isnan(comparison.scores[name]["brier"]).all() for name, _ in chosen):
         raise ValueError("A calibration curve needs an estimator with predict_proba.")
-    ax, weights = axes_or_new(ax), comparison.weights
-    rate, step = np.average(truth, weights=weights), max(truth.sum() // n_bins, _FEWEST_IN_BIN)
+    ax = axes_or_new(ax)
+    weights = comparison.weights
+    rate = np.average(truth, weights=weights)
+    step = max(truth.sum() // n_bins, _FEWEST_IN_BIN)
     for name, style in chosen:
         chances = comparison.held_out[name]
         bins = np.searchsorted(np.sort(chances[truth])[step - 1 : -step : step], chances)

@@ -35,11 +35,13 @@ def class_counts(y: Any, y_resampled: Any = None, *, ax: Axes | None = None) -> 
     if y_resampled is not None:
         series["after"] = _counts(y_resampled)
     labels = sorted({**before, **series.get("after", {})}, key=lambda label: -before.get(label, 0))
-    ax, title = axes_or_new(ax), "class"
+    ax = axes_or_new(ax)
+    title = "class"
     if len(labels) > _MOST_CLASSES:
         title = f"class ({_MOST_CLASSES} of {len(labels):,})"
         labels = labels[: _MOST_CLASSES // 2] + labels[-_MOST_CLASSES // 2 :]
-    places, height = np.arange(len(labels)), 0.8 / len(series)
+    places = np.arange(len(labels))
+    height = 0.8 / len(series)
     for shift, (name, counts) in enumerate(series.items()):
         sizes = [counts.get(label, 0) for label in labels]
         offset = (shift - (len(series) - 1) / 2) * height

@@ -102,7 +102,9 @@ def scatter(
     most = bisect(caps, max_points, key=lambda cap: counts.clip(max=cap).sum()) or 1
     area = np.clip(12_000 / counts.clip(max=most).sum(), 4, 16)
 
-    ax, generator, lines = axes_or_new(ax), np.random.default_rng(0), []
+    ax = axes_or_new(ax)
+    generator = np.random.default_rng(0)
+    lines = []
     for (code, kind), rows in groups.items():
         shown = generator.choice(rows, min(len(rows), most), replace=False)
         lines += ax.plot(
@@ -126,7 +128,8 @@ def scatter(
 
 def _sides(result: Resampled) -> tuple[Any, Any, Any, Any]:
     """X and y before, and X and y after."""
-    roles, frames = result._roles, (result._source, result._made)
+    roles = result._roles
+    frames = (result._source, result._made)
     X, X_new = ({name: block[name] for name in roles.numbers} for block in map(as_block, frames))
     if (bins := result._classes).target is not None:  # of a numeric target
         return X, bins.labels[bins.codes], X_new, bins.labels[result._plan.codes(bins)]
@@ -175,7 +178,8 @@ def _plane(X: Any, names: Names, columns: Any) -> _Plane:
 
 def _principal_plane(X: Any) -> _Plane:
     """The first two principal axes of the standardised columns, with gaps at the mean."""
-    count, axes = X.shape[0], PCA(2, random_state=0)
+    count = X.shape[0]
+    axes = PCA(2, random_state=0)
     sample = X[np.random.default_rng(0).choice(count, min(count, _ROWS_FOR_AXES), replace=False)]
     if sparse.issparse(X):
         steps = [StandardScaler(with_mean=False)]

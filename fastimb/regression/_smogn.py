@@ -44,7 +44,8 @@ def smogn(
 ) -> Plan:
     """Bring each bin of the target to its size. With no `perturbation`, this is SMOTER."""
     usable = {c: search.usable_k(c) for c, size in sizes.items() if size > data.classes.counts[c]}
-    is_kept, parts = np.ones(len(data), bool), list[Part]()
+    is_kept = np.ones(len(data), bool)
+    parts = list[Part]()
     for code, size in sizes.items():
         members = data.classes.members(code)
         if size <= len(members):
@@ -60,13 +61,15 @@ def _grown(
     rare: "_Bin", size: int, k: int, perturbation: float | None, generator: RandomState
 ) -> list[Part]:
     # 1. Every row seeds equally many, and distinct random rows the rest. Each picks a neighbour.
-    members, count = rare.members, len(rare.members)
+    members = rare.members
+    count = len(rare.members)
     times, rest = divmod(size - count, count)
     extra = generator.permutation(count)[:rest]
     seeds = np.repeat(np.arange(count), times + np.bincount(extra, minlength=count))
     squares, neighbors = rare.search.among(members).neighbors(members, k)
     picks = seeds * k + generator.randint(k, size=len(seeds))
-    bases, partners = members[seeds], neighbors.take(picks)
+    bases = members[seeds]
+    partners = neighbors.take(picks)
     if perturbation is None:
         return [rare.between(bases, partners, generator)]
     # 2. Move towards one that is nearer than half the seed's median distance to its bin.
@@ -82,7 +85,9 @@ class _Bin:
     """The rows of a bin that grows, and the two ways to make new ones from them."""
 
     def __init__(self, search: Search, code: int) -> None:
-        self.search, self._code, self._rows = search, code, search.data.rows
+        self.search = search
+        self._code = code
+        self._rows = search.data.rows
         self.members = search.data.classes.members(code)
         self._categories = self._rows.declared_categories() or []
 
@@ -97,7 +102,8 @@ class _Bin:
                 abs(values[left] - values[right]) / (span or 1)
                 for values, span in zip(self._numbers.T, self._ranges, strict=True)
             )
-            moved, whole = steps * apart + unequal * (steps > 0.5), apart + unequal
+            moved = steps * apart + unequal * (steps > 0.5)
+            whole = apart + unequal
             shares = np.divide(moved, whole, out=np.full(len(steps), 0.5), where=whole > 0)
         return Given(
             Recipe(bases, partners, steps), self._code, Given(Recipe(bases, partners, shares))
@@ -105,14 +111,16 @@ class _Bin:
 
     def jittered(self, bases: np.ndarray, shares: np.ndarray, generator: RandomState) -> Part:
         """Add noise to rows and their targets, as a share of each column's deviation in the bin."""
-        data, count = self.search.data, len(bases)
+        data = self.search.data
+        count = len(bases)
         if sparse.issparse(self._numbers):
             advice = "Noise fills a sparse X: pass kind='smoter'."
             require_memory(count, _SPARSE_CELL_BYTES * (self._ranges > 0).sum(), advice)
             deviations = np.sqrt(mean_variance_axis(self._numbers.astype(float), axis=0)[1])
         else:
             deviations = self._numbers.std(axis=0, dtype=float)
-        normals, y = data.normals(generator, count, len(deviations)), data.classes.target
+        normals = data.normals(generator, count, len(deviations))
+        y = data.classes.target
         noise = generator.standard_normal(count) * shares * y[self.members].std()
         target = Recipe(bases, noise=noise[:, None])
         if data.is_scaled:  # in a table it stays in range, as every column does
@@ -131,8 +139,10 @@ class _Bin:
 
     def median_distances(self) -> np.ndarray:
         """Each row's median distance to its bin, or to an even sample of a large bin."""
-        points, count = self.search.placed_points(self.members), len(self.members)
-        medians, size = np.empty(count), min(count, _MOST_MEASURED)
+        points = self.search.placed_points(self.members)
+        count = len(self.members)
+        medians = np.empty(count)
+        size = min(count, _MOST_MEASURED)
         sample = points.only(np.arange(size) * count // size)
 
         def measure(span: slice) -> None:

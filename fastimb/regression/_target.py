@@ -23,7 +23,9 @@ class NumericTarget(Labels):
     row_bytes = 8
 
     def __init__(self, y: Any, binned: Callable[[np.ndarray], Classes]) -> None:
-        self._y, self._binned, self.values = y, binned, floats_of(y)
+        self._y = y
+        self._binned = binned
+        self.values = floats_of(y)
 
     def __len__(self) -> int:
         return len(self.values)

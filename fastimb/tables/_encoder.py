@@ -35,7 +35,8 @@ def encoder_of(
     for following in described:
         if counts := {name: len(held) for name, held in statistics.merge(following).levels.items()}:
             require_room(sum(counts.values()), max(counts, key=counts.__getitem__))
-    encoder, names = Encoder(statistics, roles.scale), roles.numbers
+    encoder = Encoder(statistics, roles.scale)
+    names = roles.numbers
     encoder.found = constrain(encoder, statistics)
     may_break = {*encoder.nullable, *encoder.together, *encoder.whole}
     if 2 <= len(names) <= MOST_COLUMNS and may_break.intersection(names):
@@ -70,7 +71,9 @@ class Encoder(Layout):
             deviations.append(hypot(*(each.deviation for each in moments)))
             means += [each.mean for each in moments]
             units += [deviations[-1] or 1.0] * len(moments)
-        self._means, self._units, self._is_scaled = np.array(means), np.array(units), bool(scale)
+        self._means = np.array(means)
+        self._units = np.array(units)
+        self._is_scaled = bool(scale)
         self._dtype = np.dtype(np.float64) if scale or roles.vectors else statistics.float_type
         self.penalty = 1.0
         if not scale and any(deviations):
@@ -89,10 +92,12 @@ class Encoder(Layout):
 
     def numbers(self, table: Any, names: Sequence[Any] | None = None) -> np.ndarray:
         """Number columns and then vector columns, by default all, as the search sees them."""
-        block, names = as_block(table), list(self.places) if names is None else names
+        block = as_block(table)
+        names = list(self.places) if names is None else names
 
         def read(name: Any, rows: slice = slice(None)) -> np.ndarray:
-            values, place = self.filled(name, block[name].floats(rows)), self.places[name]
+            values = self.filled(name, block[name].floats(rows))
+            place = self.places[name]
             if self._is_scaled:
                 values -= self._means[place]
                 values /= self._units[place]
@@ -109,7 +114,8 @@ class Encoder(Layout):
 
     def codes(self, table: Any, name: Any) -> np.ndarray:
         """A category column as the whole table's codes: ascending by value, missing last."""
-        (values, codes), code_of = as_block(table)[name].levels, self._codes[name]
+        values, codes = as_block(table)[name].levels
+        code_of = self._codes[name]
         known = [code_of.get(value, _UNSEEN) for value in values]
         return np.array([*known, len(code_of)], np.int32)[codes]
 

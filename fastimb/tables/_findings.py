@@ -68,7 +68,9 @@ def with_findings(
     ]
     lists = roles.vectors + roles.candidates(VECTOR)
     blocks = list(each_block(ids + lists, _evidence, ids, lists, n_rows)) if ids or lists else []
-    by_name, found, coordinates = dict(roles.by_name), [], 0
+    by_name = dict(roles.by_name)
+    found = []
+    coordinates = 0
     for name in ids:
         samples, totals = zip(*(block[name] for block in blocks), strict=True)
         values = present(np.concatenate(samples))
@@ -137,7 +139,9 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
 
     Numbers that are stored as text are refused.
     """
-    roles, sample, flags = statistics.roles, {}, {}
+    roles = statistics.roles
+    sample = {}
+    flags = {}
     for name in roles.candidates(NUMERALS):
         if _are_numbers(present(np.concatenate(statistics.sample[name, None]))):
             raise ValueError(
@@ -153,7 +157,8 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
         if name in layout.unit_length:
             found.append(f"the vectors in {name} have unit length")
 
-    ruled, searched = set(roles.candidates(RULES)), set(roles.searched)
+    ruled = set(roles.candidates(RULES))
+    searched = set(roles.searched)
     for (name, part), blocks in statistics.sample.items():
         if name in ruled:
             sample[name, part] = values = np.concatenate(blocks)

@@ -71,7 +71,8 @@ def fit_rows(
 
 def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     """Fit a clone of the sampler, and make its output."""
-    block, sampler = as_block(source), adapted(sampler, roles)
+    block = as_block(source)
+    sampler = adapted(sampler, roles)
     workers = sampler._checked_workers() if has_plan(sampler) else Workers()
     labels = sampler._read_target(y) if has_plan(sampler) else as_labels(y)
     if not len(source) == len(labels) > 0:
@@ -100,7 +101,8 @@ def _groups_of(rows: EncodedRows) -> Groups | None:
     if not (names := list(dict.fromkeys(rows.roles.within))):
         return None
     code_of: dict[tuple[Any, ...], int] = {}
-    codes, done = np.empty(len(rows), np.int32), 0
+    codes = np.empty(len(rows), np.int32)
+    done = 0
     for keys, places in rows.each_block(_keys, names):
         known = np.array([code_of.setdefault(key, len(code_of)) for key in keys], np.int32)
         codes[done : done + len(places)] = known[places]
@@ -112,7 +114,8 @@ def _groups_of(rows: EncodedRows) -> Groups | None:
 def _keys(table: Any, first_row: int, names: Names) -> tuple[list[Any], np.ndarray]:
     """A block's distinct keys, and each row's place among them."""
     block = as_block(table)
-    levels, joint = [block[name].levels for name in names], np.zeros(block_length(block), np.int64)
+    levels = [block[name].levels for name in names]
+    joint = np.zeros(block_length(block), np.int64)
     for values, codes in levels:
         joint = joint * (len(values) + 1) + codes
         _, firsts, joint = np.unique(joint, return_index=True, return_inverse=True)

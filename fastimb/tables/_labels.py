@@ -43,10 +43,12 @@ def in_one_spelling(y: Any, classes: Classes) -> Any:
 def refuse_strays(sampler: Any, classes: Classes) -> None:
     """Refuse labels that look mistyped, unless the caller has named classes or their sizes."""
     first = steps_of(sampler)[0]
-    strategy, counts = getattr(first, "sampling_strategy", None), classes.counts.tolist()
+    strategy = getattr(first, "sampling_strategy", None)
+    counts = classes.counts.tolist()
     if classes.target is not None or isinstance(strategy, Mapping | list) or callable(strategy):
         return
-    by_size, commonest = np.argsort(-classes.counts, kind="stable").tolist(), dict[str, int]()
+    by_size = np.argsort(-classes.counts, kind="stable").tolist()
+    commonest = dict[str, int]()
     for code in by_size:
         twin = commonest.setdefault("".join(str(classes.labels[code]).casefold().split()), code)
         if (
@@ -58,7 +60,8 @@ def refuse_strays(sampler: Any, classes: Classes) -> None:
                 f"{_counted(classes, twin)}. Correct it, or rename one if they are two classes."
             )
     if getattr(first, "_sampling_type", None) == UNDER and isinstance(strategy, str | float):
-        second, least = by_size[1 % len(counts)], by_size[-1]
+        second = by_size[1 % len(counts)]
+        least = by_size[-1]
         if counts[least] * max(counts[least], _STRAY_RATIO) <= counts[second]:
             raise ValueError(
                 f"The smallest class, {_counted(classes, least)}, would set the size of all, such "

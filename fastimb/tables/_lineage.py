@@ -17,12 +17,18 @@ def lineage_of(plan: Plan, span: slice) -> dict[str, Cells]:
     """The lineage columns for a range of the output. Only interpolated rows have a neighbour."""
     count = span.stop - span.start
     synthetic, alone = np.empty(count, bool), np.ones(count, bool)
-    base, neighbor, step = np.empty(count, np.int64), np.zeros(count, np.int64), np.zeros(count)
+    base = np.empty(count, np.int64)
+    neighbor = np.zeros(count, np.int64)
+    step = np.zeros(count)
     for piece in plan.pieces(span):
-        recipe, to = piece.recipe(), piece.to
-        synthetic[to], base[to] = piece.part.is_new, recipe.base
+        recipe = piece.recipe()
+        to = piece.to
+        synthetic[to] = piece.part.is_new
+        base[to] = recipe.base
         if recipe.partner is not None:
-            neighbor[to], step[to], alone[to] = recipe.partner, recipe.whole_step, False
+            neighbor[to] = recipe.partner
+            step[to] = recipe.whole_step
+            alone[to] = False
     columns = Cells(synthetic), Cells(base), Cells(neighbor, alone), Cells(step, alone)
     return dict(zip(_LINEAGE, columns, strict=True))
 

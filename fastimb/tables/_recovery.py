@@ -15,7 +15,8 @@ from ..neighbors import NearestNeighbors
 def recovered_plan(sampler: Any, data: Dataset) -> Plan:
     """Run a sampler that makes no plan on the encoded rows, and trace what it returns."""
     data.rows.require_numbers(data.workers)
-    classes, matrix = data.classes, data.rows.numbers()
+    classes = data.classes
+    matrix = data.rows.numbers()
     made, made_labels = sampler.fit_resample(matrix.copy(), classes.for_estimators())[:2]
     made = np.asarray(made.toarray() if sparse.issparse(made) else made, matrix.dtype)
     codes = np.array([classes.code_of.get(label, -1) for label in np.asarray(made_labels)], np.intp)
@@ -32,7 +33,8 @@ def recovered_plan(sampler: Any, data: Dataset) -> Plan:
         moved = base < 0
         base[moved] = _nearest(data, made[moved], codes[moved])
     # 0 for a row's first appearance, 1 for a repeat, 2 for new numbers.
-    kinds, unmoved = 1 + moved, np.flatnonzero(~moved)
+    kinds = 1 + moved
+    unmoved = np.flatnonzero(~moved)
     kinds[unmoved[np.unique(base[unmoved], return_index=True)[1]]] = 0
     cuts = [*np.flatnonzero(np.diff(kinds, prepend=-1)), len(kinds)]
     recipes = {1: Recipe(base), 2: Recipe(base, values=made)}
@@ -64,7 +66,8 @@ def _matches(known: np.ndarray, asked: np.ndarray) -> np.ndarray:
 def _nearest(data: Dataset, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     nearest = np.empty(len(values), np.intp)
     for code in np.unique(codes):
-        members, asked = data.classes.members(code), codes == code
+        members = data.classes.members(code)
+        asked = codes == code
         search = NearestNeighbors(n_neighbors=1, n_jobs=data.workers.count)
         search.fit(data.rows.numbers(members))
         nearest[asked] = members[search.kneighbors(values[asked], return_distance=False)[:, 0]]

@@ -180,7 +180,8 @@ class Resampled:
     """
 
     def __init__(self, source: Frame, roles: Roles, sampler: Any, lineage: bool) -> None:
-        block, added = as_block(source), Added(weighs(sampler), lineage)
+        block = as_block(source)
+        added = Added(weighs(sampler), lineage)
         added.require_free(block)
         if not len(source):
             raise ValueError("The table has no rows.")
@@ -192,7 +193,8 @@ class Resampled:
         # A pandas frame can be edited in place, and the summary describes it as it was made.
         data = made.native.copy(deep=False) if has_index(made.native) else made.native
         self.data = added.to(data, plan, slice(0, len(plan)))
-        self.roles, self.found = dict(roles.by_name), self._rows.found
+        self.roles = dict(roles.by_name)
+        self.found = self._rows.found
         self.counts_before = sizes_by_label(classes)
         self.counts_after = dict(
             zip(self.counts_before, plan.counts(classes).tolist(), strict=True)
@@ -212,7 +214,9 @@ class Resampled:
     @cached_property
     def copied_share(self) -> float:
         """The share of new rows that equal a parent in every column but the carried ones."""
-        source, made, copies = as_block(self._source), as_block(self._made), 0
+        source = as_block(self._source)
+        made = as_block(self._made)
+        copies = 0
         for piece in self._plan.pieces():
             if piece.part.is_new:
                 rows = {name: made[name].take(piece.to) for name in self._roles.searched}
@@ -246,14 +250,17 @@ class Resampled:
 
     def summary(self) -> str:
         """Counts before and after, new rows and copies among them, roles, findings and warnings."""
-        before, after, new = len(self._source), len(self._plan), self._new_rows
+        before = len(self._source)
+        after = len(self._plan)
+        new = self._new_rows
         head = f"{type(self.sampler).__name__}: {before:,} rows in, {after:,} out"
         if new:
             head += f"; {new:,} are new, and {self.copied_share:.1%} of those are exact copies"
         rows = [(str(self._roles.target), "before", "after")]
         for label, count in self.counts_before.items():
             rows.append((str(label), f"{count:,}", f"{self.counts_after[label]:,}"))
-        left, right = max(len(row[0]) for row in rows), len(f"{max(before, after, 10**4):,}") + 2
+        left = max(len(row[0]) for row in rows)
+        right = len(f"{max(before, after, 10**4):,}") + 2
         lines = [head, "", *(f"{a:<{left}}{b:>{right}}{c:>{right}}" for a, b, c in rows), ""]
         columns = {
             role: self._roles.named(role)

@@ -152,7 +152,8 @@ def category_role(tags: ResamplingTags) -> str:
 
 
 def _sought(name: Any, kind: Kind, said: set[str], tags: ResamplingTags) -> set[str]:
-    reads, sought = tags.sampler_tags.columns, set()
+    reads = tags.sampler_tags.columns
+    sought = set()
     if said <= {"together"}:
         if kind is Kind.NUMBER or (kind in _ID_KINDS and is_named_like_id(name)):
             sought.add(ID)
@@ -237,7 +238,8 @@ def listed(names: Any) -> Names:
 def in_words(names: Sequence[Any]) -> str:
     *others, last = map(str, names)
     if len(others) >= _MOST_NAMES_LISTED:
-        others, last = others[:_MOST_NAMES_LISTED], f"{len(names) - _MOST_NAMES_LISTED:,} more"
+        others = others[:_MOST_NAMES_LISTED]
+        last = f"{len(names) - _MOST_NAMES_LISTED:,} more"
     return f"{', '.join(others)} and {last}" if others else last
 
 

@@ -147,7 +147,8 @@ class TableRows(EncodedRows):
 def rows_from(parents: Any, recipe: Recipe, layout: Layout | None) -> Block:
     """The rows of a `localized` recipe. One that only copies needs no layout."""
     assert layout or not recipe.moves
-    plan, span = Plan([Given(recipe)]), slice(0, len(recipe.base))
+    plan = Plan([Given(recipe)])
+    span = slice(0, len(recipe.base))
     return write_columns(as_block(parents), layout or Layout(), plan, span, Workers(1))
 
 

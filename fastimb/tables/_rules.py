@@ -102,7 +102,8 @@ def facets_of(name: Any, column: Column) -> Sample:
 def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[Names]:
     """Find groups of two-valued columns in which no row has more than one set."""
     groups: list[tuple[Names, np.ndarray]] = []  # the names, and the rows that have one set
-    counts, found = {}, []
+    counts = {}
+    found = []
     for name, values in flags.items():
         is_on = values != np.sort(values)[0]
         counts[name] = int(is_on.sum())
@@ -126,7 +127,8 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
 
     A column of fractions is no key: new rows get values there that no real row can contradict.
     """
-    facets, searched = list(sample)[:MOST_COLUMNS], set(roles.searched)
+    facets = list(sample)[:MOST_COLUMNS]
+    searched = set(roles.searched)
     numbers, keys = set(), set()
     for j, (name, part) in enumerate(facets):
         if roles.by_name[name] == NUMBER:
@@ -137,7 +139,8 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
         return []
     codes = _codes(map(sample.__getitem__, facets)).astype(np.uint16)
     codes = _distinct_rows(codes, [name in searched for name, _ in facets])
-    count, chances = codes.shape[1], np.array(list(map(_chance_of_differing, codes)))
+    count = codes.shape[1]
+    chances = np.array(list(map(_chance_of_differing, codes)))
     sizes = [np.count_nonzero(np.bincount(column)) for column in codes]
     varied = [
         j
@@ -147,7 +150,9 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
     singles = [j for j in varied if j in keys]
     columns = [j for j in varied if facets[j][1] is None]
     pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
-    fixable, fixes, found = codes[columns], dict[tuple[int, ...], set[int]](), []
+    fixable = codes[columns]
+    fixes = dict[tuple[int, ...], set[int]]()
+    found = []
     for key in [*zip(singles), *sorted(pairs, key=lambda pair: sizes[pair[0]] * sizes[pair[1]])]:
         known = set().union(*(fixes.get((j,), ()) for j in key))
         # Each customer of a large table may have many rows, and few of them two in the sample.
@@ -165,7 +170,8 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
 
 def without_implied(rules: Iterable[Rule], groups: Iterable[Names] = ()) -> list[Rule]:
     """Leave out each rule whose columns these groups and earlier rules already tie together."""
-    groups, kept = list(groups), []
+    groups = list(groups)
+    kept = []
     for rule in rules:
         if not any(set(rule.columns) <= set(group) for group in groups):
             groups = merged([*groups, rule.columns])
@@ -176,7 +182,8 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[Names] = ()) -> list
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     """Find rules that the real rows keep and new ones break, the most often broken first."""
     known: Sample = {}
-    made, ordered = known.copy(), []
+    made = known.copy()
+    ordered = []
     names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
     for name in names[:MOST_COLUMNS]:
         known |= facets_of(name, real[name])
@@ -215,7 +222,8 @@ def _broken_dependencies(real: Sample, new: Sample, roles: Roles) -> Iterator[Br
         has_key = is_real(key)
         broken = {name: has_key & ~is_real([*key, (name, None)]) for name in fixed}
         if often := [name for name in fixed if broken[name].mean() >= _LEAST_BROKEN]:
-            rule, share = Dependency(key, often), np.any([broken[n] for n in often], axis=0).mean()
+            rule = Dependency(key, often)
+            share = np.any([broken[n] for n in often], axis=0).mean()
             yield BrokenRule(rule.text, rule.columns, float(share))
 
 
@@ -260,7 +268,8 @@ def _hopeful(
 def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
     """Whether the key fixes these cells. A key of two columns must beat the better one alone."""
     left, right = _pairs(joint := _joint(key))
-    slips, chance = cells[left] != cells[right], _chance_of_differing(cells[left])
+    slips = cells[left] != cells[right]
+    chance = _chance_of_differing(cells[left])
     for alone in map(_pairs, key if len(key) > 1 else ()):
         chance = min(chance, np.mean(cells[alone[0]] != cells[alone[1]]))
     if chance * len(left) < _FEWEST_BY_CHANCE or slips.mean() > _MOST_SLIPS * chance:
@@ -279,9 +288,12 @@ class Comparisons:
         # At [a, b]: whether a exceeds b in some row, or the two cannot be compared; whether they
         # are equal in some row; and the rows that hold both, up to _FEWEST_ORDERED.
         self.broken = (is_time != is_time[:, None]) | np.eye(size, dtype=bool)
-        self.met, self.shared = np.zeros((size, size), bool), np.zeros((size, size), np.uint8)
-        self.least, self.most = np.full(size, np.inf), np.full(size, -np.inf)
-        start, length = 0, _FIRST_RUN
+        self.met = np.zeros((size, size), bool)
+        self.shared = np.zeros((size, size), np.uint8)
+        self.least = np.full(size, np.inf)
+        self.most = np.full(size, -np.inf)
+        start = 0
+        length = _FIRST_RUN
         while start < block_length(block) and not self.broken.all():
             live = np.flatnonzero(~(self.broken & self.broken.T).all(axis=1))
             run = slice(start, start := start + length)

@@ -82,11 +82,13 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         return self._resample(X, y)[:2]
 
     def _resample(self, X: Any, y: Any) -> tuple[Any, Any, Plan]:
-        sampler, source = checked_sampler(self.sampler), open_table(X)
+        sampler = checked_sampler(self.sampler)
+        source = open_table(X)
         keywords = Keywords(**{name: getattr(self, name) for name in Keywords.__annotations__})
         roles = find_roles(source, NO_TARGET, sampler, keywords)
         self.sampler_, plan, classes, rows, made, labels = fit_table(source, y, roles, sampler)
-        self.roles_, self.found_ = dict(roles.by_name), rows.found
+        self.roles_ = dict(roles.by_name)
+        self.found_ = rows.found
         record_features(self, len(source.names), source.names)
         y = labels.make(plan, slice(0, len(plan)), classes, Workers(1))
         if has_index(made.native) and has_index(y):

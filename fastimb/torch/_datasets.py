@@ -149,7 +149,8 @@ class OverSampledDataset(_EpochDataset):
             )
         sampler = SMOTE() if sampler is None else clone(sampler)
         self._dtype = X.dtype if is_tensor(X) else None
-        table, self._labels = _as_table(X), np.asarray(untensored(y))
+        table = _as_table(X)
+        self._labels = np.asarray(untensored(y))
         if self._labels.dtype.kind not in "iufb":
             raise TypeError(
                 f"y holds {self._labels.dtype} values, but a tensor needs numbers. Encode the "
@@ -183,7 +184,8 @@ class OverSampledDataset(_EpochDataset):
         return list(zip(torch.as_tensor(X, dtype=self._dtype), torch.as_tensor(y), strict=True))
 
     def _plan(self) -> Plan:
-        (made_for, plan), epoch = self._current, int(self._epoch)
+        made_for, plan = self._current
+        epoch = int(self._epoch)
         if made_for != epoch:
             plan = self._redrawn(plan, epoch)
             self._current = (epoch, plan)
@@ -191,7 +193,8 @@ class OverSampledDataset(_EpochDataset):
 
     def _redrawn(self, plan: Plan, epoch: int) -> Plan:
         """The same neighbours, with this epoch's random draws."""
-        sequence, parts = np.random.SeedSequence(self._entropy, spawn_key=[epoch]), []
+        sequence = np.random.SeedSequence(self._entropy, spawn_key=[epoch])
+        parts = []
         keys = sequence.generate_state(2 * len(plan.parts), np.uint64).reshape(-1, 2)
         for part, (pick_key, step_key) in zip(plan.parts, keys, strict=True):
             if isinstance(part, Interpolated):  # and not the originals, or copies of a lone row

@@ -46,7 +46,8 @@ class FocalLoss(nn.Module):
         super().__init__()
         number(0).check("FocalLoss's gamma", gamma)
         one_of("mean", "sum", "none").check("FocalLoss's reduction", reduction)
-        self.gamma, self.reduction = float(gamma), reduction
+        self.gamma = float(gamma)
+        self.reduction = reduction
         if isinstance(alpha, Real):
             number(0, 1).check("FocalLoss's alpha", alpha)
             alpha = [1 - float(alpha), alpha]

@@ -106,7 +106,8 @@ class LADELoss(_WithPriors):
                 f"logits of shape {tuple(logits.shape)} need a target of shape ({n_rows},) with "
                 f"a class number for each row, not {tuple(target.shape)}."
             )
-        classes, log_prior = class_indices(target, n_classes), self.log_prior.to(logits)
+        classes = class_indices(target, n_classes)
+        log_prior = self.log_prior.to(logits)
         is_own = classes[:, None] == torch.arange(n_classes, device=classes.device)
         own_means = (logits * is_own).sum(0) / is_own.sum(0).clamp(min=1)
         log_means = logits.logsumexp(0) - log_prior - log(n_classes) - log(n_rows)

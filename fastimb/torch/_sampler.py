@@ -139,7 +139,8 @@ def _grouped(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Class numbers need no look-up, which with many classes takes longer than the draw.
         codes = labels.astype(np.min_scalar_type(highest))
         counts = np.bincount(labels.astype(np.intp, copy=False))
-        distinct, sizes = np.flatnonzero(counts), counts[counts > 0]
+        distinct = np.flatnonzero(counts)
+        sizes = counts[counts > 0]
     else:
         classes = classes_of(labels)
         codes, distinct, sizes = classes.codes, classes.labels, classes.counts

@@ -17,9 +17,11 @@ from .base import BaseCleaningSampler
 
 def _misleading(search: Search) -> np.ndarray:
     """The neighbours of each minority row that they outvote."""
-    classes, k = search.data.classes, search.usable_k(None)
+    classes = search.data.classes
+    k = search.usable_k(None)
     minority = classes.first_minority()
-    rows, pool = classes.members(minority), search.among(classes.everyone())
+    rows = classes.members(minority)
+    pool = search.among(classes.everyone())
     neighbors = voter_ids(pool, k, rows)
     if is_classifier(search):
         outvoted = misclassified(replace(search, k=k), pool.ids, rows)
@@ -85,14 +87,16 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         counts = data.classes.counts
         least = self.threshold_cleaning * counts[counts > 0].min()
         cleaned = [code for code in targets if counts[code] > least]
-        self.nn_, self.classes_to_clean_ = search.estimator, list(data.classes.labels[cleaned])
+        self.nn_ = search.estimator
+        self.classes_to_clean_ = list(data.classes.labels[cleaned])
         self.edited_nearest_neighbours_ = editor = self._editor()
         if has_plan(editor):
             edited = self._plan_of_step(editor, data).base_rows(dtype=data.classes.id_type)
         else:
             editor.fit_resample(data.rows.plain(), data.classes.for_estimators())
             edited = editor.sample_indices_
-        blamed, stays = _misleading(search), data.classes.marks(False)
+        blamed = _misleading(search)
+        stays = data.classes.marks(False)
         stays[edited] = True
         stays[blamed[np.isin(data.classes.codes[blamed], cleaned)]] = False
         return Plan([Kept(data.classes.rows_where(stays.__getitem__))])

@@ -34,7 +34,9 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
     def _start(self, data: Dataset, targets: Targets) -> tuple[Search, dict[int, np.ndarray]]:
         """The search, with a k that the first store can give; and each class's random seeds."""
         search = self.make_search(data, "n_neighbors", counts_self=False)
-        classes, generator, seeds = data.classes, check_random_state(self.random_state), {}
+        classes = data.classes
+        generator = check_random_state(self.random_state)
+        seeds = {}
         minority = classes.first_minority()
         holder = f"The first set of kept rows (class {classes.name(minority)} and n_seeds_S seeds)"
         k = search.k_among(holder, int(classes.counts[minority]) + self.n_seeds_S, own=False)
@@ -82,7 +84,8 @@ class CondensedNearestNeighbour(_SeededSampler):
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search, seeds = self._start(data, targets)
-        kept, rare = condensed(search, seeds), data.classes.members(data.classes.first_minority())
+        kept = condensed(search, seeds)
+        rare = data.classes.members(data.classes.first_minority())
         self.estimators_ = [fitted_classifier(search, np.append(rare, kept[c])) for c in targets]
         return by_class(data.classes, kept)
 
@@ -121,10 +124,13 @@ class OneSidedSelection(_SeededSampler):
     """
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        (search, kept), classes, self.estimators_ = self._start(data, targets), data.classes, []
+        search, kept = self._start(data, targets)
+        classes = data.classes
+        self.estimators_ = []
         rare = classes.members(classes.first_minority())
         for code, seeds in kept.items():
-            store, members = np.append(rare, seeds), classes.members(code)
+            store = np.append(rare, seeds)
+            members = classes.members(code)
             rows = members[~np.isin(members, seeds)]
             kept[code] = np.append(seeds, rows[misclassified(search, store, rows)])
             self.estimators_.append(fitted_classifier(search, store))

@@ -62,7 +62,8 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
             raise ValueError(
                 f"The largest class has {most} rows, too few for cv={self.cv} folds. Lower cv."
             )
-        sureness, chosen = self._own_class_probabilities(data), {}
+        sureness = self._own_class_probabilities(data)
+        chosen = {}
         for code, count in targets.items():
             members = data.classes.members(code)
             threshold = np.percentile(sureness[members], (1 - count / len(members)) * 100)
@@ -83,10 +84,12 @@ class InstanceHardnessThreshold(PlannedSampler, BaseUnderSampler):
                 self.n_jobs = 1  # threads would add the trees up in any order
                 return super().predict_proba(X)
 
-        generator, n_jobs = check_random_state(self.random_state), self.n_jobs
+        generator = check_random_state(self.random_state)
+        n_jobs = self.n_jobs
         if self.estimator is None:
             self.estimator_ = RandomForestClassifier(random_state=self.random_state, n_jobs=n_jobs)
-            model, n_jobs = Forest(random_state=self.random_state, n_jobs=data.workers.count), None
+            model = Forest(random_state=self.random_state, n_jobs=data.workers.count)
+            n_jobs = None
         else:
             self.estimator_ = model = reseed(clone(self.estimator), generator)
         columns = np.searchsorted(data.classes.present(), data.classes.codes)

@@ -63,13 +63,17 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
     _rules = {"version": one_of(1, 2, 3), "n_neighbors_ver3": NEIGHBORS}
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        search, listing = self.make_search(data, "n_neighbors", counts_self=False), None
+        search = self.make_search(data, "n_neighbors", counts_self=False)
+        listing = None
         self.nn_ = search.estimator
         if self.version == 3:
             listing = self.make_search(data, "n_neighbors_ver3", counts_self=False)
             self.nn_ver3_ = listing.estimator
-        classes, rare, chosen = data.classes, data.classes.first_minority(), {}
-        minority, k = search.among(classes.members(rare)), search.usable_k(rare, own=False)
+        classes = data.classes
+        rare = data.classes.first_minority()
+        chosen = {}
+        minority = search.among(classes.members(rare))
+        k = search.usable_k(rare, own=False)
         for code, count in targets.items():
             rows = classes.members(code)
             if listing is not None:  # each minority row lists its nearest rows of the class

@@ -55,14 +55,16 @@ def pilot_scores(
         )
     for ids in sides:
         generator.shuffle(ids)
-    scores, models = np.empty(len(data), np.float32), []
+    scores = np.empty(len(data), np.float32)
+    models = []
     for half in (0, 1):
         common, rare = (ids[half::2] for ids in sides)
         n_rare = min(len(rare), _MOST_RARE)
         n_common = min(len(common), _COMMON_PER_RARE * n_rare)
         sample = np.sort(np.concatenate([common[:n_common], rare[:n_rare]]))
         odds = (len(rare) / n_rare) / (len(common) / n_common)  # Bayes' rule undoes the sampling
-        model, rows = reseed(clone(pilot), generator), data.for_estimator(sample)
+        model = reseed(clone(pilot), generator)
+        rows = data.for_estimator(sample)
         model.fit(rows, (~is_common[sample]).astype(int))
         width = rows.shape[1] if isinstance(rows, np.ndarray) and rows.ndim == 2 else 1
         others = np.sort(np.concatenate([ids[1 - half :: 2] for ids in sides]))
@@ -74,7 +76,8 @@ def pilot_scores(
 
 
 def column_scores(data: Dataset, column: Any) -> np.ndarray:
-    scores, start = np.empty(len(data), np.float32), 0
+    scores = np.empty(len(data), np.float32)
+    start = 0
     for values in data.rows.floats_in_blocks(column):
         if (wrong := ~((values >= 0) & (values <= np.finfo(np.float32).max))).any():
             raise ValueError(
@@ -161,7 +164,8 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         if not 0 < len(targets) < len(data.classes.present()):
             raise ValueError("sampling_strategy must name some classes to thin, and leave some.")
-        generator, self.pilots_ = check_random_state(self.random_state), list[Any]()
+        generator = check_random_state(self.random_state)
+        self.pilots_ = list[Any]()
         is_common = np.isin(np.arange(len(data.classes.labels)), list(targets))[data.classes.codes]
         if self.pilot is None:
             chances = np.broadcast_to(float(self.rate), len(data))
@@ -188,7 +192,8 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         return held + 8 * work.n_rows * (self.pilot is not None)
 
     def needs(self, work: Workload) -> Needs:
-        counts, thinned = work.before.copy(), list(work.targets)
+        counts = work.before.copy()
+        thinned = list(work.targets)
         counts[thinned] = np.ceil(self.rate * counts[thinned])
         return Needs(self.held_bytes(replace(work, after=counts)), counts)
 

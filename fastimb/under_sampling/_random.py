@@ -39,7 +39,8 @@ class RandomUnderSampler(PlannedSampler, BaseUnderSampler):
     _rules = {"replacement": FLAG}
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        generator, chosen = check_random_state(self.random_state), {}
+        generator = check_random_state(self.random_state)
+        chosen = {}
         for code, count in targets.items():
             members = data.classes.members(code)
             if self.replacement:

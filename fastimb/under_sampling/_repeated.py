@@ -29,7 +29,8 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
     def _first_search(self, data: Dataset) -> Search:
         search = self.make_search(data, "n_neighbors")
         settings = {name: getattr(self, name) for name in EditedNearestNeighbours().get_params()}
-        self.nn_, self.enn_ = search.estimator, EditedNearestNeighbours(**settings)
+        self.nn_ = search.estimator
+        self.enn_ = EditedNearestNeighbours(**settings)
         return replace(search, k=search.usable_k(None))
 
     def _edit(
@@ -37,12 +38,14 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
     ) -> tuple[Plan, int]:
         """Edit once for each k, and count the passes. The pass that causes a stop is kept."""
         classes = left = search.data.classes
-        minority, passes = classes.first_minority(), 0
+        minority = classes.first_minority()
+        passes = 0
         least = 1 if allow_minority else classes.counts[minority]
         others = np.setdiff1d(classes.present(), minority)
         editor = Editor(search, self.kind_sel == "all", search.k, again=True)
         for k in ks:
-            before, passes = len(editor), passes + 1
+            before = len(editor)
+            passes = passes + 1
             targets = resolve_targets(self.sampling_strategy, CLEAN, left)
             editor.edit(targets, replace(search, k=k).k_among(f"Pass {passes}", before))
             left = classes.recoded(by_class(classes, editor.rows).codes(classes))

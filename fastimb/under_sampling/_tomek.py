@@ -10,7 +10,8 @@ from .base import BaseCleaningSampler
 
 def plan_tomek_links(data: Dataset, targets: Targets, search: Search) -> Plan:
     # One end of each link is outside the largest class, so only those rows need ask.
-    classes, askers = data.classes, data.classes.outsiders(int(data.classes.counts.argmax()))
+    classes = data.classes
+    askers = data.classes.outsiders(int(data.classes.counts.argmax()))
     is_linked = unlike_mutual_neighbors(search.among(classes.everyone()), askers)
     stays = classes.marks(True)
     stays[classes.marked(classes.members_of(list(targets)), is_linked)] = False

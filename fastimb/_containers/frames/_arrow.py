@@ -48,10 +48,8 @@ class ArrowColumn(Column):
         self._type = dtype = native.type
         self.kind = kind_of(dtype)
         if self.kind is Kind.DECIMAL:
-            self.places, self.limits = (
-                dtype.scale,
-                (1 - 10**dtype.precision, 10**dtype.precision - 1),
-            )
+            self.places = dtype.scale
+            self.limits = (1 - 10**dtype.precision, 10**dtype.precision - 1)
         elif self.kind is Kind.TIME:
             self.time_unit = getattr(dtype, "unit", "D")
             self.limits = limits_of_day(dtype.unit) if types.is_time(dtype) else None
@@ -114,7 +112,8 @@ class ArrowColumn(Column):
         return Lists(ArrowColumn(pc.list_flatten(self.native)).cells, lengths)
 
     def holding_lists(self, rows: Cells) -> Column:
-        items, null = pa.array(rows.values.ravel()), rows.null
+        items = pa.array(rows.values.ravel())
+        null = rows.null
         mask = None if null is None else pa.array(null)
         made = pa.FixedSizeListArray.from_arrays(items, rows.values.shape[1], mask=mask)
         return ArrowColumn(made.cast(self._type))

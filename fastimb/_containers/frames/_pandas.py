@@ -83,7 +83,8 @@ class PandasColumn(Column):
         return self._of(self.native._concat_same_type(arrays))
 
     def holding(self, cells: Cells) -> Column:
-        (values, null), dtype = cells, self.native.dtype
+        values, null = cells
+        dtype = self.native.dtype
         if isinstance(self.native, _MASKED):
             mask = np.zeros(len(values), bool) if null is None else null
             return self._of(type(self.native)(values, mask))
@@ -109,7 +110,8 @@ class PandasColumn(Column):
     def _read(self) -> Cells:
         native = self.native
         if isinstance(native, _MASKED):
-            values, null = native.to_numpy(native.dtype.numpy_dtype, na_value=0), native.isna()
+            values = native.to_numpy(native.dtype.numpy_dtype, na_value=0)
+            null = native.isna()
         elif self.kind is Kind.TIME:
             values = self._plain(native).view(np.int64)
             null = values == _NOT_A_TIME
@@ -155,7 +157,8 @@ class _ObjectColumn(PandasColumn):
     @cached_property
     def lists(self) -> Lists | None:
         present = ~pd.isna(self.native)
-        rows, lengths = self.native[present], np.full(len(present), -1)
+        rows = self.native[present]
+        lengths = np.full(len(present), -1)
         if not all(isinstance(row, list | tuple) or np.ndim(row) == 1 for row in rows):
             return None
         try:
@@ -255,7 +258,8 @@ class PandasFrame(Frame):
         if not isinstance(dtype, pd.SparseDtype):
             return self._named(matrix)
         # pandas' own conversion would read the absent cells of floats as NaN.
-        matrix, columns = matrix.tocsc(), {}
+        matrix = matrix.tocsc()
+        columns = {}
         for j, (start, stop) in enumerate(pairwise(matrix.indptr)):
             dense = np.zeros(matrix.shape[0], dtype.subtype)
             dense[matrix.indices[start:stop]] = matrix.data[start:stop]
@@ -264,5 +268,6 @@ class PandasFrame(Frame):
 
     def _named(self, cells: Any) -> Any:
         table = pd.DataFrame(cells, copy=False)
-        table.columns, table.attrs = self.native.columns.copy(), self.native.attrs
+        table.columns = self.native.columns.copy()
+        table.attrs = self.native.attrs
         return table

@@ -42,7 +42,8 @@ class PolarsColumn(Column):
         self.kind = _kind_of(dtype)
         if self.kind is Kind.DECIMAL:
             largest = 10 ** (dtype.precision or 38) - 1
-            self.places, self.limits = dtype.scale, (-largest, largest)
+            self.places = dtype.scale
+            self.limits = (-largest, largest)
         elif self.kind is Kind.TIME:
             self.time_unit = "D" if dtype == pl.Date else getattr(dtype, "time_unit", "ns")
             self.limits = limits_of_day("ns") if dtype == pl.Time else None

@@ -94,7 +94,8 @@ class _NewColumns:
 
     def copy(self, sources: Mapping[Any, Positions], to: slice) -> None:
         def copy_column(name: Any) -> None:
-            column, rows = self._block[name], sources[name]
+            column = self._block[name]
+            rows = sources[name]
             if name in self._arrays:
                 take_rows(column.cells.values, rows, self._arrays[name][to])
             else:
@@ -105,7 +106,8 @@ class _NewColumns:
     def make(self, recipe: Recipe, to: slice) -> None:
         block, layout = self._block, self._layout
         donors = layout.donors(recipe)
-        sources, moving = {}, []
+        sources = {}
+        moving = []
         for name in block:
             if recipe.moves and name in layout.places and name not in donors:
                 moving.append(name)
@@ -140,7 +142,8 @@ class _NewColumns:
             else:
                 numbers[name] = column
         # Floats widen as one matrix of them would, which is how imbalanced-learn rounds.
-        wide, outs = float_type(numbers.values()), {}
+        wide = float_type(numbers.values())
+        outs = {}
         groups: dict[np.dtype, Block] = defaultdict(dict)
         for name, column in numbers.items():
             dtype = column.cells.values.dtype
