@@ -311,9 +311,12 @@ class Comparisons:
             self.shared[pairs] = np.minimum(self.shared[pairs] + held @ held.T, _FEWEST_ORDERED)
         in_doubt = ~self.broken[pairs] & (most[:, None] >= least)
         for a in np.flatnonzero(in_doubt.any(axis=1)):
-            others = values[in_doubt[a]]
-            self.broken[live[a], live[in_doubt[a]]] = (values[a] > others).any(axis=1)
-            self.met[live[a], live[in_doubt[a]]] |= (values[a] == others).any(axis=1)
+            # One comparison on a view settles most pairs, and only the rest are copied.
+            rivals = np.flatnonzero(in_doubt[a])
+            is_reached = (values[a] >= values[rivals[0] : rivals[-1] + 1]).any(axis=1)
+            rivals = rivals[is_reached[rivals - rivals[0]]]
+            self.broken[live[a], live[rivals]] = (values[a] > values[rivals]).any(axis=1)
+            self.met[live[a], live[rivals]] = True  # which counts only if the order holds
 
     def merge(self, other: "Comparisons") -> "Comparisons":
         self.broken |= other.broken
@@ -327,5 +330,6 @@ class Comparisons:
         """The orders that hold, except between columns whose values never overlap."""
         holds = ~self.broken & (self.shared >= _FEWEST_ORDERED) & (self.most[:, None] >= self.least)
         return [
-            Order((self.names[a], self.names[b]), not self.met[a, b]) for a, b in np.argwhere(holds)
+            Order((self.names[a], self.names[b]), not self.met[a, b])
+            for a, b in np.argwhere(holds).tolist()
         ]
