@@ -19,7 +19,6 @@ from ._engine.parameters import (
     check_parameters,
     instance,
     refuse_old_keywords,
-    refuse_old_method,
     whole,
 )
 from ._engine.tags import ResamplingTags, tags_of
@@ -156,7 +155,10 @@ class BaseSampler(SamplerMixin, OneToOneFeatureMixin, BaseEstimator):
     if not TYPE_CHECKING:  # which would then accept any attribute
 
         def __getattr__(self, name: str) -> Any:
-            refuse_old_method(type(self).__name__, name)
+            if name in ("fit_sample", "sample"):  # which older tutorials call
+                raise AttributeError(
+                    f"{type(self).__name__} has no {name}. Call fit_resample(X, y) instead."
+                )
             return object.__getattribute__(self, name)
 
     def set_fit_resample_request(self, **requests: bool | str | None) -> Any:

@@ -91,11 +91,6 @@ def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
             rules[name].check(f"{type(estimator).__name__}'s {name}", value)
 
 
-def refuse_old_method(owner: str, name: str) -> None:
-    if name in ("fit_sample", "sample"):
-        raise AttributeError(f"{owner} has no {name}. Call fit_resample(X, y) instead.")
-
-
 def refuse_old_keywords(owner: str, given: Iterable[str], function: Callable[..., Any]) -> None:
     """Raise an error with advice for an old keyword that the function does not take."""
     for name in _OLD_KEYWORDS.keys() & set(given):

@@ -222,12 +222,11 @@ class Copies(Part):
 
 
 class Chosen(Part):
-    """Chosen rows of another part. The positions may be draws."""
+    """Chosen rows of another part, which has no weights. The positions may be draws."""
 
     def __init__(self, part: Part, positions: Any) -> None:
         self._part, self._positions = part, positions
         self.code, self.is_new = part.code, part.is_new
-        self.weights = None if part.weights is None else part.weights[positions]
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -237,9 +236,6 @@ class Chosen(Part):
 
     def parents(self) -> list[np.ndarray] | None:
         return self._part.parents()
-
-    def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
-        return self._part.follow(values, self._positions[at])
 
 
 class Piece(NamedTuple):

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import field
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -14,6 +15,7 @@ from .._containers.labels import classes_of
 from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
 from .._engine.parameters import FLAG, NONE, check_parameters, having, naming_old_keywords
+from .._sampler import with_parameters
 from .._sklearn_private import fit_as
 from ..pipeline import Pipeline
 from ..pipeline._steps import without_rows
@@ -120,6 +122,7 @@ class _ResampledBagging(BaggingClassifier):
         return tags
 
 
+@with_parameters
 @documented(UNDER_SAMPLING, ENSEMBLE)
 class BalancedBaggingClassifier(_ResampledBagging):
     """Bagging in which each member resamples its draw of the rows before it learns.
@@ -173,41 +176,20 @@ class BalancedBaggingClassifier(_ResampledBagging):
     True
     """
 
-    @naming_old_keywords
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 10,
-        *,
-        max_samples: float = 1.0,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        bootstrap_features: bool = False,
-        oob_score: bool = False,
-        warm_start: bool = False,
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-        sampler: Any = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            n_estimators,
-            max_samples=max_samples,
-            max_features=max_features,
-            bootstrap=bootstrap,
-            bootstrap_features=bootstrap_features,
-            oob_score=oob_score,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
-        self.sampler = sampler
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = field(default=10, kw_only=False)
+    max_samples: float = 1.0
+    max_features: float = 1.0
+    bootstrap: bool = True
+    bootstrap_features: bool = False
+    oob_score: bool = False
+    warm_start: bool = False
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
+    sampler: Any = None
 
     def _sampler(self) -> Any:
         if self.sampler is None:

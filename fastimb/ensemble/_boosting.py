@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, NONE, Rule, check_parameters, naming_old_keywords, one_of
+from .._engine.parameters import FLAG, NONE, Rule, check_parameters, one_of
+from .._sampler import with_parameters
 from .._sklearn_private import fit_as
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
@@ -26,6 +28,7 @@ _RULES = {
 }
 
 
+@with_parameters
 @documented(UNDER_SAMPLING, ENSEMBLE)
 class RUSBoostClassifier(AdaBoostClassifier):
     """AdaBoost (SAMME) in which each round learns from a new random under-sample.
@@ -64,27 +67,13 @@ class RUSBoostClassifier(AdaBoostClassifier):
     True
     """
 
-    @naming_old_keywords
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        algorithm: str = "deprecated",
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            n_estimators=n_estimators,
-            learning_rate=learning_rate,
-            random_state=random_state,
-        )
-        self.algorithm = algorithm
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
+    estimator: Any = field(default=None, kw_only=False)
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    algorithm: str = "deprecated"
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RUSBoostClassifier":
         """Boost, from these starting weights."""

@@ -1,5 +1,6 @@
 import warnings
 from collections.abc import Mapping
+from dataclasses import field
 from numbers import Integral
 from typing import Any
 
@@ -27,12 +28,12 @@ from .._engine.parameters import (
     SHARE,
     check_parameters,
     instance,
-    naming_old_keywords,
     one_of,
     whole,
 )
 from .._engine.threads import Workers
 from .._planning.dataset import Dataset, open_dataset
+from .._sampler import with_parameters
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
 from ._bagging import ENSEMBLE
@@ -52,6 +53,7 @@ _RULES = {
 }
 
 
+@with_parameters
 @documented(UNDER_SAMPLING, ENSEMBLE)
 class BalancedRandomForestClassifier(RandomForestClassifier):
     """A random forest in which each tree grows on its own balanced sample.
@@ -116,55 +118,31 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
     True
     """
 
-    @naming_old_keywords
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: Any = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = False,
-        oob_score: Any = False,
-        sampling_strategy: Any = "all",
-        replacement: bool = True,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            criterion=criterion,
-            max_depth=max_depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            min_weight_fraction_leaf=min_weight_fraction_leaf,
-            max_features=max_features,
-            max_leaf_nodes=max_leaf_nodes,
-            min_impurity_decrease=min_impurity_decrease,
-            bootstrap=bootstrap,
-            oob_score=oob_score,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-            warm_start=warm_start,
-            class_weight=class_weight,
-            ccp_alpha=ccp_alpha,
-            max_samples=max_samples,
-            monotonic_cst=monotonic_cst,
-        )
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
+    n_estimators: int = field(default=100, kw_only=False)
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: Any = "sqrt"
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    bootstrap: bool = False
+    oob_score: Any = False
+    sampling_strategy: Any = "all"
+    replacement: bool = True
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
+    warm_start: bool = False
+    class_weight: Any = None
+    ccp_alpha: float = 0.0
+    max_samples: float | None = None
+    monotonic_cst: Any = None
+
+    # The inherited methods read these two.
+    estimator = DecisionTreeClassifier()
+    estimator_params = RandomForestClassifier().estimator_params
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "BalancedRandomForestClassifier":
         """Grow the trees. With `bootstrap`, weights are the chances of being drawn."""

@@ -190,6 +190,7 @@ class Resampled:
         self.sampler, plan, classes, self._rows, made, _ = fit
         self._source, self._made, self._plan, self._classes = source, made, plan, classes
         self._roles = roles
+        self._new_rows = sum(len(part) for part in plan.parts if part.is_new)
         # A pandas frame can be edited in place, and the summary describes it as it was made.
         data = made.native.copy(deep=False) if has_index(made.native) else made.native
         self.data = added.to(data, plan, slice(0, len(plan)))
@@ -279,10 +280,6 @@ class Resampled:
         return "\n".join(lines)
 
     __repr__ = summary
-
-    @property
-    def _new_rows(self) -> int:
-        return sum(len(part) for part in self._plan.parts if part.is_new)
 
 
 def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> int:

@@ -92,15 +92,11 @@ class EncodedRows(Rows):
     def floats_in_blocks(self, column: Any) -> Iterator[np.ndarray]:
         return self.each_block(_floats, self.roles.feature(column))
 
-    def column(self, column: int) -> np.ndarray:
-        """Codes stand in for a category's values."""
-        if column in self.declared_categories():
-            return self.category_codes(column)
-        return self.numbers(None, [column])[:, 0]
-
     def category_codes(self, column: int) -> np.ndarray:
         name = self.names[column]
         return self.encoder().codes(self.gather(None, [name]), name)
+
+    column = category_codes  # only categories are asked for, and their codes stand in for them
 
     def declared_categories(self) -> list[int]:
         return self.roles.category_places
