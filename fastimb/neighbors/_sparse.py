@@ -120,9 +120,11 @@ class SparseIndex:
 
 
 def _rows(points: Points, starts: np.ndarray, columns: np.ndarray, dtype: type) -> SparseRows:
-    columns, (lengths, floors) = columns.astype(np.uint32, copy=False), np.empty((2, len(points)))
-    ids, units = frozen(points.members), np.empty_like(columns, dtype)
-    normalise(rows := SparseRows(points.table, ids, starts, columns, units, lengths, floors))
+    lengths, floors = np.empty((2, len(points)))
+    columns = columns.astype(np.uint32, copy=False)
+    units: np.ndarray = np.empty_like(columns, dtype)
+    rows = SparseRows(points.table, frozen(points.members), starts, columns, units, lengths, floors)
+    normalise(rows)
     return rows
 
 
