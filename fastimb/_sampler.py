@@ -131,16 +131,18 @@ class PlannedSampler(BaseSampler):
         own = tags.sampler_tags
         own.lineage = own.plans = (
             kind._fit_resample is PlannedSampler._fit_resample
-            and kind.fit_resample is BaseSampler.fit_resample
+            and kind.fit_resample is PlannedSampler.fit_resample
         )
         own.streams = own.plans and self.streams
         own.sample_indices = self._sampling_type in (UNDER, CLEAN)
         own.class_labels = kind._read_target is BaseSampler._read_target
         return tags
 
-    def _resampled(self, data: Dataset, **params: Any) -> Xy:
+    def fit_resample(self, X: Any, y: Any, **params: Any) -> Xy:
+        """Return the resampled X and y, in the kinds of container that they came in."""
         if params or type(self)._fit_resample is not PlannedSampler._fit_resample:
-            return super()._resampled(data, **params)
+            return super().fit_resample(X, y, **params)
+        data = self._open(X, y)
         return data.make(self._fit_plan(data, data.rows.row_bytes + data.labels.row_bytes))
 
     def _fit_resample(self, X: Any, y: Any) -> Any:
@@ -174,7 +176,8 @@ class PlannedSampler(BaseSampler):
         if isinstance(self, SearchingSampler):
             self.recall_ = 1.0  # until a search lowers it
         audit(plan := self.make_plan(data, targets), data, name)
-        data.describe(self, plan)
+        if data.is_in_memory:
+            self._describe(data, plan)
         # A table refuses what a cleaner did, and a combination's steps have each had their say.
         if kind in (OVER, UNDER) or (kind == CLEAN and not data.is_table):
             warn_of_misses(plan, data, name, kind, sizes)
@@ -236,24 +239,14 @@ class SearchingSampler(PlannedSampler):
         `counts_self`.
         """
         given = None if parameter is None else getattr(self, parameter)
+        settings: Any = {"algorithm": self.algorithm, "device": self.device, "metric": self.metric}
+        k = 1 if given is None else given
         search = open_search(
-            data,
-            1 if given is None else given,
-            parameter or "k",
-            counts_self,
-            algorithm=self.algorithm,
-            on_small_class=self.on_small_class,
-            device=self.device,
-            metric=self.metric,
+            data, k, parameter or "k", counts_self, self.on_small_class, **settings
         )
         if (estimator := search.estimator) is None:
-            estimator = NearestNeighbors(
-                n_neighbors=search.k + counts_self,
-                algorithm=self.algorithm,
-                n_jobs=self.n_jobs,
-                device=self.device,
-                metric=self.metric,
-            )
+            k = search.k + counts_self
+            estimator = NearestNeighbors(n_neighbors=k, n_jobs=self.n_jobs, **settings)
         return replace(search, estimator=estimator, report=partial(self._note_recall, estimator))
 
     def _check_rows(self, data: Dataset) -> None:

@@ -22,7 +22,7 @@ from ._engine.parameters import (
     whole,
 )
 from ._engine.tags import ResamplingTags, tags_of
-from ._engine.targets import UNRESOLVED, Targets, by_label, resolve_targets
+from ._engine.targets import Targets, by_label, resolve_targets
 from ._engine.threads import Workers, spans
 from ._planning.dataset import Dataset, open_dataset
 from ._sklearn_private import store_requests
@@ -63,7 +63,9 @@ class SamplerMixin(metaclass=ABCMeta):
         """Return the resampled X and y, in the kinds of container that they came in."""
         if params:
             refuse_old_keywords(f"{type(self).__name__}.fit_resample", params, self._fit_resample)
-        return self._resampled(self._open(X, y), **params)
+        self._resolve(data := self._open(X, y))
+        made = self._fit_resample(data.rows.plain(), data.labels.values, **params)
+        return (*data.restore(made[0], made[1]), *made[2:])
 
     def iter_resample(self, X: Any, y: Any, *, chunk_size: int = _DEFAULT_CHUNK) -> Iterator[Xy]:
         """Yield the rows of `fit_resample`, in order, as (X, y) chunks of `chunk_size` rows.
@@ -82,11 +84,6 @@ class SamplerMixin(metaclass=ABCMeta):
     def _chunks(self, X: Any, y: Any, size: int) -> Iterator[Any]:
         X, y = self.fit_resample(X, y)[:2]
         return ((_rows_of(X, span), _rows_of(y, span)) for span in spans(len(y), size))
-
-    def _resampled(self, data: Dataset, **params: Any) -> Xy:
-        self._resolve(data)
-        made = self._fit_resample(data.rows.plain(), data.labels.values, **params)
-        return (*data.restore(made[0], made[1]), *made[2:])
 
     def _checked_workers(self) -> Workers:
         """Check the parameters, and return the threads that they allow."""
@@ -115,11 +112,9 @@ class SamplerMixin(metaclass=ABCMeta):
         return targets
 
     def _targets(self, data: Dataset) -> Targets:
-        strategy, kind = self.sampling_strategy, self._sampling_type
-        targets = resolve_targets(strategy, kind, data.classes)
-        self.sampling_strategy_ = (
-            strategy if kind in UNRESOLVED else by_label(targets, data.classes)
-        )
+        asked = self.sampling_strategy, self._sampling_type
+        targets = resolve_targets(*asked, data.classes)
+        self.sampling_strategy_ = by_label(*asked, targets, data.classes)
         return targets
 
     def _check_rows(self, data: Dataset) -> None:

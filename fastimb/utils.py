@@ -38,7 +38,7 @@ def check_sampling_strategy(
     one_of(OVER, UNDER, CLEAN, *UNRESOLVED).check("sampling_type", sampling_type)
     classes = classes_of(y)
     targets = resolve_targets(sampling_strategy, sampling_type, classes, **kwargs)
-    return sampling_strategy if sampling_type in UNRESOLVED else by_label(targets, classes)
+    return by_label(sampling_strategy, sampling_type, targets, classes)
 
 
 def check_neighbors_object(nn_name: str, nn_object: Any, additional_neighbor: int = 0) -> Any:

@@ -18,6 +18,8 @@ def as_rows(X: Any, takes_whole: bool = False) -> Rows:
         rows = X
     elif takes_whole and has_whole_rows(X):
         rows = WholeRows(X)
+    elif type(X) is np.ndarray:
+        rows = ArrayRows(X)
     elif (frame := as_frame(X)) is not None:
         rows = frame_rows(frame)
     elif issparse(X):

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine.classes import is_missing
 from .._engine.draws import Positions
-from .._engine.plan import Everything, Piece, Plan, Recipe
+from .._engine.plan import Everything, Part, Plan, Recipe
 from .._engine.points import Points, number_points
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task
@@ -52,32 +52,33 @@ class ArrayRows(Rows):
 
     def points(self, ids: np.ndarray) -> Points:
         # A few rows are worth packing; most of the array is better read where it lies.
-        if is_native_floats(self.array) and 4 * len(ids) > len(self) and (ids[1:] > ids[:-1]).all():
+        if (
+            is_native_floats(self.array)
+            and 4 * len(ids) > self.shape[0]
+            and (ids[1:] > ids[:-1]).all()
+        ):
             return number_points(self.array, ids)
         if self.array.dtype.kind in "iub" and self.array.itemsize <= 2:  # exact in float32
             return number_points(take_rows(self.array, ids).astype(np.float32))
-        return super().points(ids)
+        return number_points(self.numbers(ids))
 
     def column(self, column: int) -> np.ndarray:
         return self.array[:, column]
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self.restore(self._fill(plan, span, workers))
+        dtype = self.array.dtype
+        if dtype.kind in "SU" and any(recipe.moves for recipe in first_recipes(plan)):
+            dtype = np.dtype(object)  # fixed-width text would cut new numbers short
+        return filled(self.array, dtype, self._fill, plan, span, workers, "writing")
 
     def after(self, plan: Plan, workers: Workers) -> Rows:
-        return ArrayRows(self._fill(plan, slice(0, len(plan)), workers))
+        return ArrayRows(ArrayRows.make(self, plan, slice(0, len(plan)), workers))
 
     def plain(self) -> np.ndarray:
         return self.array if self.array.dtype.kind in "fiub" else self.numbers()
 
-    def _fill(self, plan: Plan, span: slice, workers: Workers) -> np.ndarray:
-        dtype = self.array.dtype
-        if dtype.kind in "SU" and any(recipe.moves for recipe in first_recipes(plan)):
-            dtype = np.dtype(object)  # fixed-width text would cut new numbers short
-        return filled(self.array, dtype, self._fill_piece, plan, span, workers, "writing")
-
-    def _fill_piece(self, piece: Piece, out: np.ndarray) -> None:
-        recipe = piece.recipe()
+    def _fill(self, part: Part, at: slice, out: np.ndarray) -> None:
+        recipe = part.recipe(at)
         donors = recipe.donors or {}
         if not recipe.moves:
             take_rows(self.array, recipe.base, out)
@@ -134,6 +135,9 @@ class ListRows(ArrayRows):
         )
         super().__init__(np.array(rows, object) if mixed else array)
 
+    def make(self, plan: Plan, span: slice, workers: Workers) -> list[Any]:
+        return super().make(plan, span, workers).tolist()
+
     def restore(self, made: Any) -> list[Any]:
         return np.asarray(made).tolist()
 
@@ -141,7 +145,7 @@ class ListRows(ArrayRows):
 def filled(
     source: np.ndarray,
     dtype: np.dtype,
-    fill: Callable[[Piece, np.ndarray], None],
+    fill: Callable[[Part, slice, np.ndarray], None],
     plan: Plan,
     span: slice,
     workers: Workers,
@@ -154,11 +158,11 @@ def filled(
     out = np.empty((span.stop - span.start, *source.shape[1:]), dtype)
 
     def fill_block(block: slice) -> None:
-        for piece in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
-            if isinstance(piece.part, Everything):
-                out[block][piece.to] = source[piece.at]
+        for part, at, to in plan.pieces(slice(span.start + block.start, span.start + block.stop)):
+            if isinstance(part, Everything):
+                out[block][to] = source[at]
             else:
-                fill(piece, out[block][piece.to])
+                fill(part, at, out[block][to])
 
     workers.each(fill_block, len(out), rows_per_task(source[:1].nbytes), label)
     return out

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._engine.classes import Classes, encode_labels, refuse_missing_labels
-from .._engine.plan import Piece, Plan
+from .._engine.plan import Part, Plan
 from .._engine.threads import Workers
 from .arrays import filled, take_rows
 from .frames import as_column, as_frame
@@ -23,9 +23,9 @@ class Labels:
     `wrap` turns an array of output labels into the caller's kind of container.
     """
 
+    is_one_hot = False
+
     def __init__(self, y: Any, wrap: Any = np.asarray) -> None:
-        if y is None:
-            raise ValueError("Resampling requires y to be passed, but the target y is None.")
         if sparse.issparse(y) and y.shape[1:] > (1,) and y.count_nonzero() != y.shape[0]:
             _refuse_shape(y.shape)  # before it is made dense
         given = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -36,24 +36,19 @@ class Labels:
         self._given = given
         self._wrap: Any = np.ndarray.tolist if isinstance(y, list) else wrap
         self.values = given if given.ndim == 1 else _decode_one_hot(given)
+        self.count = len(given)
+        self.is_one_hot = given.ndim == 2
         self.row_bytes = given[:1].nbytes
-
-    def __len__(self) -> int:
-        return len(self._given)
 
     def encode(self, workers: Workers) -> Classes:
         return encode_labels(self.values, workers)
 
-    @property
-    def is_one_hot(self) -> bool:
-        return self._given.ndim == 2
-
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         """The labels of a range of the plan's output."""
 
-        def fill(piece: Piece, out: np.ndarray) -> None:
-            if (code := piece.part.code) is None or self.is_one_hot:
-                take_rows(self._given, piece.recipe().base, out)
+        def fill(part: Part, at: slice, out: np.ndarray) -> None:
+            if (code := part.code) is None or self.is_one_hot:
+                take_rows(self._given, part.base_rows(at), out)
             else:
                 out[...] = classes.labels[code : code + 1]
 
@@ -82,6 +77,7 @@ class ColumnLabels(Labels):
             missing = column.cells.missing()
         if missing is not None:
             refuse_missing_labels(missing)
+        self.count = len(column)
         self.row_bytes = self._given.itemsize
 
     @cached_property
@@ -116,11 +112,19 @@ class ColumnLabels(Labels):
     def _examples(self) -> Column:
         """One row of each class, from which the output's labels are taken."""
         rows = np.empty(len(self._levels), np.intp)
-        rows[self._given] = np.arange(len(self))
+        rows[self._given] = np.arange(self.count)
         return self._column.take(rows)
 
 
+def require_target(y: Any) -> None:
+    if y is None:
+        raise ValueError("Resampling requires y to be passed, but the target y is None.")
+
+
 def as_labels(y: Any) -> Labels:
+    if isinstance(y, np.ndarray):
+        return Labels(y)
+    require_target(y)
     if found := single_column(y):
         return ColumnLabels(*found)
     if (frame := as_frame(y)) is None or not frame.names:

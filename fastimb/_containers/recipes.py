@@ -122,19 +122,15 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
         base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
         out[...] = _interpolate_integers(base, partner, recipe)
     elif is_native_floats(table) and is_native_floats(out):
-        _interpolate(table, recipe, table.dtype, out)
+        damping = _NO_DAMPING if recipe.damping is None else recipe.damping
+        arrays: Any = table, recipe.base, recipe.partner, recipe.step, damping
+        table, base, partner, step, damping = map(frozen, arrays)
+        interpolate_floats(table, base, partner, step, damping, float(np.finfo(out.dtype).max), out)
     else:
         ids, recipe = side_by_side(recipe)
         made = np.empty(out.shape, np.float32 if table.dtype.itemsize == 4 else np.float64)
-        _interpolate(np.ascontiguousarray(table[ids], made.dtype), recipe, out.dtype, made)
-        out[...] = made
-
-
-def _interpolate(table: np.ndarray, recipe: Recipe, dtype: np.dtype, out: np.ndarray) -> None:
-    damping = _NO_DAMPING if recipe.damping is None else recipe.damping
-    arrays: Any = (table, recipe.base, recipe.partner, recipe.step, damping)
-    table, base, partner, step, damping = map(frozen, arrays)
-    interpolate_floats(table, base, partner, step, damping, float(np.finfo(dtype).max), out)
+        move_numbers(np.ascontiguousarray(table[ids], made.dtype), recipe, made)
+        out[...] = fitted(made, out.dtype)
 
 
 def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:

@@ -44,17 +44,14 @@ class SparseRows(Rows):
     def column(self, column: int) -> np.ndarray:
         return self._matrix[:, [column]].toarray()[:, 0]
 
-    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self._fill(plan, span, workers)
-
     def after(self, plan: Plan, workers: Workers) -> Rows:
-        return SparseRows(self._fill(plan, slice(0, len(plan)), workers))
+        return SparseRows(SparseRows.make(self, plan, slice(0, len(plan)), workers))
 
-    def _fill(self, plan: Plan, span: slice, workers: Workers) -> Any:
+    def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
         """Blocks are made a few at a time, and moved into room that is resident once written."""
         pieces = list(plan.pieces(span, rows_per_task(4 * self.row_bytes)))
         shape = (span.stop - span.start, self.shape[1])
-        room = sum(map(self._most_cells, pieces))
+        room = sum(self._most_cells(part.recipe(at)) for part, at, _ in pieces)
         index = np.int32 if max(room, *shape) < 2**31 else np.int64
         values = np.empty(room, self._matrix.dtype)
         columns = np.empty(room, index)
@@ -62,11 +59,12 @@ class SparseRows(Rows):
         blocks: dict[int, Any] = {}
 
         def make_block(wave: list[Piece], at: slice) -> None:
-            blocks[at.start] = self._block(wave[at.start].recipe())
+            part, positions, _ = wave[at.start]
+            blocks[at.start] = self._block(part.recipe(positions))
 
         def move_block(wave: list[Piece], at: slice) -> None:
             block = blocks.pop(at.start)
-            start = starts[wave[at.start].to.start]
+            start = starts[wave[at.start][2].start]
             cells = slice(start, start + block.nnz)
             values[cells], columns[cells] = block.data, block.indices
 
@@ -85,8 +83,7 @@ class SparseRows(Rows):
     def plain(self) -> Any:
         return self._matrix.asformat(self._format)
 
-    def _most_cells(self, piece: Piece) -> int:
-        recipe = piece.recipe()
+    def _most_cells(self, recipe: Recipe) -> int:
         starts = self._matrix.indptr
         if recipe.moves and recipe.partner is None:
             return len(recipe.base) * self.shape[1]

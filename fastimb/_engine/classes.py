@@ -146,28 +146,6 @@ def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
     labels = np.unique(y[:: max(1, len(y) // _SAMPLE)])
     if len(labels) > _SAMPLE // 4:  # then the sample has surely missed some
         labels = np.unique(y)
-    while True:
-        if labels.dtype.kind in "fc":
-            _refuse_continuous(labels)
-        classes, unseen = _encode_with(labels, y, workers)
-        if not unseen:
-            return classes
-        labels = np.unique(np.concatenate([labels, *unseen]))
-
-
-def refuse_missing_labels(missing: np.ndarray) -> None:
-    if missing.any():
-        raise ValueError(
-            f"The label is missing in {np.count_nonzero(missing):,} of {len(missing):,} rows, "
-            f"first in row {np.argmax(missing)}. Drop those rows or give them a label."
-        )
-
-
-def _encode_with(
-    labels: np.ndarray, y: np.ndarray, workers: Workers
-) -> tuple[Classes, list[np.ndarray]]:
-    codes = np.zeros(len(y), np.min_scalar_type(len(labels)))
-    tallies, unseen = [], []
 
     def encode(span: slice) -> None:
         part, out = y[span], codes[span]
@@ -186,8 +164,24 @@ def _encode_with(
         if not complete:
             unseen.append(np.unique(part[labels[out] != part]))
 
-    workers.each(encode, len(y), _STEP)
-    return Classes(labels, codes, np.sum(tallies, axis=0)), unseen
+    while True:
+        if labels.dtype.kind in "fc":
+            _refuse_continuous(labels)
+        codes = np.zeros(len(y), np.min_scalar_type(len(labels)))
+        tallies: list[np.ndarray] = []
+        unseen: list[np.ndarray] = []
+        workers.each(encode, len(y), _STEP)
+        if not unseen:
+            return Classes(labels, codes, np.sum(tallies, axis=0))
+        labels = np.unique(np.concatenate([labels, *unseen]))
+
+
+def refuse_missing_labels(missing: np.ndarray) -> None:
+    if missing.any():
+        raise ValueError(
+            f"The label is missing in {np.count_nonzero(missing):,} of {len(missing):,} rows, "
+            f"first in row {np.argmax(missing)}. Drop those rows or give them a label."
+        )
 
 
 def _encode_objects(y: np.ndarray) -> Classes:

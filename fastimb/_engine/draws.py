@@ -84,14 +84,6 @@ class Draws:
         return values
 
 
-def held_integers(generator: RandomState, bound: int, count: int) -> np.ndarray:
-    """Draws of integers, made once and kept in the narrowest type."""
-    values = np.empty(count, np.min_scalar_type(bound))
-    for span in spans(count, _BLOCK_VALUES):
-        values[span] = generator.randint(bound, size=span.stop - span.start, dtype=np.int64)
-    return values
-
-
 def permutation(generator: RandomState, count: int) -> np.ndarray:
     """`generator.permutation(count)` in the narrowest integers: it cannot be resumed."""
     order = np.arange(count, dtype=np.min_scalar_type(count))

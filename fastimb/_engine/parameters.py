@@ -4,10 +4,11 @@ Names that older tutorials and other libraries use get errors that say what to w
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from inspect import signature
 from math import inf, isfinite
 from numbers import Integral, Real
+from operator import is_
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -76,7 +77,7 @@ def having(*methods: str) -> Rule:
     )
 
 
-NONE = Rule("None", lambda value: value is None)
+NONE = Rule("None", partial(is_, None))
 FLAG = Rule("True or False", lambda value: isinstance(value, Integral | np.bool_))
 FUNCTION = Rule("a function", callable)
 SHARE = Rule("above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -238,15 +238,8 @@ class Chosen(Part):
         return self._part.parents()
 
 
-class Piece(NamedTuple):
-    """Positions `at` of a part, which are the rows `to` of the range asked for."""
-
-    part: Part
-    at: slice
-    to: slice
-
-    def recipe(self) -> Recipe:
-        return self.part.recipe(self.at)
+# Some positions in a part, and the rows of the range asked for that they become.
+Piece = tuple[Part, slice, slice]
 
 
 class Plan:
@@ -293,7 +286,7 @@ class Plan:
             high = min(last - offset, len(part))
             for start in range(low, high, most):
                 at = slice(start, min(start + most, high))
-                yield Piece(part, at, slice(at.start + offset - first, at.stop + offset - first))
+                yield part, at, slice(at.start + offset - first, at.stop + offset - first)
 
     def select(self, positions: np.ndarray) -> "Plan":
         """The plan of only these output rows. It has a part for each run within one part."""
@@ -334,9 +327,8 @@ class Plan:
     def codes(self, classes: Classes) -> np.ndarray:
         """The class code of each output row."""
         out = classes.zeros(len(self), classes.codes.dtype)
-        for piece in self.pieces():
-            shared = piece.part.code
-            out[piece.to] = classes.codes[piece.recipe().base] if shared is None else shared
+        for part, at, to in self.pieces():
+            out[to] = classes.codes[part.base_rows(at)] if part.code is None else part.code
         return out
 
     def counts(self, classes: Classes) -> np.ndarray:

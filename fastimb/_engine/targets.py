@@ -127,12 +127,15 @@ def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any)
             f"For {kind}, sampling_strategy must be a name such as 'auto', {forms} or a "
             f"callable, not {strategy!r}."
         )
-    return {code: final[code] - (sizes[code] if kind == OVER else 0) for code in sorted(final)}
+    for code in final if kind == OVER else ():
+        final[code] -= sizes[code]
+    return dict(sorted(final.items()))
 
 
-def by_label(targets: Targets, classes: Classes) -> OrderedDict:
+def by_label(strategy: Any, kind: str, targets: Targets, classes: Classes) -> Any:
     """The targets as users see them, in `sampling_strategy_`."""
-    return OrderedDict((classes.labels[code], count) for code, count in targets.items())
+    pairs = zip(classes.labels[list(targets)], targets.values(), strict=True)
+    return strategy if kind in UNRESOLVED else OrderedDict(pairs)
 
 
 def sizes_by_label(classes: Classes) -> dict:

@@ -40,10 +40,6 @@ def spans(total: int, step: int) -> Iterator[slice]:
     return map(slice, range(0, total, step), chain(range(step, total, step), [total]))
 
 
-def _cpus() -> int:
-    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS, *cpu_limits())
-
-
 @cache
 def _openmp_runtimes() -> list[Any]:
     """scikit-learn has loaded one."""
@@ -61,10 +57,12 @@ class Workers:
 
     @cached_property
     def count(self) -> int:
+        if self._n_jobs is not None and self._n_jobs > 0:
+            return self._n_jobs
+        limit = cpus = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS, *cpu_limits())
         if self._n_jobs is not None:
-            return self._n_jobs if self._n_jobs > 0 else max(1, _cpus() + 1 + self._n_jobs)
+            return max(1, cpus + 1 + self._n_jobs)
         # OpenMP's limit is the one that OMP_NUM_THREADS, threadpoolctl and joblib's processes set.
-        limit = cpus = _cpus()
         for runtime in _openmp_runtimes():
             limit = min(limit, runtime.num_threads)
         # joblib's other kinds of worker are told no share, and there may be one for each CPU.
@@ -143,9 +141,10 @@ class Workers:
                     task(slice(start, min(start + step, total)))
                     reached = max(reached, start)
 
-        count = min(self.count, -(-total // step))
+        running = set()
         with nullcontext(self) if self._pool else self.thread_pool() as pooled:
-            running = {pooled._pool.submit(copy_context().run, work) for _ in range(count)}
+            for _ in range(min(self.count, -(-total // step))):
+                running.add(pooled._pool.submit(copy_context().run, work))
             while running:
                 done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:

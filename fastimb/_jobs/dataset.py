@@ -5,9 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.random import RandomState
 
-from .._engine.draws import Draws
 from .._engine.limits import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import checked_ids
@@ -84,31 +82,22 @@ class StoredSearch(Search):
             places = known.searchsorted(ids).clip(max=len(known) - 1)
             if np.array_equal(known[places], ids):
                 return self.limits.runner.call(some_of, points, places)
-        points, groups = self.points(ids), self.data.groups
-        if self.metric != "cosine" and groups is None:
-            return points
-        settings = self.metric, groups and groups.codes[ids], self.question.threads
-        return self.limits.runner.call(placed, points, *settings)
+        return super().placed_points(ids)
+
+    def _placed(self, points: Handle, groups: np.ndarray | None) -> Handle:
+        return self.limits.runner.call(placed, points, self.metric, groups, self.question.threads)
 
 
 class StoredDataset(Dataset):
     rows: StoredRows
 
     search_type = StoredSearch
-
-    @staticmethod
-    def require_device(device: str) -> None:
-        """The GPU may be a worker's."""
+    is_in_memory = False
+    picks = Dataset.integers
 
     @staticmethod
     def require_memory(n_rows: int, row_bytes: float, advice: str) -> None:
         require_memory(n_rows, 0.1, "Ask for fewer.")  # a little is kept for every block of draws
-
-    def picks(self, generator: RandomState, bound: int, count: int) -> Draws:
-        return self.integers(generator, bound, count)
-
-    def describe(self, sampler: Any, plan: Plan) -> None:
-        """Nothing as long as a column is kept."""
 
     def _rows_after(self, plan: Plan) -> StoredRows:
         return self.rows.made(plan, self.classes)

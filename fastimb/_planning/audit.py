@@ -6,6 +6,7 @@ from .._engine.notices import warn
 from .._engine.plan import Part, Plan, Recipe
 from .._engine.rows import checked_ids
 from .._engine.targets import CLEAN
+from .._engine.threads import spans
 from .dataset import Dataset
 
 _IDS_AT_ONCE = 1 << 20
@@ -19,7 +20,17 @@ def audit(plan: Plan, data: Dataset, author: str) -> None:
         raise TypeError(f"{author}.make_plan must return a Plan, not {type(plan).__name__}.")
     for part in plan.parts:
         try:
-            _check_part(part, data)
+            if not isinstance(part, Part) or not hasattr(part, "code"):
+                raise ValueError("It must be a Part, with the `code` of its class or None.")
+            if part.weights is not None and not (
+                np.shape(part.weights) == (len(part),)
+                and 0 <= part.weights.min() <= part.weights.max() < np.inf
+            ):
+                raise ValueError(f"weights must be {len(part)} finite numbers, none negative.")
+            if (parents := part.parents()) is None:
+                _check_recipes(part, data)
+            else:
+                _check_parents(parents, part.code, data)
         except (ValueError, IndexError) as error:
             raise ValueError(f"In {author}'s part {type(part).__name__}: {error}") from error
 
@@ -34,20 +45,6 @@ def warn_of_misses(plan: Plan, data: Dataset, author: str, kind: str, sizes: lis
                 f"{author} left class {data.classes.name(code)} with {made:,} rows; the request "
                 f"was for {sizes[code]:,}. {plan.advice}".rstrip()
             )
-
-
-def _check_part(part: Part, data: Dataset) -> None:
-    if not isinstance(part, Part) or not hasattr(part, "code"):
-        raise ValueError("It must be a Part, with the `code` of its class or None.")
-    if part.weights is not None and not (
-        np.shape(part.weights) == (len(part),)
-        and 0 <= part.weights.min() <= part.weights.max() < np.inf
-    ):
-        raise ValueError(f"weights must be {len(part)} finite numbers, none negative.")
-    if (parents := part.parents()) is None:
-        _check_recipes(part, data)
-    else:
-        _check_parents(parents, part.code, data)
 
 
 def _check_parents(parents: list[np.ndarray], code: int | None, data: Dataset) -> None:
@@ -66,9 +63,8 @@ def _check_recipes(part: Part, data: Dataset) -> None:
     count = min(len(part), _ROWS_ASKED_TWICE)
     first = part.recipe(slice(0, count))
     width = data.numbers(np.arange(1)).shape[1] if first.moves and first.partner is None else 0
-    for piece in Plan([part]).pieces(most=_ROWS_AT_ONCE):
-        recipe = piece.recipe()
-        _check_recipe(recipe, piece.at.stop - piece.at.start, data, width)
+    for at in spans(len(part), _ROWS_AT_ONCE):
+        _check_recipe(recipe := part.recipe(at), at.stop - at.start, data, width)
         _check_parents(recipe.parents(), part.code, data)
     again = part.recipe(np.arange(count)[::-1])
     for ordered, backwards in zip(_arrays(first), _arrays(again), strict=True):

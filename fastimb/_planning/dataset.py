@@ -10,14 +10,12 @@ from scipy import sparse
 from .._containers import as_rows
 from .._containers.frames import has_index
 from .._containers.labels import Labels
-from .._engine import draws
 from .._engine.classes import Classes, Groups
 from .._engine.draws import Draws
 from .._engine.limits import require_memory
 from .._engine.plan import Plan
 from .._engine.rows import Rows, checked_ids
-from .._engine.threads import Workers
-from ..neighbors._devices import require_device
+from .._engine.threads import Workers, rows_per_task, spans
 from .search import Search
 
 
@@ -65,7 +63,7 @@ class Dataset:
     index: Any = None  # of a pandas frame, if the output keeps it
 
     search_type: ClassVar[type[Search]] = Search
-    require_device = staticmethod(require_device)
+    is_in_memory: ClassVar[bool] = True  # or else nothing as long as a column may be kept
     require_memory = staticmethod(require_memory)
 
     def __len__(self) -> int:
@@ -90,11 +88,10 @@ class Dataset:
 
     def picks(self, generator: RandomState, bound: int, count: int) -> Draws | np.ndarray:
         """As `integers`, for rows that `sample_indices_` will list, and so drawn only once."""
-        return draws.held_integers(generator, bound, count)
-
-    def describe(self, sampler: Any, plan: Plan) -> None:
-        """Have a sampler set the attributes that take a whole column to make."""
-        sampler._describe(self, plan)
+        picks = np.empty(count, np.min_scalar_type(bound))
+        for span in spans(count, rows_per_task(0)):
+            picks[span] = generator.randint(bound, size=span.stop - span.start, dtype=np.int64)
+        return picks
 
     def after(self, plan: Plan) -> "Dataset":
         """The plan's output, for another method."""
@@ -128,7 +125,7 @@ def open_dataset(
     X: Any, labels: Labels, workers: Workers, whole_rows: bool = False, keeps_index: bool = False
 ) -> Dataset:
     rows = as_rows(X, whole_rows)
-    if rows.shape[0] != len(labels):
-        raise ValueError(f"X has {len(rows):,} rows, but y has {len(labels):,} labels.")
+    if rows.shape[0] != labels.count:
+        raise ValueError(f"X has {len(rows):,} rows, but y has {labels.count:,} labels.")
     index = X.index if keeps_index and has_index(X) else None
     return Dataset(rows, labels.encode(workers), workers, labels=labels, index=index)

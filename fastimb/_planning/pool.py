@@ -1,7 +1,7 @@
 """Rows that may be neighbours, by id; and among them, the partners that new rows step towards."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -85,7 +85,8 @@ class Pool:
             found, recall = self._index.search(
                 request, search.algorithm, search.recall, data.workers
             )
-            search.report(recall)
+            if not search.is_exact:
+                search.report(recall)
         else:
             found = ForeignIndex(self._points, search.estimator).search(request, data.workers)
         if self._points.members is self.ids:
@@ -117,15 +118,18 @@ class Pool:
         return queries
 
 
-def partners(pool: Pool, k: int, rows: np.ndarray) -> np.ndarray:
-    """For each of these rows of the pool, the ids of its k neighbours."""
-    return _accepted(pool, *pool.search.by_row(partial(_ask, pool, None, k), rows, pool))
+def partners(pool: Pool, k: int, rows: np.ndarray, others: Pool | None = None) -> Any:
+    """For each of these rows of the pool, the ids of its k neighbours.
 
-
-def partners_and_others(pool: Pool, others: Pool, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `partners` of a whole pool, and how many of each row's k nearest of both are `others`."""
-    *lists, n_other = pool.search.by_row(partial(_ask, pool, others, k), pool.ids, pool)
-    return _accepted(pool, *lists), n_other
+    With `others`, also how many of each row's k nearest in both pools are among those.
+    """
+    ids, is_tied, *n_other = pool.search.by_row(partial(_ask, pool, others, k), rows, pool)
+    if pool.search.data.is_scaled and k > 1:
+        wins = np.unique(ids[is_tied, 0], return_counts=True)[1]
+        if (share := wins[wins > max(_HUB, len(rows) / _HUB)].sum() / len(rows)) > 0.5:
+            pool.search.data.rows.refuse_ties(share)
+    pool.fit_estimator()
+    return (ids, *n_other) if others else ids
 
 
 def others_among_nearest(everyone: Pool, k_of: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -151,13 +155,3 @@ def _ask(pool: Pool, others: Pool | None, k: int, rows: np.ndarray) -> tuple[np.
         (gaps == distances[:, ::-1]) & (rivals < ids[:, ::-1])
     )
     return ids, is_tied, (is_ahead & (rivals != VACANT)).sum(axis=1)
-
-
-def _accepted(pool: Pool, neighbors: np.ndarray, is_tied: np.ndarray) -> np.ndarray:
-    data = pool.search.data
-    if data.is_scaled and neighbors.shape[1] > 1:
-        wins = np.unique(neighbors[is_tied, 0], return_counts=True)[1]
-        if (share := wins[wins > max(_HUB, len(is_tied) / _HUB)].sum() / len(is_tied)) > 0.5:
-            data.rows.refuse_ties(share)
-    pool.fit_estimator()
-    return neighbors

@@ -16,11 +16,12 @@ from .._engine.points import Points
 from .._engine.rows import checked_ids
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
+from ..neighbors._devices import require_device
 from ..neighbors._estimator import EXACT_ALGORITHMS, RECALL, NearestNeighbors, check_settings
 from ..neighbors._grouped import MOST_MEASURED, with_groups
 from ..neighbors._metrics import directions
 from .editing import Editor
-from .pool import Pool, others_among_nearest, partners, partners_and_others
+from .pool import Pool, others_among_nearest, partners
 
 if TYPE_CHECKING:
     from .dataset import Dataset
@@ -128,7 +129,7 @@ class Search:
     recall: float = RECALL
     estimator: Any = None
     is_native: bool = True  # or else the estimator does the searching
-    report: Callable[[float], object] = float  # is told the recall of each search
+    report: Callable[[float], object] = float  # is told the recall of each approximate search
 
     @property
     def is_exact(self) -> bool:
@@ -182,7 +183,7 @@ class Search:
         for code, rows, k, n_new in growth:
             if code in bounded:
                 others = self.among(classes.outsiders(code))
-                known[code], n_other[code] = partners_and_others(self.among(rows), others, k)
+                known[code], n_other[code] = partners(self.among(rows), k, rows, others)
                 del others
             if code in known:
                 yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), known[code])
@@ -227,8 +228,13 @@ class Search:
         return self.is_exact and self.device == "cpu" and self.data.workers.count > 1
 
     def placed_points(self, ids: np.ndarray) -> Any:
+        points = self.points(ids)
         groups = self.data.groups.codes[ids] if self.data.groups else None
-        return placed(self.points(ids), self.metric, groups, self.data.workers.count)
+        is_plain = self.metric != "cosine" and groups is None
+        return points if is_plain else self._placed(points, groups)
+
+    def _placed(self, points: Any, groups: np.ndarray | None) -> Any:
+        return placed(points, self.metric, groups, self.data.workers.count)
 
     def _partners_on(self, rows: np.ndarray, k: int, workers: Workers) -> np.ndarray:
         search = replace(self, data=replace(self.data, workers=workers))
@@ -256,9 +262,8 @@ def open_search(
     given: Any,
     parameter: str,
     counts_self: bool = True,
-    *,
-    algorithm: str = "auto",
     on_small_class: str = "error",
+    algorithm: str = "auto",
     device: str = "cpu",
     metric: str = "euclidean",
 ) -> Search:
@@ -282,8 +287,10 @@ def open_search(
             raise ValueError(
                 f"{given!r} counts the row itself, so it needs n_neighbors of 2 or more."
             )
-    check_settings(algorithm, device)
-    data.require_device(device)
+    if device != "cpu":
+        check_settings(algorithm, device)
+        if data.is_in_memory:  # otherwise the GPU may be a worker's
+            require_device(device)
     settings = on_small_class == "shrink", algorithm, device, metric, recall, estimator, is_native
     return data.search_type(data, data.rows.points, int(k), parameter, *settings)
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from .._containers.frames import as_frame
 from .._containers.frames.column import PLAIN_KINDS, Column
 from .._containers.frames.rows import frame_rows
-from .._containers.labels import Labels
+from .._containers.labels import Labels, require_target
 from .._engine.classes import Classes
 from .._engine.plan import Everything, Plan
 from .._engine.targets import Targets
@@ -23,8 +23,7 @@ class Indicators(Labels):
     """
 
     def __init__(self, y: Any) -> None:
-        if y is None:
-            raise ValueError("Resampling requires y to be passed, but the target y is None.")
+        require_target(y)
         if isinstance(y, Column):
             raise ValueError(
                 "The target is one column, but this sampler needs one for each label. Give those "
@@ -37,6 +36,7 @@ class Indicators(Labels):
             _refuse(f"has shape {cells.shape}")
         self.names = list(range(cells.shape[1])) if self._frame is None else self._frame.names
         self.matrix = _as_booleans(cells)
+        self.count = cells.shape[0]
         self._dtype = cells.dtype
         if not self.matrix.nnz:
             raise ValueError("No row of y has a label: it holds only zeros.")
@@ -45,9 +45,6 @@ class Indicators(Labels):
         self.ratios = self.counts.max() / np.where(self.counts, self.counts, np.nan)
         self.rare = np.flatnonzero(self.ratios > np.nanmean(self.ratios)).tolist()
 
-    def __len__(self) -> int:
-        return self.matrix.shape[0]
-
     def rows_of(self, labels: list[int]) -> dict[int, np.ndarray]:
         """By label, the ascending ids of its rows."""
         chosen = self.matrix[:, labels].tocsc()
@@ -55,8 +52,8 @@ class Indicators(Labels):
         return dict(zip(labels, rows, strict=False))
 
     def encode(self, workers: Workers) -> Classes:
-        codes = np.zeros(len(self), np.uint8)
-        return Classes(np.zeros(1), codes, np.array([len(self)]), target=self)
+        codes = np.zeros(self.count, np.uint8)
+        return Classes(np.zeros(1), codes, np.array([self.count]), target=self)
 
     def make(self, plan: Plan, span: slice, classes: Classes, workers: Workers) -> Any:
         blocks = [self.matrix[:0]]

@@ -32,7 +32,7 @@ def ml_ros(y: Indicators, budget: int, generator: RandomState) -> Plan:
             counts[labels[starts[row] : starts[row + 1]]] += 1
             repeated.append(row)
             turns.append(label)
-    return Plan([Everything(len(y)), Given(Recipe(np.array(repeated, np.intp)), 0)])
+    return Plan([Everything(y.count), Given(Recipe(np.array(repeated, np.intp)), 0)])
 
 
 @with_parameters

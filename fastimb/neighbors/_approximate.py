@@ -14,7 +14,7 @@ from .._engine.threads import Workers
 from .._kernels.ranking import VACANT, NeighborLists
 from ._direct import distances
 from ._index import Request, spread_out
-from ._projection import choose_space, rotation_is_faster
+from ._projection import choose_space
 from ._tree import TiledIndex, TreeIndex, counting_argsort
 
 SAMPLE = 1024  # queries to tune on, and as many others to measure on
@@ -22,16 +22,6 @@ FEWEST_APPROXIMATED = 4 * SAMPLE  # of a class: measuring its recall is an exact
 TRAINING_ROWS_PER_LIST = 24
 _TRAINING_ROUNDS = 5
 _STANDARD_ERRORS = 3  # by which the sample's recall must clear the target
-_FIXED_PAIRS = 3000  # for each row: training, tuning and measuring cost as much as scanning these
-_LEAST_GAIN = 9
-_MOST_PROBED_SHARE = 0.125  # of the lists; past it, the exact search is as quick
-
-
-def large_classes(request: Request) -> list[np.ndarray]:
-    """The positions of each class that has queries enough to be worth approximating."""
-    classes = np.zeros(len(request.queries), bool) if request.classes is None else request.classes
-    codes = np.flatnonzero(np.bincount(classes) >= FEWEST_APPROXIMATED)
-    return [np.flatnonzero(classes == code) for code in codes]
 
 
 def complete(
@@ -63,16 +53,6 @@ def list_count(n_rows: int) -> int:
     return max(1, int(2 * n_rows**0.5))
 
 
-def listing_is_faster(n_queries: int, n_rows: int, exact_share: float) -> bool:
-    """Whether listing the rows is cheap beside an exact search, for it may prove to be in vain."""
-    listing = 2 * list_count(n_rows) + _FIXED_PAIRS
-    return n_queries * exact_share > _LEAST_GAIN * listing
-
-
-def probing_is_faster(probed_share: float, exact_share: float) -> bool:
-    return probed_share <= min(_MOST_PROBED_SHARE, exact_share / 2)
-
-
 def probes_needed(
     to_centres: np.ndarray, lists: np.ndarray, mattering: np.ndarray, recall: float
 ) -> int:
@@ -97,8 +77,7 @@ class InvertedIndex(TiledIndex):
         self._centres = k_means(sample.matrix(), self.n_lists, workers)
         self._centre_index = _index_centres(self._centres, len(pool), workers)
         self._own_first_tiles = self._first_tiles(pool, workers)
-        rotate = rotation_is_faster(len(pool) // 16, pool)
-        space = choose_space(pool, Request(pool, 1), rotate, close_gaps=True)
+        space = choose_space(pool, Request(pool, 1), len(pool) // 16, close_gaps=True)
         no_boxes = np.empty((self.n_lists, 2, 0), np.float32)
         super().__init__(pool, space, self._own_first_tiles, no_boxes, workers)
 
@@ -134,8 +113,7 @@ def sketched(points: Points) -> Points:
 
 
 def _index_centres(centres: Points, n_queries: int, workers: Workers) -> TreeIndex:
-    space = choose_space(centres, None, rotation_is_faster(n_queries, centres))
-    return TreeIndex(centres, space, True, workers)
+    return TreeIndex(centres, choose_space(centres, None, n_queries), True, workers)
 
 
 def k_means(sample: np.ndarray, count: int, workers: Workers) -> Points:

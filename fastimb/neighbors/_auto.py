@@ -14,28 +14,29 @@ from ._approximate import (
     FEWEST_APPROXIMATED,
     InvertedIndex,
     complete,
-    large_classes,
-    listing_is_faster,
-    probing_is_faster,
+    list_count,
     sketched,
 )
 from ._descent import search_by_descent
-from ._devices import require_device
+from ._devices import cuda_index
 from ._direct import distances, search_directly
 from ._duplicates import collapse, expand, find_duplicates
 from ._index import Request, spread_out
-from ._projection import choose_space, exact_share, rotation_is_faster
+from ._projection import choose_space, exact_share
 from ._sparse import SparseIndex
 from ._tree import TreeIndex
 
 _FORCED = ("brute", "tree")
-_EXACT = ("auto", *_FORCED)
+EXACT_ALGORITHMS = ("auto", *_FORCED)
 # Below this many terms, measuring every pair is done before an index could be set up.
 _DIRECT_TERMS = 1 << 23
 _FEWEST_TREE_QUERIES = 512  # for a tree to be worth a second pass over the pool
 _FEWEST_TREE_ROWS = 1024
 _SAMPLED_K = 20  # from which a search of a sample is worth the bound that it gives
 _PROBES = 16
+_FIXED_PAIRS = 3000  # for each row: training, tuning and measuring cost as much as scanning these
+_LEAST_GAIN = 9  # of an exact search's cost over that of listing the rows, which may be in vain
+_MOST_PROBED_SHARE = 0.125  # of the lists; past it, the exact search is as quick
 _TERMS_PER_PASS = 150  # that are measured directly in the time of one row that a filter passed
 
 
@@ -46,7 +47,8 @@ class AutoIndex:
     """
 
     def __init__(self, pool: Points, device: str = "cpu") -> None:
-        require_device(device)
+        if device != "cpu" and pool.is_sparse:
+            raise ValueError(f"device={device!r} needs dense rows. Use device='cpu' for sparse X.")
         self.pool, self.device = pool, device
         self._built: dict[Any, Any] = {}
         self._exact_share = 1.0
@@ -58,7 +60,13 @@ class AutoIndex:
         """The lists, and their measured recall."""
         pool, built, queries = self.pool, self._built, request.queries
         if pool.is_sparse:
-            return self._search_sparse(request, algorithm, workers), 1.0
+            if algorithm not in EXACT_ALGORITHMS:
+                raise ValueError(
+                    f"algorithm={algorithm!r} needs dense rows. Use 'auto' for sparse X."
+                )
+            if "sparse" not in built:
+                built["sparse"] = SparseIndex(pool)
+            return built["sparse"].search(request, workers), 1.0
         is_small = len(queries) * self._terms_per_query < _DIRECT_TERMS
         is_too_wide = pool.n_columns > MOST_COLUMNS and self.device == "cpu"
         if is_too_wide or (is_small and algorithm not in _FORCED):
@@ -72,7 +80,7 @@ class AutoIndex:
             asked = (twins and collapse(request, twins)) or request
             distinct = groups.distinct if groups else pool
             answer = None
-            if algorithm not in _EXACT:
+            if algorithm not in EXACT_ALGORITHMS:
                 answer = self._approximate(distinct, asked, algorithm, recall, threads)
             if answer is None:
                 answer = self._search_exactly(distinct, algorithm, threads, asked), 1.0
@@ -85,32 +93,17 @@ class AutoIndex:
 
     def farthest(self, request: Request, workers: Workers) -> NeighborLists:
         """Lists of negated distances, so that the farthest rows come first."""
-        self._require_dense_for_a_gpu()
         if self.device == "cpu" or len(request.queries) * self._terms_per_query < _DIRECT_TERMS:
             return search_directly(self.pool, request, workers, farthest=True)
-        from ._cuda.index import CudaIndex
-
-        return CudaIndex(self.pool).search(request, workers, farthest=True)
-
-    def _require_dense_for_a_gpu(self) -> None:
-        if self.device != "cpu" and self.pool.is_sparse:
-            raise ValueError(
-                f"device={self.device!r} needs dense rows. Use device='cpu' for sparse X."
-            )
-
-    def _search_sparse(self, request: Request, algorithm: str, workers: Workers) -> NeighborLists:
-        if algorithm not in _EXACT:
-            raise ValueError(f"algorithm={algorithm!r} needs dense rows. Use 'auto' for sparse X.")
-        self._require_dense_for_a_gpu()
-        if "sparse" not in self._built:
-            self._built["sparse"] = SparseIndex(self.pool)
-        return self._built["sparse"].search(request, workers)
+        return cuda_index(self.pool).search(request, workers, farthest=True)
 
     def _approximate(
         self, pool: Points, request: Request, algorithm: str, recall: float, workers: Workers
     ) -> tuple[NeighborLists, float] | None:
         """None where an exact search is the better way to the recall asked for."""
-        classes = large_classes(request)
+        codes = np.zeros(len(request.queries), bool) if request.classes is None else request.classes
+        large = np.flatnonzero(np.bincount(codes) >= FEWEST_APPROXIMATED)
+        classes = [np.flatnonzero(codes == code) for code in large]
         if request.within is not None or len(pool) < FEWEST_APPROXIMATED or not classes:
             return None
         exactly = partial(self._search_exactly, pool, "auto", workers)
@@ -119,14 +112,15 @@ class AutoIndex:
             return found and complete(found, request, classes, exactly)
         if "inverted" not in self._built:
             self._exact_share = exact_share(pool, request.k, workers)
-            if not listing_is_faster(sum(map(len, classes)), len(pool), self._exact_share):
+            listing = 2 * list_count(len(pool)) + _FIXED_PAIRS
+            if sum(map(len, classes)) * self._exact_share <= _LEAST_GAIN * listing:
                 return None
             self._built["inverted"] = InvertedIndex(pool, workers)
         index, found, approximated = self._built["inverted"], request.vacant_lists(), []
         for positions in classes:
             asked = request if len(positions) == len(found.rows) else request.only(positions)
             probes = index.probes_for(asked, recall, exactly)
-            if probing_is_faster(probes / index.n_lists, self._exact_share):
+            if probes / index.n_lists <= min(_MOST_PROBED_SHARE, self._exact_share / 2):
                 place_lists(index.probe(asked, workers, probes), positions, found)
                 approximated.append(positions)
         return complete(found, request, approximated, exactly) if approximated else None
@@ -136,12 +130,11 @@ class AutoIndex:
     ) -> NeighborLists:
         """First within a guessed bound, and then in full for the lists that it leaves short."""
         if self.device == "cuda":
-            from ._cuda.index import CudaIndex
-
             if "cuda" not in self._built:
-                self._built["cuda"] = CudaIndex(pool)
+                self._built["cuda"] = cuda_index(pool)
             return self._built["cuda"].search(request, workers)
-        if algorithm not in _FORCED and _sketch_is_loose(pool, request, workers):
+        may_be_loose = pool.has_categories and algorithm not in _FORCED and not request.any_k
+        if may_be_loose and _sketch_is_loose(pool, request, workers):
             return search_directly(pool, request, workers)
         index = self._tiled(pool, algorithm, workers, request, close_gaps=True)
         guess, limit = index.space.gap_square, np.inf if request.within is None else request.within
@@ -169,8 +162,7 @@ class AutoIndex:
             algorithm = "tree" if is_large or ("tree", close_gaps) in built else "brute"
         if (algorithm, close_gaps) not in built:
             prune = algorithm == "tree"
-            rotate = prune and rotation_is_faster(count, pool)
-            space = choose_space(pool, request, rotate, close_gaps)
+            space = choose_space(pool, request, count * prune, close_gaps)
             prune = prune and (not is_free or space.prunes)
             built[algorithm, close_gaps] = TreeIndex(pool, space, prune, workers)
         return built[algorithm, close_gaps]
@@ -178,8 +170,6 @@ class AutoIndex:
 
 def _sketch_is_loose(pool: Points, request: Request, workers: Workers) -> bool:
     """Whether so many rows would pass the filters, as with many levels, that none is faster."""
-    if not pool.has_categories or request.any_k:
-        return False
     probes = request.only(spread_out(len(request.queries), _PROBES))
     reaches = search_directly(pool, probes, workers).distances[:, -1:]
     sample = sketched(pool.only(spread_out(len(pool), 1024)))

@@ -81,7 +81,7 @@ def _import_pynndescent() -> tempfile.TemporaryDirectory[str] | None:
 
 def _candidates(pool: Points, request: Request, workers: Workers) -> np.ndarray:
     """Positions in the pool, or -1."""
-    space = choose_space(pool, None, rotate=False)  # centred and scaled, since it works in float32
+    space = choose_space(pool, None, 0)  # centred and scaled, since it works in float32
     width = min(max(_NARROWEST_GRAPH, 2 * request.k), len(pool) - 1)
     threads = min(workers.count, numba.config.NUMBA_NUM_THREADS)
     with _turn, warnings.catch_warnings(action="ignore"):  # of short lists, which are repaired

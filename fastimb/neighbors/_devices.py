@@ -1,6 +1,9 @@
 """Where a search runs. Asking for a GPU gets one, or an error."""
 
+from typing import Any
+
 from .._engine.parameters import one_of
+from .._engine.points import Points
 from .._extras import require
 from ..exceptions import ParameterError
 
@@ -8,12 +11,16 @@ DEVICE = one_of("cpu", "cuda")
 _LEAST_CAPABILITY = 80  # for the kernel's product of bytes
 
 
+def cuda_index(pool: Points) -> Any:
+    require_device("cuda")
+    from ._cuda.index import CudaIndex
+
+    return CudaIndex(pool)
+
+
 def require_device(device: str) -> None:
-    if device == "cuda":
-        _require_gpu()
-
-
-def _require_gpu() -> None:
+    if device == "cpu":
+        return
     cupy = require("cupy", "cuda", "device='cuda'")
     try:
         capability = cupy.cuda.Device().compute_capability

@@ -1,5 +1,6 @@
 """The search as a scikit-learn estimator."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._containers import as_rows
-from .._engine.parameters import JOBS, Rule, check_parameters, number, one_of, whole
+from .._engine.parameters import JOBS, SHARE, check_parameters, one_of, whole
 from .._engine.points import Points, number_points
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
-from ._auto import AutoIndex
+from ._auto import EXACT_ALGORITHMS, AutoIndex
 from ._devices import DEVICE, require_device
 from ._index import Request, without_own
 from ._metrics import METRIC, directions, lengths
 
-EXACT_ALGORITHMS = ("auto", "brute", "tree")
 RECALL = 0.95
 
 SEARCH_RULES = {
@@ -29,9 +29,7 @@ SEARCH_RULES = {
 }
 _RULES = SEARCH_RULES | {
     "n_neighbors": whole(1),
-    "recall": Rule(
-        "above 0 and at most 1", lambda value: number(0, 1).accepts(value) and value > 0
-    ),
+    "recall": SHARE,
 }
 
 
@@ -75,9 +73,8 @@ class RowIndex:
         if sparse.issparse(self._numbers):
             return sparse.csr_matrix(numbers)
         numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
-        return numbers.astype(
-            np.result_type(numbers, self._numbers), copy=False
-        )  # one kernel fewer
+        # The wider type spares a kernel for each pair of types.
+        return numbers.astype(np.result_type(numbers, self._numbers), copy=False)
 
 
 def checked_numbers(X: Any, workers: Workers) -> Any:
@@ -85,6 +82,7 @@ def checked_numbers(X: Any, workers: Workers) -> Any:
     return rows.numbers()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NearestNeighbors(BaseEstimator):
     """Nearest neighbours, ordered by float64 distance and then by row number.
 
@@ -123,26 +121,14 @@ class NearestNeighbors(BaseEstimator):
     (array([[1., 3.]]), array([[2, 1]]))
     """
 
-    n_samples_fit_: int
-    _index: RowIndex | None = None
-    device, metric = "cpu", "euclidean"  # for a pickle that has none
+    n_neighbors: int = 5
+    algorithm: str = "auto"
+    recall: float = RECALL
+    n_jobs: int | None = None
+    device: str = "cpu"
+    metric: str = "euclidean"
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        recall: float = 0.95,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        metric: str = "euclidean",
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.algorithm = algorithm
-        self.recall = recall
-        self.n_jobs = n_jobs
-        self.device = device
-        self.metric = metric
+    _index = None
 
     def fit(self, X: Any, y: Any = None) -> "NearestNeighbors":
         """Remember the rows. The index is built by the first query that is worth one."""

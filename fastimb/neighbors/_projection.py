@@ -93,18 +93,14 @@ def rows_per_projection(points: Points, workers: Workers) -> int:
     return workers.step(len(points), _VALUES_PER_TASK // max(points.n_columns, 16), LANES)
 
 
-def rotation_is_faster(n_queries: int, pool: Points) -> bool:
-    """Whether finding and applying the axes is cheap beside a scan of every pair."""
-    width = pool.n_columns
-    rotation = (len(pool) + n_queries) * width + 48 * width**2 + 200_000
-    return width > 1 and 3 * rotation < n_queries * len(pool)
-
-
 @serially()
 def choose_space(
-    pool: Points, request: Request | None, rotate: bool, close_gaps: bool = False
+    pool: Points, request: Request | None, n_queries: int, close_gaps: bool = False
 ) -> FilterSpace:
-    """For requests like this one. With none, no distance is shortened by more than a trifle."""
+    """For requests like this one. With none, no distance is shortened by more than a trifle.
+
+    Principal axes are tried if that is cheap beside a scan of the pool for `n_queries`.
+    """
     rows, width = pool.only(spread_out(len(pool), _SAMPLE)).matrix(), pool.n_columns
     ordered = np.sort(rows[:: 1 + len(rows) // 128], axis=0)
     centre = np.median(ordered, axis=0).astype(np.float64)
@@ -118,7 +114,8 @@ def choose_space(
     rejection = 40 + pool.table.width * (1 if row_steps else rows.itemsize) // 10
     columns = np.argsort(-sample.var(axis=0), kind="stable")
     choice = _cut(np.empty((0, width)), sample[:, columns], reaches, rejection if request else 0)
-    if rotate:
+    rotation = (len(pool) + n_queries) * width + 48 * width**2 + 200_000
+    if width > 1 and 3 * rotation < n_queries * len(pool):
         more = sample
         if 3 * width > _SAMPLE:
             rows = pool.only(spread_out(len(pool), 3 * width)).matrix()
@@ -150,7 +147,7 @@ def choose_space(
 @serially()
 def exact_share(pool: Points, k: int, workers: Workers) -> float:
     """Roughly the share of the pool that a tree scans for a query. The same on any CPU."""
-    space = choose_space(pool, None, rotation_is_faster(len(pool), pool))
+    space = choose_space(pool, None, len(pool))
     size = min(max(len(pool) // 32, _SAMPLE), 32 * _SAMPLE)  # a large pool's share may be tiny
     sample = space.coordinates(pool.only(spread_out(len(pool), size)), space.depth, workers)
     sample = sample.clip(-_FARTHEST, _FARTHEST).astype(np.float64)

@@ -179,8 +179,18 @@ class TreeIndex(TiledIndex):
         self._tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
         levels = _levels(count)
         if prune and levels:
-            sample = pool.only(spread_out(len(pool), _SAMPLE_PER_TILE * count))
-            _split(self._tree, levels, space.coordinates(sample, self._box_axes, workers), workers)
+            sampled = pool.only(spread_out(len(pool), _SAMPLE_PER_TILE * count))
+            sample = space.coordinates(sampled, self._box_axes, workers)
+            order = np.arange(len(sample))
+            keys = np.empty(len(sample), np.float32)
+
+            def split_span(span: slice) -> None:
+                spreads = np.empty(self._box_axes, np.float32)
+                split_nodes(sample, nodes[span], order, keys, spreads, self._tree)
+
+            for nodes in levels:
+                step = max(1, len(nodes) * _SAMPLE_PER_TASK // len(sample))
+                workers.each(split_span, len(nodes), step)
         self._own_first_tiles = self._first_tiles(pool, workers)
         tile_of = self._own_first_tiles if prune else np.arange(len(pool)) // tile_rows
         super().__init__(pool, space, tile_of, boxes[:count], workers)
@@ -219,18 +229,6 @@ def _levels(count: int) -> list[np.ndarray]:
         middles = nodes.sum(axis=1) // 2
         nodes = np.column_stack([nodes[:, 0], middles, middles, nodes[:, 1]]).reshape(-1, 2)
     return levels
-
-
-def _split(tree: Tree, levels: list[np.ndarray], sample: np.ndarray, workers: Workers) -> None:
-    """Choose each node's axis and cut."""
-    size, n_axes = sample.shape
-    order, keys = np.arange(size), np.empty(size, np.float32)
-    for nodes in levels:
-
-        def split_span(span: slice, nodes: np.ndarray = nodes) -> None:
-            split_nodes(sample, nodes[span], order, keys, np.empty(n_axes, np.float32), tree)
-
-        workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // size))
 
 
 def _join_boxes(boxes: np.ndarray, levels: list[np.ndarray]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._containers.arrays import ArrayRows
 from .._containers.frames.writing import Layout, write_columns
-from .._containers.labels import Labels, single_column
+from .._containers.labels import Labels, require_target, single_column
 from .._engine.classes import Classes
 from .._engine.plan import Plan
 from .._engine.threads import Workers
@@ -26,9 +26,7 @@ class NumericTarget(Labels):
         self._y = y
         self._binned = binned
         self.values = floats_of(y)
-
-    def __len__(self) -> int:
-        return len(self.values)
+        self.count = len(self.values)
 
     def encode(self, workers: Workers) -> Classes:
         return self._binned(self.values)
@@ -62,8 +60,7 @@ def bins_of(y: np.ndarray, relevance: Callable[[np.ndarray], Any], threshold: fl
 
 
 def floats_of(y: Any) -> np.ndarray:
-    if y is None:
-        raise ValueError("Resampling requires y to be passed, but the target y is None.")
+    require_target(y)
     if found := single_column(y):
         if not found[0].kind.interpolates:
             _refuse(f"holds {found[0].kind.value}")

@@ -75,8 +75,8 @@ def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     sampler = adapted(sampler, roles)
     workers = sampler._checked_workers() if has_plan(sampler) else Workers()
     labels = sampler._read_target(y) if has_plan(sampler) else as_labels(y)
-    if not len(source) == len(labels) > 0:
-        raise ValueError(f"X has {len(source):,} rows, and y has {len(labels):,} labels.")
+    if not len(source) == labels.count > 0:
+        raise ValueError(f"X has {len(source):,} rows, and y has {labels.count:,} labels.")
     classes = labels.encode(workers)
     if classes.target is None and (respelled := in_one_spelling(y, classes)) is not None:
         block |= dict.fromkeys(roles.named(TARGET), respelled)

@@ -20,10 +20,9 @@ def lineage_of(plan: Plan, span: slice) -> dict[str, Cells]:
     base = np.empty(count, np.int64)
     neighbor = np.zeros(count, np.int64)
     step = np.zeros(count)
-    for piece in plan.pieces(span):
-        recipe = piece.recipe()
-        to = piece.to
-        synthetic[to] = piece.part.is_new
+    for part, at, to in plan.pieces(span):
+        recipe = part.recipe(at)
+        synthetic[to] = part.is_new
         base[to] = recipe.base
         if recipe.partner is not None:
             neighbor[to] = recipe.partner

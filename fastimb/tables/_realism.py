@@ -175,7 +175,7 @@ def _sample(
 
 def _made(rows: EncodedRows, plan: Plan) -> tuple[Block, np.ndarray, np.ndarray]:
     """A small plan's rows, and the base and the nearer parent of each."""
-    recipes = [piece.recipe() for piece in plan.pieces()]
+    recipes = [part.recipe(at) for part, at, _ in plan.pieces()]
     read = [localized(recipe) for recipe in recipes]
     ids = np.unique(np.concatenate([some for some, _ in read]))
     parents, encoder = as_block(rows.gather(ids, list(rows.roles.by_name))), rows.encoder()

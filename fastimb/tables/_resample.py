@@ -218,10 +218,10 @@ class Resampled:
         source = as_block(self._source)
         made = as_block(self._made)
         copies = 0
-        for piece in self._plan.pieces():
-            if piece.part.is_new:
-                rows = {name: made[name].take(piece.to) for name in self._roles.searched}
-                copies += count_copies(rows, source, piece.recipe(), self._roles)
+        for part, at, to in self._plan.pieces():
+            if part.is_new:
+                rows = {name: made[name].take(to) for name in self._roles.searched}
+                copies += count_copies(rows, source, part.recipe(at), self._roles)
         return copies / max(self._new_rows, 1)
 
     def realism(self) -> Realism:

@@ -16,7 +16,7 @@ SCRIPT = """
     warnings.simplefilter("ignore")
     main(["warmup"])
     warm = compiled()
-    _auto.listing_is_faster = _auto.probing_is_faster = lambda *_: True
+    _auto._LEAST_GAIN, _auto._MOST_PROBED_SHARE, _auto.exact_share = 0, 1, lambda *_: 2.0
     for dtype in (np.float32, np.float64):
         for case in CASES:
             X, y = case.smooth(dtype, rows=150)

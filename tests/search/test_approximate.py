@@ -18,7 +18,7 @@ def as_if_no_tree_could_prune(monkeypatch, request):
     """Tables as small and as flat as these are searched exactly, since that is quicker."""
     if "exactly" not in request.node.name:
         monkeypatch.setattr(_auto, "exact_share", lambda *_: 1.0)
-        monkeypatch.setattr(_auto, "listing_is_faster", lambda *_: True)
+        monkeypatch.setattr(_auto, "_LEAST_GAIN", 0)
 
 
 @pytest.fixture(scope="module")

@@ -84,12 +84,12 @@ def test_pieces_made_from_their_parents_add_up(sampler):
     result = fastimb.resample(TABLE, "label", sampler, carry=carry, lineage=True)
     roles = find_roles(TABLE, "label", sampler, Keywords(carry))
     encoder, plan, made, copies = encoder_from_blocks(roles, 50), result._plan, [], 0
-    for piece in plan.pieces(most=7):
-        ids, recipe = localized(piece.recipe())
+    for part, at, to in plan.pieces(most=7):
+        ids, recipe = localized(part.recipe(at))
         parents = as_block(TABLE.take(ids))
         rows = rows_from(parents, recipe, encoder)
         table = pa.table([column.native for column in rows.values()], schema=TABLE.schema)
-        made.append(Added(lineage=True).to(table, plan, piece.to))
-        copies += piece.part.is_new and count_copies(rows, parents, recipe, roles)
+        made.append(Added(lineage=True).to(table, plan, to))
+        copies += part.is_new and count_copies(rows, parents, recipe, roles)
     assert pa.concat_tables(made) == result.data
     assert copies / result.lineage["synthetic"].to_numpy().sum() == result.copied_share

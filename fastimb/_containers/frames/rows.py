@@ -116,7 +116,7 @@ class _MatrixFrameRows(Rows):
         self._frame, self.names = frame, frame.names
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
-        return self._frame.from_matrix(self._fill(plan, span, workers))  # type: ignore[attr-defined]
+        return self._frame.from_matrix(super().make(plan, span, workers))
 
     def declared_categories(self) -> list[int]:
         return []

@@ -69,11 +69,11 @@ def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers
     width = len(block) + layout.coordinates
     most = max(1, _CELLS_PER_DENSE_PIECE // width) if is_dense else _ROWS_PER_PIECE
     output = _NewColumns(block, layout, span.stop - span.start, workers)
-    for piece in plan.pieces(span, most):
-        if isinstance(piece.part, Everything):
-            output.copy(dict.fromkeys(block, piece.at), piece.to)
+    for part, at, to in plan.pieces(span, most):
+        if isinstance(part, Everything):
+            output.copy(dict.fromkeys(block, at), to)
         else:
-            output.make(layout.unscaled(piece.recipe()), piece.to)
+            output.make(layout.unscaled(part.recipe(at)), to)
     return output.finish()
 
 
