@@ -1,5 +1,6 @@
 """Hart's rule: store each row that the store misclassifies, until there is none."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,37 +42,40 @@ def _by_search(search: Search, rivals: np.ndarray, own: np.ndarray, rows: np.nda
     limits = np.full(len(rows), np.inf)
     if rank <= len(rivals):
         limits = search.among(rivals).nearest(rows, rank).distances[:, -1]
-    visit = _Visit(search, rows, limits, needed)
+    visit = _Visit(search, rows, limits, needed, np.full(len(rows), needed))
     return rows[visit.stored(visit.still_wrong(np.arange(len(rows)), own))]
 
 
+@dataclass
 class _Visit:
     """Halves are visited in turn, so each row meets each earlier addition once, in a search."""
 
-    def __init__(self, search: Search, rows: np.ndarray, limits: np.ndarray, needed: int) -> None:
-        self._search, self._rows, self._limits = search, rows, limits
-        self._needed, self._lacking = needed, np.full(len(rows), needed)
+    search: Search
+    rows: np.ndarray
+    limits: np.ndarray  # by row, the distance within which stored rows of its class count
+    needed: int
+    lacking: np.ndarray  # by row, how many more of those it needs
 
     def still_wrong(self, positions: np.ndarray, added: np.ndarray) -> np.ndarray:
         """Count these new rows of the store, and return the positions that they do not settle."""
-        asking = positions[self._limits[positions] > 0]
-        within = np.nextafter(self._limits[asking], 0)
-        pool = self._search.among(added)
-        found = pool.find(self._rows[asking], self._needed, within, any_k=True)
-        self._lacking[asking] -= (found.rows != VACANT).sum(axis=1)
-        return positions[self._lacking[positions] > 0]
+        asking = positions[self.limits[positions] > 0]
+        within = np.nextafter(self.limits[asking], 0)
+        pool = self.search.among(added)
+        found = pool.find(self.rows[asking], self.needed, within, any_k=True)
+        self.lacking[asking] -= (found.rows != VACANT).sum(axis=1)
+        return positions[self.lacking[positions] > 0]
 
     def stored(self, positions: np.ndarray) -> np.ndarray:
         """Those of these misclassified rows that are still so when their turn comes."""
         if len(positions) > _LEAF:
             early, late = np.array_split(positions, 2)
             early = self.stored(early)
-            return np.concatenate([early, self.stored(self.still_wrong(late, self._rows[early]))])
+            return np.concatenate([early, self.stored(self.still_wrong(late, self.rows[early]))])
         if not len(positions):
             return positions
-        points = self._search.placed_points(self._rows[positions])
-        helps = distances(points, points) < self._limits[positions]
-        lacking = self._lacking[positions]
+        points = self.search.placed_points(self.rows[positions])
+        helps = distances(points, points) < self.limits[positions]
+        lacking = self.lacking[positions]
         for turn, helped in enumerate(np.triu(helps, 1)):
             if lacking[turn] > 0:
                 lacking -= helped
@@ -83,8 +87,7 @@ def _by_estimator(
 ) -> np.ndarray:
     store, start = np.concatenate([rivals, own]), 0
     while start < len(rows):
-        ahead = rows[start : start + _LOOKAHEAD]
-        wrong = misclassified(search, store, ahead)
+        wrong = misclassified(search, store, rows[start : start + _LOOKAHEAD])
         if wrong.any():
             start += int(wrong.argmax()) + 1
             store = np.append(store, rows[start - 1])
@@ -113,7 +116,10 @@ def misclassified(search: Search, store: np.ndarray, rows: np.ndarray) -> np.nda
 def fitted_classifier(search: Search, store: np.ndarray) -> Any:
     from sklearn.neighbors import KNeighborsClassifier
 
-    data, supplied = search.data, is_classifier(search)
-    classifier = clone(search.estimator) if supplied else KNeighborsClassifier(algorithm="brute")
+    data = search.data
+    if is_classifier(search):
+        classifier = clone(search.estimator)
+    else:
+        classifier = KNeighborsClassifier(algorithm="brute")
     classifier.set_params(n_neighbors=min(search.k, len(store)))
     return classifier.fit(data.rows.numbers(store), data.classes.for_estimators(store))
