@@ -1,9 +1,10 @@
 """A plan describes a method's output. Any range of output rows can be made from it alone."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -271,38 +272,35 @@ class Plan:
     def __init__(self, parts: Iterable[Part], advice: str = "") -> None:
         self.parts = list(filter(len, parts))
         self.advice = advice
-        self._starts = np.cumsum([0, *map(len, self.parts)])
+        self._starts = [0, *accumulate(map(len, self.parts))]  # and last, the end
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     def pieces(self, span: slice | None = None, most: int = _ROWS_PER_RECIPE) -> Iterator[Piece]:
         """Cover a range of output rows, by default all, with pieces of at most `most` rows."""
         first, last = (0, len(self)) if span is None else (span.start, span.stop)
-        begin, end = self._starts.searchsorted([first + 1, last]).tolist()
-        touched = slice(max(begin - 1, 0), end)
-        for part, offset in zip(self.parts[touched], self._starts[touched].tolist(), strict=False):
-            low = max(first - offset, 0)
-            high = min(last - offset, len(part))
-            for start in range(low, high, most):
-                at = slice(start, min(start + most, high))
-                yield part, at, slice(at.start + offset - first, at.stop + offset - first)
+        starts = self._starts
+        for number in range(bisect_right(starts, first) - 1, bisect_left(starts, last)):
+            offset, end = starts[number], min(starts[number + 1], last)
+            for start in range(max(first, offset), end, most):
+                stop = min(start + most, end)
+                at = slice(start - offset, stop - offset)
+                yield self.parts[number], at, slice(start - first, stop - first)
 
     def select(self, positions: np.ndarray) -> "Plan":
         """The plan of only these output rows. It has a part for each run within one part."""
         cuts = []
         owners = [-1]
-        offsets = self._starts.tolist()
         for span in spans(len(positions), _ROWS_PER_RECIPE):
             found = np.searchsorted(self._starts, positions[span], side="right") - 1
             changes = np.flatnonzero(np.diff(found, prepend=owners[-1]))
             cuts += (changes + span.start).tolist()
             owners += found[changes].tolist()
+        runs = zip(owners[1:], pairwise([*cuts, len(positions)]), strict=True)
         return Plan(
-            Chosen(self.parts[owner], positions[start:stop] - offsets[owner])
-            for owner, (start, stop) in zip(
-                owners[1:], pairwise([*cuts, len(positions)]), strict=True
-            )
+            Chosen(self.parts[owner], positions[start:stop] - self._starts[owner])
+            for owner, (start, stop) in runs
         )
 
     def base_rows(self, span: slice | None = None, dtype: type = np.intp) -> np.ndarray:
