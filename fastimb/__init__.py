@@ -72,8 +72,8 @@ _MODULES += ["augment", "dask", "files", "plot", "spark", "torch"]
 
 def __getattr__(name: str) -> Any:
     if name in _HOME:
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
-        return globals()[name]
+        found = globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+        return found
     if name in _MODULES:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -24,14 +24,12 @@ from ._engine.parameters import (
 from ._engine.tags import ResamplingTags, tags_of
 from ._engine.targets import Targets, by_label, resolve_targets
 from ._engine.threads import Workers, spans
-from ._planning.dataset import Dataset, open_dataset
+from ._planning.dataset import Dataset, Xy, open_dataset
 from ._sklearn_private import store_requests
 
 __all__ = ["BaseSampler", "FunctionSampler", "SamplerMixin", "is_sampler"]
 
 _DEFAULT_CHUNK = 65_536
-
-Xy = tuple[Any, Any]  # the rows and their labels, each in its own container
 
 
 class SamplerMixin(metaclass=ABCMeta):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .draws import Positions
 from .notices import warn
 from .threads import Workers, spans
 
@@ -103,9 +104,9 @@ class Classes:
         return np.flatnonzero(self.counts).tolist()
 
     def name(self, code: int) -> str:
-        return repr(self.labels[code : code + 1].tolist()[0])
+        return repr(self.labels.item(code))
 
-    def for_estimators(self, ids: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def for_estimators(self, ids: Positions = slice(None)) -> np.ndarray:
         """Rows' labels, in a dtype that scikit-learn accepts: it refuses numbers as objects."""
         labels = np.array(self.labels.tolist()) if self.labels.dtype == object else self.labels
         return labels[self.codes[ids]]
@@ -227,9 +228,6 @@ class Groups:
     columns: list[Any]
     were_short: np.ndarray  # by code; every step of a sampler marks the same array
 
-    def at(self, ids: np.ndarray) -> "Groups":
-        return replace(self, codes=self.codes[ids])
-
     def require(self, ids: np.ndarray, k: int, rows: str, parameter: str, shrinks: bool) -> None:
         """Refuse, or mark for `report`, the groups in which these rows have under k neighbours."""
         sizes = np.zeros(len(self.keys), np.int64)
@@ -251,8 +249,8 @@ class Groups:
             )
 
     def _some(self, chosen: np.ndarray) -> str:
-        count, example = np.count_nonzero(chosen), self.keys[int(np.argmax(chosen))]
-        shown = ", ".join(map(repr, example))
+        count = np.count_nonzero(chosen)
+        shown = ", ".join(map(repr, self.keys[chosen.argmax()]))
         names = " and ".join(map(repr, self.columns))
         verb = "has" if count == 1 else "have"
         return f"{count:,} of the {len(chosen):,} groups of {names}, such as {shown}, {verb}"

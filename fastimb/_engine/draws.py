@@ -32,13 +32,17 @@ class Draws:
     def __init__(
         self, generator: RandomState, method: str, count: int, *width: int, **keywords: Any
     ) -> None:
-        self.count, self._method, self._width, self._keywords = count, method, width, keywords
+        self.count = count
+        self._method = method
+        self._width = width
+        self._keywords = keywords
         self._block = max(1, _BLOCK_VALUES // prod(width))
         self._values = None
         if count * prod(width) <= MOST_HELD:
             self._values = self._draw(generator, count)
             return
-        self._template, self._states = deepcopy(generator), list[dict[str, Any]]()
+        self._template = deepcopy(generator)
+        self._states = []
         self._idle: list[RandomState] = []  # reused: to make one costs as much as to draw a block
         self._recent = (-1, np.empty(0))
         for span in spans(count, self._block):

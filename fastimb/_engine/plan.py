@@ -132,10 +132,10 @@ class Part(ABC):
     def follow(self, values: np.ndarray, at: Positions) -> np.ndarray:
         """Per-row floats, such as weights, for the rows made: between those of the parents."""
         recipe = self.recipe(at)
+        base = values[recipe.base]
         if recipe.partner is None:
-            return values[recipe.base]
-        near, far = values[recipe.base], values[recipe.partner]
-        return near + np.clip(recipe.whole_step, 0, 1) * (far - near)
+            return base
+        return base + np.clip(recipe.whole_step, 0, 1) * (values[recipe.partner] - base)
 
 
 @dataclass(frozen=True)
@@ -226,8 +226,10 @@ class Chosen(Part):
     """Chosen rows of another part, which has no weights. The positions may be draws."""
 
     def __init__(self, part: Part, positions: Any) -> None:
-        self._part, self._positions = part, positions
-        self.code, self.is_new = part.code, part.is_new
+        self._part = part
+        self._positions = positions
+        self.code = part.code
+        self.is_new = part.is_new
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -282,7 +284,8 @@ class Plan:
         first, last = (0, len(self)) if span is None else (span.start, span.stop)
         starts = self._starts
         for number in range(bisect_right(starts, first) - 1, bisect_left(starts, last)):
-            offset, end = starts[number], min(starts[number + 1], last)
+            offset = starts[number]
+            end = min(starts[number + 1], last)
             for start in range(max(first, offset), end, most):
                 stop = min(start + most, end)
                 at = slice(start - offset, stop - offset)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._kernels.distance import DenseTable, SparseTable
 from .._kernels.jit import frozen
+from .draws import Positions
 
 _NO_CODES = frozen(np.empty((0, 0), np.int32))
 _EMPTY = frozen(np.empty((0, 0)))
@@ -37,7 +38,7 @@ class Points:
     def has_categories(self) -> bool:
         return not self.is_sparse and self.table.codes.shape[1] > 0
 
-    def only(self, positions: np.ndarray | slice) -> "Points":
+    def only(self, positions: Positions) -> "Points":
         """Some of these points, on the same table."""
         return replace(self, members=np.ascontiguousarray(self.members[positions]))
 
@@ -60,13 +61,12 @@ class Points:
 
 def number_points(numbers: Any, members: np.ndarray | None = None) -> Points:
     """From a float32 or float64 matrix, dense or CSR."""
-    members = np.arange(numbers.shape[0]) if members is None else members
-    table: Any
+    n_rows, n_columns = numbers.shape
+    members = np.arange(n_rows) if members is None else members
     if sparse.issparse(numbers):
-        table = sparse_table(numbers)
-    else:
-        table = DenseTable(frozen(numbers), numbers.shape[1], _NO_CODES, 0.0, _EMPTY, _EMPTY)
-    return Points(table, members, numbers.shape[1])
+        return Points(sparse_table(numbers), members, n_columns)
+    table = DenseTable(frozen(numbers), n_columns, _NO_CODES, 0.0, _EMPTY, _EMPTY)
+    return Points(table, members, n_columns)
 
 
 def sparse_table(matrix: Any) -> SparseTable:

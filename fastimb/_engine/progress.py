@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import ceil
+from math import ceil, inf
 from time import perf_counter, strftime
 
 from .._kernels import cache
@@ -11,6 +11,7 @@ from .._kernels import cache
 _BAR = 16  # so that a line fits 80 columns
 _SECONDS_BETWEEN_BARS = 0.1
 _SECONDS_BETWEEN_LINES = 10.0
+_NO_PASSES = 0, 0, -inf
 
 
 class Progress:
@@ -20,10 +21,12 @@ class Progress:
         if verbose:
             cache.verbose.set()
         self._is_terminal = verbose and sys.stderr.isatty()
-        self._stage, self._shown_at = "", 0.0
-        self._pass: tuple[int, int, float] | None = None  # which of how many, and when they end
-        self._first, self._done = (0.0, 0), 0  # when a count began, and from what
-        self._counted: tuple[str, int, str] | None = None
+        self._stage = ""
+        self._shown_at = 0.0
+        self._pass = _NO_PASSES  # which of how many, and when they end
+        self._counted = "", 0, ""  # the stage, total and unit of the latest count
+        self._first = 0.0, 0  # when that count began, and from what
+        self._done = 0
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -40,16 +43,18 @@ class Progress:
 
     def reach(self, done: int, total: int, unit: str = "rows") -> None:
         now = perf_counter()
-        if self._counted != (self._stage, total, unit) or done <= self._done:
-            self._counted = (self._stage, total, unit)
+        counted = self._stage, total, unit
+        if counted != self._counted or done <= self._done:
+            self._counted = counted
             self._first = (now, done)
         self._done = done
         began, first = self._first
         pause = _SECONDS_BETWEEN_BARS if self._is_terminal else _SECONDS_BETWEEN_LINES
         if now - self._shown_at >= pause:
             state = f"{done:,} of {total:,} {unit}"
-            number, count, end = self._pass or (0, 0, now)
-            state += f", pass {number + 1} of {count}" * (count > 0)
+            number, count, end = self._pass
+            if count:
+                state += f", pass {number + 1} of {count}"
             if end > now:
                 state += f", {_duration(end - now)} left"
             elif first < done < total and number + 1 >= count:
@@ -62,7 +67,7 @@ class Progress:
         for number in range(count):
             self._pass = number, count, start + (perf_counter() - start) * count / max(number, 1)
             yield number
-        self._pass = None
+        self._pass = _NO_PASSES
 
     def _show(self, share: float, state: str) -> None:
         self._shown_at = perf_counter()

@@ -1,7 +1,7 @@
 """What `sampling_strategy` means, as a number of rows for each class code."""
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, floor
@@ -21,6 +21,7 @@ Targets = dict[int, int]
 Sizes = dict[int, int]  # the rows of each class, by code
 
 _MOST_ROWS = 2**62
+_NUDGE = 1 + 2**-50  # undoes binary rounding: 0.29 of 100 is 29, not 28.999999999999996
 
 
 class RatioMet(ValueError):
@@ -127,8 +128,9 @@ def resolve_targets(strategy: Any, kind: str, classes: Classes, **keywords: Any)
             f"For {kind}, sampling_strategy must be a name such as 'auto', {forms} or a "
             f"callable, not {strategy!r}."
         )
-    for code in final if kind == OVER else ():
-        final[code] -= sizes[code]
+    if kind == OVER:
+        for code in final:
+            final[code] -= sizes[code]
     return dict(sorted(final.items()))
 
 
@@ -167,9 +169,11 @@ def require_two_classes(classes: Classes) -> None:
 def requested_sizes(targets: Targets, kind: str, classes: Classes) -> list[int]:
     """The size asked of every class; for a cleaner, the size that it starts from."""
     sizes = classes.counts.tolist()
-    if kind != CLEAN:
-        for code, count in targets.items():
-            sizes[code] = count + (sizes[code] if kind == OVER else 0)
+    for code, count in targets.items():
+        if kind == OVER:
+            sizes[code] += count
+        elif kind != CLEAN:
+            sizes[code] = count
     return sizes
 
 
@@ -196,15 +200,16 @@ def apportion(weights: np.ndarray, total: int) -> np.ndarray:
     return shares
 
 
-def _named_classes(name: str, kind: str, sizes: Sizes) -> list[int]:
-    minority, majority = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+def _named_classes(name: str, kind: str, sizes: Sizes) -> Iterable[int]:
+    minority = min(sizes, key=sizes.__getitem__)
+    majority = max(sizes, key=sizes.__getitem__)
     only, spared = (minority, majority) if kind == OVER else (majority, minority)
     choices = {
-        "all": list(sizes),
-        "auto": list(sizes.keys() - {spared}),
-        "not minority": list(sizes.keys() - {minority}),
-        "not majority": list(sizes.keys() - {majority}),
-        "minority" if kind == OVER else "majority": [only],
+        "all": set(sizes),
+        "auto": sizes.keys() - {spared},
+        "not minority": sizes.keys() - {minority},
+        "not majority": sizes.keys() - {majority},
+        "minority" if kind == OVER else "majority": {only},
     }
     if name not in choices:
         raise ParameterError(
@@ -239,9 +244,8 @@ def _sizes_for_ratio(given: Real, kind: str, sizes: Sizes) -> Sizes:
         )
     (code,) = _named_classes("auto", kind, sizes)
     least, most = sorted(sizes.values())
-    # The nudge undoes binary rounding: 0.29 of 100 is 29, not 28.999999999999996.
-    size = floor((most * ratio if kind == OVER else least / ratio) * (1 + 2**-50))
-    if kind == OVER and size == least and most * ratio > least * (1 + 2**-50):
+    size = floor((most * ratio if kind == OVER else least / ratio) * _NUDGE)
+    if kind == OVER and size == least and most * ratio > least * _NUDGE:
         raise RatioMet(
             f"sampling_strategy={given} adds less than one whole row: the classes have {least} and "
             f"{most} rows. Ask for a higher ratio, or for fastimb.at_least({given}), which "

@@ -57,11 +57,12 @@ class Workers:
 
     @cached_property
     def count(self) -> int:
-        if self._n_jobs is not None and self._n_jobs > 0:
-            return self._n_jobs
+        asked = self._n_jobs or 0
+        if asked > 0:
+            return asked
         limit = cpus = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS, *cpu_limits())
-        if self._n_jobs is not None:
-            return max(1, cpus + 1 + self._n_jobs)
+        if asked < 0:
+            return max(1, cpus + 1 + asked)
         # OpenMP's limit is the one that OMP_NUM_THREADS, threadpoolctl and joblib's processes set.
         for runtime in _openmp_runtimes():
             limit = min(limit, runtime.num_threads)
@@ -154,7 +155,9 @@ class Workers:
 
 
 # OpenMP's limit belongs to a thread, but BLAS's to the process: the last caller out lifts it.
-_lock, _blas_limit, _callers = Lock(), ExitStack(), 0
+_lock = Lock()
+_blas_limit = ExitStack()
+_callers = 0
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release

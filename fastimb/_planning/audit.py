@@ -38,12 +38,13 @@ def audit(plan: Plan, data: Dataset, author: str) -> None:
 def warn_of_misses(plan: Plan, data: Dataset, author: str, kind: str, sizes: list[int]) -> None:
     """Of each class that is lost, or that is far from the size that was asked for it."""
     for code, made in enumerate(plan.counts(data.classes).tolist()):
-        if sizes[code] and not made:
+        asked = sizes[code]
+        if asked and not made:
             warn(f"{author} removed every row of class {data.classes.name(code)}.")
-        elif kind != CLEAN and abs(made - sizes[code]) > plan.tolerance * sizes[code]:
+        elif kind != CLEAN and abs(made - asked) > plan.tolerance * asked:
             warn(
                 f"{author} left class {data.classes.name(code)} with {made:,} rows; the request "
-                f"was for {sizes[code]:,}. {plan.advice}".rstrip()
+                f"was for {asked:,}. {plan.advice}".rstrip()
             )
 
 
@@ -81,14 +82,14 @@ def _check_recipe(recipe: Recipe, count: int, data: Dataset, width: int) -> None
     if (recipe.partner is None) != (recipe.step is None):
         raise ValueError("A recipe takes partner and step together.")
     donors = recipe.donors or {}
-    if not set(donors) <= set(range(data.rows.shape[1])):
-        raise ValueError(
-            f"donors names {list(donors)}, but there are {data.rows.shape[1]} columns."
-        )
+    n_columns = data.rows.shape[1]
+    if set(donors).difference(range(n_columns)):
+        raise ValueError(f"donors names {list(donors)}, but there are {n_columns} columns.")
     if not all(isinstance(ids, np.ndarray) and ids.shape == (count,) for ids in recipe.parents()):
         raise ValueError(f"base, partner and each of donors must be an array of {count} ids.")
     for name in ("step", "damping", "noise", "values"):
-        held, shape = getattr(recipe, name), (count, width)[: 1 + (name in ("noise", "values"))]
+        held = getattr(recipe, name)
+        shape = (count,) if name in ("step", "damping") else (count, width)
         is_array = isinstance(held, np.ndarray) and (held.shape, held.dtype) == (shape, float)
         if held is not None and not (is_array and np.isfinite(held).all()):
             raise ValueError(f"{name} must be a float64 array of shape {shape}, and finite.")

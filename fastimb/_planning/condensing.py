@@ -17,7 +17,8 @@ _LOOKAHEAD = 64  # rows that a supplied estimator classifies at once
 
 def condensed(search: Search, seeds: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
     """By class, its seeds and then the rows that join them. Other classes are stored whole."""
-    classes, waiting = search.data.classes, list(seeds)
+    classes = search.data.classes
+    waiting = list(seeds)
     store = {code: classes.members(code) for code in classes.present()} | seeds
     visit = _by_search if search.is_native else _by_estimator
     while waiting:
@@ -36,7 +37,8 @@ def _by_search(search: Search, rivals: np.ndarray, own: np.ndarray, rows: np.nda
     """The `rows` that join their class's stored ones, `own`, in one pass."""
     # A row is classified rightly once `needed` stored rows of its class are nearer than the
     # (k - needed + 1)-th rival. Rivals win ties in distance, and the smallest label a tied vote.
-    codes, k = search.data.classes.codes, search.k
+    codes = search.data.classes.codes
+    k = search.k
     needed = (k + 1) // 2 if codes[own[0]] < codes[rivals].min() else k // 2 + 1
     rank = k - needed + 1
     limits = np.full(len(rows), np.inf)
@@ -85,7 +87,8 @@ class _Visit:
 def _by_estimator(
     search: Search, rivals: np.ndarray, own: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    store, start = np.concatenate([rivals, own]), 0
+    store = np.concatenate([rivals, own])
+    start = 0
     while start < len(rows):
         wrong = misclassified(search, store, rows[start : start + _LOOKAHEAD])
         if wrong.any():
@@ -105,7 +108,8 @@ def misclassified(search: Search, store: np.ndarray, rows: np.ndarray) -> np.nda
     """Which rows the k nearest of the store take for another class. The smallest wins a tie."""
     if not len(rows):
         return np.zeros(0, bool)
-    data, k = search.data, min(search.k, len(store))
+    data = search.data
+    k = min(search.k, len(store))
     if is_classifier(search):
         predicted = fitted_classifier(search, store).predict(data.rows.numbers(rows))
         return predicted != data.classes.for_estimators(rows)

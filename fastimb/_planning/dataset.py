@@ -18,6 +18,8 @@ from .._engine.rows import Rows, checked_ids
 from .._engine.threads import Workers, rows_per_task, spans
 from .search import Search
 
+Xy = tuple[Any, Any]  # the rows and their labels, each in its own container
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -96,13 +98,14 @@ class Dataset:
     def after(self, plan: Plan) -> "Dataset":
         """The plan's output, for another method."""
         classes = self.classes.recoded(plan.codes(self.classes))
-        groups = self.groups and self.groups.at(plan.base_rows(dtype=self.classes.id_type))
+        if groups := self.groups:
+            groups = replace(groups, codes=groups.codes[plan.base_rows(dtype=classes.id_type)])
         return replace(self, rows=self._rows_after(plan), classes=classes, groups=groups)
 
     def _rows_after(self, plan: Plan) -> Rows:
         return self.rows.after(plan, self.workers)
 
-    def make(self, plan: Plan, span: slice | None = None) -> tuple[Any, Any]:
+    def make(self, plan: Plan, span: slice | None = None) -> Xy:
         """X and y for the plan's output, or for a range of it."""
         span = span or slice(0, len(plan))
         X = self.rows.make(plan, span, self.workers)
@@ -113,7 +116,7 @@ class Dataset:
             made.index = range(span.start, span.stop) if kept is None else kept
         return X, y
 
-    def restore(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def restore(self, X: Any, y: Any) -> Xy:
         """What a user's own resampling function returned, in the containers of the input."""
         X, y = self.rows.restore(X), self.labels.restore(np.asarray(y))
         if has_index(X) and has_index(y):

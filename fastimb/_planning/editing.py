@@ -30,7 +30,8 @@ class Editor:
     def __init__(self, search: "Search", unanimous: bool, most_k: int, again: bool) -> None:
         """`most_k` is the largest k of any pass, and `again` says whether there may be several."""
         self._classes = classes = search.data.classes
-        self._search, self._unanimous = search, unanimous
+        self._search = search
+        self._unanimous = unanimous
         self.rows = {code: classes.members(code) for code in classes.present()}
         self._is_first_pass = True
         self._width = self._needed(most_k) + 1
@@ -45,8 +46,10 @@ class Editor:
 
     def edit(self, targets: Targets, k: int) -> None:
         """Remove the rows of these classes that their k neighbours outvote."""
-        search, classes = self._search, self._classes
-        stays, doubtful = classes.joined([self._remains]), classes.marks(False)
+        search = self._search
+        classes = self._classes
+        stays = classes.joined([self._remains])
+        doubtful = classes.marks(False)
         for code in targets:
             rows = self._unsettled(self.rows[code], k)
             if search.is_exact and _MOST_SHORTCUT_CLASSES * len(rows) >= len(self):
@@ -86,8 +89,9 @@ class Editor:
     def _judge_class(
         self, code: int, rows: np.ndarray, k: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        search, codes, remains = self._search, self._classes.codes, self._remains
-        other_ids = self._classes.rows_where(lambda span: remains[span] & (codes[span] != code))
+        search = self._search
+        codes = self._classes.codes
+        other_ids = self._classes.rows_where(lambda at: self._remains[at] & (codes[at] != code))
         own, others = search.among(self.rows[code]), search.among(other_ids)
         # Few rows of a batch are challenged, and each visit to a partition should serve many.
         waiting: list[Challenged] = []

@@ -52,7 +52,8 @@ class Growth:
     def __init__(
         self, data: Dataset, targets: Targets, search: Search, *, within_class: bool = True
     ) -> None:
-        self._classes, self._targets = data.classes, targets
+        self._classes = data.classes
+        self._targets = targets
         self.ks: dict[int, int] = {}
         self._copies: list[Part] = []
         for code, count in targets.items():
@@ -138,7 +139,8 @@ class Interpolated(Part):
         return owners * self.neighbors.shape[1] + self.picks[at]
 
     def recipe(self, at: Positions) -> Recipe:
-        pairs, steps = self.pairs(at), self.steps[at]
+        pairs = self.pairs(at)
+        steps = self.steps[at]
         return Recipe(
             base=self.bases.take(pairs // self.neighbors.shape[1]),
             partner=self.neighbors.take(pairs),
@@ -168,6 +170,8 @@ def interpolated(
 
     An integer seed starts afresh on each call, as in imbalanced-learn.
     """
-    data, generator = pool.search.data, check_random_state(seed)
-    picks, steps = data.integers(generator, len(bases) * k, count), data.uniforms(generator, count)
+    data = pool.search.data
+    generator = check_random_state(seed)
+    picks = data.integers(generator, len(bases) * k, count)
+    steps = data.uniforms(generator, count)
     return Interpolated(bases, partners(pool, k, bases), picks, steps, code)

@@ -51,7 +51,8 @@ class Pool:
     ids: np.ndarray
 
     def __init__(self, search: "Search", ids: np.ndarray) -> None:
-        self.search, self.ids = search, ids
+        self.search = search
+        self.ids = ids
         self._points = search.placed_points(ids)
         self._index = index_of(self._points, search.device)
 
@@ -72,7 +73,8 @@ class Pool:
         any_k: bool = False,
     ) -> NeighborLists:
         """Lists that may end in VACANT. `within` and `any_k` need `is_exact`: see `Request`."""
-        search, data = self.search, self.search.data
+        search = self.search
+        data = search.data
         if isinstance(queries, Points):
             request = Request(queries, k)
         elif not len(queries):
@@ -135,7 +137,8 @@ def partners(pool: Pool, k: int, rows: np.ndarray, others: Pool | None = None) -
 def others_among_nearest(everyone: Pool, k_of: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """How many of each row's k nearest are of another class. `k_of` gives k by class code."""
     codes = everyone.search.data.classes.codes
-    ks = k_of[own := codes[rows, None]]
+    own = codes[rows, None]
+    ks = k_of[own]
     distances, ids = everyone.neighbors(rows, ks.max())
     # A list that is short of rows in its group repeats them, at an infinite distance.
     is_counted = (np.arange(ks.max()) < ks) & (distances < np.inf)
@@ -151,7 +154,6 @@ def _ask(pool: Pool, others: Pool | None, k: int, rows: np.ndarray) -> tuple[np.
     # No other row beyond the last partner can count, which bounds the far larger search.
     gaps, rivals = others.find(rows, k, within=last)
     # The j-th of them is among the k nearest if it comes before the (k + 1 - j)-th partner.
-    is_ahead = (gaps < distances[:, ::-1]) | (
-        (gaps == distances[:, ::-1]) & (rivals < ids[:, ::-1])
-    )
+    to_beat = distances[:, ::-1]
+    is_ahead = (gaps < to_beat) | ((gaps == to_beat) & (rivals < ids[:, ::-1]))
     return ids, is_tied, (is_ahead & (rivals != VACANT)).sum(axis=1)

@@ -18,14 +18,16 @@ def closest_to_nearest(pool: Pool, k: int, rows: np.ndarray, count: int) -> np.n
     A row whose sum is at most a cutoff has a row of the pool within a k-th of it, which is a far
     cheaper question. The cutoff is a guess from a sample, and is checked.
     """
-    search, score = pool.search, partial(_nearest_sums, pool, k)
+    search = pool.search
+    score = partial(_nearest_sums, pool, k)
     if search.is_exact and len(rows) > 4 * max(count, _SAMPLE):
         sample = rows[:: len(rows) // _SAMPLE]
         expected = len(sample) * count / len(rows)
         cutoff = np.sort(score(sample))[int(expected + 4 * expected**0.5 + 2)]
-        bound, marks = square_of(cutoff / k, search.metric), search.data.classes.marks(False)
+        bound = square_of(cutoff / k, search.metric) * (1 + 1e-9)
+        marks = search.data.classes.marks(False)
         for some in search.batches(rows):
-            found = pool.find(some, 1, np.full(len(some), bound * (1 + 1e-9)), any_k=True)
+            found = pool.find(some, 1, np.full(len(some), bound), any_k=True)
             marks[some] = found.rows[:, 0] != VACANT
         best, scores = _lowest(pool, score, search.data.classes.marked(rows, marks), count)
         if np.count_nonzero(scores <= cutoff) == count:
@@ -46,11 +48,12 @@ def farthest_from_nearest(pool: Pool, k: int, rows: np.ndarray, count: int) -> n
 
 def listed_by(pool: Pool, k: int, rows: np.ndarray) -> np.ndarray:
     """The rows of the pool that are among the k nearest of any of these."""
-    marks = pool.search.data.classes.marks(False)
+    classes = pool.search.data.classes
+    marks = classes.marks(False)
     for some in pool.search.batches(rows):
         marks[pool.nearest(some, k).rows] = True
     pool.fit_estimator()
-    return pool.search.data.classes.marked(pool.ids, marks)
+    return classes.marked(pool.ids, marks)
 
 
 def _nearest_sums(pool: Pool, k: int, rows: np.ndarray) -> np.ndarray:

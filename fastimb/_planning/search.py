@@ -14,6 +14,7 @@ from .._engine.notices import warn
 from .._engine.parameters import having, whole
 from .._engine.points import Points
 from .._engine.rows import checked_ids
+from .._engine.targets import Targets
 from .._engine.threads import Workers
 from ..exceptions import ParameterError
 from ..neighbors._devices import require_device
@@ -140,12 +141,14 @@ class Search:
         return Pool(self, checked_ids(ids, len(self.data), "ids"))
 
     def usable_k(self, code: int | None, *, own: bool = True) -> int:
-        classes, groups = self.data.classes, self.data.groups
+        classes = self.data.classes
+        groups = self.data.groups
         size = len(self.data) if code is None else int(classes.counts[code])
         if self.k < size and not groups:
             return self.k
         if code is None:
-            k, rows = self.k_among("X", size, own), "rows"
+            k = self.k_among("X", size, own)
+            rows = "rows"
         else:
             k = self.k_among(f"Class {classes.name(code)}", size, own)
             rows = f"rows of class {classes.name(code)}"
@@ -161,7 +164,9 @@ class Search:
                 "This sampler measures rows against others that their group may lack, so it takes "
                 "no within. The over-samplers, Tomek links and the editing methods do."
             )
-        name, k, most = self.parameter, self.k, size - own
+        name = self.parameter
+        k = self.k
+        most = size - own
         if k <= most:
             return k
         problem = f"{holder} has {size} row{'s' * (size != 1)}, but {name}={k} needs {k + own}"
@@ -174,7 +179,10 @@ class Search:
     def class_neighbors(
         self, growth: "Growth", count_others: bool = False
     ) -> Iterator[ClassNeighbors]:
-        classes, ks, n_other, bounded = self.data.classes, growth.ks, {}, set()
+        classes = self.data.classes
+        ks = growth.ks
+        n_other = {}
+        bounded = set()
         known = self._neighbors_of_small_classes(ks) if len(ks) > 2 else {}
         if count_others:
             if self.is_exact and not self.data.groups:
@@ -185,28 +193,29 @@ class Search:
                 others = self.among(classes.outsiders(code))
                 known[code], n_other[code] = partners(self.among(rows), k, rows, others)
                 del others
+            answer = partial(ClassNeighbors, code, rows, k, n_new, n_other.get(code))
             if code in known:
-                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), known[code])
+                yield answer(known[code])
             elif n_new > _WORTH_A_THREAD and self.can_run_beside:
                 with self.data.workers.beside(partial(self._partners_on, rows, k)) as found:
-                    yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), found)
+                    yield answer(found)
             else:
-                lists = partners(self.among(rows), k, rows)
-                yield ClassNeighbors(code, rows, k, n_new, n_other.get(code), lists)
+                yield answer(partners(self.among(rows), k, rows))
 
     def count_others(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
         if not ks:
             return {}
-        classes, counts = self.data.classes, dict[int, np.ndarray]()
+        classes = self.data.classes
+        counts = {}
         k_of = np.array([ks.get(code, 0) for code in range(len(classes.labels))])
         ask = partial(others_among_nearest, self.among(classes.everyone()), k_of)
         # Only an exact answer is the same whichever rows ask with it, and for whatever k.
         for codes in [list(ks)] if self.is_exact else [[code] for code in ks]:
             rows = classes.members_of(codes)
-            counts |= split_by_code(classes.codes[rows], self.by_row(ask, rows), codes)
+            counts.update(split_by_code(classes.codes[rows], self.by_row(ask, rows), codes))
         return counts
 
-    def agreeing_rows(self, targets: dict[int, int], unanimous: bool) -> dict[int, np.ndarray]:
+    def agreeing_rows(self, targets: Targets, unanimous: bool) -> dict[int, np.ndarray]:
         editor = Editor(self, unanimous, k := self.usable_k(None), again=False)
         editor.edit(targets, k)
         self.among(self.data.classes.everyone()).fit_estimator()
@@ -230,8 +239,9 @@ class Search:
     def placed_points(self, ids: np.ndarray) -> Any:
         points = self.points(ids)
         groups = self.data.groups.codes[ids] if self.data.groups else None
-        is_plain = self.metric != "cosine" and groups is None
-        return points if is_plain else self._placed(points, groups)
+        if self.metric != "cosine" and groups is None:
+            return points
+        return self._placed(points, groups)
 
     def _placed(self, points: Any, groups: np.ndarray | None) -> Any:
         return placed(points, self.metric, groups, self.data.workers.count)
@@ -242,7 +252,8 @@ class Search:
 
     def _neighbors_of_small_classes(self, ks: dict[int, int]) -> dict[int, np.ndarray]:
         """Classes that are too small for an index each share one search, as groups do."""
-        classes, k = self.data.classes, self.k
+        classes = self.data.classes
+        k = self.k
         # The last is left out, since the estimator is to be fitted on it.
         small = [code for code in list(ks)[:-1] if k < classes.counts[code] <= MOST_MEASURED]
         if len(small) < 2 or not self.is_native or self.data.groups:
@@ -251,9 +262,12 @@ class Search:
         search = replace(self, data=replace(self.data, groups=groups), estimator=None)
         rows = classes.members_of(small)
         rows = rows[np.argsort(classes.codes[rows], kind="stable")]  # each class is read together
-        pool, found, start = search.among(rows), classes.zeros((len(rows), k), rows.dtype), 0
+        pool = search.among(rows)
+        found = classes.zeros((len(rows), k), rows.dtype)
+        start = 0
         for some in search.batches(rows):
-            found[start : (start := start + len(some))] = partners(pool, k, some)
+            found[start : start + len(some)] = partners(pool, k, some)
+            start += len(some)
         return split_by_code(classes.codes[rows], found, small)
 
 
@@ -269,14 +283,20 @@ def open_search(
 ) -> Search:
     """For a number of neighbours, or for an estimator."""
     NEIGHBORS.check(parameter, given)
-    k, estimator, recall, is_native = given, None, RECALL, True
+    k = given
+    estimator = None
+    recall = RECALL
+    is_native = True
     if not isinstance(given, Integral):
-        estimator, is_native = clone(given), type(given) is NearestNeighbors
+        estimator = clone(given)
+        is_native = type(given) is NearestNeighbors
         imposed = imposed_settings(device, metric)
         if is_native:
             estimator.set_params(**imposed)._check_parameters()
-            algorithm, recall = estimator.algorithm, estimator.recall
-            device, metric = estimator.device, estimator.metric
+            algorithm = estimator.algorithm
+            recall = estimator.recall
+            device = estimator.device
+            metric = estimator.metric
         elif imposed or data.groups:
             setting = "{}={!r}".format(*imposed.popitem()) if imposed else "within"
             raise ParameterError(

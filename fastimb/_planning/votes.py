@@ -18,7 +18,8 @@ def winners(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     `levels` holds a small integer for each voter, with one vote to a row.
     """
-    slots, counts = np.zeros(levels.shape, np.int32), np.empty(len(levels), np.int64)
+    slots = np.zeros(levels.shape, np.int32)
+    counts = np.empty(len(levels), np.int64)
     tally = np.zeros(int(levels.max(initial=0)) + 1, np.int64)
     find_winners(frozen(levels.astype(np.int32, copy=False)), tally, slots, counts)
     return slots, counts
@@ -26,7 +27,8 @@ def winners(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def winning_voters(levels: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """Per row, one of the voters with the commonest level. The lowest level wins a tie."""
-    return np.take_along_axis(voters, winners(levels)[0][:, :1], axis=1)[:, 0]
+    slots, _ = winners(levels)
+    return voters[np.arange(len(voters)), slots[:, 0]]
 
 
 def modes(levels: np.ndarray) -> np.ndarray:
@@ -44,10 +46,12 @@ def random_winners(levels: np.ndarray, lists: np.ndarray, generator: RandomState
     places = np.empty_like(order)
     for span in spans(len(order), _STEP):
         places[order[span]] = np.arange(span.start, span.stop, dtype=order.dtype)
-    chosen, offset = np.empty(len(lists), np.min_scalar_type(levels.shape[1])), 0
+    chosen = np.empty(len(lists), np.min_scalar_type(levels.shape[1]))
+    offset = 0
     for span in cuts:
         sizes = counts[lists[span]]
-        starts, total = np.cumsum(sizes) - sizes, int(sizes.sum())
+        starts = np.cumsum(sizes) - sizes
+        total = int(sizes.sum())
         firsts = np.minimum.reduceat(places[offset : offset + total], starts)
         chosen[span] = slots[lists[span], order[firsts].astype(np.int64) - offset - starts]
         offset += total
@@ -59,24 +63,28 @@ def voters(pool: Pool, k: int, rows: np.ndarray) -> NeighborLists:
 
     In a table, a tie in distance goes to the row's own class, so that sorting decides nothing.
     """
-    search, classes = pool.search, pool.search.data.classes
+    search = pool.search
+    classes = search.data.classes
     if not (search.data.is_scaled and search.is_native):
         return pool.neighbors(rows, k)
     distances, ids = pool.neighbors(rows, min(k + 1, len(pool.ids) - 1))
-    own, last = classes.codes[rows], distances[:, -1:]
+    own = classes.codes[rows]
+    last = distances[:, -1]
     is_other = classes.codes[ids] != own[:, None]
     # Only where a tie reaches past the list can more rows of the class be as near.
-    is_open = (distances[:, k - 1] == last[:, 0]) & (is_other & (distances == last)).any(axis=1)
-    for code in np.unique(own[is_open & (last[:, 0] < np.inf)]):
-        at, marks = np.flatnonzero(is_open & (own == code)), classes.marks(False)
+    is_last = distances == last[:, None]
+    is_open = is_last[:, k - 1] & (is_other & is_last).any(axis=1)
+    for code in np.unique(own[is_open & (last < np.inf)]):
+        at = np.flatnonzero(is_open & (own == code))
+        marks = classes.marks(False)
         marks[classes.members(code)] = True
         mates = search.among(classes.marked(pool.ids, marks))
         if len(mates.ids) == 1:
             continue
         near = mates.neighbors(rows[at], min(ids.shape[1], len(mates.ids) - 1))
         others = np.where(is_other[at], distances[at], np.nan)
-        order = np.argsort(both := np.hstack([near.distances, others]), kind="stable")
-        order = order[:, : ids.shape[1]]
+        both = np.hstack([near.distances, others])
+        order = np.argsort(both, kind="stable")[:, : ids.shape[1]]
         distances[at] = np.take_along_axis(both, order, axis=1)
         ids[at] = np.take_along_axis(np.hstack([near.rows, ids[at]]), order, axis=1)
     order = np.lexsort((classes.codes[ids] != own[:, None], distances))[:, :k]
@@ -91,9 +99,9 @@ def voter_ids(pool: Pool, k: int, rows: np.ndarray) -> np.ndarray:
 def unlike_mutual_neighbors(pool: Pool, rows: np.ndarray) -> np.ndarray:
     """Marks on both ends of each pair of two classes that are each other's nearest neighbour, and
     of which one end is among these rows."""
-    search, classes = pool.search, pool.search.data.classes
+    classes = pool.search.data.classes
     marks = classes.marks(False)
-    for some in search.batches(rows, pool):
+    for some in pool.search.batches(rows, pool):
         partners = voters(pool, 1, some).rows[:, 0]
         unlike = classes.codes[some] != classes.codes[partners]
         some, partners = some[unlike], partners[unlike]
