@@ -15,7 +15,9 @@ def default_count():
 
 @pytest.fixture
 def eight_cpus(monkeypatch):
-    monkeypatch.setattr(threads, "_cpus", lambda: 8)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(threads.numba.config, "NUMBA_NUM_THREADS", 8)
+    monkeypatch.setattr(threads, "cpu_limits", list)
     with threadpool_limits(8, "openmp"):
         yield
 

@@ -36,8 +36,8 @@ def test_a_large_class_bounds_its_search_of_the_others_and_changes_nothing(monke
     y = generator.permutation(np.repeat(np.arange(3), [900, 300, 100]))
     X = np.rint(generator.normal(size=(len(y), 3)) + y[:, None])  # so many ties
     sampler, asked = fastimb.ADASYN(random_state=0, exact_counts=True), []
-    unbounded, bounded = sampler.fit_resample(X, y), search.partners_and_others
+    unbounded, bounded = sampler.fit_resample(X, y), search.partners
     monkeypatch.setattr(search, "_FEWEST_BOUNDED", 200)
-    monkeypatch.setattr(search, "partners_and_others", lambda *a: asked.append(a) or bounded(*a))
+    monkeypatch.setattr(search, "partners", lambda *a: asked.append(a) or bounded(*a))
     assert_same(sampler.fit_resample(X, y), unbounded)
-    assert [len(own.ids) for own, _, _ in asked] == [300]
+    assert [len(own.ids) for own, _, _, *others in asked if others] == [300]
