@@ -283,7 +283,8 @@ class Plan:
         """Cover a range of output rows, by default all, with pieces of at most `most` rows."""
         first, last = (0, len(self)) if span is None else (span.start, span.stop)
         starts = self._starts
-        for number in range(bisect_right(starts, first) - 1, bisect_left(starts, last)):
+        n_begun = bisect_left(starts, last, hi=len(self.parts))
+        for number in range(bisect_right(starts, first) - 1, n_begun):
             offset = starts[number]
             end = min(starts[number + 1], last)
             for start in range(max(first, offset), end, most):
