@@ -14,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 from .._containers.labels import classes_of
 from .._docs import UNDER_SAMPLING, documented
 from .._engine.draws import Seed
-from .._engine.parameters import FLAG, NONE, check_parameters, having, naming_old_keywords
+from .._engine.parameters import FLAG, NONE, check_parameters, having
 from .._sampler import with_parameters
 from .._sklearn_private import fit_as
 from ..pipeline import Pipeline
@@ -204,6 +204,7 @@ class BalancedBaggingClassifier(_ResampledBagging):
         return super().__getstate__() | {"sampler": without_rows(self.sampler)}
 
 
+@with_parameters
 @documented(UNDER_SAMPLING, ENSEMBLE)
 class EasyEnsembleClassifier(_ResampledBagging):
     """AdaBoost classifiers, each fitted on a different random under-sample of all the rows.
@@ -239,31 +240,18 @@ class EasyEnsembleClassifier(_ResampledBagging):
     True
     """
 
-    @naming_old_keywords
-    def __init__(
-        self,
-        n_estimators: int = 10,
-        estimator: Any = None,
-        *,
-        warm_start: bool = False,
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            n_estimators,
-            max_samples=1.0,
-            bootstrap=False,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
+    n_estimators: int = field(default=10, kw_only=False)
+    estimator: Any = field(default=None, kw_only=False)
+    warm_start: bool = False
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
+
+    # Bagging's other settings are fixed, so that each member's sampler sees the whole table.
+    max_samples = max_features = 1.0
+    bootstrap = bootstrap_features = oob_score = False
 
     def _classifier(self) -> Any:
         return AdaBoostClassifier() if self.estimator is None else self.estimator

@@ -85,21 +85,23 @@ class RUSBoostClassifier(AdaBoostClassifier):
         sampler = RandomUnderSampler(
             sampling_strategy=self.sampling_strategy, replacement=self.replacement
         )
-        fit_as(AdaBoostClassifier, self, _Round(clone(learner), sampler), X, y, sample_weight)
+        member = _Round(learner=clone(learner), sampler=sampler)
+        fit_as(AdaBoostClassifier, self, member, X, y, sample_weight)
         rounds: list[_Round] = vars(self)["estimators_"]
-        self.estimator_, self.base_sampler_ = learner, sampler
+        self.estimator_ = learner
+        self.base_sampler_ = sampler
         self.estimators_ = [each.learner for each in rounds]
         self.samplers_ = [each.sampler for each in rounds]
-        self.pipelines_ = [make_pipeline(each.sampler, each.learner) for each in rounds]
+        self.pipelines_ = list(map(make_pipeline, self.samplers_, self.estimators_))
         return self
 
 
+@with_parameters
 class _Round(ClassifierMixin, BaseEstimator):
     """Parameters are seeded in order of name: the learner's, then the sampler's."""
 
-    def __init__(self, learner: Any, sampler: RandomUnderSampler) -> None:
-        self.learner = learner
-        self.sampler = sampler
+    learner: Any
+    sampler: RandomUnderSampler
 
     def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray) -> "_Round":
         self.classes_ = np.unique(y)

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score
@@ -155,7 +154,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         data = open_dataset(X, as_labels(y), Workers(1))
         weights = self._row_weights(y, sample_weight)
         self.classes_ = data.classes.labels
-        self.n_classes_ = len(data.classes.labels)
+        self.n_classes_ = len(self.classes_)
         self.n_outputs_ = 1
         self.estimator_ = DecisionTreeClassifier()
         self.base_sampler_ = RandomUnderSampler(
@@ -229,8 +228,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
                 weights = weights * compute_sample_weight("balanced", codes, indices=picks)
         settings = {name: getattr(self, name) for name in self.estimator_params}
         tree = DecisionTreeClassifier(**settings | {"random_state": seed})
-        sample = X[rows].tocsc() if issparse(X) else X[rows]
-        return tree.fit(sample, codes.astype(float), sample_weight=weights), sampler, drawn
+        return tree.fit(X[rows], codes.astype(float), sample_weight=weights), sampler, drawn
 
     def _bootstrap(self, seed: int, pool: int, total: int, weights: Any) -> np.ndarray:
         """As in imbalanced-learn, a share in `max_samples` is one of all the rows."""

@@ -117,8 +117,8 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
         require_two_classes(classes)
         self.classes_ = classes.labels
         generator = check_random_state(self.random_state)
-        self.estimators_, self.estimators_samples_ = [], []
-        codes = classes.codes.astype(np.intp)
+        self.estimators_ = []
+        self.estimators_samples_ = []
         fewest = classes.counts.min()
         by_class = list(map(classes.members, classes.present()))
         errors = np.zeros(len(y))
@@ -136,7 +136,7 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
             self.estimators_.append(member)
             self.estimators_samples_.append(rows)
             if turn + 1 < self.n_estimators:
-                errors += 1 - self._chances(member, X)[np.arange(len(y)), codes]
+                errors += 1 - self._chances(member, X)[classes.everyone(), classes.codes]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -177,7 +177,8 @@ class SelfPacedEnsembleClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstim
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         member = get_tags(self._member()).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = member.sparse, member.allow_nan
+        tags.input_tags.sparse = member.sparse
+        tags.input_tags.allow_nan = member.allow_nan
         return tags
 
 
