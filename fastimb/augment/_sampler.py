@@ -4,7 +4,7 @@ import inspect
 import random
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import field
 from functools import partial
@@ -156,21 +156,15 @@ def _takes_rng(augmenter: Any) -> bool:
 @contextmanager
 def _seeded_globals(seed: int) -> Iterator[None]:
     """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
-    torch = sys.modules.get("torch")
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()
-    torch_state = torch.get_rng_state() if torch else None
-    try:
+    with ExitStack() as afterwards:
+        afterwards.callback(random.setstate, random.getstate())
         random.seed(seed)
+        afterwards.callback(np.random.set_state, np.random.get_state())
         np.random.seed(seed)
-        if torch:
+        if torch := sys.modules.get("torch"):
+            afterwards.callback(torch.set_rng_state, torch.get_rng_state())
             torch.default_generator.manual_seed(seed)  # torch.manual_seed would reseed every GPU
         yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-        if torch:
-            torch.set_rng_state(torch_state)
 
 
 @documented(AUGMENTING)

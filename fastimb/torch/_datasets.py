@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -157,11 +157,12 @@ class OverSampledDataset(_EpochDataset):
                 "labels, for example with sklearn.preprocessing.LabelEncoder."
             )
         self._row_shape = tuple(np.shape(X)[1:])
-        plan = sampler._fit_plan(data := sampler._open(table, self._labels))
+        data = sampler._open(table, self._labels)
+        plan = sampler._fit_plan(data)
         # From here on, work is a batch at a time: no threads in workers, and no progress bars.
         self._data = replace(data, workers=Workers(1))
         self._entropy = int(check_random_state(sampler.random_state).randint(2**63, dtype=np.int64))
-        self._current = (0, self._redrawn(plan, 0))
+        self._current = (-1, plan)  # an epoch and its plan; the first read draws epoch 0's
         super().__init__(len(plan))
         self[-1]  # raises any error now, and compiles once instead of in every forked worker
 
@@ -218,6 +219,7 @@ def _as_table(X: Any) -> Any:
     return array.reshape(len(array), prod(array.shape[1:]))
 
 
+@dataclass
 class _HashedDraws(Draws):
     """Integers below `bound`, or without one floats in [0, 1), from the SplitMix64 generator.
 
@@ -225,15 +227,16 @@ class _HashedDraws(Draws):
     position, where the samplers' own stream would have to be held, or replayed by blocks.
     """
 
-    def __init__(self, key: np.uint64, count: int, bound: int | None = None) -> None:
-        self.count, self._key, self._bound = count, key, bound
+    key: np.uint64
+    count: int
+    bound: int | None = None
 
     def __getitem__(self, at: Positions) -> np.ndarray:
         positions = np.arange(at.start, at.stop) if isinstance(at, slice) else at
-        bits = self._key + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        bits = self.key + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
         bits ^= bits >> 31
-        if self._bound is None:
+        if self.bound is None:
             return (bits >> 11) * 2.0**-53
-        return (bits % np.uint64(self._bound)).astype(np.int64)
+        return (bits % np.uint64(self.bound)).astype(np.int64)

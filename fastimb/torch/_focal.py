@@ -92,7 +92,8 @@ def _log_odds(logits: Tensor, classes: Tensor) -> Tensor:
     """log p_t - log(1 - p_t), in the shape of the target."""
     if logits.numel() == classes.numel():
         return logits.reshape(classes.shape) * (2 * classes - 1)
-    logs, own = logits.log_softmax(1), classes.unsqueeze(1)
+    logs = logits.log_softmax(1)
+    own = classes.unsqueeze(1)
     # If every other class is masked with -inf, logsumexp would have no gradient.
     others = logs.scatter(1, own, -inf).clamp(min=torch.finfo(logs.dtype).min)
     return logs.gather(1, own).squeeze(1) - others.logsumexp(1)

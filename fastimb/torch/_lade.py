@@ -96,7 +96,8 @@ class LADELoss(_WithPriors):
         super().__init__(prior, target_prior)
         number(0).check("LADELoss's alpha", alpha)
         number(0).check("LADELoss's lambda_", lambda_)
-        self.alpha, self.lambda_ = float(alpha), float(lambda_)
+        self.alpha = float(alpha)
+        self.lambda_ = float(lambda_)
 
     def forward(self, logits: Tensor, target: Tensor) -> Tensor:
         logits = self._checked(logits)

@@ -139,12 +139,9 @@ def _grouped(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Class numbers need no look-up, which with many classes takes longer than the draw.
         codes = labels.astype(np.min_scalar_type(highest))
         counts = np.bincount(labels.astype(np.intp, copy=False))
-        distinct = np.flatnonzero(counts)
-        sizes = counts[counts > 0]
-    else:
-        classes = classes_of(labels)
-        codes, distinct, sizes = classes.codes, classes.labels, classes.counts
-    return distinct, sizes, np.argsort(codes, kind="stable")
+        return np.flatnonzero(counts), counts[counts > 0], codes.argsort(kind="stable")
+    classes = classes_of(labels)
+    return classes.labels, classes.counts, classes.codes.argsort(kind="stable")
 
 
 def _checked_ranks(rank: int | None, world_size: int | None, seed: int | None) -> tuple[int, int]:
