@@ -59,12 +59,13 @@ def _majority_labels(matrix: sparse.csr_array, voters: np.ndarray) -> sparse.csr
 def _check_sizes(holders: dict[int, np.ndarray], y: Indicators, search: Search) -> None:
     """A long tail may hold thousands of scarce labels, so one notice speaks for all."""
     scarce = [label for label, seeds in holders.items() if len(seeds) <= search.k]
-    if scarce and not search.shrinks:
-        search.k_among(f"Label {y.names[scarce[0]]!r}", len(holders[scarce[0]]))
     if scarce:
+        name = y.names[scarce[0]]
+        if not search.shrinks:
+            search.k_among(f"Label {name!r}", len(holders[scarce[0]]))
         warn(
             f"{len(scarce):,} of the {len(holders):,} labels to grow, such as "
-            f"{y.names[scarce[0]]!r}, have too few rows for k_neighbors={search.k}. They use "
+            f"{name!r}, have too few rows for k_neighbors={search.k}. They use "
             "the neighbours that they have, and a label with a single row repeats it."
         )
     if groups := search.data.groups:
@@ -124,19 +125,19 @@ class MLSMOTE(MultiLabelSampler, SearchingSampler):
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         labels = self._to_grow(data.classes.target)
         search = self.make_search(data, "k_neighbors")
-        return mlsmote(data, list(labels), search, check_random_state(self.random_state))
+        return mlsmote(data, labels, search, check_random_state(self.random_state))
 
     def _targets(self, data: Dataset) -> Targets:
         y = data.classes.target
-        self.sampling_strategy_ = {y.names[label]: n for label, n in self._to_grow(y).items()}
+        self.sampling_strategy_ = {y.names[j]: int(y.counts[j]) for j in self._to_grow(y)}
         return {}
 
-    def _to_grow(self, y: Indicators) -> Targets:
-        """For the position of each label to grow, the rows that it has and so gains."""
+    def _to_grow(self, y: Indicators) -> list[int]:
+        """The positions of the labels to grow. Each gains as many rows as it has."""
         labels = y.rare
         if self.sampling_strategy != "auto":
             labels = sorted({place_among(y.names, name) for name in self.sampling_strategy})
         for label in labels:
             if not y.counts[label]:
                 raise ValueError(f"sampling_strategy names {y.names[label]!r}, which no row has.")
-        return {label: int(y.counts[label]) for label in labels}
+        return labels

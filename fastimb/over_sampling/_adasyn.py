@@ -32,8 +32,9 @@ def plan_adasyn(
                 "ADASYN spreads its new rows evenly, as SMOTE would."
             )
         n_each = _share_out(c.n_other / c.k, c.n_new, exact_counts)
-        neighbor = data.integers(generator, c.k, int(n_each.sum()))
-        step = data.uniforms(generator, int(n_each.sum()))
+        n_new = int(n_each.sum())
+        neighbor = data.integers(generator, c.k, n_new)
+        step = data.uniforms(generator, n_new)
         parts.append(Interpolated(c.rows, c.neighbors, neighbor, step, c.code, n_each))
     return growth.plan(parts, advice="Pass exact_counts=True to meet it.")
 

@@ -68,7 +68,8 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
     _rules = {"kind": one_of("borderline-1", "borderline-2")}
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
+        search = self.make_search(data, "k_neighbors")
+        wide = self.make_search(data, "m_neighbors")
         self.nn_k_ = search.estimator
         self.nn_m_ = wide.estimator
         self.in_danger_indices = {}
@@ -83,9 +84,10 @@ class BorderlineSMOTE(SearchingSampler, BaseOverSampler):
             if len(danger := members[in_danger(n_other[code], m)]):
                 self.in_danger_indices[classes.labels[code]] = danger
                 pool = search.among(classes.everyone() if mixed else members)
-                parts.append(part := interpolated(pool, danger, k, count, code, seed))
+                part = interpolated(pool, danger, k, count, code, seed)
                 if mixed:  # a step towards another class goes less than half of the way
                     part.damp(classes.codes[part.neighbors] != code, check_random_state(seed))
+                parts.append(part)
         advice = "None of its rows is in danger: change m_neighbors, or use SMOTE."
         plan = growth.plan(parts, advice)
         plan.tolerance = 0

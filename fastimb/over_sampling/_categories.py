@@ -70,23 +70,25 @@ def fit_on_levels(encoder: Any, rows: Rows, columns: Sequence[int]) -> Any:
     return encoder.fit(table)
 
 
-def merged_by_encoder(encoder: Any, rows: Rows, columns: Sequence[int]) -> list[np.ndarray]:
+def merged_by_encoder(encoder: Any, rows: Rows, columns: Sequence[int]) -> dict[int, np.ndarray]:
     """Fit the encoder, and give each column as codes in which levels that it maps alike are one."""
     encoder.fit(table := as_objects(rows, columns))
-    return [_merged(encoder, table, j, codes_of(rows, column)) for j, column in enumerate(columns)]
-
-
-def _merged(encoder: Any, table: np.ndarray, place: int, codes: np.ndarray) -> np.ndarray:
-    probes = np.repeat(table[:1], codes.max() + 1, axis=0)
-    probes[:, place] = table[first_rows(codes), place]
-    encoded = sparse.csr_matrix(encoder.transform(probes)).tolil()
-    forms = [(*hot, *values) for hot, values in zip(encoded.rows, encoded.data, strict=True)]
-    code_of = {form: code for code, form in enumerate(sorted(set(forms)))}
-    return np.array([code_of[form] for form in forms], np.int32)[codes]
+    merged = {}
+    for place, column in enumerate(columns):
+        codes = codes_of(rows, column)
+        # A row for each level, equal to the others in every other column.
+        probes = np.repeat(table[:1], codes.max() + 1, axis=0)
+        probes[:, place] = table[first_rows(codes), place]
+        encoded = sparse.csr_matrix(encoder.transform(probes)).tolil()
+        forms = [(*hot, *values) for hot, values in zip(encoded.rows, encoded.data, strict=True)]
+        code_of = {form: code for code, form in enumerate(sorted(set(forms)))}
+        merged[column] = np.array([code_of[form] for form in forms], np.int32)[codes]
+    return merged
 
 
 def _position(entry: Any, rows: Rows) -> int:
-    width, names = rows.shape[1], list(() if rows.names is None else rows.names)
+    width = rows.shape[1]
+    names = [] if rows.names is None else list(rows.names)
     if isinstance(entry, Integral) and -width <= int(entry) < width:
         return int(entry) % width
     if isinstance(entry, str) and entry in names:

@@ -3,6 +3,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import clone
 
 from .._engine.draws import Seed
@@ -40,8 +41,7 @@ def _sparsities(search: Search, groups: list[np.ndarray], exponent: Any) -> np.n
         power = 0.16 * math.log(len(ids), 1.6) ** 1.8 if exponent == "auto" else exponent
         spread = mean_distance(search.points(ids), search.data.workers) if groups[1:] else 1
         logs.append(power * math.log(max(spread, 1e-300)) - math.log(len(ids)))
-    weights = np.exp(np.array(logs) - max(logs))
-    return weights / weights.sum()
+    return softmax(logs)
 
 
 @with_parameters
@@ -107,9 +107,8 @@ class KMeansSMOTE(SearchingSampler, BaseOverSampler):
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         search = self.make_search(data, "k_neighbors")
-        clusterer = self._clusterer()
         self.nn_k_ = search.estimator
-        self.kmeans_estimator_ = clusterer
+        self.kmeans_estimator_ = clusterer = self._clusterer()
         one = getattr(clusterer, "n_clusters", None) == 1
         self.cluster_balance_threshold_ = least = -np.inf if one else self.cluster_balance_threshold
         growth = Growth(data, targets, search)

@@ -1,7 +1,6 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from .._containers.recipes import Given
 from .._engine.notices import setting
 from .._engine.parameters import NONE, having
 from .._engine.plan import Chosen
-from .._engine.points import Points, profile_points, profile_terms
+from .._engine.points import profile_points, profile_terms
 from .._engine.rows import Rows
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from .._planning.votes import elected
 from ..plans import (
     Classes,
@@ -36,7 +36,8 @@ _SHARES_PER_LEVEL = 25  # that take, with one copy, the memory that a budget all
 
 def _profiles(data: Dataset, levels: Rows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows' levels, numbered through all columns; and for each of those its class shares."""
-    codes, held = np.empty((len(rows), data.rows.shape[1]), np.int32), list[np.ndarray]()
+    codes = np.empty((len(rows), data.rows.shape[1]), np.int32)
+    held: list[np.ndarray] = []
     for column in range(codes.shape[1]):
         own = codes_of(levels, column, rows)
         is_held = np.bincount(own) > 0
@@ -50,15 +51,11 @@ def _profiles(data: Dataset, levels: Rows, rows: np.ndarray) -> tuple[np.ndarray
     return codes, np.concatenate(shares)
 
 
-def _points(
-    rows: np.ndarray, codes: np.ndarray, profiles: np.ndarray, terms: np.ndarray, ids: np.ndarray
-) -> Points:
-    return profile_points(codes[np.searchsorted(rows, ids)], profiles, terms)
-
-
 def _require_room(data: Dataset, n_levels: list[int]) -> None:
     """Shares are a table of levels by classes, which no job can size before it reads the rows."""
-    rows, widest, n_classes = data.rows, int(np.argmax(n_levels)), len(data.classes.labels)
+    rows = data.rows
+    n_classes = len(data.classes.labels)
+    widest = int(np.argmax(n_levels))
     name = widest if rows.names is None else rows.names[widest]
     try:
         rows.require_room(sum(n_levels) * n_classes // _SHARES_PER_LEVEL, name)
@@ -73,9 +70,10 @@ def _require_room(data: Dataset, n_levels: list[int]) -> None:
 def _class_shares(blocks: Iterable[np.ndarray], classes: Classes, held: np.ndarray) -> np.ndarray:
     """P(class | level), with a row for each of the `held` levels."""
     # The last row counts all other levels.
-    counts, start = np.zeros((len(held) + 1, len(classes.labels))), 0
+    counts = np.zeros((len(held) + 1, len(classes.labels)))
     row_of = np.full(held[-1] + 2, len(held))
     row_of[held] = np.arange(len(held))
+    start = 0
     for levels in blocks:
         first_cells = row_of.take(levels, mode="clip") * counts.shape[1]
         np.add.at(counts.ravel(), first_cells + classes.codes[start : start + len(levels)], 1.0)
@@ -123,16 +121,22 @@ class SMOTEN(SMOTE):
     needs = SMOTE.needs
     _rules = {"categorical_encoder": NONE | having("fit_transform")}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
-        search, levels = self.make_search(data, "k_neighbors"), self._encoded(data.rows)
-        self.nn_k_, growth, parts = search.estimator, Growth(data, targets, search), []
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
+        search = self.make_search(data, "k_neighbors")
+        levels = self._encoded(data.rows)
+        self.nn_k_ = search.estimator
+        growth = Growth(data, targets, search)
         if not growth.ks:
             return growth.plan([])
         # 1. Describe each level that a growing row holds by the shares that the classes have of it.
         growing = data.classes.members_of([code for code in targets if targets[code]])
         codes, profiles = _profiles(data, levels, growing)
-        points = partial(_points, growing, codes, profiles, profile_terms(profiles))
-        search = replace(search, points=points)
+        terms = profile_terms(profiles)
+        search = replace(
+            search,
+            points=lambda ids: profile_points(codes[growing.searchsorted(ids)], profiles, terms),
+        )
+        parts = []
         for code, members, k, count in growth:
             # 2. Each row and its neighbours elect a level in each column.
             donors = dict(enumerate(elected(search.among(members), k, growing, codes)))

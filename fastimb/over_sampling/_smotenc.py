@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.random import RandomState
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -49,7 +50,7 @@ class _NeighborsVote(Part):
     """Interpolated numbers, with categories by vote. `codes` are the class's, by column."""
 
     def __init__(
-        self, numbers: Interpolated, codes: dict[int, np.ndarray], generator: np.random.RandomState
+        self, numbers: Interpolated, codes: dict[int, np.ndarray], generator: RandomState
     ) -> None:
         self.numbers = numbers
         self.code = numbers.code
@@ -157,10 +158,9 @@ class SMOTENC(SMOTE):
 
     def held_bytes(self, work: Workload) -> float:
         k = list_length(self.k_neighbors)
-        size = work.id_bytes
         width = work.n_categories
         most = work.new.max()
-        votes = work.new.sum() * (size + width) + most * 2 * k * id_bytes(most * k / 2)
+        votes = work.new.sum() * (work.id_bytes + width) + most * 2 * k * id_bytes(most * k / 2)
         voters = work.n_growing * (8 * width + k * 20 + 16)
         return work.growth_bytes(k) + voters + votes + work.deviation_bytes()
 
@@ -171,7 +171,7 @@ class SMOTENC(SMOTE):
             return {column: partial(codes_of, rows, column) for column in columns}
         self.categorical_encoder_ = clone(self.categorical_encoder)
         merged = merged_by_encoder(self.categorical_encoder_, rows, columns)
-        return {column: codes.take for column, codes in zip(columns, merged, strict=True)}
+        return {column: codes.take for column, codes in merged.items()}
 
     def _check_rows(self, data: Dataset) -> None:
         self.n_features_ = width = data.rows.shape[1]
@@ -188,5 +188,5 @@ class SMOTENC(SMOTE):
 
         if self.categorical_encoder is None:
             default = OneHotEncoder(handle_unknown="ignore")
-            columns = self.categorical_features_
-            self.categorical_encoder_ = fit_on_levels(default, data.rows, columns.tolist())
+            columns = self.categorical_features_.tolist()
+            self.categorical_encoder_ = fit_on_levels(default, data.rows, columns)

@@ -62,12 +62,16 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
     _rules = {"svm_estimator": NONE | having("fit", "predict"), "out_step": number(0, 1)}
 
     def make_plan(self, data: Dataset, targets: Targets) -> Plan:
-        search, wide = self.make_search(data, "k_neighbors"), self.make_search(data, "m_neighbors")
+        from sklearn.svm import SVC
+
+        search = self.make_search(data, "k_neighbors")
+        wide = self.make_search(data, "m_neighbors")
         self.nn_k_ = search.estimator
         self.nn_m_ = wide.estimator
-        self.svm_estimator_ = self._svm()
-        m = wide.usable_k(None)
         seed = self.random_state
+        given = self.svm_estimator
+        self.svm_estimator_ = SVC(random_state=seed) if given is None else clone(given)
+        m = wide.usable_k(None)
         parts = []
         growth = Growth(data, targets, search)
         generator = check_random_state(seed)
@@ -95,12 +99,6 @@ class SVMSMOTE(SearchingSampler, BaseOverSampler):
 
     def held_bytes(self, work: Workload) -> float:
         return _SVC_CACHE_BYTES
-
-    def _svm(self) -> Any:
-        from sklearn.svm import SVC
-
-        given = self.svm_estimator
-        return SVC(random_state=self.random_state) if given is None else clone(given)
 
     def _support(self, data: Dataset, code: int) -> np.ndarray:
         svm = self.svm_estimator_

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.random import RandomState
 from scipy import sparse
 from sklearn.utils import check_random_state
-from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from sklearn.utils.sparsefuncs import min_max_axis
 
 from .._containers.recipes import Given
 from .._engine.draws import Draws, Positions, Seed
 from .._engine.limits import require_memory
 from .._engine.parameters import Rule, number, one_of
 from .._engine.plan import Copies
+from .._engine.rows import deviations_of
 from .._engine.targets import Targets
 from ..exceptions import ParameterError
 from ..neighbors._direct import distances
@@ -62,7 +63,7 @@ def _grown(
 ) -> list[Part]:
     # 1. Every row seeds equally many, and distinct random rows the rest. Each picks a neighbour.
     members = rare.members
-    count = len(rare.members)
+    count = len(members)
     times, rest = divmod(size - count, count)
     extra = generator.permutation(count)[:rest]
     seeds = np.repeat(np.arange(count), times + np.bincount(extra, minlength=count))
@@ -116,9 +117,7 @@ class _Bin:
         if sparse.issparse(self._numbers):
             advice = "Noise fills a sparse X: pass kind='smoter'."
             require_memory(count, _SPARSE_CELL_BYTES * (self._ranges > 0).sum(), advice)
-            deviations = np.sqrt(mean_variance_axis(self._numbers.astype(float), axis=0)[1])
-        else:
-            deviations = self._numbers.std(axis=0, dtype=float)
+        deviations = deviations_of(self._numbers, float, shifted=False)
         normals = data.normals(generator, count, len(deviations))
         y = data.classes.target
         noise = generator.standard_normal(count) * shares * y[self.members].std()

@@ -12,6 +12,7 @@ from .._engine.plan import by_class
 from .._engine.points import number_points
 from .._engine.rows import Rows
 from .._engine.tags import ResamplingTags
+from .._engine.targets import Targets
 from .._engine.threads import serially
 from .._planning.search import placed
 from ..plans import Dataset, Part, Plan, Recipe, SearchingSampler, with_parameters
@@ -81,11 +82,12 @@ class ClusterCentroids(SearchingSampler, BaseUnderSampler):
 
     _rules = {"estimator": NONE | having("fit"), "voting": one_of("auto", "soft", "hard")}
 
-    def make_plan(self, data: Dataset, targets: dict[int, int]) -> Plan:
+    def make_plan(self, data: Dataset, targets: Targets) -> Plan:
         if data.groups:
             raise ValueError("A centre belongs to no group, so ClusterCentroids takes no within.")
         is_sparse = sparse.issparse(data.rows.numbers(np.arange(1)))
-        self.estimator_, usual = self._clusterer(), "hard" if is_sparse else "soft"
+        self.estimator_ = self._clusterer()
+        usual = "hard" if is_sparse else "soft"
         self.voting_ = usual if self.voting == "auto" else self.voting
         # The centres lie in the space that the clusterer sees, where categories are indicators.
         search = replace(self.make_search(data), points=partial(Rows.points, data.rows))

@@ -36,13 +36,10 @@ class _SeededSampler(SearchingSampler, BaseCleaningSampler):
         search = self.make_search(data, "n_neighbors", counts_self=False)
         classes = data.classes
         generator = check_random_state(self.random_state)
-        seeds = {}
         minority = classes.first_minority()
         holder = f"The first set of kept rows (class {classes.name(minority)} and n_seeds_S seeds)"
         k = search.k_among(holder, int(classes.counts[minority]) + self.n_seeds_S, own=False)
-        for code in targets:
-            members = classes.members(code)
-            seeds[code] = members[generator.randint(len(members), size=self.n_seeds_S)]
+        seeds = {code: generator.choice(classes.members(code), self.n_seeds_S) for code in targets}
         return replace(search, k=k), seeds
 
 
@@ -134,5 +131,6 @@ class OneSidedSelection(_SeededSampler):
             rows = members[~np.isin(members, seeds)]
             kept[code] = np.append(seeds, rows[misclassified(search, store, rows)])
             self.estimators_.append(fitted_classifier(search, store))
-        chosen = data.after(plan := by_class(classes, kept))
+        plan = by_class(classes, kept)
+        chosen = data.after(plan)
         return plan.select(plan_tomek_links(chosen, targets, self.make_search(chosen)).base_rows())

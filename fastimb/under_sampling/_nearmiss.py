@@ -70,7 +70,7 @@ class NearMiss(SearchingSampler, BaseUnderSampler):
             listing = self.make_search(data, "n_neighbors_ver3", counts_self=False)
             self.nn_ver3_ = listing.estimator
         classes = data.classes
-        rare = data.classes.first_minority()
+        rare = classes.first_minority()
         chosen = {}
         minority = search.among(classes.members(rare))
         k = search.usable_k(rare, own=False)

@@ -85,7 +85,8 @@ def column_scores(data: Dataset, column: Any) -> np.ndarray:
                 f"{start + wrong.argmax()}. Give each row a probability, or another score that is "
                 "finite and not negative."
             )
-        scores[start : (start := start + len(values))] = values
+        scores[start : start + len(values)] = values
+        start += len(values)
     return scores
 
 
@@ -169,10 +170,11 @@ class NegativeSampler(PlannedSampler, BaseCleaningSampler):
         is_common = np.isin(np.arange(len(data.classes.labels)), list(targets))[data.classes.codes]
         if self.pilot is None:
             chances = np.broadcast_to(float(self.rate), len(data))
-        elif isinstance(self.pilot, str | Integral):
-            chances = chances_for(column_scores(data, self.pilot), is_common, self.rate)
         else:
-            scores, self.pilots_ = pilot_scores(data, is_common, self.pilot, generator)
+            if isinstance(self.pilot, str | Integral):
+                scores = column_scores(data, self.pilot)
+            else:
+                scores, self.pilots_ = pilot_scores(data, is_common, self.pilot, generator)
             chances = chances_for(scores, is_common, self.rate)
         # Keep each common row with its chance, and weigh it by the inverse. Keep all the others.
         draws = data.uniforms(generator, len(data))

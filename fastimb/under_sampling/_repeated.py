@@ -45,7 +45,7 @@ class _RepeatingSampler(SearchingSampler, BaseCleaningSampler):
         editor = Editor(search, self.kind_sel == "all", search.k, again=True)
         for k in ks:
             before = len(editor)
-            passes = passes + 1
+            passes += 1
             targets = resolve_targets(self.sampling_strategy, CLEAN, left)
             editor.edit(targets, replace(search, k=k).k_among(f"Pass {passes}", before))
             left = classes.recoded(by_class(classes, editor.rows).codes(classes))

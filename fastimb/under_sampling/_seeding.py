@@ -10,15 +10,18 @@ from .._sklearn_private import seeding_cumsum
 def seed_centres(X: np.ndarray, n_clusters: int, random_state: RandomState) -> np.ndarray:
     """An `init` for `KMeans`, which has centred X."""
     count, width = X.shape
-    ones, squares = np.ones(count, X.dtype), np.einsum("ij,ij->i", X, X, dtype=np.float64)
+    ones = np.ones(count, X.dtype)
+    squares = np.einsum("ij,ij->i", X, X, dtype=np.float64)
     # With rows scaled to at most unit length, |c - r|² < nearest[r] shows in a float32 product as
     # 2 c.r + nearest[r] - |r|² > |c|². The floors are the squares less a bound on its rounding.
     unit = max(squares.max(), 1e-300)
     floors = (squares / unit * (1 - (width + 8) * 2.0**-21) - 1e-30).astype(np.float32)
     lines = np.empty((width + 1, count), np.float32)
-    lines[:-1], lines[-1] = X.T / np.sqrt(unit), 4
+    lines[:-1] = X.T / np.sqrt(unit)
+    lines[-1] = 4
 
-    nearest, chosen = np.full(count, np.inf, X.dtype), []
+    nearest = np.full(count, np.inf, X.dtype)
+    chosen = []
     candidates = random_state.choice(count, 1, p=ones / ones.sum())
     while True:
         factors = 2 * lines[:, candidates].T

@@ -11,7 +11,7 @@ from .base import BaseCleaningSampler
 def plan_tomek_links(data: Dataset, targets: Targets, search: Search) -> Plan:
     # One end of each link is outside the largest class, so only those rows need ask.
     classes = data.classes
-    askers = data.classes.outsiders(int(data.classes.counts.argmax()))
+    askers = classes.outsiders(int(classes.counts.argmax()))
     is_linked = unlike_mutual_neighbors(search.among(classes.everyone()), askers)
     stays = classes.marks(True)
     stays[classes.marked(classes.members_of(list(targets)), is_linked)] = False
