@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import process_routing
 from .._containers.indexing import count_rows
 from .._engine.tags import tags_of
 from .._sampler import weighs
-from ._steps import FITS, ByMethod, Params, is_skipped, resamples
+from ._steps import FITS, Params, Routed, is_skipped, resamples
 
 Slot = tuple[Params, str]  # where one parameter is kept: a step's parameters, and its key
 
@@ -29,13 +29,14 @@ def _is_routing() -> bool:
     return get_config()["enable_metadata_routing"]
 
 
-def route(pipeline: Pipeline, method: str, params: Params) -> list[ByMethod]:
-    names = [name for name, _ in pipeline.steps]
+def route(pipeline: Pipeline, method: str, params: Params) -> list[Routed]:
+    by_step = {name: Routed({}, {}) for name, _ in pipeline.steps}
     if params and _is_routing():
         routed = process_routing(pipeline, method if method in FITS else "fit", **params)
-        steps = [routed.get(name, {}) for name in names]
-        return [{callee: dict(given) for callee, given in step.items()} for step in steps]
-    by_step: dict[str, Params] = {name: {} for name in names}
+        for name, own in by_step.items():
+            for callee, given in routed.get(name, {}).items():  # one of FITS, and maybe transform
+                (own.fit if callee in FITS else own.transform).update(given)
+        return list(by_step.values())
     for key, value in params.items():
         name, _, parameter = key.partition("__")
         if key == "groups":
@@ -45,22 +46,21 @@ def route(pipeline: Pipeline, method: str, params: Params) -> list[ByMethod]:
                 "TableSampler(within=[...]). If a step takes them, write step__groups."
             )
         if not parameter or name not in by_step:
+            names = list(by_step)
             raise ValueError(
                 f"Pipeline.fit does not accept the {key} parameter. Start it with the name of "
                 f"one of the steps {names}, as in {names[-1]}__{parameter or key}."
             )
-        by_step[name][parameter] = value
-    return [dict.fromkeys(FITS, given) for given in by_step.values()]
+        by_step[name].fit[parameter] = value
+    return list(by_step.values())
 
 
-def _slots(steps: list[ByMethod]) -> list[Slot]:
-    """Each parameter once, though several methods of a step may share one dict."""
-    holders = {id(holder): holder for step in steps for holder in step.values()}
-    return [(holder, key) for holder in holders.values() for key in holder]
+def _slots(steps: list[Routed]) -> list[Slot]:
+    return [(holder, key) for step in steps for holder in step for key in holder]
 
 
 def per_row_slots(
-    pipeline: Pipeline, later: list[ByMethod], X: Any, name: str, sampler: Any
+    pipeline: Pipeline, later: list[Routed], X: Any, name: str, sampler: Any
 ) -> list[Slot]:
     """The places of the parameters that have to follow the rows through this sampler."""
     slots = [
@@ -113,12 +113,11 @@ def key_of_weights(pipeline: Pipeline) -> str | None:
     return key
 
 
-def weigh(own: ByMethod, key: str, weights: np.ndarray) -> None:
-    for holder in {id(own.setdefault(method, {})): own[method] for method in FITS}.values():
-        holder[key] = weights if holder.get(key) is None else weights * holder[key]
+def weigh(params: Params, key: str, weights: np.ndarray) -> None:
+    params[key] = weights if params.get(key) is None else weights * params[key]
 
 
-def check_transform_input(pipeline: Pipeline, keywords: list[ByMethod]) -> None:
+def check_transform_input(pipeline: Pipeline, keywords: list[Routed]) -> None:
     """Refuse a name that no step is given, unless it is an optional validation set."""
     given = {key for _, key in _slots(keywords)}
     for key in set(pipeline.transform_input or ()) - given:
@@ -129,7 +128,7 @@ def check_transform_input(pipeline: Pipeline, keywords: list[ByMethod]) -> None:
             )
 
 
-def transform_inputs(pipeline: Pipeline, later: list[ByMethod], step: str, transform: Any) -> None:
+def transform_inputs(pipeline: Pipeline, later: list[Routed], step: str, transform: Any) -> None:
     """Transform the fit parameters in `transform_input`, and refuse an unlisted validation set."""
     for holder, key in _slots(later):
         name = key.rpartition("__")[2]  # the step that takes it may be nested

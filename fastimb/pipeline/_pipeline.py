@@ -126,24 +126,18 @@ class Pipeline(stock.Pipeline):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> "Pipeline":
         """Fit each step on what the steps before it make of X and y."""
-        if self._fits_as_stock(params):
-            return super().fit(X, y, **params)
-        self._fit_all("fit", X, y, params)
+        self._fit_by("fit", X, y, params)
         return self
 
     @available_if(_last_step_has("transform", "fit_transform", passthrough=True))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the transformed rows. Unlike those of `transform`, they are resampled."""
-        if self._fits_as_stock(params):
-            return super().fit_transform(X, y, **params)
-        return self._fit_all("fit_transform", X, y, params)[0]
+        return self._fit_by("fit_transform", X, y, params)
 
     @available_if(_last_step_has("fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the last step's predictions for the resampled rows."""
-        if self._fits_as_stock(params):
-            return super().fit_predict(X, y, **params)
-        return self._fit_all("fit_predict", X, y, params)[0]
+        return self._fit_by("fit_predict", X, y, params)
 
     @available_if(_last_step_has("fit_resample", passthrough=True))
     def fit_resample(self, X: Any, y: Any = None, **params: Any) -> Xy:
@@ -194,10 +188,11 @@ class Pipeline(stock.Pipeline):
     def _has_samplers(self) -> bool:
         return isinstance(self.steps, list | tuple) and holds_sampler(self)
 
-    def _fits_as_stock(self, params: Params) -> bool:
-        """Whether scikit-learn's own fit will do. It lets a validation set skip transformers."""
-        validates = self.transform_input or any(map(is_validation_name, params))
-        return not (self._has_samplers() or validates)
+    def _fit_by(self, method: str, X: Any, y: Any, params: Params) -> Any:
+        """Use scikit-learn's method where it will do. It lets validation sets skip transformers."""
+        if self._has_samplers() or self.transform_input or any(map(is_validation_name, params)):
+            return self._fit_all(method, X, y, params)[0]
+        return getattr(super(), method)(X, y, **params)
 
     def _without_samplers(self) -> stock.Pipeline:
         return stock.Pipeline(
@@ -229,7 +224,7 @@ class Pipeline(stock.Pipeline):
                     for (holder, key), values in zip(slots, followed, strict=True):
                         holder[key] = values
                     if weight_key and weighs(step):
-                        weigh(keywords[-1], weight_key, step.sample_weight_)
+                        weigh(keywords[-1].fit, weight_key, step.sample_weight_)
                 elif not is_skipped(step):
                     step, X = memory.cache(fit_transformer)(copy(step), X, y, own)
                     transform_inputs(self, later, name, step.transform)

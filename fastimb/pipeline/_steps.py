@@ -1,7 +1,7 @@
 """The kinds of step, and how each is fitted, pickled and served."""
 
 from copy import deepcopy
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.base import clone
@@ -14,7 +14,6 @@ from .._sampler import has_plan
 from ..base import is_sampler
 
 Params = dict[str, Any]
-ByMethod = dict[str, Params]  # a step's fit parameters, by the method that receives them
 
 FITS = ("fit", "fit_transform", "fit_predict")
 
@@ -28,6 +27,13 @@ _PICKLED = {
     "sample_weight_",
     "recall_",
 }
+
+
+class Routed(NamedTuple):
+    """The fit parameters that go to one step."""
+
+    fit: Params  # for whichever of `FITS` is called
+    transform: Params
 
 
 def is_skipped(step: Any) -> bool:
@@ -118,12 +124,12 @@ def problem_with(step: Any, is_last: bool) -> str | None:
 
 
 def fit_sampler(
-    sampler: Any, X: Any, y: Any, own: ByMethod, per_row: list[tuple[str, Any]]
+    sampler: Any, X: Any, y: Any, own: Routed, per_row: list[tuple[str, Any]]
 ) -> tuple[Any, Any, Any, list[Any]]:
     if not per_row:
-        X, y = sampler.fit_resample(X, y, **own.get("fit", {}))[:2]
+        X, y = sampler.fit_resample(X, y, **own.fit)[:2]
         return sampler, X, y, []
-    X, y, plan = sampler._resample(X, y, **own.get("fit", {}))
+    X, y, plan = sampler._resample(X, y, **own.fit)
     followed = [
         plan.follow(np.asarray(values, float).reshape(len(values)))
         if key.endswith("sample_weight")
@@ -133,15 +139,15 @@ def fit_sampler(
     return sampler, X, y, followed
 
 
-def fit_transformer(step: Any, X: Any, y: Any, own: ByMethod) -> tuple[Any, Any]:
+def fit_transformer(step: Any, X: Any, y: Any, own: Routed) -> tuple[Any, Any]:
     if hasattr(step, "fit_transform"):
-        return step, step.fit_transform(X, y, **own.get("fit_transform", {}))
-    return step, step.fit(X, y, **own.get("fit", {})).transform(X, **own.get("transform", {}))
+        return step, step.fit_transform(X, y, **own.fit)
+    return step, step.fit(X, y, **own.fit).transform(X, **own.transform)
 
 
-def fit_last(step: Any, method: str, X: Any, y: Any, own: ByMethod) -> Any:
+def fit_last(step: Any, method: str, X: Any, y: Any, own: Routed) -> Any:
     if is_skipped(step):
         return (X, y) if method == "fit_resample" else X
     if method == "fit_transform":
         return fit_transformer(step, X, y, own)[1]
-    return getattr(step, method)(X, y, **own.get(method if method in FITS else "fit", {}))
+    return getattr(step, method)(X, y, **own.fit)
