@@ -1,11 +1,11 @@
 """The `fastimb` command. Each module here is one command: parsing and printing only."""
 
-import argparse
 import io
 import runpy
 import signal
 import sys
 import threading
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -29,15 +29,15 @@ _COMMANDS = {
     "demo": _demo,
 }
 # The first match decides. Anything else is a fault of fastimb's: a traceback, and code 1.
-_CODE_BY_ERROR: list[tuple[type[Exception], int]] = [
-    (ParameterError, 2),  # as argparse does
-    (ModuleNotFoundError, 2),
-    (ValueError, 3),
-    (MemoryError, 4),
-    (BrokenPipeError, 5),  # of standard output, and not of a cluster
-    (ConnectionError, 6),
-    (OSError, 5),
-]
+_CODE_BY_ERROR: dict[type[Exception], int] = {
+    ParameterError: 2,  # as argparse does
+    ModuleNotFoundError: 2,
+    ValueError: 3,
+    MemoryError: 4,
+    BrokenPipeError: 5,  # of standard output, and not of a cluster
+    ConnectionError: 6,
+    OSError: 5,
+}
 _SIGNALLED = 128
 
 
@@ -45,7 +45,7 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM, which unwinds a job just as Ctrl-C does."""
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         super().error(redacted(message))  # it quotes the arguments that it cannot place
 
@@ -79,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _exit_code(arguments: argparse.Namespace) -> int:
+def _exit_code(arguments: Namespace) -> int:
     """A user's mistake or a signal ends the command without a traceback."""
     hears_signals = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGTERM, _terminate) if hears_signals else None
@@ -91,7 +91,7 @@ def _exit_code(arguments: argparse.Namespace) -> int:
         say("stopped", cause.name)
         return _SIGNALLED + cause
     except Exception as error:
-        for kind, code in _CODE_BY_ERROR:
+        for kind, code in _CODE_BY_ERROR.items():
             if isinstance(error, kind):
                 say("error", str(error) or type(error).__name__)
                 return code

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._extras import require
 from ..exceptions import ParameterError
-from ._options import add_input, add_reading, keywords_of, origin_of, parameter
+from ._options import add_input, add_reading, add_set, keywords_of, origin_of
 from ._printing import say
 
 _LIBRARIES = ["fastimb", "imblearn"]
@@ -36,14 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     add = parser.add_argument
     add("--method", default="smote", metavar="NAME", help="the sampler to time (default: smote)")
-    add(
-        "--set",
-        type=parameter,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="set a parameter of the sampler, as in k_neighbors=3",
-    )
+    add_set(add)
     add(
         "--time-limit",
         type=float,

@@ -1,6 +1,6 @@
 """Cross-validate samplers against doing nothing, class weights and a tuned threshold."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from importlib import import_module
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from ._options import LISTED, add_input, add_reading, keywords_of, origin_of
 _METHODS = ["random-under", "random-over", "smote", "adasyn"]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     parser.set_defaults(usual_methods=_METHODS)
     add = parser.add_argument
@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: Namespace) -> None:
     from .._formats.atomic import check_file, whole_file
     from .._formats.opening import Input
     from .._formats.places import locate
@@ -81,7 +81,8 @@ def run(arguments: argparse.Namespace) -> None:
     # After the imports above, which say how to install pyarrow if it is missing.
     from ..evaluation._file import compare_input  # isort: skip
 
-    page, keywords = arguments.html, keywords_of(arguments)
+    page = arguments.html
+    keywords = keywords_of(arguments)
     hidden = [name for name in (arguments.group, arguments.time, arguments.sample_weight) if name]
     given = Input(origin_of(arguments), arguments.target, keywords, hidden)
     if page:

@@ -1,13 +1,13 @@
 """Make an imbalanced table, rebalance it, and print the class counts and the time."""
 
-import argparse
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from time import perf_counter
 
 _FEWEST_ROWS = 1000
 _COLUMNS = 32
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--rows",
         type=_row_count,
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: Namespace) -> None:
     import numpy as np
     from sklearn.datasets import make_classification
 
@@ -41,5 +41,5 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _row_count(text: str) -> int:
     if not text.isdecimal() or int(text) < _FEWEST_ROWS:
-        raise argparse.ArgumentTypeError(f"give a whole number of at least {_FEWEST_ROWS}")
+        raise ArgumentTypeError(f"give a whole number of at least {_FEWEST_ROWS}")
     return int(text)

@@ -1,20 +1,21 @@
 """Show a table's classes and columns, and the memory and disk space that a job would need."""
 
-import argparse
 import json
+from argparse import ArgumentParser, Namespace
 
+from .._text import aligned
 from ._options import add_input, add_method, add_reading, job_of, origin_of
-from ._printing import print_counts, print_table
+from ._printing import print_counts
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     add_method(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     add_reading(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: Namespace) -> None:
     from .._jobs.budget import format_size
     from ..files._job import preview
 
@@ -23,8 +24,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps(found, indent=2))
         return
     output, memory = found["output"], found["memory"]
-    print_table([("column", "type", "role"), *(tuple(c.values()) for c in found["columns"])], "<<<")
-    print()
+    columns = [tuple(column.values()) for column in found["columns"]]
+    print(aligned([("column", "type", "role"), *columns], "<<<"), end="\n\n")
     print_counts(found, "planned")
     bound = "" if output["exact"] else " Its counts depend on the rows, so these are estimates."
     way = "streams" if memory["streams"] else "runs in memory"

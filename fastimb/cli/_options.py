@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
-import argparse
 import json
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,7 +25,7 @@ _ROLES = {  # the table keywords that take a list of columns
 # the order in which they are made.
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
+def add_input(parser: ArgumentParser) -> None:
     """IN, and the roles of its columns."""
     parser.usage = "%(prog)s IN --target COL [options]"  # argparse would list every flag
     parser.add_argument(
@@ -51,7 +52,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
+def add_reading(parser: ArgumentParser) -> None:
     """The flags that few jobs need, and so come last."""
     add = parser.add_argument_group("reading part of the table").add_argument
     add("--columns", **LISTED, metavar="COL", help="read only these and those named in other flags")
@@ -79,13 +80,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y")
     add(
         "--header",
-        action=argparse.BooleanOptionalAction,
+        action=BooleanOptionalAction,
         help="whether the first line names the columns. If it does not, they are called column1, "
         "column2 and so on",
     )
 
 
-def add_method(parser: argparse.ArgumentParser) -> None:
+def add_method(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         default="smote",
@@ -109,14 +110,7 @@ def add_method(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, help="the random seed (default: one is chosen and reported)"
     )
     add = parser.add_argument_group("tuning the method").add_argument
-    add(
-        "--set",
-        type=parameter,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="set a parameter of the sampler, as in k_neighbors=3. The value is JSON or plain text",
-    )
+    add_set(add)
     add(
         "--scale",
         choices=["standard", "none"],
@@ -128,13 +122,24 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     add("--lineage", action="store_true", help="add columns that say where each row came from")
 
 
-def record_of(kind: type[Record], arguments: argparse.Namespace, **others: Any) -> Record:
+def add_set(add: Callable[..., Any]) -> None:
+    add(
+        "--set",
+        type=_parameter,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="set a parameter of the sampler, as in k_neighbors=3. The value is JSON or plain text",
+    )
+
+
+def record_of(kind: type[Record], arguments: Namespace, **others: Any) -> Record:
     """A dataclass, from the flags that are named as its fields are."""
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{key: value for key, value in vars(arguments).items() if key in names} | others)
 
 
-def job_of(arguments: argparse.Namespace, **others: Any) -> "Job":
+def job_of(arguments: Namespace, **others: Any) -> "Job":
     from .._engine.targets import at_least, at_most
     from .._jobs.methods import make_sampler
     from .._jobs.request import Job
@@ -151,17 +156,19 @@ def job_of(arguments: argparse.Namespace, **others: Any) -> "Job":
     )
 
 
-def keywords_of(arguments: argparse.Namespace, **others: Any) -> Any:
+def keywords_of(arguments: Namespace, **others: Any) -> Any:
     from ..tables._roles import Keywords
 
     return record_of(Keywords, arguments, together=arguments.together or None, **others)
 
 
-def origin_of(arguments: argparse.Namespace) -> "Origin":
+def origin_of(arguments: Namespace) -> "Origin":
     from .._formats.opening import CsvOptions, Origin
 
-    csv, version = record_of(CsvOptions, arguments), arguments.table_version
-    return record_of(Origin, arguments, source=arguments.input, csv=csv, version=version)
+    csv = record_of(CsvOptions, arguments)
+    return record_of(
+        Origin, arguments, source=arguments.input, csv=csv, version=arguments.table_version
+    )
 
 
 def _delimiter(text: str) -> str:
@@ -172,11 +179,11 @@ def size(text: str) -> int | float:
     return float(text) if "." in text else int(text)
 
 
-def parameter(text: str) -> tuple[str, Any]:
+def _parameter(text: str) -> tuple[str, Any]:
     """NAME=VALUE, where the value is JSON, True, False or None, or else plain text."""
     name, equals, value = text.partition("=")
     if not (name and equals):
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as k_neighbors=3")
+        raise ArgumentTypeError(f"{text!r} is not NAME=VALUE, such as k_neighbors=3")
     try:
         return name, json.loads(
             {"True": "true", "False": "false", "None": "null"}.get(value, value)

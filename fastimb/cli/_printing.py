@@ -3,12 +3,13 @@
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
 from .._secrets import redacted
+from .._text import aligned, printable
 
 
 def as_flag(keyword: str, value: Any) -> str:
@@ -30,24 +31,16 @@ def _word(name: str) -> str:
     return repr(name) if repr(name) == f"'{name}'" or not name.isprintable() else shlex.quote(name)
 
 
-def print_table(rows: Sequence[Sequence[str]], sides: str) -> None:
-    """`sides` has a < or a > for each column. Control characters in a cell are shown, not sent."""
-    shown = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for row in shown:
-        cells = zip(row, sides, widths, strict=True)
-        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
-
-
 def print_counts(report: dict[str, Any], heading: str) -> None:
-    """And what was found about the columns."""
+    """Print the size of each class before and after, and what was found about the columns."""
     before, after = report["input"], report["output"]
     rows = [(report["target"], "before", heading)]
     rows += [(key, f"{n:,}", f"{after['counts'][key]:,}") for key, n in before["counts"].items()]
-    print_table([*rows, ("(all)", f"{before['rows']:,}", f"{after['rows']:,}")], "<>>")
+    print(aligned([*rows, ("(all)", f"{before['rows']:,}", f"{after['rows']:,}")], "<>>"))
     if report["found"]:
         print()
-        print_table([("Found:", text) for text in report["found"]], "<<")
+    for text in report["found"]:
+        print("Found: ", printable(text))
 
 
 def say(kind: str, message: object) -> None:

@@ -1,14 +1,14 @@
 """Resample a table in files, which may be larger than memory."""
 
-import argparse
 import sys
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, redirect_stdout
 
 from ._options import LISTED, add_input, add_method, add_reading, job_of, origin_of, record_of
 from ._printing import print_counts
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     add_input(parser)
     add_method(parser)
     parser.usage = "%(prog)s IN OUT --target COL [options]"
@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: Namespace) -> None:
     from .._formats.output import Destination
     from .._jobs import job as jobs
     from .._jobs.budget import parse_memory
@@ -65,7 +65,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     import pyarrow  # isort: skip
 
-    to, cluster = record_of(Destination, arguments, path=arguments.output), None
+    to = record_of(Destination, arguments, path=arguments.output)
+    cluster = None
     with Report(arguments.report, to, arguments.scratch) as reported:
         job = job_of(arguments, budget=parse_memory(arguments.memory), verbose=not arguments.quiet)
         pyarrow.set_cpu_count(min(pyarrow.cpu_count(), job.workers.count))

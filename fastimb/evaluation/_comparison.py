@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from .._engine.parameters import one_of
+from .._text import aligned
 from ..pipeline import Pipeline
 from ._baselines import NOTHING, TUNED, WEIGHTED
 from ._folds import Fold
@@ -353,5 +354,4 @@ def _aligned(table: Table) -> str:
         [name, *(cell if cell.startswith(("+", "-")) else f" {cell}" for cell in cells)]
         for name, *cells in table
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned(rows, "<" * len(rows[0]))

@@ -4,6 +4,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from .._text import printable
+
 _LONGEST_TEXT = 40
 
 PLOTTING = """
@@ -26,7 +28,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 def plain(value: Any) -> str:
     """The value as short, printable text, with no dollar sign left to start a formula."""
-    text = str(value) if str(value).isprintable() else repr(value)
+    text = printable(value)
     text = text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
     text = f" {text}" if text.startswith("_") else text  # or a legend would leave it out
     return text.replace("$", r"\$")
