@@ -27,12 +27,7 @@ from ..tables._roles import NO_TARGET, Keywords, require_columns
 from ._baselines import BASELINES, NOTHING, TUNED, Training, fit_plain, steps_of
 from ._comparison import Comparison
 from ._folds import Fold, bursty_column, checked_folds, folds_by_time, forward_folds, moments_of
-from ._methods import (
-    build_methods,
-    default_samplers,
-    is_large_and_skewed,
-    self_paced,
-)
+from ._methods import build_methods, default_samplers, is_large_and_skewed, self_paced
 from ._reading import refuse_added_columns, with_found_roles
 from ._scores import Judge, codes_of, cost_matrix, score_fold, scorers_of, scores_of
 
@@ -155,7 +150,8 @@ def compare(
     """
     SEED.check("random_state", random_state)
     JOBS.check("n_jobs", n_jobs)
-    if as_frame(X) is None and not (issparse(X) or isinstance(X, list | tuple)):
+    is_table = as_frame(X) is not None
+    if not (is_table or issparse(X) or isinstance(X, list | tuple)):
         X = np.asanyarray(X)
     classes = classes_of(y)
     y = classes.labels[classes.codes]
@@ -167,7 +163,6 @@ def compare(
     if not count_rows(X):
         raise ValueError("X has no rows.")
     given = keywords = Keywords(carry, categorical, together, within, vectors, numbers)
-    is_table = as_frame(X) is not None
     if not is_table and (time is not None or given != Keywords()):
         raise ParameterError(
             "Keywords such as time and carry name columns, so X must be a data frame."
@@ -188,8 +183,7 @@ def compare(
     is_default = samplers is None
     samplers = default_samplers(estimator, classes.counts, random_state) if is_default else samplers
     matrix = cost_matrix(costs, len(classes.labels), positive)
-    scorers = scorers_of(scoring)
-    judge = Judge(classes.labels, positive, matrix, scorers)
+    judge = Judge(classes.labels, positive, matrix, scorers_of(scoring))
     ids = keywords.carry[len(given.carry) :]
     methods = build_methods(estimator, samplers, () if rivals is None else rivals, X, keywords, ids)
     if is_default and weights is None and is_large_and_skewed(classes.counts):
@@ -251,7 +245,7 @@ def compare(
     tested = np.concatenate([test for _, test in folds])
     return Comparison(
         scores=scores,
-        metric=next(iter(scorers), "average_precision" if costs is None else "cost"),
+        metric=next(iter(judge.scorers), "average_precision" if costs is None else "cost"),
         folds=folds,
         class_counts=sizes_by_label(classes),
         pos_label=classes.labels.tolist()[positive],

@@ -13,7 +13,7 @@ from .._text import aligned
 from ..pipeline import Pipeline
 from ._baselines import NOTHING, TUNED, WEIGHTED
 from ._folds import Fold
-from ._scores import LOSSES, OF_DECISIONS, OF_RANKING, TITLES
+from ._scores import OF_DECISIONS, OF_RANKING, TITLES
 
 Table = list[list[str]]
 
@@ -118,6 +118,8 @@ class Comparison:
     thresholds: Any = ()
     _refit: Callable[[str], Pipeline] | None = None
 
+    _losses = ("brier", "cost", "seconds")  # the metrics of which less is better
+
     @property
     def winner(self) -> str:
         """The method that the verdict advises. It is "nothing" unless another is clearly better."""
@@ -131,7 +133,8 @@ class Comparison:
 
     def verdict(self) -> str:
         """Say which method to use and whether its lead is clear, or that the data cannot tell."""
-        metric, winner = self.metric, self.winner
+        metric = self.metric
+        winner = self.winner
         if not (ranked := self._ranked()):
             return f"No fold gives a value of {_in_words(metric)}, so there is no verdict."
         best = ranked[0]
@@ -244,13 +247,12 @@ class Comparison:
 
     def _without_gain(self, hope: str) -> str:
         """The verdict when no gain is clear. `hope` is the method that could gain most."""
-        words = _in_words(self.metric)
         gain = self._gain(hope)
         worth = _WORTH_HAVING * abs(np.nanmean(self.scores[NOTHING][self.metric]))
         if gain.high <= worth:
             return (
-                f"Do not resample: no method improves {words} by more than noise, and a gain of "
-                f"{_WORTH_HAVING:.0%} is ruled out."
+                f"Do not resample: no method improves {_in_words(self.metric)} by more than "
+                f"noise, and a gain of {_WORTH_HAVING:.0%} is ruled out."
             )
         # The interval must shrink, as the root of the rows, until it leaves out 0 or `worth`.
         times = np.ceil(((gain.high - gain.mean) / max(gain.mean, worth - gain.mean)) ** 2)
@@ -262,7 +264,7 @@ class Comparison:
 
     def _gain(self, method: str, baseline: str = NOTHING) -> Difference:
         """The difference in the verdict's metric, turned so that more is better."""
-        if self.metric in LOSSES:
+        if self.metric in self._losses:
             method, baseline = baseline, method
         return self.difference(method, self.metric, baseline)
 

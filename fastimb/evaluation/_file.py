@@ -48,7 +48,9 @@ _BLOCK_BYTES = 1 << 26
 
 def compare_input(source: Source, keywords: Keywords, options: Namespace) -> Comparison:
     """`options` are the command's. No model sees the column of groups, of times or of weights."""
-    target, weight, seed = options.target, options.sample_weight, options.seed
+    target = options.target
+    weight = options.sample_weight
+    seed = options.seed
     whole(2).check("The number of folds", options.folds)
     whole(0).check("The seed", seed)
     (NONE | whole(1)).check("The size of the sample", options.sample)

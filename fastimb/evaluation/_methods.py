@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from .._containers.frames.column import Names
 from .._engine.draws import Seed
-from .._engine.parameters import Rule
+from .._engine.parameters import Rule, having
 from ..augment import AugmentingOverSampler
 from ..base import is_sampler
 from ..ensemble import SelfPacedEnsembleClassifier
@@ -27,13 +28,9 @@ from ._reading import counts_columns, is_resampled_as_table, parts_of, reader_fo
 _LARGE_CLASS, _SKEW = 10_000, 10
 _MEMBERS = 10  # of a self-paced ensemble, each as costly as the estimator
 
-_CLASSIFIER = Rule(
-    "a classifier with predict_proba or decision_function, such as LogisticRegression()",
-    lambda given: (
-        not isinstance(given, type)
-        and hasattr(given, "get_params")
-        and (hasattr(given, "predict_proba") or hasattr(given, "decision_function"))
-    ),
+_SCORED = having("get_params", "predict_proba") | having("get_params", "decision_function")
+_CLASSIFIER = _SCORED._replace(
+    wanted="a classifier with predict_proba or decision_function, such as LogisticRegression()"
 )
 _SAMPLER = SAMPLER._replace(wanted="a sampler, such as SMOTE() (a whole classifier goes in rivals)")
 
@@ -60,7 +57,7 @@ def self_paced(estimator: Any, random_state: Seed) -> SelfPacedEnsembleClassifie
 
 
 def build_methods(
-    estimator: Any, samplers: Any, rivals: Any, X: Any, keywords: Keywords, ids: list[Any]
+    estimator: Any, samplers: Any, rivals: Any, X: Any, keywords: Keywords, ids: Names
 ) -> dict[str, Any]:
     """Make an estimator for each method. `ids` are the row ids that were found in X."""
     _CLASSIFIER.check("estimator", estimator)
@@ -70,7 +67,8 @@ def build_methods(
             "its sampler out, and list it in samplers; or list all of it in rivals."
         )
     methods = dict.fromkeys(BASELINES, plain := _prepared(estimator, X, keywords))
-    samplers, rivals = _named(samplers, _SAMPLER, "samplers"), _named(rivals, _CLASSIFIER, "rivals")
+    samplers = _named(samplers, _SAMPLER, "samplers")
+    rivals = _named(rivals, _CLASSIFIER, "rivals")
     if ids and any(map(counts_columns, [estimator, *dict(rivals).values()])):
         raise ParameterError(
             f"No model may see the row id {ids[0]!r}, and without it a model would pick other "

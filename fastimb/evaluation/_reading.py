@@ -39,19 +39,23 @@ def with_found_roles(roles: Roles, given: Keywords) -> tuple[Keywords, list[str]
     """Keywords that give every fold the roles of the whole table, and what was found, in words."""
     ids = [name for name in roles.candidates(ID) if roles.by_name[name] == CARRY]
     codes = [name for name in roles.candidates(ID) if roles.by_name[name] == CATEGORY]
-    vectors = [name for name in roles.vectors if name not in given.vectors]
     found = [f"No model sees {name!r}, which is a row id." for name in ids]
     found += [f"{name!r} is an id that repeats, so it is a category." for name in codes]
-    found += [f"{name!r} is read as vectors." for name in vectors]
-    carry, categorical = given.carry + ids, given.categorical + codes
-    return replace(given, carry=carry, categorical=categorical, vectors=roles.vectors), found
+    found += [
+        f"{name!r} is read as vectors." for name in roles.vectors if name not in given.vectors
+    ]
+    keywords = replace(
+        given, carry=given.carry + ids, categorical=given.categorical + codes, vectors=roles.vectors
+    )
+    return keywords, found
 
 
 def refuse_added_columns(block: Block, given: Keywords) -> None:
     """Refuse columns that resampling adds. They give the label away, even if carried."""
     own = given.numbers + given.categorical
-    added = [n for n in block if n not in own and block[n].kind in PLAIN_KINDS]
-    for name in added:
+    for name, column in block.items():
+        if name in own or column.kind not in PLAIN_KINDS:
+            continue
         if name in _LINEAGE:
             raise ValueError(
                 f"Column {name!r} is lineage, so this table has been resampled, and its test rows "

@@ -33,11 +33,17 @@ OF_DECISIONS = {
     "accuracy": "accuracy",
 }
 TITLES = OF_RANKING | OF_DECISIONS
-LOSSES = ("brier", "cost", "seconds")  # of which less is better
 # The order of a comparison's columns.
 METRICS = [
-    *("accuracy", "precision", "recall", "f1", "geometric_mean"),
-    *("roc_auc", "average_precision", "brier", "seconds"),
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "geometric_mean",
+    "roc_auc",
+    "average_precision",
+    "brier",
+    "seconds",
 ]
 ERRORS = ("false_positive", "false_negative")
 
@@ -126,15 +132,15 @@ def scores_of(model: Any, X: Any, labels: np.ndarray) -> np.ndarray:
 def score_fold(model: Any, test: Any, codes: np.ndarray, scores: np.ndarray) -> dict[str, float]:
     """Score the positive class of two, or average over more. An undefined score is NaN."""
     X, y, _, weights, judge, _ = test
-    truth = codes_of(y, judge.labels)
-    every = np.arange(len(judge.labels))
-    positive = judge.positive
+    labels, positive, costs, scorers = judge
+    truth = codes_of(y, labels)
+    every = np.arange(len(labels))
     is_binary = len(every) == 2
     present = np.unique(truth if weights is None else truth[weights > 0])
-    found = dict.fromkeys([*METRICS, *judge.scorers], np.nan)
+    found = dict.fromkeys([*METRICS, *scorers], np.nan)
     found["accuracy"] = np.average(truth == codes, weights=weights)
-    if judge.costs is not None:
-        found["cost"] = np.average(judge.costs[truth, codes], weights=weights)
+    if costs is not None:
+        found["cost"] = np.average(costs[truth, codes], weights=weights)
     if hasattr(model, "predict_proba"):
         errors = (scores - (truth[:, None] == every)) ** 2
         errors = errors[:, positive] if is_binary else errors.sum(axis=1)
@@ -154,7 +160,7 @@ def score_fold(model: Any, test: Any, codes: np.ndarray, scores: np.ndarray) -> 
     ranked = [positive] if is_binary else present
     for name, score in [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)]:
         found[name] = np.mean([score(truth == c, scores[:, c], **weighted) for c in ranked])
-    for name, scorer in judge.scorers.items():
+    for name, scorer in scorers.items():
         if callable(scorer):
             found[name] = scorer(model, X, y, **weighted)
         elif name not in METRICS:

@@ -25,7 +25,6 @@ _BELOW: dict[str, Any] = {
     "frameon": False,
     "fontsize": "small",
 }
-_LOSSES = ("brier", "cost", "seconds")
 _BETTER, _WORSE, _NOISE = "#1f77b4", "#d95f02", "0.45"
 
 
@@ -56,7 +55,7 @@ def differences(comparison: Any, metric: str | None = None, *, ax: Axes | None =
     names = list(comparison.scores)[1:]
     changes = [comparison.difference(name, metric) for name in names]
     ax = axes_or_new(ax)
-    is_loss = metric in _LOSSES
+    is_loss = metric in comparison._losses
     for place, (mean, _, low, high) in enumerate(changes):
         is_clear = low > 0 or high < 0
         colour = _NOISE if not is_clear else _BETTER if (mean < 0) == is_loss else _WORSE
@@ -112,8 +111,8 @@ def precision_recall(
         ylabel="precision",
         xlim=(0, 1.01),
         ylim=(0, min(1.02, 1.15 * highest) or 1),
+        title=f"Precision and recall of class {plain(comparison.pos_label)}",
     )
-    ax.set_title(f"Precision and recall of class {plain(comparison.pos_label)}")
     ax.legend(**_BELOW)
     return ax
 
@@ -171,10 +170,15 @@ def calibration(
         ax.plot(predicted, seen, marker="o", markersize=3, label=label, **style)
     span = (rate / (2 * n_bins), 1)  # the lowest bin has about rate / n_bins of positives, or more
     ax.loglog(span, span, label=f"truth ({rate:.3f})", **_GUIDE)
-    ax.set(xlabel="predicted probability", ylabel="share that is positive", xlim=span, ylim=span)
+    ax.set(
+        xlabel="predicted probability",
+        ylabel="share that is positive",
+        xlim=span,
+        ylim=span,
+        title=f"Calibration of class {plain(comparison.pos_label)}",
+    )
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:g}")
-    ax.set_title(f"Calibration of class {plain(comparison.pos_label)}")
     ax.legend(title="mean probability", title_fontsize="small", **_BELOW)
     return ax
 

@@ -12,8 +12,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from .._containers.frames import as_frame
 from .._containers.frames.column import Names
@@ -21,6 +20,7 @@ from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.parameters import whole
 from .._engine.threads import Workers
+from ..pipeline._steps import chained
 from ..tables import Resampled
 from ..tables._blocks import as_block
 from ..tables._roles import in_words, listed
@@ -87,15 +87,17 @@ def scatter(
         raise TypeError("Give X, y, X_resampled and y_resampled, or only a result of resample.")
     if isinstance(X, Resampled):
         X, y, X_resampled, y_resampled = _sides(X)
-    (before, names), (after, new_names) = _numbers(X), _numbers(X_resampled)
+    before, names = _numbers(X)
+    after, new_names = _numbers(X_resampled)
     if names != new_names:
         raise ValueError("X and X_resampled must have the same columns.")
     project, titles = _plane(before, names, columns)
     labels, old_codes, new_codes = _shared_codes(y, y_resampled)
     if (before.shape[0], after.shape[0]) != (len(old_codes), len(new_codes)):
         raise ValueError("X and y, and X_resampled and y_resampled, must have equally many rows.")
-    hashes = _hashes(before, old_codes), _hashes(after, new_codes)
-    groups = _groups(*hashes, np.r_[old_codes, new_codes])
+    groups = _groups(
+        _hashes(before, old_codes), _hashes(after, new_codes), np.r_[old_codes, new_codes]
+    )
     counts = np.array([len(rows) for rows in groups.values()])
     # The most rows that any one group may show, for all to show no more than `max_points`.
     caps = range(1, counts.max() + 1)
@@ -184,10 +186,13 @@ def _principal_plane(X: Any) -> _Plane:
     if sparse.issparse(X):
         steps = [StandardScaler(with_mean=False)]
     else:
-        finite = FunctionTransformer(lambda rows: np.where(np.isinf(rows), np.nan, rows))
-        steps = [finite, StandardScaler(), FunctionTransformer(np.nan_to_num)]
+        steps = [
+            lambda rows: np.where(np.isinf(rows), np.nan, rows),
+            StandardScaler(),
+            np.nan_to_num,
+        ]
     with np.errstate(invalid="ignore"):  # a column with no values
-        plane = make_pipeline(*steps, axes).set_output(transform="default").fit(sample)
+        plane = chained(*steps, axes).fit(sample)
     shares = enumerate(axes.explained_variance_ratio_, 1)
     titles = [f"principal axis {number} ({share:.0%} of variance)" for number, share in shares]
     return plane.transform, titles
@@ -212,8 +217,9 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
     out = codes.astype(np.uint64)
 
     def fill(span: slice) -> None:
-        block, state = np.add(X[span], 0.0, dtype=float), out[span]  # -0.0 becomes 0.0
+        block = np.add(X[span], 0.0, dtype=float)  # -0.0 becomes 0.0
         block[np.isnan(block)] = np.nan
+        state = out[span]
         for bits in block.view(np.uint64).T:
             state *= _MIX
             state ^= (state >> 32) ^ bits
