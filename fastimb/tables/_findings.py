@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -169,7 +168,7 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
     for rule in without_implied(dependencies(sample, roles), groups):
         groups.append(rule.columns)
         found.append(rule.text)
-    layout.together = list(chain(roles.together, *groups))
+    layout.groups = [roles.together, *groups] if roles.together else groups
     return found
 
 

@@ -1,5 +1,6 @@
 """Whether new rows could be real, judged on a sample that is the same wherever the rows are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from heapq import nlargest
@@ -10,6 +11,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
+from .._containers.frames.column import Names
 from .._containers.recipes import localized, nearer_parents
 from .._engine.classes import Classes
 from .._engine.draws import Positions
@@ -80,16 +82,18 @@ class Realism:
     other_class_share: float | None = None
     real_other_class_share: float | None = None
     near_copy_share: float | None = None
+    _kept: Sequence[Names] = ()  # the groups that the new rows already take from one parent
 
     @property
-    def together(self) -> list[list[Any]]:
-        """The groups of columns to add to `together`, which would mend every rule."""
-        return merged(rule.columns for rule in self.rules)
+    def together(self) -> list[Names]:
+        """What to pass as `together`: the groups already kept, and those that mend every rule."""
+        return merged([*self._kept, *(rule.columns for rule in self.rules)])
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes, `together` and the verdict's lines, as a job's report holds them."""
         rules = [rule._asdict() for rule in self.rules]
-        return vars(self) | {"rules": rules, "together": self.together, "verdict": self._lines()}
+        public = {name: value for name, value in vars(self).items() if name != "_kept"}
+        return public | {"rules": rules, "together": self.together, "verdict": self._lines()}
 
     def __repr__(self) -> str:
         lines = self._lines()
@@ -104,7 +108,8 @@ class Realism:
             lines += [f"{r.share:6.0%}  {_shown(r.text)}" for r in self.rules[:_MOST_RULES_SHOWN]]
             if (more := len(self.rules) - _MOST_RULES_SHOWN) > 0:
                 lines.append(f"        and {more} more")
-            lines.append(f"To mend them, add {setting(together=self.together)}")
+            mending = merged(rule.columns for rule in self.rules)
+            lines.append(f"To mend them, add {setting(together=mending)}")
         else:
             lines.append("No rule was found that real rows keep and new ones break.")
         return [
@@ -159,6 +164,7 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
         float(is_foreign[first:].mean()),
         float(is_foreign[:first].mean()),
         float((distances[first:] <= _NEAR**2 * usual).mean()),
+        encoder.groups,
     )
 
 

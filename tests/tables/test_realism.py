@@ -45,6 +45,27 @@ def test_rules_are_found_counted_and_mended():
     )
 
 
+def test_passing_together_back_keeps_the_rules_that_were_kept():
+    table = rides()
+    result = f.resample(table, "late", SMOTE)
+    found = result.realism()
+    assert not found.rules
+    assert sorted(map(sorted, found.together)) == [["end", "miles", "start"]]
+    assert "together=" not in str(found)
+    again = f.resample(table, "late", SMOTE, together=found.together)
+    pd.testing.assert_frame_equal(again.data, result.data)
+
+
+def test_the_advice_names_only_what_is_broken_and_the_report_every_group():
+    table = rides().assign(a=np.cos(np.arange(1500)), b=np.sin(np.arange(1500)))
+    found = f.resample(table, "late", SMOTE, carry=["paid"], together=[["a", "b"]]).realism()
+    groups = [["a", "b"], ["booked", "paid"], ["end", "miles", "start"]]
+    assert sorted(map(sorted, found.together)) == groups
+    assert "add together=[['booked', 'paid']]" in str(found)
+    assert found.to_dict()["together"] == found.together
+    assert "_kept" not in found.to_dict()
+
+
 def test_the_column_that_gives_new_rows_away_is_blamed():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(2000, 8))).assign(stars=rng.integers(1, 5, 2000) / 2)

@@ -6,6 +6,7 @@ A new number is missing where its base row's is, and is the base's where only th
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,16 @@ class Layout:
     places: dict[Any, int | slice] = field(default_factory=dict)
     categories: Sequence[Any] = ()  # the nearer parent's, unless they have donors
     coordinates: int = 0  # of all vectors
-    together: Sequence[Any] = ()  # always the nearer parent's
+    groups: Sequence[Names] = ()  # of columns that are always the nearer parent's
     whole: Collection[Any] = ()  # floats that are rounded
     unit_length: Collection[Any] = ()
     # The stored values at which noise stops, and so does a step beyond a parent.
     ranges: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
     orders: Sequence[Order] = ()
+
+    @property
+    def together(self) -> Names:
+        return list(chain(*self.groups))
 
     def unscaled(self, recipe: Recipe) -> Recipe:
         """The recipe with its noise or values in the columns' own units."""
@@ -54,7 +59,7 @@ class Layout:
 
     def donors(self, recipe: Recipe) -> dict[Any, np.ndarray]:
         """The rows to copy each column from, for those that come from another row than the base."""
-        nearer = nearer_parents(recipe) if self.categories or self.together else recipe.base
+        nearer = nearer_parents(recipe) if self.categories or self.groups else recipe.base
         donors = dict.fromkeys(self.categories, nearer)
         for place, rows in (recipe.donors or {}).items():
             donors[self.searched[place]] = rows
