@@ -47,7 +47,8 @@ class ArrayRows(Rows):
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         block = self.array if ids is None else take_rows(self.array, ids)
-        block = block if columns is None else block[:, columns]
+        if columns is not None:
+            block = block[:, columns]
         return np.ascontiguousarray(block, float_for(block.dtype))
 
     def points(self, ids: np.ndarray) -> Points:

@@ -26,9 +26,11 @@ class Labels:
     is_one_hot = False
 
     def __init__(self, y: Any, wrap: Any = np.asarray) -> None:
-        if sparse.issparse(y) and y.shape[1:] > (1,) and y.count_nonzero() != y.shape[0]:
-            _refuse_shape(y.shape)  # before it is made dense
-        given = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        if sparse.issparse(y):
+            if y.shape[1:] > (1,) and y.count_nonzero() != y.shape[0]:
+                _refuse_shape(y.shape)  # before it is made dense
+            y = y.toarray()
+        given = np.asarray(y)
         if isinstance(y, list) and given.dtype.kind in "SU":
             given = np.array(y, object)  # so that NaN or 1 among strings is not taken for one
         if given.ndim == 2 and given.shape[1] == 1:
@@ -65,7 +67,8 @@ class ColumnLabels(Labels):
     """Labels in a series, an Arrow array or a frame's column. Text is held as codes."""
 
     def __init__(self, column: Column, wrap: Callable[[Column], Any]) -> None:
-        self._column, self._contain = column, wrap
+        self._column = column
+        self._contain = wrap
         self._is_coded = column.kind not in PLAIN_KINDS
         if column.kind is Kind.OTHER and len(column):
             raise ValueError("The labels must be numbers, booleans, text or categories.")

@@ -73,6 +73,13 @@ def nearer_parents(recipe: Recipe) -> np.ndarray:
     return np.where(recipe.whole_step > 0.5, recipe.partner, recipe.base)
 
 
+def is_beyond_parents(recipe: Recipe) -> np.ndarray:
+    """Whether each row may lie outside its parents' range. Given values never count."""
+    if recipe.partner is None:
+        return np.array(recipe.noise is not None)
+    return (recipe.whole_step < 0) | (recipe.whole_step > 1)
+
+
 def localized(recipe: Recipe) -> tuple[np.ndarray, Recipe]:
     """The ascending ids of the rows that a recipe reads, and the recipe on just those rows."""
     read = recipe.parents()
@@ -118,9 +125,7 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
     elif recipe.noise is not None:
         out[...] = _shifted(table[recipe.base], recipe.noise)
     elif table.dtype.kind != "f":
-        assert recipe.partner is not None
-        base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
-        out[...] = _interpolate_integers(base, partner, recipe)
+        out[...] = _interpolate_integers(table, recipe)
     elif is_native_floats(table) and is_native_floats(out):
         damping = _NO_DAMPING if recipe.damping is None else recipe.damping
         arrays: Any = table, recipe.base, recipe.partner, recipe.step, damping
@@ -133,7 +138,9 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
         out[...] = fitted(made, out.dtype)
 
 
-def _interpolate_integers(base: np.ndarray, partner: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _interpolate_integers(table: np.ndarray, recipe: Recipe) -> np.ndarray:
+    assert recipe.partner is not None
+    base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
     step = recipe.whole_step[:, None]
     reach = max(
         max(-int(ends.min(initial=0)), int(ends.max(initial=0))) for ends in (base, partner)

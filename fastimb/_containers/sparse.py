@@ -9,7 +9,7 @@ from .._engine.plan import Piece, Plan, Recipe
 from .._engine.rows import Columns, Rows
 from .._engine.threads import Workers, rows_per_task, spans
 from .arrays import find_unusable, refuse_type, refuse_value
-from .recipes import move_numbers, side_by_side
+from .recipes import float_for, move_numbers, side_by_side
 
 _BLOCKS_PER_THREAD = 2
 
@@ -38,8 +38,9 @@ class SparseRows(Rows):
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> Any:
         block = self._matrix if ids is None else self._matrix[ids]
-        block = block if columns is None else block[:, columns]
-        return block if block.dtype in (np.float32, np.float64) else block.astype(np.float64)
+        if columns is not None:
+            block = block[:, columns]
+        return block.astype(float_for(block.dtype), copy=False)
 
     def column(self, column: int) -> np.ndarray:
         return self._matrix[:, [column]].toarray()[:, 0]
@@ -66,7 +67,8 @@ class SparseRows(Rows):
             block = blocks.pop(at.start)
             start = starts[wave[at.start][2].start]
             cells = slice(start, start + block.nnz)
-            values[cells], columns[cells] = block.data, block.indices
+            values[cells] = block.data
+            columns[cells] = block.indices
 
         with workers.thread_pool() as pooled, workers.showing("writing") as progress:
             for run in spans(len(pieces), _BLOCKS_PER_THREAD * workers.count):

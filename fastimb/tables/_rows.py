@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.frames.column import Kind, Names
+from .._containers.frames.column import NUMERIC_KINDS, Names
 from .._containers.frames.writing import Layout, write_columns
 from .._containers.recipes import Given, first_recipes
 from .._engine.notices import setting
@@ -30,7 +30,8 @@ class EncodedRows(Rows):
     n_jobs: int | None = None  # that a function given to `each_block` may use
 
     def __init__(self, count: int, roles: Roles, encoder: Encoder | None) -> None:
-        self.roles, self._encoder = roles, encoder
+        self.roles = roles
+        self._encoder = encoder
         self.names = roles.searched
         self.shape = (count, len(self.names))
         self.row_bytes = _CELL_BYTES * len(roles.by_name)
@@ -149,6 +150,6 @@ def rows_from(parents: Any, recipe: Recipe, layout: Layout | None) -> Block:
 
 
 def _floats(table: Any, first_row: int, name: Any) -> np.ndarray:
-    if (column := as_block(table)[name]).kind not in (Kind.NUMBER, Kind.DECIMAL, Kind.FLAG):
+    if (column := as_block(table)[name]).kind not in NUMERIC_KINDS:
         raise ValueError(f"Column {name!r} must hold numbers, not {column.kind.value}.")
     return column.floats()

@@ -86,13 +86,15 @@ def facets_of(name: Any, column: Column) -> Sample:
         hours = np.floor(column.without_zone().comparable() / 3600e9)
         days = np.nan_to_num(hours // 24).astype("M8[D]")
         months = days.astype("M8[M]")
+        date = days.view(np.int64)
+        year, month = np.divmod(months.view(np.int64), 12)
         parts = {
             "hour": hours % 24,
-            "weekday": days.view(np.int64) % 7,
+            "weekday": date % 7,
             "day": (days - months).view(np.int64),
-            "month": months.view(np.int64) % 12,
-            "year": months.view(np.int64) // 12,
-            "date": days.view(np.int64),
+            "month": month,
+            "year": year,
+            "date": date,
         }
         for part, values in parts.items():
             facets[name, part] = values + 0 * hours  # NaN where null
@@ -129,16 +131,12 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
     """
     facets = list(sample)[:MOST_COLUMNS]
     searched = set(roles.searched)
-    numbers, keys = set(), set()
-    for j, (name, part) in enumerate(facets):
-        if roles.by_name[name] == NUMBER:
-            numbers.add(j)
-        if j not in numbers or is_whole(sample[name, part]):
-            keys.add(j)
-    if not keys or not any(name in searched for name, _ in facets):
+    is_searched = [name in searched for name, _ in facets]
+    is_number = [roles.by_name[name] == NUMBER for name, _ in facets]
+    keys = {j for j, facet in enumerate(facets) if not is_number[j] or is_whole(sample[facet])}
+    if not keys or not any(is_searched):
         return []
-    codes = _codes(map(sample.__getitem__, facets)).astype(np.uint16)
-    codes = _distinct_rows(codes, [name in searched for name, _ in facets])
+    codes = _distinct_rows(_codes(map(sample.__getitem__, facets)).astype(np.uint16), is_searched)
     count = codes.shape[1]
     chances = np.array(list(map(_chance_of_differing, codes)))
     sizes = [np.count_nonzero(np.bincount(column)) for column in codes]
@@ -151,17 +149,18 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
     columns = [j for j in varied if facets[j][1] is None]
     pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
     fixable = codes[columns]
-    fixes = dict[tuple[int, ...], set[int]]()
+    fixes: dict[tuple[int, ...], set[int]] = {}
     found = []
     for key in [*zip(singles), *sorted(pairs, key=lambda pair: sizes[pair[0]] * sizes[pair[1]])]:
         known = set().union(*(fixes.get((j,), ()) for j in key))
         # Each customer of a large table may have many rows, and few of them two in the sample.
-        is_label = len(key) == 1 and key[0] not in numbers
+        is_label = len(key) == 1 and not is_number[key[0]]
         least = _LEAST_PAIRED * count * (count / max(roles.n_rows, count) if is_label else 1)
-        left, right = _pairs(_joint(codes[list(key)]))
+        key_codes = codes[list(key)]
+        left, right = _pairs(_joint(key_codes))
         if known.isdisjoint(key) and len(left) >= max(least, _FEWEST_BY_CHANCE):
             hopeful = {columns[j] for j in _hopeful(fixable, chances[columns], left, right)}
-            fixes[key] = {j for j in hopeful - known - {*key} if _fixes(codes[list(key)], codes[j])}
+            fixes[key] = {j for j in hopeful - known - {*key} if _fixes(key_codes, codes[j])}
             own = [facets[j][0] for j in key]
             if others := [facets[j][0] for j in sorted(fixes[key]) if facets[j][0] not in own]:
                 found.append(Dependency([facets[j] for j in key], others))
@@ -182,20 +181,19 @@ def without_implied(rules: Iterable[Rule], groups: Iterable[Names] = ()) -> list
 def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     """Find rules that the real rows keep and new ones break, the most often broken first."""
     known: Sample = {}
-    made = known.copy()
-    ordered = []
+    made: Sample = {}
     names = [n for n in real if roles.by_name[n] != TARGET and real[n].kind is not Kind.OTHER]
-    for name in names[:MOST_COLUMNS]:
+    names = names[:MOST_COLUMNS]
+    for name in names:
         known |= facets_of(name, real[name])
         made |= facets_of(name, new[name])
-        if real[name].kind.interpolates:
-            ordered.append(name)
     found = list(_broken_dependencies(known, made, roles))
-    for order in Comparisons(real, 0, ordered).orders():
-        share = order.broken_by({name: new[name].comparable() for name in order.columns}).mean()
+    ordered = [name for name in names if real[name].kind.interpolates]
+    for (a, b), strict in Comparisons(real, 0, ordered).orders():
+        low, high = new[a].comparable(), new[b].comparable()
+        share = np.mean(low >= high if strict else low > high)
         if share >= _LEAST_BROKEN:
-            text = (" < " if order.strict else " <= ").join(map(str, order.columns))
-            found.append(BrokenRule(text, list(order.columns), float(share)))
+            found.append(BrokenRule(f"{a} {'<' if strict else '<='} {b}", [a, b], float(share)))
     return without_implied(sorted(found, key=lambda rule: -rule.share))
 
 
@@ -267,11 +265,13 @@ def _hopeful(
 
 def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
     """Whether the key fixes these cells. A key of two columns must beat the better one alone."""
-    left, right = _pairs(joint := _joint(key))
+    joint = _joint(key)
+    left, right = _pairs(joint)
     slips = cells[left] != cells[right]
     chance = _chance_of_differing(cells[left])
-    for alone in map(_pairs, key if len(key) > 1 else ()):
-        chance = min(chance, np.mean(cells[alone[0]] != cells[alone[1]]))
+    if len(key) > 1:
+        for first, second in map(_pairs, key):
+            chance = min(chance, np.mean(cells[first] != cells[second]))
     if chance * len(left) < _FEWEST_BY_CHANCE or slips.mean() > _MOST_SLIPS * chance:
         return False
     owners = np.unique(joint[left], return_inverse=True)[1]
@@ -282,7 +282,8 @@ class Comparisons:
     """What some rows show of each pair of columns. Only that of unbroken pairs is complete."""
 
     def __init__(self, table: Any, first_row: int, names: Names) -> None:
-        block, size = as_block(table), len(names)
+        block = as_block(table)
+        size = len(names)
         is_time = np.array([block[name].kind is Kind.TIME for name in names])
         self.names = names
         # At [a, b]: whether a exceeds b in some row, or the two cannot be compared; whether they
@@ -296,8 +297,9 @@ class Comparisons:
         length = _FIRST_RUN
         while start < block_length(block) and not self.broken.all():
             live = np.flatnonzero(~(self.broken & self.broken.T).all(axis=1))
-            run = slice(start, start := start + length)
+            run = slice(start, start + length)
             self._add(live, np.array([block[names[j]].comparable(run) for j in live]))
+            start += length
             length = min(4 * length, _CELLS_PER_RUN // size)
 
     def _add(self, live: np.ndarray, values: np.ndarray) -> None:

@@ -44,7 +44,7 @@ def kind_of(dtype: pa.DataType) -> Kind:
 
 class ArrowColumn(Column):
     def __init__(self, native: Any) -> None:
-        super().__init__(pa.chunked_array([native]) if isinstance(native, pa.Array) else native)
+        self.native = pa.chunked_array([native]) if isinstance(native, pa.Array) else native
         self._type = dtype = native.type
         self.kind = kind_of(dtype)
         if self.kind is Kind.DECIMAL:
@@ -112,10 +112,10 @@ class ArrowColumn(Column):
         return Lists(ArrowColumn(pc.list_flatten(self.native)).cells, lengths)
 
     def holding_lists(self, rows: Cells) -> Column:
-        items = pa.array(rows.values.ravel())
-        null = rows.null
+        values, null = rows
+        items = pa.array(values.ravel())
         mask = None if null is None else pa.array(null)
-        made = pa.FixedSizeListArray.from_arrays(items, rows.values.shape[1], mask=mask)
+        made = pa.FixedSizeListArray.from_arrays(items, values.shape[1], mask=mask)
         return ArrowColumn(made.cast(self._type))
 
     def _digits(self) -> np.ndarray:
@@ -139,8 +139,8 @@ class ArrowColumn(Column):
 
 class ArrowFrame(Frame):
     def __init__(self, native: Any) -> None:
-        super().__init__(native)
-        self.names = list(native.schema.names)
+        self.native = native
+        self.names = native.schema.names
         self.columns = [ArrowColumn(column) for column in native.columns]
 
     def build(self, columns: Sequence[Column]) -> Any:

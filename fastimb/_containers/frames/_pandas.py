@@ -19,6 +19,7 @@ from ..._engine.draws import Positions
 from .column import Cells, Column, Frame, Kind, Lists, decimals_of, digits_of, limits_of_day
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+_FILLABLE = (np.ndarray, *_MASKED)
 _KIND_BY_LETTER = dict.fromkeys("fiu", Kind.NUMBER) | dict.fromkeys("mM", Kind.TIME)
 _KIND_BY_LETTER["b"] = Kind.FLAG
 # What pandas calls the contents of an object column, and the type that stores them.
@@ -57,19 +58,17 @@ def as_series(column: Column, name: Any = None) -> Any:
 
 class PandasColumn(Column):
     def __init__(self, native: Any) -> None:
-        super().__init__(native)
+        self.native = native
         dtype = native.dtype
         if isinstance(dtype, pd.CategoricalDtype):
             self.kind = Kind.CATEGORY
         elif isinstance(dtype, pd.StringDtype | pd.SparseDtype) and dtype.kind == "O":
             self.kind = Kind.TEXT
-        elif isinstance(native, (np.ndarray, pd.arrays.DatetimeArray, pd.arrays.SparseArray)):
+        elif isinstance(native, (*_FILLABLE, pd.arrays.DatetimeArray, pd.arrays.SparseArray)):
             self.kind = _KIND_BY_LETTER.get(dtype.kind, Kind.OTHER)
         else:
-            self.kind = _KIND_BY_LETTER[dtype.kind] if isinstance(native, _MASKED) else Kind.OTHER
-        self.fills_in_place = self.kind is Kind.NUMBER and isinstance(
-            native, (np.ndarray, *_MASKED)
-        )
+            self.kind = Kind.OTHER
+        self.fills_in_place = self.kind is Kind.NUMBER and isinstance(native, _FILLABLE)
         if self.kind is Kind.TIME:
             self.time_unit = np.datetime_data(self._plain(native[:0]).dtype)[0]
 
@@ -89,7 +88,8 @@ class PandasColumn(Column):
             mask = np.zeros(len(values), bool) if null is None else null
             return self._of(type(self.native)(values, mask))
         if self.kind is Kind.TIME:
-            values = values if null is None else np.where(null, _NOT_A_TIME, values)
+            if null is not None:
+                values = np.where(null, _NOT_A_TIME, values)
             values = values.view(self._plain(self.native[:0]).dtype)
         if isinstance(dtype, pd.DatetimeTZDtype):
             return self._of(pd.DatetimeIndex(values).tz_localize("UTC").tz_convert(dtype.tz).array)
@@ -158,18 +158,19 @@ class _ObjectColumn(PandasColumn):
     def lists(self) -> Lists | None:
         present = ~pd.isna(self.native)
         rows = self.native[present]
-        lengths = np.full(len(present), -1)
         if not all(isinstance(row, list | tuple) or np.ndim(row) == 1 for row in rows):
             return None
         try:
             items = np.concatenate(rows.tolist() or [np.empty(0)])
-            items = items.astype(float) if items.dtype == object else items  # None among numbers
+            if items.dtype == object:  # None among numbers
+                items = items.astype(float)
         except (TypeError, ValueError):
             return None
+        if items.ndim != 1 or items.dtype.kind not in "fiu":
+            return None
+        lengths = np.full(len(present), -1)
         lengths[present] = list(map(len, rows))
-        return (
-            Lists(Cells(items), lengths) if items.ndim == 1 and items.dtype.kind in "fiu" else None
-        )
+        return Lists(Cells(items), lengths)
 
     def holding_lists(self, rows: Cells) -> Column:
         kind = next((type(row) for row in self.native if isinstance(row, Sized)), list)
@@ -196,7 +197,8 @@ class _ObjectColumn(PandasColumn):
             values = digits_of(values, self.places)
         else:
             values = values.astype(self._stored)
-        values = values.view(np.int64) if self.kind is Kind.TIME else values
+        if self.kind is Kind.TIME:
+            values = values.view(np.int64)
         return Cells(values, null if null.any() else None)
 
 
@@ -217,7 +219,7 @@ def _is_uniform(objects: np.ndarray, contents: str) -> bool:
 
 class PandasFrame(Frame):
     def __init__(self, native: Any) -> None:
-        super().__init__(native)
+        self.native = native
         self.names = list(native.columns)
 
     @cached_property
@@ -228,11 +230,11 @@ class PandasFrame(Frame):
         return self._named(dict(enumerate(map(as_series, columns))))
 
     def table_of(self, cells: dict[str, Cells]) -> Any:
-        def array(values: np.ndarray, null: np.ndarray | None) -> Any:
+        columns = {}
+        for name, (values, null) in cells.items():
             masked = pd.arrays.IntegerArray if values.dtype.kind == "i" else pd.arrays.FloatingArray
-            return values if null is None else masked(values, null.copy())
-
-        return pd.DataFrame({name: array(*column) for name, column in cells.items()}, copy=False)
+            columns[name] = values if null is None else masked(values, null.copy())
+        return pd.DataFrame(columns, copy=False)
 
     def beside(self, other: Any) -> Any:
         table = pd.concat([self.native, other.set_axis(self.native.index)], axis=1)

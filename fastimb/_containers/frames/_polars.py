@@ -37,7 +37,7 @@ def _kind_of(dtype: Any) -> Kind:
 
 class PolarsColumn(Column):
     def __init__(self, native: Any) -> None:
-        super().__init__(native)
+        self.native = native
         self._type = dtype = native.dtype
         self.kind = _kind_of(dtype)
         if self.kind is Kind.DECIMAL:
@@ -112,8 +112,8 @@ class PolarsColumn(Column):
 
 class PolarsFrame(Frame):
     def __init__(self, native: Any) -> None:
-        super().__init__(native)
-        self.names = list(native.columns)
+        self.native = native
+        self.names = native.columns
         self.columns = [PolarsColumn(column) for column in native.get_columns()]
 
     def build(self, columns: Sequence[Column]) -> Any:

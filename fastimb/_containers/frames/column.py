@@ -37,6 +37,7 @@ class Kind(Enum):
 
 
 PLAIN_KINDS = (Kind.NUMBER, Kind.FLAG)  # those that a NumPy array holds as they are
+NUMERIC_KINDS = (*PLAIN_KINDS, Kind.DECIMAL)
 
 
 class Cells(NamedTuple):
@@ -48,14 +49,12 @@ class Cells(NamedTuple):
     values: np.ndarray  # arbitrary where null; Python integers for the longest decimals
     null: np.ndarray | None = None
 
-    def take(self, ids: Positions) -> "Cells":
-        return Cells(self.values[ids], None if self.null is None else self.null[ids])
-
     def missing(self) -> np.ndarray | None:
         """A mask of the values that are null or NaN, or None if there are none."""
-        if self.values.dtype.kind != "f" or not np.isnan(self.values.min(initial=0)):
-            return self.null if self.null is not None and self.null.any() else None
-        return np.isnan(self.values) if self.null is None else np.isnan(self.values) | self.null
+        values, null = self
+        if values.dtype.kind != "f" or not np.isnan(values.min(initial=0)):
+            return null if null is not None and null.any() else None
+        return np.isnan(values) if null is None else np.isnan(values) | null
 
 
 class Levels(NamedTuple):
@@ -88,15 +87,13 @@ class Lists(NamedTuple):
 class Column(ABC):
     """One immutable column of one library."""
 
+    native: Any
     kind: Kind
     places = 0  # a stored integer of 1 means 10 ** -places
     limits: tuple[int, int] | None = None  # of stored integers, where the column's type is narrower
     time_unit: Any = None  # as NumPy spells it
     # Whether output is better written to one array of `cells` than `joined` from chunks.
     fills_in_place = False
-
-    def __init__(self, native: Any) -> None:
-        self.native = native
 
     def __len__(self) -> int:
         return len(self.native)
@@ -159,19 +156,20 @@ class Column(ABC):
 
     def floats(self, ids: Positions = slice(None)) -> np.ndarray:
         """These rows as a new float64 array, NaN where null."""
-        cells = self.cells.take(ids)
-        values = cells.values.astype(np.float64)
+        stored, null = self.cells
+        values = stored[ids].astype(np.float64)
         if self.places:
             values /= 10.0**self.places
-        if cells.null is not None:
-            values[cells.null] = np.nan
+        if null is not None:
+            values[null[ids]] = np.nan
         return values
 
     def comparable(self, ids: Positions = slice(None)) -> np.ndarray:
         """The same as `floats`, except that times are in nanoseconds whatever their unit."""
-        if self.kind is not Kind.TIME:
-            return self.floats(ids)
-        return self.floats(ids) * (np.timedelta64(1, self.time_unit) / np.timedelta64(1, "ns"))
+        values = self.floats(ids)
+        if self.kind is Kind.TIME:
+            values *= np.timedelta64(1, self.time_unit) / np.timedelta64(1, "ns")
+        return values
 
     @cached_property
     def levels(self) -> Levels:
@@ -194,11 +192,9 @@ Block = dict[Any, Column]  # some rows of a table, by column
 class Frame(ABC):
     """A table of one library."""
 
+    native: Any
     names: Names
     columns: list[Column]
-
-    def __init__(self, native: Any) -> None:
-        self.native = native
 
     def __len__(self) -> int:
         return len(self.native)

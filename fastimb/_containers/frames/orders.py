@@ -11,35 +11,34 @@ import numpy as np
 
 from ..._engine.plan import Recipe
 from ..._kernels.orders import mend_orders
-from ..recipes import nearer_parents
-from .column import Block
+from ..recipes import is_beyond_parents, nearer_parents
+from .column import Block, Names
 
 
 class Order(NamedTuple):
     columns: tuple[Any, Any]  # the lower and the higher
     strict: bool
 
-    def broken_by(self, values: dict[Any, np.ndarray]) -> np.ndarray:
-        low, high = map(values.__getitem__, self.columns)
-        return low >= high if self.strict else low > high
 
-
-def mended(
-    made: Block, source: Block, recipe: Recipe, orders: Sequence[Order], together: Sequence[Any]
-) -> Block:
-    """Where one of the recipe's rows breaks an order, both columns become one parent's."""
+def mend(
+    made: Block, source: Block, recipe: Recipe, orders: Sequence[Order], together: Names
+) -> None:
+    """Where a row of `made` breaks an order, both columns become one parent's, in place."""
     assert recipe.partner is not None
-    parents, is_bound = nearer_parents(recipe), np.ones(len(recipe.base), bool)
-    if made.keys().isdisjoint(together):
-        # A step beyond the parents may break an order by design, unless the partner has a gap.
-        parents, is_bound = recipe.base, (recipe.whole_step >= 0) & (recipe.whole_step <= 1)
-        for name in () if is_bound.all() else made:
-            is_bound |= np.isnan(source[name].floats(recipe.partner))
     own = np.column_stack([column.comparable() for column in made.values()])
+    if made.keys().isdisjoint(together):
+        parents = recipe.base
+        # A step beyond the parents may break an order by design, unless the partner has a gap.
+        if (is_free := is_beyond_parents(recipe)).any():
+            for name in made:
+                is_free &= ~np.isnan(source[name].floats(recipe.partner))
+            own[is_free] = np.nan
+    else:
+        parents = nearer_parents(recipe)
     inherited = np.column_stack([source[name].comparable(parents) for name in made])
-    own[~is_bound] = np.nan
     values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)])
-    place, taken = {name: j for j, name in enumerate(made)}, np.zeros(own.shape, bool)
+    place = {name: j for j, name in enumerate(made)}
+    taken = np.zeros(own.shape, bool)
     pairs = np.array([(place[a], place[b], strict) for (a, b), strict in orders], np.uint32)
     mend_orders(pairs, values, np.empty(len(pairs), np.uint64), taken)
     for name, column in made.items():
@@ -47,4 +46,3 @@ def mended(
             picks = np.arange(len(column))
             picks[rows] = len(column) + np.arange(len(rows))
             made[name] = column.joined([column, source[name].take(parents[rows])]).take(picks)
-    return made

@@ -14,10 +14,18 @@ from ..arrays import ArrayRows, refuse_type, refuse_value, require_finite
 from ..recipes import first_recipes, fitted
 from ..sparse import SparseRows
 from . import as_frame
-from .column import Cells, Column, Frame, Kind, fit_digits, float_type, packed
+from .column import (
+    NUMERIC_KINDS,
+    PLAIN_KINDS,
+    Cells,
+    Column,
+    Frame,
+    Kind,
+    fit_digits,
+    float_type,
+    packed,
+)
 from .writing import Layout, write_columns
-
-_SEARCHABLE = (Kind.NUMBER, Kind.DECIMAL, Kind.FLAG)
 
 
 def frame_rows(frame: Frame) -> Rows:
@@ -29,7 +37,8 @@ def frame_rows(frame: Frame) -> Rows:
 
 class FrameRows(Rows):
     def __init__(self, frame: Frame, columns: Sequence[Column] | None = None) -> None:
-        self._frame, self.names = frame, frame.names
+        self._frame = frame
+        self.names = frame.names
         self._columns = frame.columns if columns is None else columns
         self.shape = (len(self._columns[0] if self._columns else frame), len(self._columns))
         self.row_bytes = sum(
@@ -40,7 +49,7 @@ class FrameRows(Rows):
     def require_numbers(self, workers: Workers, columns: Columns = None) -> None:
         chosen = range(self.shape[1]) if columns is None else columns
         for j in chosen:
-            if (column := self._columns[j]).kind not in _SEARCHABLE and not column.is_flag:
+            if (column := self._columns[j]).kind not in NUMERIC_KINDS and not column.is_flag:
                 refuse_type(self.describe(j), column.kind.value)
         for j in chosen:
             values, null = self._columns[j].cells
@@ -54,7 +63,7 @@ class FrameRows(Rows):
 
     def column(self, column: int) -> np.ndarray:
         held = self._columns[column]
-        if held.kind in (Kind.NUMBER, Kind.FLAG) and held.cells.null is None:
+        if held.kind in PLAIN_KINDS and held.cells.null is None:
             return held.cells.values
         return held.levels.objects()
 
@@ -113,7 +122,8 @@ class _MatrixFrameRows(Rows):
 
     def __init__(self, frame: Any, matrix: Any) -> None:
         super().__init__(matrix)  # type: ignore[call-arg]
-        self._frame, self.names = frame, frame.names
+        self._frame = frame
+        self.names = frame.names
 
     def make(self, plan: Plan, span: slice, workers: Workers) -> Any:
         return self._frame.from_matrix(super().make(plan, span, workers))
@@ -147,7 +157,8 @@ def _restored(frame: Frame, made: Any) -> Any:
     for j, column in enumerate(frame.columns):
         values = matrix[:, j : j + 1].toarray()[:, 0] if sparse.issparse(made) else matrix[:, j]
         dtype = column.cells.values.dtype
-        if dtype.kind != "f" and values.dtype.kind == "f" and not np.isfinite(values).all():
+        is_rounded = values.dtype.kind == "f" and dtype.kind != "f"
+        if is_rounded and not np.isfinite(values).all():
             raise ValueError(
                 f"The sampler returned NaN or infinity for column {frame.names[j]!r}, whose type "
                 "cannot hold them. Convert the column to floats."
@@ -156,7 +167,7 @@ def _restored(frame: Frame, made: Any) -> Any:
             values = fit_digits(fitted(values * 10.0**column.places, np.dtype(object)))
         elif column.is_flag:
             values = values >= 0.5
-        elif values.dtype.kind == "f" and dtype.kind != "f":
+        elif is_rounded:
             values = fitted(values, dtype)
         else:
             values = values.astype(dtype)

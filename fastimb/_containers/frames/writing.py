@@ -18,6 +18,7 @@ from ..arrays import take_rows
 from ..recipes import (
     first_recipes,
     fitted,
+    is_beyond_parents,
     localized,
     move_numbers,
     nearer_parents,
@@ -25,7 +26,7 @@ from ..recipes import (
     recipe_rows,
 )
 from .column import Block, Cells, Column, Kind, Names, float_type, packed
-from .orders import Order, mended
+from .orders import Order, mend
 
 _ROWS_PER_PIECE = 1 << 20  # many, because each piece packs its parents afresh
 _CELLS_PER_DENSE_PIECE = 1 << 22  # where a float is held for every cell
@@ -86,7 +87,10 @@ class _NewColumns:
     """A column is either filled in the array where it will stay, or joined from chunks."""
 
     def __init__(self, block: Block, layout: Layout, count: int, workers: Workers) -> None:
-        self._block, self._layout, self._count, self._workers = block, layout, count, workers
+        self._block = block
+        self._layout = layout
+        self._count = count
+        self._workers = workers
         self._ordered = {name for order in layout.orders for name in order.columns}
         self._chunks: dict[Any, list[Column]] = defaultdict(list)
         self._arrays: dict[Any, np.ndarray] = {}
@@ -100,37 +104,39 @@ class _NewColumns:
     def copy(self, sources: Mapping[Any, Positions], to: slice) -> None:
         def copy_column(name: Any) -> None:
             column = self._block[name]
-            rows = sources[name]
             if name in self._arrays:
-                take_rows(column.cells.values, rows, self._arrays[name][to])
+                take_rows(column.cells.values, sources[name], self._arrays[name][to])
             else:
-                self._chunks[name].append(column.take(rows))
+                self._chunks[name].append(column.take(sources[name]))
 
         self._each_column(copy_column, list(sources), to.stop - to.start)
 
     def make(self, recipe: Recipe, to: slice) -> None:
-        block, layout = self._block, self._layout
+        layout = self._layout
         donors = layout.donors(recipe)
         sources = {}
-        moving = []
-        for name in block:
-            if recipe.moves and name in layout.places and name not in donors:
-                moving.append(name)
-            else:
+        numbers = {}
+        for name, column in self._block.items():
+            if not recipe.moves or name not in layout.places or name in donors:
                 sources[name] = donors.get(name, recipe.base)
+            elif column.kind is Kind.OTHER:
+                self._chunks[name].append(_moved_vectors(name, column, recipe, layout))
+            else:
+                numbers[name] = column
         self.copy(sources, to)
-        if moving:
-            self._move(moving, replace(recipe, donors=None), to)
+        if numbers:
+            self._move(numbers, replace(recipe, donors=None), to)
         if layout.orders and recipe.partner is not None:
             made = {name: self._chunks[name].pop() for name in self._ordered}
-            for name, chunk in mended(made, block, recipe, layout.orders, layout.together).items():
+            mend(made, self._block, recipe, layout.orders, layout.together)
+            for name, chunk in made.items():
                 self._chunks[name].append(chunk)
 
     def finish(self) -> Block:
         made = dict(self._block)
 
         def finish_column(name: Any) -> None:
-            column = self._block[name]
+            column = made[name]
             if name in self._arrays:
                 made[name] = column.holding(Cells(self._arrays[name]))
             else:
@@ -139,13 +145,7 @@ class _NewColumns:
         self._each_column(finish_column, list(made), self._count)
         return made
 
-    def _move(self, names: Names, recipe: Recipe, to: slice) -> None:
-        numbers = {}
-        for name in names:
-            if (column := self._block[name]).kind is Kind.OTHER:
-                self._chunks[name].append(_moved_vectors(name, column, recipe, self._layout))
-            else:
-                numbers[name] = column
+    def _move(self, numbers: Block, recipe: Recipe, to: slice) -> None:
         # Floats widen as one matrix of them would, which is how imbalanced-learn rounds.
         wide = float_type(numbers.values())
         outs = {}
@@ -158,10 +158,11 @@ class _NewColumns:
         ids, local = localized(recipe)
         for dtype, group in groups.items():
             _move_numbers(group, dtype, ids, local, self._layout, outs, self._workers)
-        for name in numbers.keys() - self._arrays.keys():
-            null = numbers[name].cells.null
-            cells = Cells(outs[name], None if null is None else null[recipe.base])
-            self._chunks[name].append(numbers[name].holding(cells))
+        for name, column in numbers.items():
+            if name not in self._arrays:
+                null = column.cells.null
+                cells = Cells(outs[name], None if null is None else null[recipe.base])
+                self._chunks[name].append(column.holding(cells))
 
     def _each_column(self, task: Callable[[Any], None], names: Names, n_rows: int) -> None:
         step = max(1, _CELLS_PER_TASK // max(n_rows, 1))
@@ -198,7 +199,7 @@ def _move_numbers(
             if some.partner is not None:
                 stays |= missing.take(some.partner, 0)
             np.copyto(made, parents.take(some.base, 0), where=stays)
-        is_beyond = _is_beyond_parents(some)
+        is_beyond = is_beyond_parents(some)
         ranges = layout.ranges if is_beyond.any() else {}
         for (name, column), values in zip(group.items(), made.T, strict=True):
             if name in layout.whole:
@@ -226,13 +227,6 @@ def _moved_vectors(name: Any, column: Column, recipe: Recipe, layout: Layout) ->
         # Opposite parents can cancel, and then the base row's direction is kept.
         made = np.divide(made, lengths, out=parents[recipe.base], where=lengths > 0)
     return column.holding_lists(Cells(made, None if null is None else null[recipe.base]))
-
-
-def _is_beyond_parents(recipe: Recipe) -> np.ndarray:
-    """Whether each row may lie outside its parents' range. Given values never count."""
-    if recipe.partner is None:
-        return np.array(recipe.noise is not None)
-    return (recipe.whole_step < 0) | (recipe.whole_step > 1)
 
 
 def _clipped(values: np.ndarray, ends: tuple[Any, Any]) -> np.ndarray:
