@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._containers.frames import as_frame
+from .._containers.frames import as_frame, has_index
 from .._containers.frames.column import Block as Block
 from .._containers.frames.column import Frame
 
@@ -26,6 +26,13 @@ def as_block(table: Any) -> Block:
         name = next(name for name in block if frame.names.count(name) > 1)
         raise ValueError(f"Several columns are named {name!r}. Give each a name of its own.")
     return block
+
+
+def indexed_like(made: Frame, values: Any) -> Any:
+    """New values for each row of a frame, which are given its index if both are pandas'."""
+    if has_index(values) and has_index(made.native):
+        values.index = made.native.index
+    return values
 
 
 def block_length(block: Block) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._containers.frames.column import ascending, packed
+from .._containers.frames.column import Names, ascending, packed
 from .._containers.frames.writing import Layout
 from .._containers.recipes import recipe_columns
 from .._engine.plan import Recipe
@@ -35,51 +35,46 @@ def encoder_of(
     for following in described:
         if counts := {name: len(held) for name, held in statistics.merge(following).levels.items()}:
             require_room(sum(counts.values()), max(counts, key=counts.__getitem__))
-    encoder = Encoder(statistics, roles.scale)
-    names = roles.numbers
+    encoder = Encoder(statistics)
     encoder.found = constrain(encoder, statistics)
-    may_break = {*encoder.nullable, *encoder.together, *encoder.whole}
+    names = roles.numbers
+    may_break = {name for name in names if statistics.moments[name][0].count < statistics.count}
+    may_break.update(encoder.together, encoder.whole)
     if 2 <= len(names) <= MOST_COLUMNS and may_break.intersection(names):
         encoder.orders = reduce(Comparisons.merge, each_block(Comparisons, names)).orders()
     return encoder
 
 
 class Encoder(Layout):
-    """Turns a table into numbers.
-
-    A null counts as the mean, and unequal categories add `penalty`.
-    """
+    """Turns a table into numbers. A null counts as the mean; unequal categories add `penalty`."""
 
     found: Sequence[str] = ()
 
-    def __init__(self, statistics: Statistics, scale: str | None) -> None:
+    def __init__(self, statistics: Statistics) -> None:
         self.roles = roles = statistics.roles
         super().__init__(roles.searched, {}, roles.categories, roles.coordinates)
-        self.nullable = []  # of the numbers
-        self._vectors = roles.vectors
         means: list[float] = []
-        units, deviations = [], []
+        units = []
+        deviations = []
         for name in roles.numbers + roles.vectors:
             moments = statistics.moments[name]
-            if name in self._vectors:
+            if name in roles.vectors:
                 self.places[name] = slice(len(means), len(means) + len(moments))
             else:
                 self.places[name] = len(means)
-                if moments[0].count < statistics.count:
-                    self.nullable.append(name)
             # A vector has one unit, which keeps its angles and gives it one column's say.
             deviations.append(hypot(*(each.deviation for each in moments)))
             means += [each.mean for each in moments]
             units += [deviations[-1] or 1.0] * len(moments)
         self._means = np.array(means)
         self._units = np.array(units)
-        self._is_scaled = bool(scale)
-        self._dtype = np.dtype(np.float64) if scale or roles.vectors else statistics.float_type
+        self._dtype = np.dtype(float) if roles.scale or roles.vectors else statistics.float_type
         self.penalty = 1.0
-        if not scale and any(deviations):
+        if not roles.scale and any(deviations):
             self.penalty = float(np.median([each for each in deviations if each])) ** 2
 
-        self._codes, self._ranks = {}, {}
+        self._codes = {}
+        self._ranks = {}  # by code, each level's place in the whole table, commonest first
         self.level_counts: dict[Any, int] = {}  # null is a level, where there is one
         for name in roles.categories:
             counts = statistics.levels[name]
@@ -90,21 +85,22 @@ class Encoder(Layout):
             self._ranks[name] = np.append(np.argsort(order), _UNSEEN).astype(np.int32)
             self.level_counts[name] = int(np.count_nonzero(sizes))
 
-    def numbers(self, table: Any, names: Sequence[Any] | None = None) -> np.ndarray:
+    def numbers(self, table: Any, names: Names | None = None) -> np.ndarray:
         """Number columns and then vector columns, by default all, as the search sees them."""
         block = as_block(table)
-        names = list(self.places) if names is None else names
+        if names is None:
+            names = list(self.places)
 
         def read(name: Any, rows: slice = slice(None)) -> np.ndarray:
             values = self.filled(name, block[name].floats(rows))
             place = self.places[name]
-            if self._is_scaled:
+            if self.roles.scale:
                 values -= self._means[place]
                 values /= self._units[place]
             return values
 
-        numbers = [name for name in names if name not in self._vectors]
-        vectors = [name for name in names if name in self._vectors]
+        numbers = [name for name in names if name not in self.roles.vectors]
+        vectors = [name for name in names if name in self.roles.vectors]
         matrix = packed(numbers, read, range(block_length(block)), self._dtype)
         return np.hstack([matrix, *map(read, vectors)]) if vectors else matrix
 
@@ -119,32 +115,26 @@ class Encoder(Layout):
         known = [code_of.get(value, _UNSEEN) for value in values]
         return np.array([*known, len(code_of)], np.int32)[codes]
 
-    def ranks(self, table: Any) -> np.ndarray:
-        """Rows by category columns: each level's place in the whole table, commonest first."""
-        block = as_block(table)
-        ranks = np.empty((block_length(block), len(self._ranks)), np.int32)
-        for j, (name, rank_of) in enumerate(self._ranks.items()):
-            ranks[:, j] = rank_of[self.codes(block, name)]
-        return ranks
-
     def points(self, table: Any) -> Points:
         block = as_block(table)
         numbers = self.numbers(block)
         if not self._ranks:
             return number_points(numbers)
-        return mixed_points(numbers, self.ranks(block), self.penalty)
+        ranks = np.column_stack([own[self.codes(block, name)] for name, own in self._ranks.items()])
+        return mixed_points(numbers, ranks, self.penalty)
 
     def matrix(self, table: Any) -> np.ndarray:
         """The matrix that estimators get: the numbers, then an indicator for each common level."""
         block = as_block(table)
         parts = [self.numbers(block)]
-        for ranks, rank_of in zip(self.ranks(block).T, self._ranks.values(), strict=True):
+        for name, rank_of in self._ranks.items():
+            ranks = rank_of[self.codes(block, name)]
             held = ranks[:, None] == np.arange(min(len(rank_of) - 1, _MOST_INDICATORS))
             parts.append(held * self._dtype.type((self.penalty / 2) ** 0.5))
         return np.concatenate(parts, axis=1) if self._ranks else parts[0]
 
     def unscaled(self, recipe: Recipe) -> Recipe:
-        if self._is_scaled:  # the indicators that follow the numbers are left out
+        if self.roles.scale:  # the indicators that follow the numbers are left out
             recipe = recipe_columns(recipe, slice(0, len(self._units)), self._units)
             if recipe.values is not None:
                 return replace(recipe, values=recipe.values + self._means)

@@ -112,8 +112,9 @@ def _total(column: Column, n_rows: int) -> int | None:
     if column.kind is not Kind.NUMBER:
         return None
     values, null = column.cells
-    is_integers = values.dtype.kind in "iu" and null is None
-    is_within = is_integers and values.min(initial=0) >= 0 and int(values.max(initial=0)) <= n_rows
+    if values.dtype.kind not in "iu" or null is not None:
+        return None
+    is_within = values.min(initial=0) >= 0 and int(values.max(initial=0)) <= n_rows
     return int(values.sum(dtype=np.uint64)) if is_within else None
 
 
@@ -139,8 +140,6 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
     Numbers that are stored as text are refused.
     """
     roles = statistics.roles
-    sample = {}
-    flags = {}
     for name in roles.candidates(NUMERALS):
         if _are_numbers(present(np.concatenate(statistics.sample[name, None]))):
             raise ValueError(
@@ -148,7 +147,8 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
                 f"10 than to 900. Convert it; or, if they are codes, pass "
                 f"{setting(categorical=[name])} or {setting(carry=[name])}."
             )
-    layout.ranges, layout.unit_length = statistics.ranges, statistics.unit_length
+    layout.ranges = statistics.ranges
+    layout.unit_length = statistics.unit_length
     whole = [name for name in roles.numbers if name in statistics.whole and name in layout.ranges]
     layout.whole = set(whole)
     found = [f"the floats in {in_words(whole)} are whole numbers"] if whole else []
@@ -158,6 +158,8 @@ def constrain(layout: Layout, statistics: Statistics) -> list[str]:
 
     ruled = set(roles.candidates(RULES))
     searched = set(roles.searched)
+    sample = {}
+    flags = {}
     for (name, part), blocks in statistics.sample.items():
         if name in ruled:
             sample[name, part] = values = np.concatenate(blocks)

@@ -38,7 +38,8 @@ class TableFit(NamedTuple):
 
 
 def checked_sampler(sampler: Any) -> Any:
-    sampler = SMOTE() if sampler is None else sampler
+    if sampler is None:
+        return SMOTE()
     SAMPLER.check("sampler", sampler)
     return sampler
 
@@ -80,12 +81,14 @@ def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     classes = labels.encode(workers)
     if classes.target is None and (respelled := in_one_spelling(y, classes)) is not None:
         block |= dict.fromkeys(roles.named(TARGET), respelled)
-        classes = (labels := as_labels(respelled)).encode(workers)
+        labels = as_labels(respelled)
+        classes = labels.encode(workers)
     refuse_strays(sampler, classes)
     rows = TableRows(block, roles)
     rows.n_jobs = workers.count
     plan = fit_rows(sampler, rows, classes, workers)
-    rows, span = rows.uncached(), slice(0, len(plan))  # before the output takes its room
+    rows = rows.uncached()  # before the output takes its room
+    span = slice(0, len(plan))
     columns = rows.make(plan, span, workers)
     if classes.target is not None:  # a new row's is not its base row's
         for name in roles.named(TARGET):

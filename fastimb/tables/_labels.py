@@ -48,7 +48,7 @@ def refuse_strays(sampler: Any, classes: Classes) -> None:
     if classes.target is not None or isinstance(strategy, Mapping | list) or callable(strategy):
         return
     by_size = np.argsort(-classes.counts, kind="stable").tolist()
-    commonest = dict[str, int]()
+    commonest: dict[str, int] = {}
     for code in by_size:
         twin = commonest.setdefault("".join(str(classes.labels[code]).casefold().split()), code)
         if (

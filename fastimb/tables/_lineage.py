@@ -11,12 +11,14 @@ from ._blocks import open_table
 
 _LINEAGE = ("synthetic", "base_row", "neighbor_row", "step")
 _WEIGHT = "sample_weight"
+_NO_ROWS = Plan([])
 
 
 def lineage_of(plan: Plan, span: slice) -> dict[str, Cells]:
     """The lineage columns for a range of the output. Only interpolated rows have a neighbour."""
     count = span.stop - span.start
-    synthetic, alone = np.empty(count, bool), np.ones(count, bool)
+    synthetic = np.empty(count, bool)
+    alone = np.ones(count, bool)
     base = np.empty(count, np.int64)
     neighbor = np.zeros(count, np.int64)
     step = np.zeros(count)
@@ -55,12 +57,12 @@ class Added(NamedTuple):
                     "it, or do without the lineage columns."
                 )
 
-    def to(self, table: Any, plan: Plan | None = None, span: slice = slice(0, 0)) -> Any:
+    def to(self, table: Any, plan: Plan = _NO_ROWS, span: slice = slice(0, 0)) -> Any:
         """Append the columns to a table that is this range of the plan's output, or has no rows."""
-        plan = Plan([]) if plan is None else plan
-        cells = {_WEIGHT: Cells(plan.weights(span))} if self.weights else {}
-        cells |= lineage_of(plan, span) if self.lineage else {}
-        if not cells:
+        if not any(self):
             return table
+        cells = {_WEIGHT: Cells(plan.weights(span))} if self.weights else {}
+        if self.lineage:
+            cells |= lineage_of(plan, span)
         frame = open_table(table)
         return frame.beside(frame.table_of(cells))

@@ -38,7 +38,8 @@ _FOLDS = 3
 _BINS = 255
 _FEWEST_PARENTS = 10 * _FOLDS
 _MOST_COORDINATES = 32  # of a vector, beside its length
-_MOST_BLAMED, _LEAST_BLAME = 5, 0.01
+_MOST_BLAMED = 5  # columns
+_LEAST_BLAME = 0.01  # AUC
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,7 +124,8 @@ class Realism:
         if self.auc is None:
             return "There are too few real rows for a model to tell new ones from them."
         how = "can often" if self.auc >= _HARD else "can hardly"
-        how = "can easily" if self.auc >= _EASY else how
+        if self.auc >= _EASY:
+            how = "can easily"
         said = f"New rows {how} be told from real ones: AUC {self.auc:.2f}, where 0.5 is chance."
         if self.blame and self.auc >= _HARD:
             said += f" Most to blame: {', '.join(_shown(str(name)) for name in self.blame)}."
@@ -134,7 +136,8 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     if not len(grown := Plan(part for part in plan.parts if part.is_new)):
         return Realism()
     rows.require_numbers(Workers(1))
-    encoder, generator = rows.encoder(), np.random.default_rng(0)
+    encoder = rows.encoder()
+    generator = np.random.default_rng(0)
     names = list(rows.roles.by_name)
     size = sample_size(len(names) + rows.roles.coordinates)
 
@@ -146,7 +149,8 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     # With the parents among them, real rows cannot seem to keep a rule that a new row's breaks.
     real = as_block(rows.gather(np.r_[own, np.setdiff1d(np.r_[others, parents], own)], names))
     both = _joined([_taken(real, np.arange(len(own))), new])
-    codes, is_new = classes.codes[np.r_[own, bases]], np.arange(len(own) + len(bases)) >= len(own)
+    codes = classes.codes[np.r_[own, bases]]
+    is_new = np.arange(len(codes)) >= len(own)
     auc, blame = _tell_apart(both, is_new, codes, np.r_[own, parents], encoder)
 
     first = min(len(own), _MOST_SEARCHED)
@@ -154,7 +158,8 @@ def realism_of(rows: EncodedRows, plan: Plan, classes: Classes) -> Realism:
     found = rows.each_block(_nearest, encoder, encoder.points(_taken(both, asking)), rows.n_jobs)
     selves = np.r_[own[:first], np.full(len(asking) - first, -1)]
     distances, nearest = (side[:, 0] for side in without_own(reduce(merged_lists, found), selves))
-    is_foreign, gaps = classes.codes[nearest] != codes[asking], distances[:first]
+    is_foreign = classes.codes[nearest] != codes[asking]
+    gaps = distances[:first]
     usual = np.median(gaps[gaps > 0]) if gaps.any() else 0.0
     return Realism(
         len(bases),
@@ -184,7 +189,8 @@ def _made(rows: EncodedRows, plan: Plan) -> tuple[Block, np.ndarray, np.ndarray]
     recipes = [part.recipe(at) for part, at, _ in plan.pieces()]
     read = [localized(recipe) for recipe in recipes]
     ids = np.unique(np.concatenate([some for some, _ in read]))
-    parents, encoder = as_block(rows.gather(ids, list(rows.roles.by_name))), rows.encoder()
+    parents = as_block(rows.gather(ids, list(rows.roles.by_name)))
+    encoder = rows.encoder()
     made = [rows_from(_taken(parents, ids.searchsorted(some)), own, encoder) for some, own in read]
     return _joined(made), plan.base_rows(), np.concatenate(list(map(nearer_parents, recipes)))
 
@@ -193,7 +199,8 @@ def _nearest(
     table: Any, first_row: int, encoder: Encoder, queries: Points, threads: int | None
 ) -> NeighborLists:
     """The two rows of a block that are nearest to each query."""
-    block, request = as_block(table), Request(queries, 2)
+    block = as_block(table)
+    request = Request(queries, 2)
     lists = request.vacant_lists()
     for span in spans(block_length(block), max(1024, _CELLS_PER_SEARCH // queries.n_columns)):
         index = AutoIndex(encoder.points(_taken(block, span)))
@@ -228,23 +235,27 @@ def _tell_apart(
     kinds = 2 * codes.astype(np.intp) + is_new
     sizes = np.bincount(kinds, minlength=2 * int(codes.max()) + 2)
     weights = np.repeat(np.minimum(sizes[::2], sizes[1::2]), 2)[kinds] / sizes[kinds]
-    families, generator = np.unique(parents, return_inverse=True)[1], np.random.default_rng(0)
+    families = np.unique(parents, return_inverse=True)[1]
+    generator = np.random.default_rng(0)
     folds = generator.permutation(families.max() + 1)[families] % _FOLDS
     is_even = np.bincount(2 * folds + is_new, weights, 2 * _FOLDS).all()
     if np.count_nonzero(~is_new) < _FEWEST_PARENTS or not is_even:
         return None, {}
     names = encoder.roles.searched
     parts = [_features(rows, name, encoder) for name in names]
-    X, aucs, losses = np.column_stack([*parts, codes]), [], dict.fromkeys(names, 0.0)
-    X = np.apply_along_axis(_binned, 0, X)
+    X = np.apply_along_axis(_binned, 0, np.column_stack([*parts, codes]))
     owners = np.repeat(range(len(parts) + 1), [*(part.shape[1] for part in parts), 1])
+    aucs = []
+    losses = dict.fromkeys(names, 0.0)
     with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
         for fold in range(_FOLDS):
-            train, test = folds != fold, folds == fold
+            test = folds == fold
+            train = ~test
             model = HistGradientBoostingClassifier(max_iter=60, early_stopping=False)
             model.fit(X[train], is_new[train], weights[train] / weights[train].mean())
             auc = partial(roc_auc_score, is_new[test], sample_weight=weights[test])
-            aucs.append(auc(model.decision_function(held := X[test])))
+            held = X[test]
+            aucs.append(auc(model.decision_function(held)))
             shuffled = generator.permutation(held)
             for j, name in enumerate(names):
                 scores = model.decision_function(np.where(owners == j, shuffled, held))

@@ -54,11 +54,14 @@ def _keys(matrix: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _matches(known: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """For each key asked, an equal known one, or -1. Equal keys are handed out in turn."""
-    known_order, order = np.argsort(known, kind="stable"), np.argsort(asked, kind="stable")
-    known, asked, matches = known[known_order], asked[order], np.empty(len(asked), np.intp)
+    known_order = np.argsort(known, kind="stable")
+    order = np.argsort(asked, kind="stable")
+    known = known[known_order]
+    asked = asked[order]
     starts = known.searchsorted(asked)
     sizes = known.searchsorted(asked, "right") - starts
     turns = (np.arange(len(asked)) - asked.searchsorted(asked)) % np.maximum(sizes, 1)
+    matches = np.empty(len(asked), np.intp)
     matches[order] = np.where(sizes, known_order.take(starts + turns, mode="clip"), -1)
     return matches
 

@@ -14,7 +14,7 @@ from .._engine.parameters import FLAG, naming_old_keywords
 from .._engine.plan import Recipe
 from .._engine.targets import sizes_by_label
 from .._sampler import weighs
-from ._blocks import Block, as_block, open_table
+from ._blocks import Block, as_block, indexed_like, open_table
 from ._findings import find_roles
 from ._fitting import checked_sampler, fit_table
 from ._lineage import Added, lineage_of
@@ -187,19 +187,21 @@ class Resampled:
             raise ValueError("The table has no rows.")
         with collected() as self.warnings:
             fit = fit_table(source, block[roles.target], roles, sampler)
-        self.sampler, plan, classes, self._rows, made, _ = fit
-        self._source, self._made, self._plan, self._classes = source, made, plan, classes
+        self.sampler, plan, self._classes, self._rows, self._made, _ = fit
+        self._plan = plan
+        self._source = source
         self._roles = roles
         self._new_rows = sum(len(part) for part in plan.parts if part.is_new)
         # A pandas frame can be edited in place, and the summary describes it as it was made.
-        data = made.native.copy(deep=False) if has_index(made.native) else made.native
+        data = self._made.native
+        if has_index(data):
+            data = data.copy(deep=False)
         self.data = added.to(data, plan, slice(0, len(plan)))
         self.roles = dict(roles.by_name)
         self.found = self._rows.found
-        self.counts_before = sizes_by_label(classes)
-        self.counts_after = dict(
-            zip(self.counts_before, plan.counts(classes).tolist(), strict=True)
-        )
+        self.counts_before = sizes_by_label(self._classes)
+        after = plan.counts(self._classes).tolist()
+        self.counts_after = dict(zip(self.counts_before, after, strict=True))
 
     @cached_property
     def lineage(self) -> Any:
@@ -210,7 +212,7 @@ class Resampled:
         for a row that was not interpolated.
         """
         table = self._made.table_of(lineage_of(self._plan, slice(0, len(self._plan))))
-        return table.set_axis(self._made.native.index) if has_index(table) else table
+        return indexed_like(self._made, table)
 
     @cached_property
     def copied_share(self) -> float:
@@ -244,10 +246,7 @@ class Resampled:
                 f"take needs a value for each of the input's {len(self._source):,} rows, but got "
                 f"{count:,}."
             )
-        taken = rows_at(values, self._plan.base_rows())
-        if has_index(taken) and has_index(self._made.native):
-            taken.index = self._made.native.index
-        return taken
+        return indexed_like(self._made, rows_at(values, self._plan.base_rows()))
 
     def summary(self) -> str:
         """Counts before and after, new rows and copies among them, roles, findings and warnings."""
@@ -271,12 +270,10 @@ class Resampled:
         entries = [(role, ", ".join(map(str, names))) for role, names in columns.items() if names]
         entries += [("found", text) for text in self.found]
         entries += [("warning", text) for text in self.warnings]
-        for title, text in entries:
-            lines.append(
-                fill(
-                    text, _SUMMARY_WIDTH, initial_indent=f"{title:<10}", subsequent_indent=" " * 10
-                )
-            )
+        lines += [
+            fill(text, _SUMMARY_WIDTH, initial_indent=f"{title:<10}", subsequent_indent=" " * 10)
+            for title, text in entries
+        ]
         return "\n".join(lines)
 
     __repr__ = summary

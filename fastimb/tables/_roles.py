@@ -76,7 +76,8 @@ class Roles:
     coordinates: int = 0  # of all vector columns
 
     def __post_init__(self) -> None:
-        self.numbers, self.vectors = self.named(NUMBER), self.named(VECTOR)
+        self.numbers = self.named(NUMBER)
+        self.vectors = self.named(VECTOR)
         self.categories = self.named(CATEGORY)
         self.searched = self.named(NUMBER, VECTOR, CATEGORY)  # which a sampler's recipes count
         self.category_places = [
@@ -99,7 +100,8 @@ class Roles:
         new = dict(zip(self.by_name, names, strict=True))
         by_name = {new[name]: role for name, role in self.by_name.items()}
         sought = {new[name]: findings for name, findings in self.sought.items()}
-        together, within = list(map(new.get, self.together)), list(map(new.get, self.within))
+        together = [new[name] for name in self.together]
+        within = [new[name] for name in self.within]
         return Roles(by_name, together, within, sought, self.scale, list(new))
 
     def feature(self, column: Any) -> Any:
@@ -111,11 +113,13 @@ class Roles:
 
 def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> Roles:
     """Give each column a role, from the schema and the keywords. No rows are read."""
-    block, tags = as_block(table), tags_of(sampler)
+    block = as_block(table)
+    tags = tags_of(sampler)
     together = _members(block, keywords.together)
-    given = {"target": [] if target is NO_TARGET else [target]} | vars(keywords)
+    targets = [] if target is NO_TARGET else [target]
+    given = {"target": targets, **vars(keywords), "together": together, "scale": []}
     said = defaultdict(set)  # by column, the keywords that name it
-    for key, names in (given | {"together": together, "scale": []}).items():
+    for key, names in given.items():
         for name in require_columns(block, names, key):
             said[name].add(key)
     for name, keys in said.items():
@@ -125,7 +129,8 @@ def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> R
             said[name].add("categorical")
     if tags.sampler_tags.columns == "categories" and keywords.vectors:
         raise ParameterError("SMOTEN reads only categories, so it takes no vectors. Use SMOTE.")
-    by_name, sought = {}, {}
+    by_name = {}
+    sought = {}
     for name, column in block.items():
         by_name[name] = _role(name, column.kind, said[name], tags)
         if keywords.scale and by_name[name] != TARGET:  # or else the rows are fit_resample's
@@ -139,9 +144,9 @@ def _role(name: Any, kind: Kind, said: set[str], tags: ResamplingTags) -> str:
     for key, role in _ROLE_BY_KEYWORD.items():
         if key in said:
             return role
-    if kind is Kind.OTHER and "categorical" in said:
-        raise ValueError(f"Column {name!r} holds {kind.value}, so it cannot be a category.")
     if kind is Kind.OTHER:
+        if "categorical" in said:
+            raise ValueError(f"Column {name!r} holds {kind.value}, so it cannot be a category.")
         return VECTOR if "numbers" in said else CARRY
     is_category = "categorical" in said or tags.sampler_tags.columns == "categories"
     return category_role(tags) if is_category or not kind.interpolates else NUMBER
@@ -235,7 +240,7 @@ def listed(names: Any) -> Names:
     return list(names)
 
 
-def in_words(names: Sequence[Any]) -> str:
+def in_words(names: Names) -> str:
     *others, last = map(str, names)
     if len(others) >= _MOST_NAMES_LISTED:
         others = others[:_MOST_NAMES_LISTED]

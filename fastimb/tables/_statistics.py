@@ -1,7 +1,6 @@
 """What must be known of whole columns, gathered a block at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._containers.arrays import LARGEST_SEARCHED, find_unusable
-from .._containers.frames.column import Column, Kind, float_type
+from .._containers.frames.column import Column, Kind, Names, float_type
 from .._engine.notices import setting
 from .._engine.threads import Workers, rows_per_task, spans
 from .._kernels.jit import frozen
@@ -83,10 +82,11 @@ class Statistics:
         first_row: int,
         roles: Roles,
         n_jobs: int | None = 1,
-        measured: Sequence[Any] | None = None,
+        measured: Names | None = None,
     ) -> None:
         block = as_block(table)
-        self.roles, self.count = roles, block_length(block)
+        self.roles = roles
+        self.count = block_length(block)
         self.moments: dict[Any, list[Moments]] = {}  # of a number, or of a vector's coordinates
         self.levels: dict[Any, Counter[Any]] = {}  # which grow with the distinct values
         self.ranges: dict[Any, tuple[Any, Any]] = {}  # of stored values
@@ -147,8 +147,9 @@ class Statistics:
             if _is_unit_length(column):
                 self.unit_length.add(name)
         elif column.kind.interpolates or column.is_flag:
-            values, missing = column.cells.values, column.cells.missing()
-            values = values if missing is None else values[~missing]
+            values = column.cells.values
+            if (missing := column.cells.missing()) is not None:
+                values = values[~missing]
             if len(values):
                 self.ranges[name] = values.min(), values.max()
             if values.dtype.kind == "f" and is_whole(values[:_GLANCE]) and is_whole(values):
@@ -191,7 +192,8 @@ def _vectors(name: Any, column: Column, first_row: int) -> np.ndarray:
 def _is_unit_length(column: Column) -> bool:
     """Whether every vector is. Lists of unequal lengths are refused when they are measured."""
     assert column.lists is not None
-    items, width = column.lists.items.values, column.lists.lengths.max(initial=1)
+    items = column.lists.items.values
+    width = column.lists.lengths.max(initial=1)
     if items.dtype.kind != "f" or len(items) % width:
         return not len(items)
     rows = items.reshape(-1, width)

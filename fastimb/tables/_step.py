@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
-from .._containers.frames import has_index
 from .._docs import documented
 from .._engine.plan import Plan
 from .._engine.tags import ResamplingTags
 from .._engine.threads import Workers
 from .._sampler import weighs, with_parameters
 from ..base import Xy, record_features
-from ._blocks import open_table
+from ._blocks import indexed_like, open_table
 from ._findings import find_roles
 from ._fitting import checked_sampler, fit_table
 from ._resample import TABLE_PARAMETERS, ColumnNames
@@ -91,9 +90,7 @@ class TableSampler(OneToOneFeatureMixin, BaseEstimator):
         self.found_ = rows.found
         record_features(self, len(source.names), source.names)
         y = labels.make(plan, slice(0, len(plan)), classes, Workers(1))
-        if has_index(made.native) and has_index(y):
-            y.index = made.native.index
-        return made.native, y, plan
+        return made.native, indexed_like(made, y), plan
 
     def __sklearn_tags__(self) -> ResamplingTags:
         tags = ResamplingTags()
