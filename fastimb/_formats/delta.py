@@ -37,8 +37,13 @@ from .selection import Selection, refusal
 
 _RULES = r"delta\.(columnMapping\.phys|constraints|generationExpr|identity|invariants)\w*"
 _FIELD_ID = b"PARQUET:field_id"
-_WIDER = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
-_WIDER |= {pa.uint64(): pa.decimal128(20), pa.float16(): pa.float32()}
+_WIDER = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20),
+    pa.float16(): pa.float32(),
+}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -87,16 +92,19 @@ def open_delta(
             table = deltalake.DeltaTable(table.table_uri, version, table._storage_options)
         if re.search('[tT]ype":"variant"', logged := table.schema().to_json()):
             raise OSError("it uses variant, which is not read. Export it as Parquet.")
-        schema, actions = pa.schema(table.schema().to_arrow()), pa.table(table.get_add_actions())
+        schema = pa.schema(table.schema().to_arrow())
+        actions = pa.table(table.get_add_actions())
+        deleted = {}
         # Asked for its vectors, deltalake refuses some features that it could otherwise read.
-        deleted, features = {}, table.protocol().reader_features or []
+        features = table.protocol().reader_features or []
         for batch in table.deletion_vectors() if "deletionVectors" in features else ():
             for uri, keeps in zip(*pa.record_batch(batch).columns, strict=True):
                 path = unquote(uri.as_py()).removeprefix(unquote(table.table_uri)).lstrip("/")
                 deleted[path] = np.flatnonzero(~keeps.values.to_numpy(zero_copy_only=False))
     mode = table.metadata().configuration.get("delta.columnMapping.mode", "none")
     mapping = {"logged": pa.struct(schema), "by_id": mode == "id"}
-    files, by = [], table.metadata().partition_columns
+    by = table.metadata().partition_columns
+    files = []
     # The log's order changes with each checkpoint, and a seed's rows must not.
     paths = [unquote(path) for path in actions["path"].to_pylist()]
     written = zip(map(dirname, paths), actions["modification_time"].to_pylist(), paths, count())
@@ -117,7 +125,9 @@ class DeltaOutput:
     """The next version of a table. One that exists keeps its columns, types and partitions."""
 
     def __init__(self, given: Any, schema: pa.Schema, by: list[str]) -> None:
-        self._place, self._options, self._table = locate(given), _options(given), None
+        self._place = locate(given)
+        self._options = _options(given)
+        self._table = None
         for name in notes(schema).get("annotations", {}).keys() & schema.names:
             raise refusal(name, "is of a type of Parquet's own, which Delta lacks", "Write Parquet")
         with _library(self._place, "write") as deltalake:
@@ -126,10 +136,12 @@ class DeltaOutput:
             if table_kind(self._place) != DELTA:
                 return
             self._table = deltalake.DeltaTable(self._place.address, None, self._options)
-        own, settings = self._table.schema(), self._table.metadata()
+        own = self._table.schema()
+        settings = self._table.metadata()
         if rule := re.search(_RULES, f"{own.to_json()} {settings.configuration}"):
             raise ValueError(f"{self._place} has {rule[0]}, which is not kept. Write a new table.")
-        made, self.schema = self.schema, pa.schema(map(_bare, pa.schema(own.to_arrow())))
+        made = self.schema
+        self.schema = pa.schema(map(_bare, pa.schema(own.to_arrow())))
         self.by = settings.partition_columns
         has, wants = ({f"{f.name}: {f.type}" for f in each} for each in (self.schema, made))
         if has != wants or by not in ([], self.by):
@@ -142,18 +154,25 @@ class DeltaOutput:
         """Add the parts in this folder. No reader sees them, or misses the old, until the end."""
         from deltalake.transaction import AddAction, create_table_with_add_actions
 
-        added, now = [], time.time_ns() // 10**6
+        added = []
+        now = time.time_ns() // 10**6
         for name in files_in(locate(root)):
-            if n_rows := pq.read_metadata(root / name).num_rows:
-                keys, size = hive.texts_in(name.split("/")[:-1]), (root / name).stat().st_size
+            part = root / name
+            if n_rows := pq.read_metadata(part).num_rows:
+                keys = hive.texts_in(name.split("/")[:-1])
                 stats = json.dumps({"numRecords": n_rows})
-                added.append(AddAction(name, size, keys, now, True, stats))
-                move(root / name, self._place / name)
+                added.append(AddAction(name, part.stat().st_size, keys, now, True, stats))
+                move(part, self._place / name)
         with _library(self._place, "write") as deltalake:
             if table := self._table:
                 return table.create_write_transaction(added, "overwrite", table.schema(), self.by)
-            new = self._place.address, deltalake.Schema.from_arrow(self.schema), added
-            create_table_with_add_actions(*new, partition_by=self.by, storage_options=self._options)
+            create_table_with_add_actions(
+                self._place.address,
+                deltalake.Schema.from_arrow(self.schema),
+                added,
+                partition_by=self.by,
+                storage_options=self._options,
+            )
 
 
 def _options(given: Any) -> dict[str, str]:

@@ -19,7 +19,7 @@ from .._jobs.plain import plain_type
 from ..exceptions import ParameterError
 from .listing import DataFile
 from .schemas import PARTITIONS, SPARK, recorded
-from .selection import Selection, check_names
+from .selection import Names, Selection, check_names
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 255
@@ -61,16 +61,16 @@ def partitioned(
 def _typed(name: str, texts: list[str | None], first: pa.Schema) -> pa.Array:
     """As the program that wrote the first file would read them."""
     entries = first.metadata or {}
-    written = recorded(entries, PARTITIONS)
-    known = [(field.type, "(?s).*") for field in written if field.name == name]
+    cells = pa.array(texts, pa.string())
+    known = [(f.type, "(?s).*") for f in recorded(entries, PARTITIONS) if f.name == name]
     for kind, pattern in known or (_SPARK_TYPES if SPARK in entries else _TYPES):
         if all(text is None or re.fullmatch(pattern, text) for text in texts):
             with suppress(pa.ArrowInvalid):
-                return pa.array(texts, pa.string()).cast(kind)
-    return pa.array(texts, pa.string())
+                return cells.cast(kind)
+    return cells
 
 
-def check_keys(schema: pa.Schema, by: Sequence[str]) -> None:
+def check_keys(schema: pa.Schema, by: Names) -> None:
     check_names(schema.names, by)
     if len(set(by)) < len(by) or len(by) == len(schema):
         raise ParameterError("Partition by each column once at most, and not by all of them.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,8 @@ class _IcebergFile(DataFile):
         return dict(zip(names, stored, strict=True))
 
     def renamed(self, batch: pa.RecordBatch, wanted: Collection[str]) -> pa.RecordBatch:
-        stored, names = self._numbered(batch.schema), set(wanted) - self.keys.keys()
+        stored = self._numbered(batch.schema)
+        names = set(wanted) - self.keys.keys()
         asked = Schema(*(field for field in self.schema.fields if field.name in names))
         projection = _NullKeepingVisitor(stored, allow_timestamp_tz_mismatch=True)
         rows = visit_with_partner(asked, batch, projection, arrow.ArrowAccessor(stored))
@@ -70,23 +72,27 @@ def open_iceberg(
         table = _current(given, io)
         if snapshot is not None and table.snapshot_by_id(snapshot) is None:
             raise ValueError(f"it has no snapshot {snapshot}.")
-        scan, files = DataScan(table, io, snapshot_id=snapshot), list[DataFile]()
-        layout: dict[str, Any] = {"schema": scan.projection(), "mapping": table.name_mapping()}
-        schema = arrow.schema_to_pyarrow(layout["schema"], include_field_ids=False)
+        scan = DataScan(table, io, snapshot_id=snapshot)
+        logged = scan.projection()
+        mapping = table.name_mapping()
+        schema = arrow.schema_to_pyarrow(logged, include_field_ids=False)
+        files: list[DataFile] = []
         for task in sorted(scan.plan_files(), key=lambda task: task.file.file_path):
             for file in (task.file, *task.delete_files):
                 if file.file_format.name != "PARQUET":
                     raise ValueError(f"it has {file.file_format.name} files, which are not read.")
-            keys, location = {}, task.file.file_path
+            keys = {}
+            location = task.file.file_path
             for at, field in enumerate(table.specs()[task.file.spec_id].fields):
-                name = layout["schema"].find_column_name(field.source_id)
-                if str(field.transform) == "identity" and name in schema.names:
+                name = logged.find_column_name(field.source_id)
+                if name is not None and str(field.transform) == "identity" and name in schema.names:
                     value = task.file.partition[at]
                     keys[name] = pa.scalar(getattr(value, "bytes", value), schema.field(name).type)
             if selection.admits(keys):
                 deletes = [_positions(place_of(f.file_path), location) for f in task.delete_files]
                 deleted = np.unique(np.concatenate(deletes)) if deletes else ()
-                files.append(_IcebergFile(place_of(location), keys, deleted, **layout))
+                place = place_of(location)
+                files.append(_IcebergFile(place, keys, deleted, schema=logged, mapping=mapping))
     return ParquetInput(files, selection, budget, schema), snapshot or table.current_snapshot_id
 
 
@@ -98,7 +104,8 @@ def _current(table: Place, io: Any) -> Any:
 
     if table.name.endswith(ICEBERG_METADATA):
         return described(table)
-    folder, by_version = table / "metadata", dict[int, list[str]]()
+    folder = table / "metadata"
+    by_version: dict[int, list[str]] = {}
     for name in iceberg_versions(table):
         number = re.match("v?([0-9]+)[-.]", name)
         by_version.setdefault(int(number[1]) if number else -1, []).append(name)
@@ -106,7 +113,7 @@ def _current(table: Place, io: Any) -> Any:
     found = described(folder / newest)
     # A table that was dropped and made again counts its versions anew.
     doubtful = (names for n, names in by_version.items() if names[1:] or n == min(by_version))
-    for name in (name for names in doubtful for name in names):
+    for name in chain(*doubtful):
         if name in rivals or described(folder / name).table_uuid != found.table_uuid:
             raise ValueError(
                 f"{newest} and {name} claim one version, or are of two tables. Name the metadata "

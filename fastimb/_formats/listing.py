@@ -21,8 +21,13 @@ from .places import Place, is_folder, locate, trying
 UNFINISHED = "_UNFINISHED"  # marks a folder while a job uploads it
 DELTA, ICEBERG = "Delta", "Iceberg"
 ICEBERG_METADATA = (".metadata.json", ".metadata.json.gz")
-_LOGS = {"_delta_log": DELTA, ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
-_LOGS |= {UNFINISHED: UNFINISHED, "metadata": ICEBERG}
+_LOGS = {
+    "_delta_log": DELTA,
+    ".hoodie": "Hudi",
+    "_spark_metadata": "Spark streaming",
+    UNFINISHED: UNFINISHED,
+    "metadata": ICEBERG,
+}
 PARQUET, ARROW, ORC, CSV = "Parquet", "Arrow IPC", "ORC", "CSV"
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _HEAD_BYTES = 4096
@@ -79,7 +84,7 @@ class DataFile:
 
     def fields(self, stored: pa.Schema) -> dict[str | None, pa.Field]:
         """The file's own, by what the table now calls them."""
-        return dict(zip(stored.names, stored, strict=True))
+        return {own.name: own for own in stored}
 
     def renamed(self, batch: pa.RecordBatch, wanted: Collection[str]) -> pa.RecordBatch:
         return batch
@@ -87,12 +92,15 @@ class DataFile:
 
 def files_of(places: Sequence[Place]) -> list[DataFile]:
     """In the order given, and a folder's in natural order. Markers such as _SUCCESS are skipped."""
-    found, bases = dict[str, DataFile](), []
+    found: dict[str, DataFile] = {}
+    bases = []
     for place in places:
-        base, pattern = place, list[str]()
+        base = place
+        pattern: list[str] = []
         with trying(f"list {place}"):
             while (status := base.status()) is None and re.search(r"[*?\[]", base.path):
-                base, pattern = base.parent, [base.name, *pattern]
+                pattern.insert(0, base.name)
+                base = base.parent
         if status is None:
             raise ValueError(f"{place} is not a file or a folder.")
         files = [*_walk(base, pattern)] if is_folder(status) else [(base, status)]
@@ -168,8 +176,8 @@ def _kind_of(place: Place) -> str:
     if place.name.lower().endswith(PARQUET_SUFFIXES):
         return PARQUET
     with trying(f"read {place}"), unpacked(place) as stream:
-        head, is_packed = stream.read(_HEAD_BYTES), not stream.seekable()
-    kind = _first_match(_READ | _REFUSED, head)
+        kind = _first_match(_READ | _REFUSED, stream.read(_HEAD_BYTES))
+        is_packed = not stream.seekable()
     if kind and (is_packed or kind not in _READ.values()):
         raise ValueError(
             f"{place} is {kind}{' inside a compressed file' * is_packed}, which is not read. "
@@ -200,9 +208,11 @@ def _walk(folder: Place, pattern: Sequence[str], *above: str) -> Iterator[tuple[
         refuse_inside_tables([folder / "*"])
     steps = list(dropwhile("**".__eq__, pattern))
     for child in children:
-        if ((name := child.base_name)[0] in "._" and "=" not in name) or name.endswith("_$folder$"):
+        name = child.base_name
+        if (name[0] in "._" and "=" not in name) or name.endswith("_$folder$"):
             continue
-        place, matches = folder / name, not steps or fnmatchcase(name, steps[0])
+        place = folder / name
+        matches = not steps or fnmatchcase(name, steps[0])
         is_wanted = matches or len(steps) < len(pattern)  # ** goes deeper
         if is_wanted and child.type == FileType.NotFound:
             raise ValueError(f"{place} is a link to nothing. Mend or remove it.")

@@ -24,10 +24,8 @@ from .csv import CsvInput, CsvOptions
 from .listing import CSV, DELTA, ICEBERG, PARQUET
 from .places import STANDARD_STREAM, Place, locate
 from .schemas import index_columns
-from .selection import Selection, parse
+from .selection import Names, Selection, parse
 from .streams import SpilledSource, of_files, of_stream, read
-
-Names = Sequence[str]
 
 _MOST_SMALL_GROUPS = 200  # that are read again for each pass
 _SPILLED_SHARE = 1 / 4  # of the free scratch space
@@ -52,18 +50,23 @@ class Input:
     def __init__(self, origin: Origin, target: str, keywords: Keywords, others: Names = ()) -> None:
         """The columns that `keywords` name are always read, and so are `others`."""
         (NONE | whole(0)).check("version", origin.version)
-        asked = origin.columns, origin.drop, [each for text in origin.where for each in parse(text)]
+        where = [condition for text in origin.where for condition in parse(text)]
         used = [*others, *keywords.used]
-        self._selection = Selection(target, keywords.carry, keywords.categorical, *asked, used)
-        self._origin, source = origin, origin.source
+        self._selection = Selection(
+            target, keywords.carry, keywords.categorical, origin.columns, origin.drop, where, used
+        )
+        self._origin = origin
+        source = origin.source
         given = list(source) if isinstance(source, list | tuple) else [source]
-        given = given if all(isinstance(path, str | os.PathLike) for path in given) else []
+        if not all(isinstance(path, str | os.PathLike) for path in given):
+            given = []
         if STANDARD_STREAM in given and given[1:]:
             raise ParameterError("Standard input cannot be read together with other paths.")
         is_table = hasattr(source, "table_uri")  # a DeltaTable
         self.places = [delta.place_of(source)] if is_table else list(map(locate, given))
         self.shown = ", ".join(map(str, self.places)) or f"<{type(source).__name__}>"
-        self.places = [] if self.shown == STANDARD_STREAM else self.places
+        if self.shown == STANDARD_STREAM:
+            self.places = []
         self.files: list[Place] = []
         self._version: dict[str, int | None] = {}
 
@@ -91,14 +94,19 @@ class Input:
 
     def described(self) -> dict[str, Any]:
         origin = self._origin
-        options = {name: getattr(origin, name) for name in ("columns", "drop", "where")}
         return {
             "input": {"path": self.shown, "files": len(self.files), **self._version},
-            "options": {"csv": vars(origin.csv) if origin.csv else None, **options},
+            "options": {
+                "csv": vars(origin.csv) if origin.csv else None,
+                "columns": origin.columns,
+                "drop": origin.drop,
+                "where": origin.where,
+            },
         }
 
     def _open(self, places: list[Place], spill: SpillFiles, budget: int | None) -> Source:
-        origin, selection, files = self._origin, self._selection, []
+        origin = self._origin
+        selection = self._selection
         kind: Any = listing.table_kind(places[0]) if len(places) == 1 else None
         if not (is_lake := kind in (DELTA, ICEBERG)):
             files = listing.files_of(places)
@@ -122,12 +130,12 @@ class Input:
         if origin.version is not None:
             raise ParameterError(f"{self.shown} has no versions: it is no Delta or Iceberg table.")
         listing.refuse_inside_tables(places)
-        if kind == PARQUET and any(file.folders for file in files):
-            with parquet.opened(files[0], budget=budget) as first:
-                files, selection = hive.partitioned(files, first.schema_arrow, selection)
-            del first  # and its footer, which may be large
         source: Source
         if kind == PARQUET:
+            if any(file.folders for file in files):
+                with parquet.opened(files[0], budget=budget) as first:
+                    files, selection = hive.partitioned(files, first.schema_arrow, selection)
+                del first  # and its footer, which may be large
             source = parquet.ParquetInput(files, selection, budget)
         elif kind == CSV:
             source = CsvInput(files, origin.csv or CsvOptions(), selection, spill)
@@ -151,7 +159,8 @@ def _for_this_process(
         with unchanging(source):
             contents = {source.files[0]: (source.schema, source.blocks(_READ_BYTES))}
             spilled = SpilledSource(contents, Selection(source.schema.names[0]), spill)
-        spilled.schema, spilled.category_columns = source.schema, source.category_columns
+        spilled.schema = source.schema
+        spilled.category_columns = source.category_columns
         return spilled
     source.rereads = not source.files[0].place.store
     source.use_threads = threads >= pa.cpu_count() > 1  # its pool takes no limit

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from .._engine.threads import spans
 from .._jobs.budget import LIBRARY_BYTES, require_budget
 from .._jobs.contract import Source
 from .._jobs.local import Threads
@@ -52,25 +53,33 @@ class _Footer:
     """What a job keeps of one, since parsed footers are too large to hold."""
 
     def __init__(self, data: DataFile, where: Sequence[Condition], **options: Any) -> None:
-        self.file, self.groups, self.row_bytes, page_bytes = data, list[_Group](), 1.0, 0
+        self.file = data
+        self.groups: list[_Group] = []
+        widths = [1.0]  # estimates of a row's bytes
+        page_bytes = start = 0
         with opened(data, **options) as file:
-            footer, self.schema = file.metadata, file.schema_arrow
-            physical, start = [column.physical_type for column in file.schema], 0
+            footer = file.metadata
+            self.schema = file.schema_arrow
+            physical = [column.physical_type for column in file.schema]
             texts = np.flatnonzero(np.equal(physical, "BYTE_ARRAY")).tolist()
-            for number in _passing(data, file, where) if where else range(file.num_row_groups):
-                if (group := footer.row_group(number)).num_rows:
-                    self.groups.append(_Group(data, number, start, group.num_rows))
-                if group.num_rows >= _PROBE_ROWS:
-                    self.row_bytes = max(self.row_bytes, group.total_byte_size / group.num_rows)
+            for number in _passing(data, file, where):
+                group = footer.row_group(number)
+                if n_rows := group.num_rows:
+                    self.groups.append(_Group(data, number, start, n_rows))
+                if n_rows >= _PROBE_ROWS:
+                    widths.append(group.total_byte_size / n_rows)
                 pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
                 for leaf in texts:
-                    pages += _RUN_COPIES * _run_bytes(group.column(leaf), group.num_rows)
-                page_bytes, start = max(page_bytes, pages), start + group.num_rows
-            self.row_bytes = max(self.row_bytes, _probed_bytes(file, self.schema, self.groups))
-        self.row_bytes += sum(len(str(key)) + 8 for key in data.keys.values())
+                    pages += _RUN_COPIES * _run_bytes(group.column(leaf), n_rows)
+                page_bytes = max(page_bytes, pages)
+                start += n_rows
+            widths.append(_probed_bytes(file, self.schema, self.groups))
+        self.row_bytes = max(widths) + sum(len(str(key)) + 8 for key in data.keys.values())
         self.reader_bytes = page_bytes + _FOOTER_GROWTH * footer.serialized_size
-        entries, paths = footer.metadata or {}, zip(file.reader.column_paths, physical, strict=True)
-        self.entries, self.categories = frozenset(entries), categories(entries)
+        entries = footer.metadata or {}
+        self.entries = frozenset(entries)
+        self.categories = categories(entries)
+        paths = zip(file.reader.column_paths, physical, strict=True)
         self.int96 = {path[0] for path, kind in paths if kind == "INT96"}
         may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, self.schema.types)))
         self.annotations = annotations_of(footer) if may_be_annotated else {}
@@ -98,22 +107,25 @@ class _RowGroups(NamedTuple):
         )
         step = min(n_rows, _UNEVEN_ROWS) if is_uneven else n_rows
         for data, groups in groupby(self.groups, itemgetter(0)):
-            _, numbers, (start, *_), _ = zip(*groups, strict=True)
+            _, numbers, starts, _ = zip(*groups, strict=True)
+            start = starts[0]
             with opened(data, self.int96_unit, self.last_footer.get(data)) as file:
                 self.last_footer.clear()
                 self.last_footer[data] = file.metadata
-                stored, paths = data.fields(file.schema_arrow), file.reader.column_paths
+                stored = data.fields(file.schema_arrow)
                 read = {stored[name].name for name in wanted if name in stored}
+                paths = file.reader.column_paths
                 leaves = [leaf for leaf, path in enumerate(paths) if path[0] in read] or [0]
                 batches = file.reader.iter_batches(step, numbers, leaves, self.use_threads)
                 for batch in gathered(batches, self._weight, n_bytes / 2, _joined):
                     block = conformed(data.renamed(batch, wanted), schema, data)
-                    low, high = np.searchsorted(data.deleted, [start, start + len(batch)])
+                    stop = start + len(batch)
+                    low, high = np.searchsorted(data.deleted, [start, stop])
                     if low < high:
-                        is_gone = np.isin(np.arange(len(batch)), data.deleted[low:high] - start)
+                        is_gone = np.isin(np.arange(start, stop), data.deleted[low:high])
                         block = unviewed_table(block).filter(~is_gone)
                     yield self.selection.filtered(block).select(names)
-                    start += len(batch)
+                    start = stop
 
     def _weight(self, batch: pa.RecordBatch) -> float:
         return max(batch.get_total_buffer_size(), len(batch) * self.row_bytes)
@@ -127,54 +139,63 @@ class ParquetInput(Source):
     def __init__(
         self, files: list[DataFile], selection: Selection, budget: int | None, schema: Any = None
     ) -> None:
-        self.files, self._selection, self._budget = files, selection, budget
+        self.files = files
+        self._selection = selection
+        self._budget = budget
         self._read_footers("us")
         if schema is None:
             schema = self._union()
         else:
             schema = pa.schema(map(schema.field, selection.needed(schema.names)), schema.metadata)
-        self._read, self.schema = schema, selection.output(schema)
-        self.groups, self.row_bytes, marked, calendars = list[_Group](), 1.0, set(), set()
-        for footer in self._footers:
-            self.groups += footer.groups
-            self.row_bytes = max(self.row_bytes, footer.row_bytes)
-            self.reader_bytes = max(self.reader_bytes, footer.reader_bytes)
-            self.held_bytes += 8 * len(footer.file.deleted)
-            marked.update(footer.categories)
-            calendars.add(footer.entries & _JULIAN)
-        self._lengths, self.category_columns = [g.n_rows for g in self.groups], list(marked)
-        self.n_rows = sum(self._lengths) - sum(len(file.deleted) for file in files)
+        self._read = schema
+        self.schema = selection.output(schema)
+        footers = self._footers
+        self.groups = [group for footer in footers for group in footer.groups]
+        self.row_bytes = max((footer.row_bytes for footer in footers), default=1.0)
+        self.reader_bytes = max((footer.reader_bytes for footer in footers), default=0)
+        self.category_columns = list({name for footer in footers for name in footer.categories})
+        self._lengths = [group.n_rows for group in self.groups]
+        n_deleted = sum(len(file.deleted) for file in files)
+        self.held_bytes = 8 * n_deleted
+        self.n_rows = sum(self._lengths) - n_deleted
         if selection.where:
             self.n_rows = sum(map(len, self.blocks(_COUNTING_BYTES, selection.compared)))
         n_chunks = len(self.groups) * len(schema)
         self.is_fragmented = n_chunks * _SMALL_CHUNK > sum(self._lengths) * self.row_bytes
-        are_alike = all(footer.schema == self.schema for footer in self._footers)
-        is_cut = selection.where or self.held_bytes or {*map(type, files)} != {DataFile}
+        are_alike = all(footer.schema == self.schema for footer in footers)
+        is_cut = selection.where or n_deleted or {*map(type, files)} != {DataFile}
         # Whether it is just the rows of its files, in row groups that are worth copying.
         self.is_verbatim = are_alike and not (is_cut or self.is_fragmented)
-        if len(calendars) > 1:
+        if len({footer.entries & _JULIAN for footer in footers}) > 1:
             self._require_modern_dates()
 
     def splits(self, n_bytes: int) -> Iterator[_RowGroups]:
-        settings = self._read, self._selection, self.row_bytes, self._unit, self.use_threads
-        cuts, shared = runs(np.multiply(self._lengths, self.row_bytes), n_bytes), dict[Any, Any]()
-        return (_RowGroups(*settings, shared, self.groups[cut]) for cut in cuts)
+        empty = _RowGroups(
+            self._read, self._selection, self.row_bytes, self._unit, self.use_threads, {}, []
+        )
+        for cut in runs(np.multiply(self._lengths, self.row_bytes), n_bytes):
+            yield empty._replace(groups=self.groups[cut])
 
     def _read_footers(self, int96_unit: str) -> None:
-        self._unit, self._footers, usual = int96_unit, list[_Footer](), None
+        self._unit = int96_unit
+        self._footers: list[_Footer] = []
+        usual = None
         read = partial(_Footer, where=self._selection.where, unit=int96_unit, budget=self._budget)
         most = _REQUESTS_AT_ONCE if self.files and self.files[0].place.store else 1
         with Threads() as threads:
             for footer in threads.each(read, self.files, most):
-                usual = usual if footer.schema == usual else footer.schema
-                footer.schema = usual  # so that one copy is held
+                if footer.schema == usual:
+                    footer.schema = usual  # so that one copy is held
+                usual = footer.schema
                 self._footers.append(footer)
 
     def _union(self) -> pa.Schema:
         """With notes of what Arrow's types do not tell, so that it is written as it was."""
-        int96, annotations = set[str](), Annotations()
+        int96 = set()
+        annotations = Annotations()
         for footer in self._footers:
-            int96, annotations = int96 | footer.int96, annotations | footer.annotations
+            int96 |= footer.int96
+            annotations |= footer.annotations
         if int96 and self._needs_nanoseconds():
             self._read_footers("ns")
         schema = union({footer.file: footer.schema for footer in self._footers}, self._selection)
@@ -194,8 +215,10 @@ class ParquetInput(Source):
             for name in () if SPARK in footer.entries else self._selection.kept(footer.int96):
                 micros, nanos = _ticks(footer.file, name, "us"), _ticks(footer.file, name, "ns")
                 for us, ns in zip(micros, nanos, strict=True):
-                    fine = name if (ns != us * 1000).any() else fine  # both overflow alike
-                    far = name if (abs(us) > _MOST_MICROSECONDS).any() else far
+                    if (ns != us * 1000).any():  # both overflow alike
+                        fine = name
+                    if (abs(us) > _MOST_MICROSECONDS).any():
+                        far = name
         if fine and far:
             raise ValueError(
                 f"Column {fine!r} holds nanoseconds, and column {far!r} a date outside 1677 to "
@@ -213,7 +236,6 @@ class ParquetInput(Source):
 
 @contextmanager
 def opened(data: DataFile, unit: str = "us", footer: Any = None, budget: int | None = None) -> Any:
-    options = {"coerce_int96_timestamp_unit": unit, "buffer_size": _BUFFER_BYTES}
     with trying(f"read {data.place} as Parquet"):
         try:
             source = data.place.open()
@@ -224,12 +246,19 @@ def opened(data: DataFile, unit: str = "us", footer: Any = None, budget: int | N
                 tail = source.read_at(8, source.size() - 8)
                 size = _FOOTER_GROWTH * int.from_bytes(tail[:4], "little") * tail.endswith(b"PAR1")
                 require_budget(budget, LIBRARY_BYTES + size, f" to read the footer of {data.place}")
-            yield pq.ParquetFile(source, metadata=footer, pre_buffer=False, **options)
+            yield pq.ParquetFile(
+                source,
+                metadata=footer,
+                pre_buffer=False,
+                buffer_size=_BUFFER_BYTES,
+                coerce_int96_timestamp_unit=unit,
+            )
 
 
 def _passing(data: DataFile, file: pq.ParquetFile, where: Sequence[Condition]) -> Sequence[int]:
     """The row groups in which a row may pass. Where some are deleted, all must be counted."""
-    stored, tests = data.fields(file.schema_arrow), []
+    stored = data.fields(file.schema_arrow) if where else {}
+    tests = []
     for condition in () if len(data.deleted) else where:
         field = stored.get(condition.column)
         # Statistics miss NaN. A value rounds otherwise if float32 is part of a float64 column.
@@ -249,17 +278,19 @@ def _joined(*batches: pa.RecordBatch) -> pa.RecordBatch:
 
 def _probed_bytes(file: pq.ParquetFile, schema: pa.Schema, groups: list[_Group]) -> float:
     """Of a row, since stored sizes hide what a dictionary saved. Each column read holds pages."""
-    names, total = varying_names(schema), fixed_bytes(schema)
-    for at in range(0, len(names) if groups else 0, _PROBE_COLUMNS):
-        numbers, some = [group.number for group in groups], names[at : at + _PROBE_COLUMNS]
-        batch = next(file.iter_batches(_PROBE_ROWS, numbers, some, use_threads=False))
+    total = fixed_bytes(schema)
+    names = varying_names(schema) if groups else []
+    numbers = [group.number for group in groups]
+    for cut in spans(len(names), _PROBE_COLUMNS):
+        batch = next(file.iter_batches(_PROBE_ROWS, numbers, names[cut], use_threads=False))
         total += plain_table(pa.table(batch)).nbytes / len(batch)
     return total
 
 
 def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
     """Of rows that are decoded at once, if a mostly null column has its texts all together."""
-    found, size = chunk.statistics, chunk.total_uncompressed_size
+    found = chunk.statistics
+    size = chunk.total_uncompressed_size
     count = chunk.num_values - found.null_count if found and found.has_null_count else n_rows
     return size * min(count, _UNEVEN_ROWS) // count if 0 < 2 * count < n_rows else 0
 

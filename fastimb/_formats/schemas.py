@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from .._jobs.contract import is_nominal
 from .._jobs.plain import plain_type, retyped
 from .listing import DataFile
 from .places import Place, trying
-from .selection import Selection, refusal, require_distinct
+from .selection import Names, Selection, refusal, require_distinct
 
 Entries = dict[bytes, Any]  # of a footer
 
@@ -19,22 +19,29 @@ SPARK = b"org.apache.spark.sql.parquet.row.metadata"
 PARTITIONS = b"fastimb.partitions"  # the types of the columns that are left to folders' names
 _ARROW, _PANDAS, _GEO = b"ARROW:schema", b"pandas", b"geo"
 _NOTES = b"fastimb.notes"  # from a reader to a writer, and never written
-_COLUMN_LISTS = {_PANDAS: "columns", SPARK: "fields"}
-_SPARK_FIELD: dict[str, Any] = {"nullable": True, "metadata": {}}
-_SPARK_TYPES = {"bool": "boolean", "int32": "integer", "int64": "long", "float": "float"}
-_SPARK_TYPES |= {"double": "double", "string": "string", "date32[day]": "date"}
-_SPARK_TYPES |= {"timestamp[us]": "timestamp_ntz"}
+_SPARK_TYPES = {
+    "bool": "boolean",
+    "int32": "integer",
+    "int64": "long",
+    "float": "float",
+    "double": "double",
+    "string": "string",
+    "date32[day]": "date",
+    "timestamp[us]": "timestamp_ntz",
+}
 
 
 def union(schemas: Mapping[DataFile, pa.Schema], selection: Selection) -> pa.Schema:
     """Of the columns that are to be read. One that only some files have is null in the others."""
-    distinct, stored, keys = dict[Place, pa.Schema](), dict[str, Any](), next(iter(schemas)).keys
+    distinct: dict[Place, pa.Schema] = {}
     for file, schema in schemas.items():
         if not any(map(schema.equals, reversed(distinct.values()))):
             require_distinct(schema.names)
             distinct[file.place] = schema
-            stored |= dict.fromkeys(schema.names)
-    needed, fields = set(selection.needed([*stored, *keys])), list[pa.Field]()
+    stored = {name: None for schema in distinct.values() for name in schema.names}
+    keys = next(iter(schemas)).keys
+    needed = set(selection.needed([*stored, *keys]))
+    fields: list[pa.Field] = []
     for at, (place, schema) in enumerate(distinct.items()):
         own = [field for field in schema if field.name in needed]
         fields = _joined(pa.schema(fields), pa.schema(own), place) if at else own
@@ -65,7 +72,8 @@ def conformed(block: Any, schema: pa.Schema, file: DataFile) -> pa.Table:
     """A file's table or batch, with exactly these columns."""
     if block.schema == schema:
         return pa.table(block)
-    stored, arrays = dict(zip(block.schema.names, block.columns, strict=True)), []
+    stored = dict(zip(block.column_names, block.columns, strict=True))
+    arrays = []
     for field in schema:
         if (cells := stored.get(field.name)) is None:
             key = file.keys.get(field.name)
@@ -74,15 +82,16 @@ def conformed(block: Any, schema: pa.Schema, file: DataFile) -> pa.Table:
             with trying(f"fit {field.name!r} of {file.place} to {field.type}", pa.ArrowTypeError):
                 cells = cells.cast(field.type)
         arrays.append(cells)
-    return pa.Table.from_arrays(arrays, schema=schema)
+    return pa.table(arrays, schema=schema)
 
 
-def refreshed(schema: pa.Schema, partition_by: Sequence[str] = ()) -> pa.Schema:
+def refreshed(schema: pa.Schema, partition_by: Names = ()) -> pa.Schema:
     """The schema of a file to write. An entry that cannot be made true of it is left out."""
     stored = pa.schema(field for field in schema if field.name not in partition_by)
-    outline, described = _outline(stored), notes(schema).get("described", {})
+    outline = _outline(stored)
+    described = notes(schema).get("described", {})
     same = {name for name, _ in described.items() & outline.items()}
-    entries = dict(schema.metadata or {})
+    entries = schema.metadata or {}
     entries.pop(PARTITIONS, None)
     if list(described.items()) != list(outline.items()):
         quoted = [json.dumps(name, ensure_ascii=False).encode() for name in described]
@@ -97,9 +106,10 @@ def refreshed(schema: pa.Schema, partition_by: Sequence[str] = ()) -> pa.Schema:
         changes = {"columns": columns, "index_columns": index}
         entries[_PANDAS] = json.dumps(json.loads(entries[_PANDAS]) | changes)
     if SPARK in entries:
-        known, fields = _columns(entries, SPARK), []
+        known = _columns(entries, SPARK)
+        fields = []
         for name, kind in outline.items():
-            plain = {"name": name, "type": _SPARK_TYPES.get(kind), **_SPARK_FIELD}
+            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True, "metadata": {}}
             fields.append(known.get(name, plain) if name in same else plain)
         entries[SPARK] = json.dumps({"type": "struct", "fields": fields})
         if not all(field["type"] for field in fields):
@@ -120,7 +130,8 @@ def notes(schema: pa.Schema) -> dict[str, Any]:
 
 
 def without_notes(schema: pa.Schema) -> pa.Schema:
-    entries = {key: entry for key, entry in (schema.metadata or {}).items() if key != _NOTES}
+    entries = schema.metadata or {}
+    entries.pop(_NOTES, None)
     return pa.schema(list(schema), entries or None)
 
 
@@ -154,9 +165,9 @@ def recorded(entries: Entries, key: bytes) -> pa.Schema:
 
 
 def _columns(entries: Entries, key: bytes) -> dict[str, Any]:
-    listed = json.loads(entries.get(key, "{}")).get(_COLUMN_LISTS[key], [])
+    listed = json.loads(entries.get(key, "{}")).get("fields" if key == SPARK else "columns", [])
     return {column.get("field_name", column["name"]): column for column in listed}
 
 
 def _outline(schema: pa.Schema) -> dict[str, str]:
-    return dict(zip(schema.names, map(str, schema.types), strict=True))
+    return {field.name: str(field.type) for field in schema}

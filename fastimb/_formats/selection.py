@@ -23,6 +23,8 @@ from .._engine.notices import setting
 from .._jobs.plain import plain_table, plain_type, unviewed_table
 from ..exceptions import ParameterError
 
+Names = Sequence[str]  # of columns
+
 MOST_COLUMNS = 10_000
 _NAMES_SHOWN = 12
 _MOST_DIGITS = 40
@@ -60,7 +62,8 @@ class Condition(NamedTuple):
 
     def _values(self, kind: pa.DataType) -> pa.Array:
         """In the column's own type, where that can hold them."""
-        texts, kinds = [*map(_bare, self.words)], [pa.float32() if kind == pa.float16() else kind]
+        texts = list(map(_bare, self.words))
+        kinds = [pa.float32() if kind == pa.float16() else kind]
         if pa.types.is_integer(kind) or pa.types.is_decimal(kind):
             kinds.append(pa.float64())
         for wanted in kinds:
@@ -74,7 +77,8 @@ class Condition(NamedTuple):
 
 
 def parse(text: str) -> list[Condition]:
-    conditions, at = list[Condition](), 0
+    conditions: list[Condition] = []
+    at = 0
     while at < len(text) or not conditions:
         found = _CONDITION.match(text, at)
         words = re.findall(_WORD, found["value"] or found["values"] or "") if found else []
@@ -97,12 +101,12 @@ def _bare(word: str) -> str:
 @dataclass
 class Selection:
     target: str
-    carry: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    columns: Sequence[str] = ()  # none means all
-    drop: Sequence[str] = ()
+    carry: Names = ()
+    categorical: Names = ()
+    columns: Names = ()  # none means all
+    drop: Names = ()
     where: Sequence[Condition] = ()
-    used: Sequence[str] = ()  # the columns that any other option names
+    used: Names = ()  # the columns that any other option names
 
     def __post_init__(self) -> None:
         self._named = [self.target, *self.carry, *self.categorical, *self.used, *self.columns]
@@ -114,7 +118,7 @@ class Selection:
         named, dropped = set(self._named), set(self.drop)
         return [name for name in names if (name in named if self.columns else name not in dropped)]
 
-    def needed(self, names: Sequence[str], hint: str = "") -> list[str]:
+    def needed(self, names: Names, hint: str = "") -> list[str]:
         """Those of a table's columns that must be read."""
         needed = {*self.kept(names), *self.compared}
         if len(needed) > MOST_COLUMNS:
@@ -143,7 +147,7 @@ class Selection:
         return unviewed_table(block).filter(passes)
 
 
-def check_names(names: Sequence[str], wanted: Iterable[str], hint: str = "") -> None:
+def check_names(names: Names, wanted: Iterable[str], hint: str = "") -> None:
     for name in filterfalse(set(names).__contains__, wanted):
         folded = {other.casefold(): other for other in names}
         near = [folded[match] for match in get_close_matches(str(name).casefold(), folded)]
@@ -152,7 +156,7 @@ def check_names(names: Sequence[str], wanted: Iterable[str], hint: str = "") -> 
         raise ParameterError(f"There is no column {name!r}. {listed} {shown}.{hint}")
 
 
-def require_distinct(names: Sequence[str], hint: str = "") -> None:
+def require_distinct(names: Names, hint: str = "") -> None:
     if len(set(names)) < len(names):
         raise ValueError(f"Two columns are named {mode(names)!r}. Rename one.{hint}")
 

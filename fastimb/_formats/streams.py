@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from .._engine.threads import spans
 from .._jobs.contract import Source
 from .._jobs.plain import gathered, joined, slices, unviewed_table
 from .._jobs.scratch import Spilled, SpilledRun, SpillFiles
@@ -26,19 +27,22 @@ Contents = Mapping[DataFile, tuple[pa.Schema, Iterable[Any]]]  # of each, batche
 class SpilledSource(Source):
     def __init__(self, contents: Contents, selection: Selection, spill: SpillFiles) -> None:
         needed = union({file: schema for file, (schema, _) in contents.items()}, selection)
-        self.schema, self.n_rows, self._blocks = selection.output(needed), 0, list[Spilled]()
+        self.schema = selection.output(needed)
+        self.n_rows = 0
+        self._blocks: list[Spilled] = []
         read = (conformed(batch, needed, file) for file in contents for batch in contents[file][1])
         tables = (selection.filtered(table).select(self.schema.names) for table in read)
         # A slice of a view would keep all of its text.
         for table in gathered(map(unviewed_table, tables), _weight, _BLOCK_BYTES / 8, _joined):
             self._blocks += map(spill.put, slices(table, _BLOCK_BYTES))
             self.n_rows += len(table)
-        self.spilled_bytes, self.rereads = sum(b.size for b in self._blocks), not spill.is_named
+        self.rereads = not spill.is_named
+        self.spilled_bytes = sum(block.size for block in self._blocks)
         self.row_bytes = max(1.0, self.spilled_bytes / max(self.n_rows, 1))
 
     def splits(self, n_bytes: int) -> Iterator[SpilledRun]:
         step = max(1, n_bytes // _BLOCK_BYTES)
-        return (SpilledRun(self._blocks[i : i + step]) for i in range(0, len(self._blocks), step))
+        return (SpilledRun(self._blocks[cut]) for cut in spans(len(self._blocks), step))
 
 
 def _weight(table: pa.Table) -> int:
@@ -53,9 +57,11 @@ def _joined(*tables: pa.Table) -> pa.Table:
 def of_stream(table: Any, selection: Selection) -> Contents:
     file = DataFile(Place("", "the stream"))
     if isinstance(table, ds.Dataset):
-        ahead = {"batch_readahead": 1, "fragment_readahead": 1, "batch_size": _BATCH_ROWS}
-        schema = table.schema
-        return {file: (schema, table.to_batches(selection.needed(schema.names), **ahead))}
+        names = selection.needed(table.schema.names)
+        batches = table.to_batches(
+            names, batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
+        )
+        return {file: (table.schema, batches)}
     if hasattr(table, "collect_batches"):  # polars
         table = table.collect_batches(chunk_size=_BATCH_ROWS)
     elif hasattr(table, "to_arrow_reader"):  # DuckDB
