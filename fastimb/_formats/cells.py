@@ -10,6 +10,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import product
@@ -72,7 +73,8 @@ class _Spelling(NamedTuple):
         """To the types that these cells fit."""
         kinds = []
         with suppress(ValueError):
-            cells = self.rewrite(cells) if self.kinds else cells
+            if self.kinds:
+                cells = self.rewrite(cells)
             for kind in self.kinds:
                 with suppress(ValueError):
                     _cast(cells, kind)
@@ -80,6 +82,7 @@ class _Spelling(NamedTuple):
         return self._replace(kinds=tuple(kinds))
 
 
+@dataclass
 class TextColumn:
     """Call `observe` on every block, then `settle`; then `convert` gives any block its type.
 
@@ -87,31 +90,40 @@ class TextColumn:
     different values, the column is ambiguous.
     """
 
-    def __init__(self, name: str, role: str | None, options: Any) -> None:
-        self.name, self._role, self._options, self.type = name, role, options, pa.string()
-        self.is_empty, self.holds_its_name, self.has_point_zero = True, False, False
-        self._sample, self._ways = pa.array([], pa.string()), {_PLAIN: _Spelling(_NUMBERS)}
+    name: str
+    role: str | None
+    options: Any
+
+    def __post_init__(self) -> None:
+        self.type = pa.string()
+        self.is_empty = True
+        self.holds_its_name = self.has_point_zero = False
+        self._sample = pa.array([], pa.string())
+        self._ways = {_PLAIN: _Spelling(_NUMBERS)}
         self._first: dict[str, str] = {}  # of the cells of note
 
     def observe(self, cells: pa.Array, first_row: int, file: object) -> None:
         self.is_empty &= cells.null_count == len(cells)
-        if not len(filled := (present := self._present(cells)).drop_null()):
+        present = self._present(cells)
+        if not (filled := present.drop_null()):
             return
         if not self._sample:
-            self._ways = _spellings(self._options, self._role, str(filled[0]))
+            self._ways = _spellings(self.options, self.role, str(filled[0]))
         if len(self._sample) < _SAMPLE:
-            distinct = pc.utf8_slice_codeunits(pc.unique(filled)[:_SAMPLE], 0, 60)
-            self._sample = pc.unique(pa.concat_arrays([self._sample, distinct]))
-        self.holds_its_name |= self._role == TARGET and pc.index(filled, self.name).as_py() >= 0
-        before, self._ways = self._ways, _fitting(filled, self._ways)
+            distinct = pc.utf8_slice_codeunits(filled.unique()[:_SAMPLE], 0, 60)
+            self._sample = pa.concat_arrays([self._sample, distinct]).unique()
+        self.holds_its_name |= self.role == TARGET and filled.index(self.name).as_py() >= 0
+        before = self._ways
+        self._ways = _fitting(filled, before)
         if before and not self._ways:  # the search is slow, and wanted only for a message
             self._misfit = present, before, first_row, file
             if _PLAIN in before:
                 self._note(filled, "padded")
-        if self._role and _PLAIN in self._ways and not _prints_back(filled, self._ways[_PLAIN]):
-            del self._ways[_PLAIN]
-        if self._role and _PLAIN in self._ways:
-            self._note(filled, "long", "whole", "point zero")
+        if self.role and _PLAIN in self._ways:
+            if _prints_back(filled, self._ways[_PLAIN]):
+                self._note(filled, "long", "whole", "point zero")
+            else:
+                del self._ways[_PLAIN]
         elif self._ways.keys() & {_PLAIN, _POINT, _COMMA}:
             self._note(filled, "code", "long", "fraction")
         if self._ways.keys() >= {_POINT, _COMMA}:
@@ -128,31 +140,33 @@ class TextColumn:
     def settle(self, marks: Collection[str], doubts_points: bool) -> None:
         """`marks` are the decimal marks of the whole file. If it `doubts_points`, 1.234 among
         whole numbers might mean 1234."""
-        first, name = self._first, next(iter(self._ways), "")
+        first = self._first
+        name = next(iter(self._ways), "")
         if name != _GIVEN and first.keys() & {"code", "padded"}:
             return
         if not name:
-            if self._role is None and self._looks_like_numbers():
+            if self.role is None and self._looks_like_numbers():
                 raise self._misfit_error()
             return
         way = self._ways[self._unambiguous(name, marks, doubts_points)]
         if way.kinds[0] == pa.float64():
-            if {"long", "fraction"} <= first.keys() and self._role is None:
+            if {"long", "fraction"} <= first.keys() and self.role is None:
                 raise self._error(f"mixes fractions with {first['long']}, which no float holds.")
             if "long" in first or {"whole", "point zero"} <= first.keys() or self._are_names():
                 return
-            self.has_point_zero = self._role == CARRIED and "point zero" in first
-        self._way, self.type = way, way.kinds[0]
+            self.has_point_zero = self.role == CARRIED and "point zero" in first
+        self._way = way
+        self.type = way.kinds[0]
 
     def convert(self, cells: pa.Array) -> pa.Array:
         if self.type != pa.string():
             return _cast(self._way.rewrite(self._present(cells)), self.type)
-        return self._present(cells) if self._role == TARGET else cells
+        return self._present(cells) if self.role == TARGET else cells
 
     def could_hold_its_name(self) -> bool:
         """Once it is settled. Where it holds integers, a fraction will do."""
         if self.type == pa.string():
-            return self._role != TARGET or self.holds_its_name
+            return self.role != TARGET or self.holds_its_name
         way = self._way._replace(kinds=(self.type, pa.float64()))
         return bool(way.narrowed(self._present(pa.array([self.name]))).kinds)
 
@@ -164,14 +178,14 @@ class TextColumn:
     def _present(self, cells: pa.Array) -> pa.Array:
         """NA is missing among numbers and labels. Among other text it may be Namibia."""
         bare = pc.utf8_trim_whitespace(cells)
-        missing = _MISSING + ["?"] * (self._role == TARGET)
-        return nulled(cells if self._role in (TARGET, CATEGORICAL) else bare, bare, missing)
+        missing = _MISSING + ["?"] * (self.role == TARGET)
+        return nulled(cells if self.role in (TARGET, CATEGORICAL) else bare, bare, missing)
 
     def _are_names(self) -> bool:
         """Fractions that name categories, or a few classes. A target of many is a quantity."""
-        if self._role == TARGET and len(self._sample) <= _MOST_LEVELS:
+        if self.role == TARGET and len(self._sample) <= _MOST_LEVELS:
             return not _all_match(self._sample, "^-?[0-9]+[.,]0$")
-        return self._role == CATEGORICAL
+        return self.role == CATEGORICAL
 
     def _looks_like_numbers(self) -> bool:
         """A few levels such as 1, 2 and 3+, or 8 GB and 16 GB, are categories."""
@@ -183,8 +197,10 @@ class TextColumn:
 
     def _unambiguous(self, name: str, marks: Collection[str], doubts_points: bool) -> str:
         if name == "dmy" and "mdy" in self._ways:
-            fault = f"holds {str(self._sample[0])!r}, and no date that tells day from month."
-            raise self._error(f"{fault} {self._date_advice()}")
+            raise self._error(
+                f"holds {str(self._sample[0])!r}, and no date that tells day from month. "
+                f"{self._date_advice()}"
+            )
         if name == _COMMA and _POINT in marks:
             raise self._error("needs a decimal comma, but other columns have a decimal point.")
         if "marked" not in self._first or not self._ways.keys() >= {_POINT, _COMMA}:
@@ -201,15 +217,15 @@ class TextColumn:
     def _misfit_error(self) -> ValueError:
         cells, ways, row, file = self._misfit
         at = bisect_left(range(len(cells)), True, key=lambda i: not _fitting(cells[: i + 1], ways))
-        cell, first = str(cells[at])[:60], str(self._sample[0])
+        cell = str(cells[at])[:60]
         advice = (
             f"If that means a missing value, pass {option(null=[cell])}. If the row holds units, "
             f"totals or a second header, delete it. Name other marks with {option(decimal=...)} or "
             f"{option(thousands=...)}, and remove units."
         )
         return self._error(
-            f"looks like numbers or dates, from {first!r} on, but holds {cell!r} in data row "
-            f"{row + at:,} of {file}. "
+            f"looks like numbers or dates, from {str(self._sample[0])!r} on, but holds {cell!r} in "
+            f"data row {row + at:,} of {file}. "
             f"{self._date_advice() if _matching(cells[at : at + 1], _DATE) else advice}"
         )
 
@@ -226,8 +242,10 @@ class TextColumn:
         return f"If all have one form, pass {advice}."
 
     def _error(self, fault: str) -> ValueError:
-        as_text = f"{setting(categorical=[self.name])} or {setting(carry=[self.name])}"
-        return ValueError(f"Column {self.name!r} {fault} To read it as text, pass {as_text}.")
+        return ValueError(
+            f"Column {self.name!r} {fault} To read it as text, pass "
+            f"{setting(categorical=[self.name])} or {setting(carry=[self.name])}."
+        )
 
 
 def nulled(cells: pa.Array, judged: pa.Array, missing: list[str]) -> pa.Array:
@@ -240,17 +258,19 @@ def _spellings(options: Any, role: str | None, first: str) -> dict[str, _Spellin
 
     If the column's `first` cell has a percent or currency sign, every cell must have that one.
     """
-    found, decimal, thousands = {}, options.decimal, None if role else options.thousands
+    found = {}
+    decimal = options.decimal or _POINT
+    thousands = None if role else options.thousands
     if options.date_format and role != TARGET:
         found[_GIVEN] = _Spelling(_TIMES, partial(_formatted, pattern=options.date_format))
-    found[_PLAIN] = _Spelling(_NUMBERS, partial(_marked, decimal=decimal or ".", mark=thousands))
+    found[_PLAIN] = _Spelling(_NUMBERS, partial(_marked, decimal=decimal, mark=thousands))
     found["flag"] = _Spelling((pa.bool_(),), partial(_only, pattern="(?i)^(true|false)$"))
     found["ISO 8601"] = _Spelling(_TIMES)
     if role:
         return found
     sign = next((c for c in first[:40] if c == "%" or unicodedata.category(c) == "Sc"), None)
     for mark in (_POINT, _COMMA):
-        if mark == (decimal or ".") or not (decimal or thousands):
+        if mark == decimal or not (options.decimal or thousands):
             found[mark] = _Spelling(_NUMBERS, partial(_typeset, decimal=mark, sign=sign))
     found |= {name: _Spelling(_TIMES, partial(_dated, pattern=p)) for name, p in _DATES.items()}
     if order := re.match("[^Y]*?%([dm])", options.date_format or ""):  # for the whole file
@@ -262,11 +282,12 @@ def _fitting(cells: pa.Array, ways: dict[str, _Spelling]) -> dict[str, _Spelling
     """Those that the cells fit, each with the types that are left to it."""
     left: dict[str, _Spelling] = {}
     for name, way in ways.items():
-        if _PLAIN in left and name not in (_POINT, _COMMA):
+        plain = left.get(_PLAIN)
+        if plain and name not in (_POINT, _COMMA):
             continue  # a number is no flag or date
-        if _PLAIN in left and name == _POINT:  # which takes in every plain number
-            way = way._replace(kinds=left[_PLAIN].kinds)
-        elif _PLAIN not in left or left[_PLAIN].kinds[0] != pa.int64():  # integers fit either mark
+        if plain and name == _POINT:  # which takes in every plain number
+            way = way._replace(kinds=plain.kinds)
+        elif not plain or plain.kinds[0] != pa.int64():  # integers fit either mark
             way = way.narrowed(cells[:_PROBE]).narrowed(cells)
         if way.kinds:
             left[name] = way
@@ -276,9 +297,9 @@ def _fitting(cells: pa.Array, ways: dict[str, _Spelling]) -> dict[str, _Spelling
 def _prints_back(cells: pa.Array, way: _Spelling) -> bool:
     """Whether each is as Arrow or Python prints its value, which +1 and 1.10 are not."""
     numbers = way.rewrite(cells)
-    others = numbers.filter(pc.not_equal(_cast(numbers, way.kinds[0]).cast(pa.string()), numbers))
-    texts = pc.unique(others).to_pylist()
-    return all(way.kinds[0] == pa.float64() and repr(float(text)) == text for text in texts)
+    printed = _cast(numbers, way.kinds[0]).cast(pa.string())
+    others = numbers.filter(pc.not_equal(printed, numbers)).unique().to_pylist()
+    return all(way.kinds[0] == pa.float64() and repr(float(text)) == text for text in others)
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -339,13 +360,14 @@ def _dated(cells: pa.Array, pattern: str) -> pa.Array:
     is_am, is_pm = (pc.equal(half, word).to_numpy(zero_copy_only=False) for word in ("am", "pm"))
     hours = hours - 12 * (is_am & (hours == 12)) + 12 * (is_pm & (hours < 12))
     zone = pc.replace_substring_regex(found.field("zone"), "z|utc", "Z")
-    clock = pc.utf8_lpad(pa.array(hours).cast(pa.string()), 2, "0"), found.field("rest"), zone
-    timed = pc.binary_join_element_wise(dates, "T", *clock, "")
+    padded = pc.utf8_lpad(pa.array(hours).cast(pa.string()), 2, "0")
+    timed = pc.binary_join_element_wise(dates, "T", padded, found.field("rest"), zone, "")
     return pc.if_else(pc.equal(hour, ""), dates, timed).take(coded.indices)
 
 
 def _formatted(cells: pa.Array, pattern: str) -> pa.Array:
     """Python's parser, since Arrow's reads 30 February as a day in March."""
-    coded, length = cells.dictionary_encode(), None if re.search("%[HIXc]", pattern) else 10
+    coded = cells.dictionary_encode()
+    length = None if re.search("%[HIXc]", pattern) else 10
     moments = (datetime.strptime(cell, pattern) for cell in coded.dictionary.to_pylist())
     return pa.array([at.isoformat()[:length] for at in moments], pa.string()).take(coded.indices)

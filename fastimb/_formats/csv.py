@@ -23,7 +23,7 @@ from .streams import SpilledSource
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}
 _MOMENT = datetime(2024, 11, 30, tzinfo=UTC)
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_CHARACTER = Rule(
+_CHARACTER = NONE | Rule(
     "one character, other than a digit, a double quote or a line end",
     lambda value: isinstance(value, str) and re.fullmatch(r'[^\d"\r\n\0]', value) is not None,
 )
@@ -114,7 +114,10 @@ class CsvOptions:
     def __post_init__(self) -> None:
         nulls = (self.null,) if isinstance(self.null, str) else tuple(map(str, self.null))
         object.__setattr__(self, "null", nulls)
-        rules = dict.fromkeys(["delimiter", "decimal", "thousands"], NONE | _CHARACTER) | {
+        rules = {
+            "delimiter": _CHARACTER,
+            "decimal": _CHARACTER,
+            "thousands": _CHARACTER,
             "encoding": NONE | Rule("an encoding such as 'cp1252'", _is_encoding),
             "skip_rows": whole(0),
             "header": NONE | FLAG,
@@ -135,29 +138,38 @@ class CsvInput(SpilledSource):
         files = {part: CsvFile(part.place, options, selection) for part in parts}
         stored = {name: pa.string() for file in files.values() for name in file.names}
         parts, selection = hive.partitioned(parts, pa.schema(stored), selection)
-        files, keyed = {part: files[part] for part in parts}, list(parts[0].keys)
+        keyed = list(parts[0].keys)
+        names = [*stored, *keyed]
         none = f" If the file has no header, pass {option(header=False)}."
         hint = f"{none} If the header is lower down, pass {option(skip_rows=...)}."
-        needed = selection.needed([*stored, *keyed], hint * (target not in [*stored, *keyed]))
+        needed = selection.needed(names, "" if target in names else hint)
         roles = dict.fromkeys(selection.categorical, CATEGORICAL) | {target: TARGET}
         roles |= dict.fromkeys(selection.carry, CARRIED)
         columns = {n: TextColumn(n, roles.get(n), options) for n in needed if n in stored}
         texts = {}
+        unnamed = set()
         with require("duckdb", "files", "Reading CSV").connect(config=_DUCKDB) as database:
-            for part, file in files.items():
+            for part in parts:
+                file = files[part]
+                unnamed |= file.unnamed
                 require_distinct(file.names, none)
                 if target not in file.names + keyed:
                     raise ValueError(f"{file.place} has no column {target!r}, or no header.")
-                texts[part], row = file.spilled(database, spill), 1
-                _leave_out_units_and_totals(texts[part], file, target, spill)
-                for block in map(Spilled.mapped, texts[part]):
+                blocks = texts[part] = file.spilled(database, spill)
+                _leave_out_units_and_totals(blocks, file, target, spill)
+                row = 1
+                for block in map(Spilled.mapped, blocks):
                     for name in columns.keys() & file.names:
                         columns[name].observe(block[name].combine_chunks(), row, file.place)
                     row += len(block)
-        first, marks = files[parts[0]], set().union(*(c.decimal_marks for c in columns.values()))
-        for column in columns.values():
+        first = files[parts[0]]
+        marks = {mark for column in columns.values() for mark in column.decimal_marks}
+        for name, column in columns.items():
             column.settle(marks, doubts_points=first.delimiter != ",")
-        unnamed = set().union(*(file.unnamed for file in files.values()))
+            stored[name] = column.type
+            # A delimiter at the end of every line adds a column with no name and no cells.
+            if name in unnamed and column.is_empty:
+                del stored[name]
         named = [column for column in columns.values() if column.name not in unnamed]
         if options.header is None and _is_row(named, target):
             raise ValueError(
@@ -165,13 +177,7 @@ class CsvInput(SpilledSource):
                 f" looks like a row. Pass {option(header=False)} and name the target by its place, "
                 f"such as column1; or {option(header=True)} if that is the header."
             )
-        stored |= {name: column.type for name, column in columns.items()}
-        # A delimiter at the end of every line adds a column with no name and no cells.
-        for name in unnamed.intersection(columns):
-            if columns[name].is_empty:
-                del stored[name]
         schema = noted(pa.schema(stored), pointed=[n for n in columns if columns[n].has_point_zero])
-
         contents = {part: (schema, _typed(texts[part], columns)) for part in parts}
         super().__init__(contents, selection, spill)
 

@@ -37,34 +37,43 @@ _QUERY = r"""from read_csv(?, columns = ?, delim = ?, quote = ?, escape = ?, com
 
 class CsvFile:
     def __init__(self, place: Place, options: Any, selection: Selection) -> None:
-        self.place, self._options, self._carried = place, options, selection.carry
-        self._n_above, has_header = options.skip_rows, options.header is not False
+        self.place = place
+        self._options = options
+        self._carried = selection.carry
+        self._n_above = options.skip_rows
+        has_header = options.header is not False
         with self._text() as file:
             lines = list(islice(io.StringIO(_piece(file), newline=""), _TOP_LINES)) or [""]
             if "\0" in lines[0]:
                 raise UnicodeError
-        delimiters, target = options.delimiter or "\t;|,", selection.target if has_header else None
+        delimiters = "\t;|,"
         if hint := re.fullmatch(r'"?sep=([!-~\t])"?[,;\t|]*\s*', lines[0]):
-            lines[0], delimiters = "", options.delimiter or hint[1]
+            lines[0] = ""
+            delimiters = hint[1]
         quotes = '"' if '"' in "".join(lines) else "\"'"
-        start, self.delimiter, quote = _header(lines, delimiters, quotes, target)
+        target = selection.target if has_header else None
+        start, delimiter, quote = _header(lines, options.delimiter or delimiters, quotes, target)
+        self.delimiter = delimiter
         below = iter(lines[start:])
-        names = next(_rows(below, self.delimiter, quote), [])
+        names = next(_rows(below, delimiter, quote), [])
         if not names or len(lines[start]) > LONGEST_ROW:
             raise ValueError(f"{place} has no header, or one of over {LONGEST_ROW:,} bytes.")
-        is_quoted, rest = lines[start].startswith(quote), list(below)
+        is_quoted = lines[start].startswith(quote)
+        rest = list(below)
         self._n_above += len(lines) - len(rest) if has_header else start
         if not has_header:
             names = [f"column{i + 1}" for i in range(len(names))]
-        elif is_quoted or self.delimiter == "\t":  # R gives its row names no heading
-            rows = list(_rows(rest, self.delimiter, quote))
+        elif is_quoted or delimiter == "\t":  # R gives its row names no heading
+            rows = list(_rows(rest, delimiter, quote))
             longer = {row[0] for row in rows if len(row) == len(names) + 1 and row[-1]}
-            names = [""] * (len(longer) > len(rows) / 2) + names
+            if len(longer) > len(rows) / 2:
+                names.insert(0, "")
         self.names = [name or f"Unnamed: {i}" * (i > 0) for i, name in enumerate(names)]
         self.unnamed = set(self.names) - set(filter(None, names))
         # A quote is doubled, or else escaped as by Spark and Weka. Tabs and bars often have none.
         self._quotings = [(q, e) for q in quotes[quotes.index(quote) :] for e in (q, "\\")]
-        self._quotings[2:2] = [("", "")] * (self.delimiter in "\t|" and not is_quoted)
+        if delimiter in "\t|" and not is_quoted:
+            self._quotings.insert(2, ("", ""))
 
     def spilled(self, database: Any, spill: SpillFiles) -> list[Spilled]:
         """The rows that are not empty, in the first quoting that reads them all."""
@@ -114,10 +123,12 @@ class CsvFile:
         """
         from duckdb import InvalidInputException
 
-        delimiter, edge = self.delimiter, re.escape(self.delimiter)
+        delimiter = self.delimiter
+        edge = re.escape(delimiter)
         spaces = " \t\xa0\u2009\u202f\u3000".replace(delimiter, "")
         for mark, plain in _MARKS.items():
-            text = text.replace(plain, mark) if plain else text
+            if plain:
+                text = text.replace(plain, mark)
         empty = f'\n(?=(?:[{spaces}{edge}\x1a]|"")*+\n)'  # DOS ends a file with 0x1a
         text = re.sub(empty, f"\n{_COMMENT}", f"\n{text}\n")[1:]
         if has_quotes := quote and quote in text:
@@ -126,18 +137,19 @@ class CsvFile:
         types = dict.fromkeys(map(str, range(len(self.names))), "VARCHAR")
         with TemporaryFile(dir=spill.folder) as file:  # nameless, so no path is taken for a glob
             file.write(f"{text}{quote}x{quote}{delimiter * (len(types) - 1)}\n".encode())
-            sizes = LONGEST_ROW, file.truncate() + 2 * LONGEST_ROW
+            buffer = file.truncate() + 2 * LONGEST_ROW
             file.seek(0)  # some systems share the position with whoever opens the descriptor
             path = file.name if isinstance(file.name, str) else f"/dev/fd/{file.fileno()}"
-            values = [path, types, delimiter, quote, escape, _COMMENT, _NULL]
+            values = [path, types, delimiter, quote, escape, _COMMENT, _NULL, LONGEST_ROW, buffer]
             try:
-                table = database.sql(_QUERY, params=[*values, *sizes]).to_arrow_table()[:-1]
+                table = database.sql(_QUERY, params=values).to_arrow_table()[:-1]
             except InvalidInputException as error:
                 raise self._fault(str(error), text) from None
         marks = [m for m in reversed(_MARKS) if (has_quotes or m == _DELETE) and m in text]
         columns = []
         for name, cells in zip(self.names, map(pa.ChunkedArray.combine_chunks, table), strict=True):
-            cells = cells if name in self._carried else pc.utf8_trim(cells, spaces)
+            if name not in self._carried:
+                cells = pc.utf8_trim(cells, spaces)
             for mark in marks:
                 cells = pc.replace_substring(cells, mark, _MARKS[mark])
             columns.append(nulled(cells, cells, ["", *self._options.null]))
@@ -200,9 +212,11 @@ def _header(lines: list[str], delimiters: str, quotes: str, target: Any) -> tupl
 
 def _rows(lines: Any, delimiter: str, quote: str) -> Iterator[list[str]]:
     """A few lines, by Python's reader. A cell that is too long for it ends them."""
-    marks: Any = {"delimiter": delimiter, "quotechar": quote or None}
+    rows = csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=delimiter != " "
+    )
     with suppress(csv.Error):
-        for row in filter(any, csv.reader(lines, skipinitialspace=delimiter != " ", **marks)):
+        for row in filter(any, rows):
             yield [cell.strip() for cell in row]
 
 
