@@ -19,9 +19,9 @@ from typing import IO, Any, BinaryIO
 from zlib import crc32
 
 from .._engine.notices import setting
-from .._jobs.scratch import clear_abandoned, own_folder
+from .._jobs.scratch import Folder, clear_abandoned, own_folder
 from .listing import UNFINISHED, refuse_inside_tables
-from .places import DISK, Place, StrPath, is_folder, locate
+from .places import DISK, Place, is_folder, locate
 
 PART = re.compile(r"(?:[^/]*=[^/]*/)*part-[0-9]{5,}-(?P<run>[0-9a-f]{8})\.[.\w]+")
 _SUCCESS = "_SUCCESS"  # empty, or polars would take it for data
@@ -55,9 +55,11 @@ def check_folder(place: Place, overwrite: bool, inputs: Iterable[Place] = ()) ->
 
 def check_place(place: Place, inputs: Iterable[Place], is_taken: bool = False) -> None:
     """No input may be replaced or added to, and no table behind its log's back."""
-    own, is_on_disk = f"{place.address}/", not place.store and place.status()
+    own = f"{place.address}/"
+    is_on_disk = not place.store and place.status()
     for source in inputs:
-        other, may_be_twin = f"{source.address}/", is_on_disk and not source.store
+        other = f"{source.address}/"
+        may_be_twin = is_on_disk and not source.store
         is_same = own == other or (may_be_twin and source.status() and Path(own).samefile(other))
         if is_same or other.startswith(own) or own.startswith(other):
             relation = "is" if is_same else "holds" if other.startswith(own) else "is inside"
@@ -89,7 +91,7 @@ def files_in(folder: Place) -> Iterator[str]:
 
 
 @contextmanager
-def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) -> Iterator[BinaryIO]:
+def whole_file(place: Place, overwrite: bool, scratch: Folder = None) -> Iterator[BinaryIO]:
     """A file that gets its name only when the block ends without an error."""
     nameless = None
     # Where the system allows, it has no name until the end, so even SIGKILL leaves nothing.
@@ -117,7 +119,7 @@ def whole_file(place: Place, overwrite: bool, scratch: StrPath | None = None) ->
 
 @contextmanager
 def whole_folder(
-    place: Place, overwrite: bool, scratch: StrPath | None, is_shared: bool = False
+    place: Place, overwrite: bool, scratch: Folder, is_shared: bool = False
 ) -> Iterator[Place]:
     """Where to write the parts, which replace the earlier ones if the block ends without an error.
 
@@ -134,13 +136,14 @@ def whole_folder(
         if is_shared:
             _keep_access(path if path.exists() else new, new.parent)
         yield locate(new)
-        earlier, parts = check_folder(place, overwrite), list(files_in(locate(new)))
+        earlier = check_folder(place, overwrite)
+        parts = list(files_in(locate(new)))
         if place.store:
             with _replacing(place, earlier, parts):
                 for part in parts:
                     move(new / part, place / part)
             return
-        for like in sorted(filter(PART.fullmatch, earlier))[:1]:
+        if like := min(filter(PART.fullmatch, earlier), default=None):
             for part in parts:
                 _keep_access(path / like, new / part)
         (new / _SUCCESS).touch()
@@ -156,7 +159,7 @@ def whole_folder(
 
 
 @contextmanager
-def draft(place: Place, scratch: StrPath | None = None) -> Iterator[Path]:
+def draft(place: Place, scratch: Folder = None) -> Iterator[Path]:
     """A free path in a private folder. Those that killed jobs left for the place are cleared."""
     within = (scratch or tempfile.gettempdir()) if place.store else place.parent.path
     clear_abandoned(within, prefix := f".fastimb-{crc32(os.fsencode(place.name)):08x}-")

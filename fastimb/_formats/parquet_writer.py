@@ -38,8 +38,9 @@ _IMMATERIAL = re.compile(r"\A.*\n.*| \(Int\(bitWidth=(32|64), isSigned=true\)\)"
 class ParquetWriter:
     def __init__(self, schema: pa.Schema, codec: str) -> None:
         stamped = {field.name for field in schema if "timestamp[" in str(field.type)}
+        self._codec = codec
         # pyarrow writes all timestamps as INT96, or none.
-        self._codec, self._is_int96 = codec, stamped <= set(notes(schema).get("int96", ()))
+        self._is_int96 = stamped.issubset(notes(schema).get("int96", ()))
         self._schema = without_notes(schema if self._is_int96 else with_instants(schema))
         # pyarrow cannot write every nested view, and the pages are the same without them.
         self._unviewed = unviewed_table(self._schema.empty_table()).schema
@@ -54,7 +55,8 @@ class ParquetWriter:
         codec = self._codec.upper().replace("NONE", "UNCOMPRESSED")
         for data in source.files:
             with opened(data) as file:
-                footer, stored = file.metadata, _IMMATERIAL.sub("", str(file.schema))
+                footer = file.metadata
+                stored = _IMMATERIAL.sub("", str(file.schema))
             if stored != layout or not re.match(_TRUSTED, footer.created_by):
                 return False
             for group in map(footer.row_group, range(footer.num_row_groups)):
@@ -67,7 +69,9 @@ class ParquetWriter:
         return _piece(self._file(self._unviewed, cast_table(block, self._unviewed)))
 
     def write(self, file: BinaryIO, pieces: Iterable[Piece]) -> None:
-        written, n_rows, end = list[bytes](), 0, file.write(_MAGIC)
+        written = []
+        n_rows = 0
+        end = file.write(_MAGIC)
         for source, groups in pieces:
             for group in groups:
                 for chunk in group[_COLUMNS][1]:
@@ -122,7 +126,8 @@ def _copy_chunk(source: pa.NativeFile, chunk: thrift.Struct, file: BinaryIO, at:
     kind, fields = chunk[_CHUNK]
     # No page starts at 0, which stands for "not set".
     offsets = {field: fields[field][1] for field in _PAGE_OFFSETS & {*fields} if fields[field][1]}
-    start, size = source.seek(min(offsets.values(), default=0)), fields[_CHUNK_BYTES][1]
+    start = source.seek(min(offsets.values(), default=0))
+    size = fields[_CHUNK_BYTES][1]
     for span in spans(size, _COPIED_BYTES):
         file.write(source.read_buffer(span.stop - span.start))
     for field, offset in offsets.items():

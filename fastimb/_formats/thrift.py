@@ -32,15 +32,19 @@ def read(data: bytes, shape: Shape, at: int = 0, kind: int = _STRUCT) -> tuple[A
         length, at = _varint(data, at)
         return data[at : at + length], at + length
     if kind == LIST:
-        kind, items = data[at] & 15, []
-        count, at = _varint(data, at + 1) if data[at] >> 4 == 15 else (data[at] >> 4, at + 1)
+        count, kind = divmod(data[at], 16)
+        at += 1
+        if count == 15:
+            count, at = _varint(data, at)
+        items = []
         for _ in range(count):
             item, at = read(data, shape, at, kind)
             items.append(item)
         return items, at
     if kind != _STRUCT:
         return None, at + (8 if kind == _DOUBLE else 1)
-    fields, field = {}, 0
+    fields = {}
+    field = 0
     while head := data[at]:
         field, start = (field + (head >> 4), at + 1) if head > 15 else read(data, {}, at + 1, _I16)
         kind = head & 15  # a flag's value is its kind
@@ -58,9 +62,11 @@ def written(value: Struct | list[Any] | int | bytes) -> bytes:
     if isinstance(value, list):
         count = _as_varint(len(value)) if len(value) >= 15 else b""
         return bytes([min(len(value), 15) << 4 | _STRUCT]) + count + b"".join(map(written, value))
-    pieces, before = [], 0
+    pieces = []
+    before = 0
     for field, (kind, inner) in sorted(value.items()):
-        step, before = field - before, field
+        step = field - before
+        before = field
         head = bytes([step << 4 | kind]) if step < 16 else bytes([kind]) + written(field)
         pieces.append(head + written(inner))
     return b"".join([*pieces, b"\0"])
@@ -71,7 +77,8 @@ def annotations_of(footer: pq.FileMetaData) -> Annotations:
     schema = read(stream.getvalue().to_pybytes(), ELEMENT, _SCHEMA_START, LIST)[0]
     found: Annotations = {}
     for column, place, element in _elements(schema):
-        converted, logical = element.get(_CONVERTED, (0, 0))[1], element.get(_LOGICAL, (0, {}))[1]
+        converted = element.get(_CONVERTED, (0, 0))[1]
+        logical = element.get(_LOGICAL, (0, {}))[1]
         if converted in _LOST_CONVERTED or logical.keys() & _LOST_LOGICAL:
             kept = {field: element[field] for field in element.keys() & {_CONVERTED, _LOGICAL}}
             found.setdefault(column, {})[place] = written(kept).hex()
@@ -88,20 +95,25 @@ def annotate(schema: list[Struct], annotations: Annotations) -> None:
 
 def _elements(schema: list[Struct]) -> Iterator[tuple[str, str, Struct]]:
     """Writers differ in the groups that they wrap a list in, so places count leaves."""
-    column, pending, n_leaves = "", 0, 0
+    pending = 0
     for element in schema[1:]:
         name = read(element[_NAME][1], {}, 0, _BINARY)[0].decode()
         if not pending:
-            column, pending, n_leaves = name, 1, 0
+            column = name
+            pending = 1
+            n_leaves = 0
         n_children = element.get(_N_CHILDREN, (0, 0))[1]
         yield column, f"{n_leaves} {name}" if n_children else str(n_leaves), element
-        pending, n_leaves = pending + n_children - 1, n_leaves + (not n_children)
+        pending += n_children - 1
+        n_leaves += not n_children
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
     value = shift = 0
     while data[at] > 127:
-        value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
+        value |= (data[at] & 127) << shift
+        shift += 7
+        at += 1
     return value | data[at] << shift, at + 1
 
 

@@ -20,14 +20,24 @@ from .parquet_writer import ParquetWriter
 from .schemas import notes, without_notes
 from .selection import refusal
 
-_BY_SUFFIX = dict.fromkeys(PARQUET_SUFFIXES, "parquet") | {".csv": "csv", ".tsv": "tsv"}
-_BY_SUFFIX |= {".arrow": "arrow", ".feather": "arrow", ".ipc": "arrow", ".arrows": "arrows"}
+_BY_SUFFIX = dict.fromkeys(PARQUET_SUFFIXES, "parquet") | {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".arrow": "arrow",
+    ".feather": "arrow",
+    ".ipc": "arrow",
+    ".arrows": "arrows",
+}
 _TEXT_CODECS = {"none": "", "gzip": ".gz", "bz2": ".bz2", "zstd": ".zst", "lz4": ".lz4"}
 _PACKED = {end: codec for codec, end in _TEXT_CODECS.items() if end}
 # The first is the default.
-_CODECS: dict[str, Any] = {"parquet": ("snappy", "zstd", "gzip", "brotli", "lz4", "none")}
-_CODECS |= dict.fromkeys(["csv", "tsv"], tuple(_TEXT_CODECS))
-_CODECS |= dict.fromkeys(["arrow", "arrows"], ("none", "zstd", "lz4"))
+_CODECS = {
+    "parquet": ["snappy", "zstd", "gzip", "brotli", "lz4", "none"],
+    "csv": list(_TEXT_CODECS),
+    "tsv": list(_TEXT_CODECS),
+    "arrow": ["none", "zstd", "lz4"],
+    "arrows": ["none", "zstd", "lz4"],
+}
 # A spreadsheet starts a formula at =, +, - or @. So do faces, lists, telephone numbers and handles,
 # which are let through unless they hold a call, a link to a program, a cell's address or a sum.
 _ADDRESS = r"\$?[A-Za-z]{1,3}\$?[0-9]+\b"
@@ -53,7 +63,8 @@ class Format:
                 f"The name {out!r} must end in .parquet, .csv, .tsv, .arrow or .arrows; CSV may "
                 "add .gz, .bz2, .zst or .lz4. For a folder of parts, end it with a slash."
             )
-        self.name, self.escapes = name or named or "parquet", escapes
+        self.name = name or named or "parquet"
+        self.escapes = escapes
         self.is_text = self.name in ("csv", "tsv")
         one_of(*_CODECS).check("format", self.name)
         self.codec = codec or packed or _CODECS[self.name][0]
@@ -80,10 +91,12 @@ class Format:
         if self.is_text:
             self._guarded(pa.array(schema.names), "The header")
         for field in schema:
-            kind, advice = plain_type(field.type), "Write Parquet"
+            kind = plain_type(field.type)
+            advice = "Write Parquet"
             is_odd = "<" in str(kind) or pa.types.is_interval(kind)  # nested, or an extension
             if self.name == "parquet":
-                fits, advice = not is_odd or _fits_parquet(field), "Write Arrow IPC"
+                fits = not is_odd or _fits_parquet(field)
+                advice = "Write Arrow IPC"
             elif self.is_text:
                 fits = not (is_odd or "binary" in str(kind))
             else:  # an Arrow file has one dictionary to a column, and only the outermost are known
@@ -118,10 +131,11 @@ class Format:
             elif name in pointed:  # a carried 250.0, which Arrow would print as 250
                 column = pa.array([x if x is None else repr(x) for x in column.to_pylist()], "str")
             columns.append(column.cast(pa.float32()) if kind == pa.float16() else column)
-        delimiter, sink = "\t" if self.name == "tsv" else ",", pa.BufferOutputStream()
+        delimiter = "\t" if self.name == "tsv" else ","
+        options = csv.WriteOptions(include_header=is_header, delimiter=delimiter)
+        sink = pa.BufferOutputStream()
         with sink if self.codec == "none" else pa.CompressedOutputStream(sink, self.codec) as out:
-            options = csv.WriteOptions(include_header=is_header, delimiter=delimiter)
-            csv.write_csv(pa.Table.from_arrays(columns, names), out, options)
+            csv.write_csv(pa.table(columns, names), out, options)
         return sink.getvalue()
 
     def _write_arrow(self, schema: pa.Schema, file: BinaryIO, blocks: Iterable[pa.Table]) -> None:

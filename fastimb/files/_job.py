@@ -11,7 +11,7 @@ from typing import Any
 from .._engine.notices import collected, setting
 from .._formats.opening import Input, Origin
 from .._formats.output import Destination, FileSink
-from .._formats.places import STANDARD_STREAM, Place, StrPath
+from .._formats.places import STANDARD_STREAM, Place
 from .._jobs.budget import format_size
 from .._jobs.contract import Runner, Source
 from .._jobs.estimate import Estimate
@@ -19,7 +19,7 @@ from .._jobs.first_pass import FirstPass
 from .._jobs.local import LocalRunner
 from .._jobs.output import Output
 from .._jobs.request import Job
-from .._jobs.scratch import clear_abandoned, own_folder
+from .._jobs.scratch import Folder, clear_abandoned, own_folder
 from .._sampler import SearchingSampler
 from ..neighbors._devices import require_device
 from ..neighbors._estimator import NearestNeighbors
@@ -36,11 +36,15 @@ class Files:
         origin: Origin,
         to: Destination,
         report: Report,
-        scratch: StrPath | None,
+        scratch: Folder,
         cluster: Runner | None = None,
     ) -> None:
-        self._stack, self._job, self._to, self._report = stack, job, to, report
-        self._clock, self._on_cluster = perf_counter(), cluster is not None
+        self._stack = stack
+        self._job = job
+        self._to = to
+        self._report = report
+        self._clock = perf_counter()
+        self._on_cluster = cluster is not None
         self._input = Input(origin, job.target, job.keywords)
         scratch = scratch or tempfile.gettempdir()
         if not Path(scratch).is_dir():
@@ -49,7 +53,8 @@ class Files:
         # Only these jobs give their scratch files names. Others leave nothing, even if killed.
         if cluster or self._input.shown == STANDARD_STREAM or "://" in str(to.path):
             scratch = stack.enter_context(own_folder(scratch))
-        self._scratch, self.sink = scratch, FileSink(to, scratch, self._on_cluster)
+        self._scratch = scratch
+        self.sink = FileSink(to, scratch, self._on_cluster)
         self._check_paths(self._input.places)
         for part in (job.sampler, *job.sampler.get_params().values()):
             if not cluster and isinstance(part, SearchingSampler | NearestNeighbors):
@@ -57,20 +62,23 @@ class Files:
         self.runner = cluster or stack.enter_context(LocalRunner(scratch))
 
     def open(self) -> Source:
-        limits = self._job.workers.count, self._job.budget
-        opening = self._input.opened(self._scratch, self._on_cluster, *limits)
-        source = self._stack.enter_context(opening)
+        job = self._job
+        source = self._stack.enter_context(
+            self._input.opened(self._scratch, self._on_cluster, job.workers.count, job.budget)
+        )
         self._check_paths(self._input.files)
         return source
 
     def admit(self, estimate: Estimate) -> None:
         """Refuse now an output that could not be written, or a scratch folder that is too small."""
-        job, table = self._job, estimate.table
+        job = self._job
+        table = estimate.table
         self.sink.check(table)
         written = estimate.counts - table.classes.counts * job.only_new
         self.sink.check_size(lambda: table.bytes_of(written))
         outputs = 0 if job.only_new else job.shuffle + bool(self._to.partition_by)
-        rows, free = estimate.scratch_rows(outputs), shutil.disk_usage(self._scratch).free
+        rows = estimate.scratch_rows(outputs)
+        free = shutil.disk_usage(self._scratch).free
         # Text is measured only if the rough size, which is that of the widest rows, does not fit.
         if self._on_cluster or table.source.row_bytes * rows.sum() + estimate.paged_bytes <= free:
             return
@@ -83,12 +91,17 @@ class Files:
 
     def succeeded(self, done: Output) -> dict[str, Any]:
         """Write the report, once all that was opened has been closed."""
-        job, to = self._job, self._to
+        job = self._job
         entries = described(done.estimate, self._input, done.counts)
-        entries["options"] |= {"format": to.format, "compression": to.compression}
-        entries["options"]["partition_by"] = to.partition_by
-        entries["output"]["path"] = str(self.sink.place or STANDARD_STREAM)
-        entries["output"]["digest"] = f"sha256:{sha256(done.hashes).hexdigest()}"
+        entries["options"] |= {
+            "format": self._to.format,
+            "compression": self._to.compression,
+            "partition_by": self._to.partition_by,
+        }
+        entries["output"] |= {
+            "path": str(self.sink.place),
+            "digest": f"sha256:{sha256(done.hashes).hexdigest()}",
+        }
         entries["memory"]["budget"] = job.budget
         if done.realism:
             entries["realism"] = as_json(done.realism.to_dict())

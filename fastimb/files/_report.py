@@ -19,6 +19,7 @@ from .._formats.opening import Input
 from .._formats.output import Destination
 from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
 from .._jobs.estimate import Estimate
+from .._jobs.scratch import Folder
 from .._secrets import redacted
 from ..exceptions import ParameterError
 from ..tables._roles import listed
@@ -30,8 +31,11 @@ _LIBRARIES = ("numpy", "numba", "scikit-learn", "pyarrow")
 
 def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str, Any]:
     """The entries that `inspect` and a report share. `counts` are those of the output."""
-    table, job, origin = estimate.table, estimate.table.job, given.described()
-    labels, role_of = table.classes.labels.tolist(), table.roles.by_name
+    table = estimate.table
+    job = table.job
+    origin = given.described()
+    labels = table.classes.labels.tolist()
+    role_of = table.roles.by_name
 
     def sizes(counts: list[int]) -> dict[str, Any]:
         return {"rows": sum(counts), "counts": dict(zip(map(str, labels), counts, strict=True))}
@@ -41,7 +45,7 @@ def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str,
         options["together"] = list(map(listed, job.keywords.together))
     versions = {"fastimb": __version__, "python": platform.python_version()}
     return FORMAT | {
-        "versions": versions | dict(zip(_LIBRARIES, map(version, _LIBRARIES), strict=True)),
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
         "input": origin["input"] | sizes(table.classes.counts.tolist()),
         "target": job.target,
         "columns": [
@@ -60,7 +64,7 @@ def as_json(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return as_json(value.tolist())
     if isinstance(value, Mapping):
-        return dict(zip(map(str, value), map(as_json, value.values()), strict=True))
+        return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(as_json, value))
     if hasattr(value, "get_params"):
@@ -75,8 +79,9 @@ class Report:
     Until a run succeeds, the file keeps the report of the last one that did, under "previous".
     """
 
-    def __init__(self, path: StrPath | None, to: Destination, scratch: StrPath | None) -> None:
-        self._destination, self._is_printed = _address(to.path), path == STANDARD_STREAM
+    def __init__(self, path: StrPath | None, to: Destination, scratch: Folder) -> None:
+        self._destination = _address(to.path)
+        self._is_printed = path == STANDARD_STREAM
         if path is not None and f"{_address(path)}/".startswith(f"{self._destination}/"):
             raise ParameterError(
                 f"The report and the output cannot both be at {redacted(str(to.path))}. Give the "
@@ -110,10 +115,10 @@ class Report:
 
     def check_paths(self, inputs: list[Place]) -> None:
         """Refuse now a place that could not be written at the end. No failure is written there."""
-        place, self._place = self._place, None
-        if place:
+        if place := self._place:
+            self._place = None
             check_file(place, self._overwrite or bool(self._earlier), inputs)
-        self._place = place
+            self._place = place
 
     def write(self, status: str, **entries: Any) -> dict[str, Any]:
         run = {"status": status, "started": self._started, "destination": self._destination}

@@ -254,10 +254,10 @@ def inspect(
     Returns
     -------
     dict
-        As the report, with class counts, column roles and what was `found`.
-        `output` has the planned counts, whether
-        they are `exact`, and the `bytes` of the rows unpacked; `memory` has the least budget,
-        and `scratch` the bytes `needed` there, and the most that a search's `cells` add.
+        As the report, with class counts, column roles and what was `found`. `output` has the
+        planned counts, whether they are `exact`, and the `bytes` of the rows unpacked. `memory` has
+        the least budget. `scratch` has the bytes `needed` there, and the most that a search's
+        `cells` add.
 
     Examples
     --------
