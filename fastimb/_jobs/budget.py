@@ -1,9 +1,7 @@
 """Sharing a memory budget out, or refusing one that is too small."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from math import ceil
 from numbers import Integral
 
@@ -32,7 +30,6 @@ class Sizes:
     largest_block: int = _LARGEST_BLOCK  # bytes, past which a block gains nothing
     spare: int = 0  # more bytes, for a search alone
     threads: int = 1  # of this process, which share `working` when they work on blocks
-    room: Callable[[], float] = field(default=partial(float, "inf"))  # that the runner can keep
     n_columns: int = 1
 
     @property
@@ -62,8 +59,10 @@ class Sizes:
         share = (0.45 if roles.categories else 0.6) * (self.working + self.spare) / 2
         lists = 16 * (k + 1) * 3
         asking = max(2 * point + lists + 120, point + gathering)
-        sizes = share / (point + building) * 0.8, share / asking * 1.3
-        return max(_FEWEST_SEARCHED, int(sizes[0])), max(_FEWEST_SEARCHED, int(sizes[1]))
+        return (
+            max(_FEWEST_SEARCHED, int(share / (point + building) * 0.8)),
+            max(_FEWEST_SEARCHED, int(share / asking * 1.3)),
+        )
 
 
 def parse_memory(memory: int | str | None) -> int:

@@ -45,11 +45,9 @@ class LazySink:
         self.schema, self.blocks = output.schema, list(output.blocks())
 
 
-class ClusterRunner:
-    """The part of a `Runner` that is the same for any engine that defers its steps."""
+class ClusterRunner(Runner):
+    """The part that is the same for any engine that defers its steps."""
 
-    pager: Any = None
-    slots: int
     task_bytes: int
     fetched_per_slot: int  # at a time
     compute: Callable[..., Iterable[Any]]  # the values of these handles
@@ -59,10 +57,7 @@ class ClusterRunner:
         while some := list(islice(pending, self.fetched_per_slot * self.slots)):
             yield from self.compute(*some)
 
-    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
-        return map(steps, items)
-
-    def load(self: Runner, source: Source, sizes: Sizes) -> list[Handle]:
+    def load(self, source: Source, sizes: Sizes) -> list[Handle]:
         if isinstance(source, KeptSource):
             return source.tables
         return self.keep(self.call(_read, split) for split in source.splits(_SPLIT_BYTES))
@@ -78,7 +73,8 @@ def frame_job(columns: Any, **asked: Any) -> tuple[Job, Added]:
     """A checked job on a frame of these columns, and the columns that its output gains."""
     job = Job(**asked, unattended=False)
     job.require_streaming()
-    (added := Added(weighs(job.sampler), job.lineage)).require_free(columns)
+    added = Added(weighs(job.sampler), job.lineage)
+    added.require_free(columns)
     return job, added
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -52,11 +53,9 @@ class Source(ABC):
 
     def declared(self, *others: str) -> list[str]:
         """The categories that the types would take for numbers, apart from these columns."""
-        named = {*self.category_columns} - {
-            *others,
-            *self.index_columns,
-            *varying_names(self.schema),
-        }
+        named = set(self.category_columns).difference(
+            others, self.index_columns, varying_names(self.schema)
+        )
         return [name for name in self.schema.names if name in named]
 
     @abstractmethod
@@ -90,47 +89,61 @@ class Sink(Protocol):
         """Take the rows into this process, or leave them with the runner to be made later."""
 
 
-class Runner(Protocol):
+class Runner(ABC):
     """Every step is a pure function of earlier ones, so an engine may run it anywhere, or again.
 
-    A handle is whatever the engine calls a value yet to be computed: a Dask `Delayed`, or a Spark
-    RDD of one element. In one process it can be the value itself.
+    A handle is whatever the engine calls a value yet to be computed: a Dask `Delayed`, or for
+    Spark a node in a graph of steps. In one process it can be the value itself.
     """
 
     slots: int  # how many steps can run at once
-    threads: int | None  # that one step may use; None for as many as the sampler was given
-    pager: Any  # a `Pager` for long arrays if this process has scratch space, or else None
+    threads: int | None = None  # that one step may use; None for as many as the sampler was given
+    pager: Any = None  # a `Pager` for long arrays, if this process has scratch space
 
+    @abstractmethod
     def call(self, function: Callable[..., Any], *arguments: Any) -> Handle:
         """A pure function of values and handles, all of which can be pickled."""
 
-    def share(self, value: Any) -> Handle:
-        """A large value that many steps will read."""
-
+    @abstractmethod
     def keep(self, tables: Iterable[Handle]) -> list[Handle]:
         """The same tables, computed once and held outside this process's memory."""
 
+    @abstractmethod
     def fetch(self, handles: Iterable[Handle]) -> Iterator[Any]:
         """The values, in order, with only a few in this process at a time."""
 
-    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
-        """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
-
-        An engine that defers its calls needs only `map`. Otherwise `most` items may run at once.
-        """
-
+    @abstractmethod
     def load(self, source: Source, sizes: Sizes) -> Iterable[Handle]:
         """The source's rows in order, as plain tables that are kept."""
 
+    @abstractmethod
     def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
         """How to cut the work, given the bytes that this process has free, if it has a budget.
 
         A search may take `spare` bytes more, which are otherwise held only while writing.
         """
 
+    def room(self) -> float:
+        """The bytes that it can still keep."""
+        return inf
 
-def fetch_each(
-    runner: Runner, most: int, function: Callable[..., Any], items: Iterable[Any], *more: Any
-) -> Iterator[Any]:
-    """`function(*item, *more)` for each item in order, run where its rows are, `most` at once."""
-    return runner.fetch(runner.each(lambda item: runner.call(function, *item, *more), items, most))
+    def share(self, value: Any) -> Handle:
+        """A large value that many steps will read, for an engine that would send it with each."""
+        return value
+
+    def each(self, steps: Callable[[Any], Any], items: Iterable[Any], most: int) -> Iterator[Any]:
+        """`map(steps, items)`, where `steps` uses this runner and no item depends on another.
+
+        An engine that defers its calls needs only `map`. Otherwise `most` items may run at once.
+        """
+        return map(steps, items)
+
+    def evaluate(self, *step: Any) -> Any:
+        """The value of one `call`."""
+        return next(self.fetch([self.call(*step)]))
+
+    def fetch_each(
+        self, most: int, function: Callable[..., Any], items: Iterable[Any], *more: Any
+    ) -> Iterator[Any]:
+        """The value of `function(*item, *more)` for each item in order, `most` at once."""
+        return self.fetch(self.each(lambda item: self.call(function, *item, *more), items, most))

@@ -19,7 +19,7 @@ from ..tables._lineage import Added
 from ..tables._roles import ID, LIMITS, NUMERALS, RULES, Roles, adapted, assign_roles
 from ..tables._statistics import Statistics
 from .budget import LIBRARY_BYTES, Sizes, require_budget
-from .contract import Runner, Source, Split, fetch_each, unchanging
+from .contract import Runner, Source, Split, unchanging
 from .digest import Digest
 from .labels import BlockLabels, Codebook, block_labels, classes_of, require_same
 from .paging import MAPPED_BYTES
@@ -118,8 +118,9 @@ class FirstPass:
 
     def _labels(self) -> Iterator[BlockLabels]:
         coded = [field.name for field in self.source.schema if pa.types.is_dictionary(field.type)]
-        splits, done = zip(self.source.splits(_SPLIT_BYTES)), 0
-        found = fetch_each(self.runner, self._at_once, _labels_of, splits, self.roles.target, coded)
+        splits = zip(self.source.splits(_SPLIT_BYTES))
+        done = 0
+        found = self.runner.fetch_each(self._at_once, _labels_of, splits, self.roles.target, coded)
         for blocks, dictionaries in found:
             for name, values in dictionaries.items():
                 self.dictionaries.add(name, values)
@@ -131,15 +132,16 @@ class FirstPass:
 
     def _each_block(self, names: list[str], *step: Any) -> Iterator[Any]:
         splits = zip(self.source.splits(_SPLIT_BYTES), self._starts, strict=False)
-        found = fetch_each(self.runner, self._at_once, _map_blocks, splits, names, *step)
-        return chain.from_iterable(found)
+        return chain.from_iterable(
+            self.runner.fetch_each(self._at_once, _map_blocks, splits, names, *step)
+        )
 
     def _head(self) -> Block:
         if not (names := self.roles.candidates(ID)):
             return {}
         empty = self._starts.count(0) - 1  # splits, before the first row
-        first = islice(self.source.splits(_SPLIT_BYTES), empty, empty + 1)
-        return as_block(*fetch_each(self.runner, 1, _first_rows, zip(first), names))
+        first = next(islice(self.source.splits(_SPLIT_BYTES), empty, None))
+        return as_block(self.runner.evaluate(_first_rows, first, names))
 
 
 def _require_movable(schema: pa.Schema) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from .budget import Sizes
-from .contract import Source, Split
+from .contract import Runner, Source, Split
 from .paging import Pager
 from .plain import evened
 from .scratch import Folder, Spilled, SpillFiles
@@ -48,11 +48,10 @@ class Threads(ThreadPoolExecutor):
         return self.submit(copy_context().run, function, *arguments)
 
 
-class LocalRunner(Threads):
+class LocalRunner(Threads, Runner):
     """A handle is the value itself, or a table in a spill file."""
 
     slots = 1  # a step of a search has threads of its own
-    threads: int | None = None
 
     def __init__(self, folder: Folder = None) -> None:
         super().__init__()
@@ -67,8 +66,8 @@ class LocalRunner(Threads):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*self.fetch(arguments))
 
-    def share(self, value: Any) -> Any:
-        return value
+    def room(self) -> float:
+        return self._files.free_bytes()
 
     def keep(self, tables: Iterable[Any]) -> list[Any]:
         kept = list(map(self._files.put, self.fetch(tables)))  # none is held as the next is made
@@ -89,7 +88,7 @@ class LocalRunner(Threads):
 
     def sizes(self, free: int | None, spare: int, threads: int) -> Sizes:
         assert free is not None, "a job in one process has a budget"
-        return Sizes(free, spare=spare, threads=threads, room=self._files.free_bytes)
+        return Sizes(free, spare=spare, threads=threads)
 
 
 def _value(handle: Any) -> Any:

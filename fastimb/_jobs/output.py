@@ -103,7 +103,7 @@ def shuffled(blocks: Iterable[pa.Table], seed: int | None, n_bytes: int, at: Fol
 
 def grouped(blocks: Iterable[pa.Table], names: Sequence[str], n_bytes: int, at: Folder) -> Blocks:
     """Rows that agree in these columns come together, in their order and in blocks of their own."""
-    with closing(SpillFiles(at)) as spill:
+    with SpillFiles(at) as spill:
         for pile in _piles(blocks, lambda block: block.select(names), spill).values():
             yield from evened(map(Spilled.copied, pile), n_bytes)
 
@@ -114,7 +114,7 @@ def _sorted(blocks: Iterable[pa.Table], bits: int, n_bytes: int, at: Folder) -> 
     first = list(islice(rest, _BLOCKS_SORTED + 1))
     if len(first) > _BLOCKS_SORTED:
         blocks, first = chain(iter(first), rest), []
-        with closing(SpillFiles(at)) as spill:
+        with SpillFiles(at) as spill:
             piles = _piles(blocks, lambda b: pa.table({"": b[0].to_numpy() >> bits}), spill)
             for key in sorted(piles):
                 yield from _sorted(map(Spilled.copied, piles[key]), bits, n_bytes, at)

@@ -65,7 +65,7 @@ class StoredRows(EncodedRows):
     def search_limits(self, k: int) -> Limits:
         store = self._store
         counts = store.sizes.search_rows(store.widest_bytes, self.roles, k)
-        return Limits(self.runner, *counts, store.table.job.progress, store.sizes.room)
+        return Limits(self.runner, *counts, store.table.job.progress)
 
     def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"
@@ -111,8 +111,7 @@ class StoredRows(EncodedRows):
         def of_rows(
             function: Callable[..., np.ndarray], some: np.ndarray, *more: Any
         ) -> np.ndarray:
-            step = self.runner.call(function, self._numbers(some, columns), *more)
-            return next(self.runner.fetch([step]))
+            return self.runner.evaluate(function, self._numbers(some, columns), *more)
 
         if len(ids) <= self._store.block_rows or (first := of_rows(np.copy, ids[:1])).size == 1:
             return of_rows(deviations_of, ids, dtype, shifted)

@@ -5,8 +5,8 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from os import SEEK_END, PathLike
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -46,8 +46,9 @@ class Spilled(NamedTuple):
 
     def _pages(self) -> mmap.mmap:
         if not isinstance(self.file, str):
-            descriptor = self.file.fileno()
-            return mmap.mmap(descriptor, self.size, access=mmap.ACCESS_READ, offset=self.offset)
+            return mmap.mmap(
+                self.file.fileno(), self.size, access=mmap.ACCESS_READ, offset=self.offset
+            )
         try:
             with open(self.file, "rb") as file:
                 return self._replace(file=file)._pages()
@@ -68,19 +69,15 @@ class SpilledRun(NamedTuple):
             yield table if columns is None else table.select(columns)
 
 
-class SpillFiles:
+class SpillFiles(ExitStack):
     """Files without names, which the system reclaims however the process ends, unless others must
-    be able to open them."""
+    be able to open them. All are closed on exit."""
 
     def __init__(self, folder: Folder = None, is_named: bool = False) -> None:
+        super().__init__()
         self.folder, self.is_named = folder or tempfile.gettempdir(), is_named
         self._idle: list[_File] = []  # the system lets one thread at a time write to a file
-        self._closers: list[Callable[[], object]] = []
         self._written = 0
-
-    def close(self) -> None:
-        for close in self._closers:
-            close()
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.folder).free
@@ -108,7 +105,7 @@ class SpillFiles:
         except IndexError:
             create = tempfile.NamedTemporaryFile if self.is_named else tempfile.TemporaryFile
             file = _File(create(buffering=0, prefix="fastimb-", dir=self.folder))
-            self._closers.append(file.close)
+            self.callback(file.close)
             return file
 
 

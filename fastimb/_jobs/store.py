@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from itertools import chain, tee
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from .._engine.threads import spans
 from .budget import RECIPE_BYTES, Sizes
-from .contract import Handle, fetch_each
+from .contract import Handle
 from .first_pass import FirstPass
 from .local import Threads
 from .plain import evened, joined, runs, varying_bytes
@@ -42,7 +42,7 @@ class Store:
     def add(self, tables: Iterable[Handle], report: Callable[[int], None] | None = None) -> Self:
         """Append tables that the runner has kept. None may be added once rows have been cut."""
         kept, measured = tee(tables)
-        sizes = fetch_each(self.runner, 1, _measure, zip(measured), self.table.roles.searched)
+        sizes = self.runner.fetch_each(1, _measure, zip(measured), self.table.roles.searched)
         for table, (n_rows, n_bytes, searched_bytes, widths) in zip(kept, sizes, strict=True):
             if n_rows:
                 self.blocks.append(Block(table, self._starts[-1], n_rows, n_bytes))
@@ -62,8 +62,9 @@ class Store:
 
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
         """`function(block, its first row, *more)` for each block in order, fetched."""
-        blocks, shared = map(itemgetter(0, 1), self.in_order()), map(self.runner.share, more)
-        return fetch_each(self.runner, self.sizes.at_once(), function, blocks, *shared)
+        blocks = map(attrgetter("handle", "start"), self.in_order())
+        shared = map(self.runner.share, more)
+        return self.runner.fetch_each(self.sizes.at_once(), function, blocks, *shared)
 
     @cached_property
     def block_rows(self) -> int:

@@ -26,7 +26,7 @@ _NEVER_STOLEN = "split-stage"
 class DaskRunner(ClusterRunner):
     """On the current client, or else on Dask's local threads."""
 
-    threads: int | None = 1  # a worker runs one task on each of its own
+    threads = 1  # a worker runs one task on each of its own
     fetched_per_slot = 2
     compute = staticmethod(dask.compute)
 
@@ -41,8 +41,7 @@ class DaskRunner(ClusterRunner):
         step, handles = bound(function, arguments, Delayed)
         name = getattr(function, "__name__", "step").strip("_")
         prefix = _NEVER_STOLEN if len(handles) == 1 else f"fastimb-{name}"
-        key = f"{prefix}-{uuid4().hex}"
-        return dask.delayed(step, pure=False)(*handles, dask_key_name=key)
+        return dask.delayed(step, pure=False)(*handles, dask_key_name=f"{prefix}-{uuid4().hex}")
 
     def share(self, value: Any) -> Delayed:
         return self.call(same, value).persist()

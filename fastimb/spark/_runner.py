@@ -29,7 +29,7 @@ class SparkRunner(ClusterRunner):
         self._session, self.task_bytes, self._keys = session, parse_memory(task_memory), count()
         self._frames: dict[str, DataFrame] = {}  # that are cached
         self._kept: WeakSet[Node] = WeakSet()
-        self.threads: int | None = int(session.conf.get("spark.task.cpus", "1") or 1)
+        self.threads = int(session.conf.get("spark.task.cpus", "1") or 1)
         # Spark Connect tells its default parallelism in no other way.
         ((last,),) = session.range(1 << 16).selectExpr("spark_partition_id()").tail(1)
         self.slots = max(1, (last + 1) // self.threads)
@@ -39,9 +39,6 @@ class SparkRunner(ClusterRunner):
         step, inputs = bound(function, arguments, Node)
         homes = dict.fromkeys(home for node in inputs for home in node.homes)
         return Node(next(self._keys), tuple(homes)[:2], step, inputs)
-
-    def share(self, value: Any) -> Node:
-        return self.call(same, value)
 
     def keep(self, tables: Iterable[Node]) -> list[Node]:
         roots = [self.call(same, table) for table in tables]

@@ -71,7 +71,7 @@ class StoredPool(Pool):
             return renumbered(self._routed(queries, question, within), self.ids)
         own = search.placed_points(self.ids)
         points = own if queries is self.ids else search.placed_points(queries)
-        found = self._fetched(answered, call(as_table, own), question, points, within)
+        found = self._runner.evaluate(answered, call(as_table, own), question, points, within)
         return renumbered(found, self.ids)
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
@@ -137,11 +137,11 @@ class StoredPool(Pool):
         n_partitions = ceil(count / (_FILL * most)) if self._blocks[1:] else 1
         probed = slice(None, None, 1 + len(queries) // _PROBES)
         probes = search.placed_points(np.array(queries[probed])), _part(within, probed)
-        partitioner, met, self._example, row_bytes = self._fetched(
+        partitioner, met, self._example, row_bytes = self._runner.evaluate(
             _chosen, self._sample(), *probes, count, n_partitions, question, search.is_exact
         )
         row_bytes -= 4 * self._example.n_columns * search.is_narrow
-        pays, spare = met <= _MOST_MET, limits.room() / (count * row_bytes) - 1
+        pays, spare = met <= _MOST_MET, self._runner.room() / (count * row_bytes) - 1
         has_room = spare * _MOST_ROUNDS >= 1.5
         if pays and not has_room:
             warn(
@@ -172,7 +172,7 @@ class StoredPool(Pool):
         asked = [search.placed_points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
         sample = self._runner.call(as_points, self._kept_sample, self._example)
         settings = question.k, search.recall, question.threads
-        return self._fetched(Centres.tuned, self._partitioner, sample, *settings, *asked)
+        return self._runner.evaluate(Centres.tuned, self._partitioner, sample, *settings, *asked)
 
     @cached_property
     def _kept_sample(self) -> Handle:
@@ -192,9 +192,6 @@ class StoredPool(Pool):
 
     def _joined(self, stretches: list[Stretch]) -> Handle:
         return self._runner.call(joined, *(each.table for each in stretches))
-
-    def _fetched(self, *step: Any) -> Any:
-        return next(self._runner.fetch([self._runner.call(*step)]))
 
 
 def even_spans(total: int, most: int) -> list[slice]:

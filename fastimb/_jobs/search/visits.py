@@ -4,7 +4,7 @@ A query goes to its own partition first, and then to those within the k-th dista
 The order of (distance, place in the pool) is total, so the lists merge to those of one search.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -40,7 +40,6 @@ class Limits(NamedTuple):
     pool_rows: int  # that one step indexes
     batch_rows: int  # queries that one step can hold, and this process their lists
     progress: Progress
-    room: Callable[[], float]  # the bytes that the runner can still keep
 
 
 class Question(NamedTuple):
@@ -90,7 +89,7 @@ def fill_lists(
         planned = visits
         if are_near and partitioner and not is_here:
             numbers = {number for number, _ in visits}
-            (met,) = runner.fetch([call(_met, numbers, is_own, question, queries, last)])
+            met = runner.evaluate(_met, numbers, is_own, question, queries, last)
             planned = [visit for visit in visits if visit[0] in met]
         wave = slice(0, len(planned) if partitioner else _GROWTH)
         while planned[wave]:
