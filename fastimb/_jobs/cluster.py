@@ -42,7 +42,8 @@ class LazySink:
     """It takes handles on the output's blocks, which are made only when they are computed."""
 
     def write(self, output: Output) -> None:
-        self.schema, self.blocks = output.schema, list(output.blocks())
+        self.schema = output.schema
+        self.blocks = list(output.blocks())
 
 
 class ClusterRunner(Runner):

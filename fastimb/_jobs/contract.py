@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .budget import Sizes
 from .plain import varying_names
 
@@ -20,7 +21,7 @@ Handle = Any  # stands for a value that may be on disk, on another machine, or n
 class Split(Protocol):
     """Consecutive rows of a source, which one step can read without the others."""
 
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def blocks(self, n_bytes: int, columns: Names | None = None) -> Iterator[pa.Table]:
         """Its rows in order, in at least one table, of roughly this size where it has a choice.
 
         A column may come in the plain form of its type, unless it has a dictionary.
@@ -32,7 +33,7 @@ class Held(NamedTuple):
 
     table: pa.Table
 
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def blocks(self, n_bytes: int, columns: Names | None = None) -> Iterator[pa.Table]:
         yield self.table if columns is None else self.table.select(columns)
 
 
@@ -51,7 +52,7 @@ class Source(ABC):
     category_columns: Sequence[str] = ()  # that its writer declared, whatever their types here
     require_unchanged: Callable[[], None] = staticmethod(lambda: None)  # since it was opened
 
-    def declared(self, *others: str) -> list[str]:
+    def declared(self, *others: str) -> Names:
         """The categories that the types would take for numbers, apart from these columns."""
         named = set(self.category_columns).difference(
             others, self.index_columns, varying_names(self.schema)
@@ -62,7 +63,7 @@ class Source(ABC):
     def splits(self, n_bytes: int) -> Iterable[Split | Handle]:
         """Every row in order, in splits of about this size where the source can be cut so."""
 
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def blocks(self, n_bytes: int, columns: Names | None = None) -> Iterator[pa.Table]:
         """Every row in order, read in this process."""
         for split in self.splits(n_bytes):
             yield from split.blocks(n_bytes, columns)

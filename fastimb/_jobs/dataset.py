@@ -27,7 +27,9 @@ class StoredSearch(Search):
 
     @cached_property
     def limits(self) -> Limits:
-        return self.data.rows.search_limits(self.k)
+        store = self.data.rows.store
+        counts = store.sizes.search_rows(store.widest_bytes, store.table.roles, self.k)
+        return Limits(store.runner, *counts, store.table.job.progress)
 
     @cached_property
     def at_hand(self) -> list[tuple[np.ndarray, Handle]]:
@@ -44,7 +46,7 @@ class StoredSearch(Search):
     def is_narrow(self) -> bool:
         """Whether its points are nothing but scaled float32 columns."""
         is_plain = self.points == self.data.rows.points and self.metric != "cosine"
-        return is_plain and self.data.rows.is_narrow and not self.data.groups
+        return is_plain and self.data.rows.store.table.is_narrow and not self.data.groups
 
     def among(self, ids: np.ndarray) -> StoredPool:
         return StoredPool(self, checked_ids(ids, len(self.data), "ids"))
@@ -61,7 +63,8 @@ class StoredSearch(Search):
 
     def by_row(self, ask: Callable[[np.ndarray], Any], ids: np.ndarray, pool: Any = None) -> Any:
         """Where there are several batches, int64 results are held in the type of `ids`."""
-        zeros, kept = self.data.classes.zeros, list[np.ndarray]()
+        zeros = self.data.classes.zeros
+        kept: list[np.ndarray] = []
         for batch in self.batches(ids, pool or self.among(ids)):
             found = ask(batch)
             if batch is ids:

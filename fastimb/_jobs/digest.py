@@ -1,8 +1,8 @@
 """A digest of rows that does not depend on how they were cut into plain blocks."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ class Digest:
     """SHA-256 over each column's name, nulls, lengths and values."""
 
     def __init__(self, schema: pa.Schema, threads: int = 1) -> None:
-        self._streams = [hashlib.sha256(name.encode()) for name in schema.names for _ in range(3)]
-        self._n_rows, self._threads = 0, threads
+        self._streams = [[sha256(name.encode()) for _ in range(3)] for name in schema.names]
+        self._n_rows = 0
+        self._threads = threads
 
     def update(self, block: pa.Table) -> pa.Table:
         """Columns are hashed apart, so threads share them out."""
@@ -32,7 +33,8 @@ class Digest:
 
     def _add(self, block: pa.Table, columns: slice) -> None:
         for j in range(columns.start, columns.stop):
-            (nulls, lengths, values), start = self._streams[3 * j : 3 * j + 3], self._n_rows
+            nulls, lengths, values = self._streams[j]
+            start = self._n_rows
             for chunk in block[j].chunks:
                 cells = _plain(chunk)
                 if cells.null_count:
@@ -47,7 +49,7 @@ class Digest:
 
     def hashes(self) -> bytes:
         """Those of consecutive columns may be put end to end."""
-        return b"".join(stream.digest() for stream in self._streams)
+        return b"".join(stream.digest() for column in self._streams for stream in column)
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -16,7 +16,7 @@ from .budget import LIBRARY_BYTES, smallest_sizes
 from .first_pass import FirstPass
 from .paging import MAPPED_BYTES
 from .plain import varying_names
-from .request import approximates, why_in_memory
+from .request import approximates, kind_of, why_in_memory
 
 _INDICATORS = 32  # that a category column may have in an estimator's matrix
 _LIST_BYTES = 512  # of a row, in a search of the whole table, beside what its sampler states
@@ -24,7 +24,8 @@ _CHUNK_RECORD_BYTES = 1200  # that a Parquet writer holds for each column of eac
 _REALISM_BYTES = 100 * 10**6  # its samples, and the model
 _GROUP_ROW_BYTES = 8  # a code, and the copy of it that a pool takes
 _UNPAGED_SHARE = 1 / 8  # of a budget, less the libraries; the search makes better use of the rest
-_MOST_STRAYS, _LEAST_GROWTH = 5, 10  # rows of a class, and the factor, that raise a doubt
+_MOST_STRAYS = 5  # rows of a class whose label may be mistyped
+_LEAST_GROWTH = 10  # the factor by which it must grow to be warned of
 
 
 class _Way(NamedTuple):
@@ -38,25 +39,29 @@ class Estimate:
     """From the class counts, and what the sampler states of itself."""
 
     def __init__(self, table: FirstPass) -> None:
-        self.table, job, source, sampler = table, table.job, table.source, table.sampler
+        self.table = table
+        source = table.source
+        sampler = table.sampler
         self.stated = _stated(table, pages=False)
         self.counts = self.stated.counts  # of the output, by class; a guess unless it `is_exact`
         self.grows = self.counts > table.classes.counts
-        if job.unattended and not hasattr(sampler, "on_small_class"):  # or it tells of them itself
+        if table.job.unattended and not hasattr(sampler, "on_small_class"):  # or it warns itself
             _warn_of_strays(table.classes, self.counts)
-        self.why_in_memory, self.approximates = why_in_memory(sampler), approximates(sampler)
+        self.why_in_memory = why_in_memory(sampler)
+        self.approximates = approximates(sampler)
 
-        n_made, row_bytes = self.counts.sum(dtype=float), source.row_bytes + table.added.row_bytes
+        n_made = self.counts.sum(dtype=float)
+        row_bytes = source.row_bytes + table.added.row_bytes
         smallest = smallest_sizes(len(table.schema), row_bytes)
         footer = n_made / smallest.block_rows(row_bytes) * smallest.n_columns * _CHUNK_RECORD_BYTES
-        more = footer + _REALISM_BYTES * job.realism
+        more = footer + _REALISM_BYTES * table.job.realism
         more += _GROUP_ROW_BYTES * (source.n_rows + n_made) * bool(table.roles.within)
         more += source.n_rows * bool(varying_names(source.schema))  # their widths
         # Writing marks and lists the rows that a part of the plan reads.
         cleans = getattr(sampler, "_sampling_type", CLEAN) == CLEAN
         marks = source.n_rows * (1 if cleans else 1 + id_bytes(source.n_rows) / 2)
         ways = []  # the best first
-        if self.why_in_memory or (job.budget and self.approximates):
+        if self.why_in_memory or (table.job.budget and self.approximates):
             ways.append(self._in_memory(more))
         if not self.why_in_memory:
             ways += self._streaming(more, marks)
@@ -67,32 +72,38 @@ class Estimate:
 
     def _choose(self, ways: list[_Way], working: int) -> None:
         """The first way that fits. It is paged only if that leaves more room for blocks."""
-        table, budget = self.table, self.table.job.budget
-        base = LIBRARY_BYTES + table.source.held_bytes + working
-        for values in table.dictionaries.values():
+        budget = self.table.job.budget
+        base = LIBRARY_BYTES + self.table.source.held_bytes + working
+        for values in self.table.dictionaries.values():
             base += 4 * values.nbytes
         least = base + np.ceil([min(way.paged_bytes, way.unpaged_bytes) for way in ways])
         self.needed_bytes = int(least.min())
         self.streams, self.stores_all, paged, taken = ways[np.argmax(least <= (budget or inf))]
-        self.free_bytes, self.paged_bytes, self.allowance = None, 0.0, inf  # see `Pager.allow`
+        self.free_bytes = None
+        self.paged_bytes = 0.0
+        self.allowance = inf  # see `Pager.allow`
         if budget is not None:
             allowance = min(budget - base - paged, _UNPAGED_SHARE * (budget - LIBRARY_BYTES))
             if 0 <= allowance < taken - paged:
-                self.paged_bytes, self.allowance = taken - paged + MAPPED_BYTES, allowance
+                self.paged_bytes = taken - paged + MAPPED_BYTES
+                self.allowance = allowance
                 taken = paged + allowance
             self.free_bytes = budget - int(base + taken) + working  # for blocks
 
     def _streaming(self, more: float, marks: float) -> Iterator[_Way]:
-        table, source, classes = self.table, self.table.source, self.table.classes
-        n_growing, reader = classes.counts[self.grows].sum(), source.reader_bytes
+        table = self.table
+        source = table.source
+        classes = table.classes
+        n_growing = classes.counts[self.grows].sum()
+        reader = source.reader_bytes
         # A search meets the other rows in order, so the source will do. Categories are counted a
         # column at a time, which would take a pass for each.
         searches = isinstance(table.sampler, SearchingSampler) and not table.roles.categories
-        grows_only = getattr(table.sampler, "_sampling_type", None) == OVER
-        is_enough = self.stated.reads_only_growing or (searches and grows_only)
+        is_enough = self.stated.reads_only_growing or (searches and kind_of(table.sampler) == OVER)
         can_cache = is_enough and 0 < 2 * n_growing <= source.n_rows
         if callable(getattr(table.sampler, "sampling_strategy", None)):  # it is given every label
-            more, can_cache = more + source.n_rows * classes.labels.itemsize, False
+            more += source.n_rows * classes.labels.itemsize
+            can_cache = False
         codes = classes.codes.nbytes
         held = more + self.stated.held_bytes + codes
         least = more + _stated(table, pages=True).held_bytes if table.runner.pager else inf
@@ -105,9 +116,9 @@ class Estimate:
 
     def _in_memory(self, more: float) -> _Way:
         """The table and the output, the estimator's matrix and its copies, and the search."""
-        table, roles = self.table, self.table.roles
+        table = self.table
         n_rows = max(table.source.n_rows, self.counts.sum(dtype=float))
-        width = roles.n_numbers + _INDICATORS * len(roles.categories)
+        width = table.roles.n_numbers + _INDICATORS * len(table.roles.categories)
         held = more + self.stated.held_bytes + n_rows * (32 * width + _LIST_BYTES)
         held += table.classes.codes.nbytes + 2 * table.bytes_of(table.classes.counts + self.counts)
         return _Way(False, True, inf, table.source.reader_bytes + held)
@@ -120,10 +131,11 @@ class Estimate:
 
     def partition_bytes(self) -> int:
         """The scratch space that partitioning the rows can use: twice their points and places."""
-        table, roles = self.table, self.table.roles
-        words = roles.n_numbers / (1 + table.is_narrow) + len(roles.categories)
+        table = self.table
+        words = table.roles.n_numbers / (1 + table.is_narrow) + len(table.roles.categories)
         n_rows = self.scratch_rows().sum()
-        n_rows = n_rows if self.stated.reads_only_growing else max(n_rows, table.source.n_rows)
+        if not self.stated.reads_only_growing:
+            n_rows = max(n_rows, table.source.n_rows)
         return int(2 * 8 * (words + 2) * n_rows) * isinstance(table.sampler, SearchingSampler)
 
 
@@ -138,19 +150,22 @@ def _warn_of_strays(classes: Classes, after: np.ndarray) -> None:
 
 def _stated(table: FirstPass, pages: bool) -> Needs:
     """Of the sampler and its steps together. If it `pages`, long arrays are not counted."""
-    counts, roles, held = table.classes.counts, table.roles, 0.0
+    counts = table.classes.counts
     if table.sampler is None:
         return Needs(0, counts, is_exact=True)
-    whole = Workload(counts, counts, roles.n_numbers, len(roles.categories), (), pages)
+    whole = Workload(counts, counts, table.roles.n_numbers, len(table.roles.categories), (), pages)
+    held = 0.0
     for step in (steps := steps_of(table.sampler)):
         classes = replace(table.classes, counts=counts)
-        kind, targets = getattr(step, "_sampling_type", ""), {}
+        kind = kind_of(step)
+        targets = {}
         if kind in (OVER, UNDER) or (kind == CLEAN and not callable(step.sampling_strategy)):
             targets = resolve_targets(step.sampling_strategy, kind, classes)
         after = np.array(requested_sizes(targets, kind, classes))
         work = replace(whole, before=counts, after=after, targets=tuple(targets))
         needs = step.needs(work) if isinstance(step, PlannedSampler) else Needs(0, after)
-        counts, held = needs.counts, held + needs.held_bytes
+        counts = needs.counts
+        held += needs.held_bytes
     if len(steps) > 1:
         needs = table.sampler.needs(replace(whole, after=counts))
         held += needs.held_bytes

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .._containers.frames.writing import Layout
 from .._engine.notices import setting
 from .._sampler import weighs
@@ -43,7 +44,9 @@ class FirstPass:
     """All that is known of a job's table before work starts. It keeps within the job's budget."""
 
     def __init__(self, job: Job, source: Source, runner: Runner) -> None:
-        self.job, self.source, self.runner = job, source, runner
+        self.job = job
+        self.source = source
+        self.runner = runner
         self.splices = False  # whether the sink can copy the input's rows as they are stored
         self.digest: Digest | None = None  # of those rows, which then need no decoding to write
         _require_movable(source.schema)
@@ -59,8 +62,9 @@ class FirstPass:
         refuse_strays(job.sampler, self.classes)
         # If reading the columns would itself pass the budget, the estimate refuses the job.
         if not job.budget or source.reader_bytes <= max(job.budget - LIBRARY_BYTES, _SPLIT_BYTES):
-            n_rows, head = source.n_rows, self._head()
-            self.roles = with_findings(self.roles, job.sampler, n_rows, head, self._each_block)
+            self.roles = with_findings(
+                self.roles, job.sampler, source.n_rows, self._head(), self._each_block
+            )
 
         searched = self.roles.searched
         is_narrow = all(str(source.schema.field(name).type) in _NARROW for name in searched)
@@ -71,12 +75,13 @@ class FirstPass:
         sampler = fitted_to(job.sampler, self.classes) if job.unattended else job.sampler
         self.sampler = adapted(sampler, self.roles)  # None leaves the table as it is
 
-    def read(self, sizes: Sizes, names: list[str] | None = None) -> Iterator[pa.Table]:
+    def read(self, sizes: Sizes, names: Names | None = None) -> Iterator[pa.Table]:
         """Another pass in this process, over plain blocks. It finds out if the source changed."""
-        source, codes, n_bytes = self.source, self.classes.codes, sizes.stored_bytes
+        codes = self.classes.codes
+        n_bytes = sizes.stored_bytes
         digest = Digest(self.schema, sizes.at_once())
-        with unchanging(source):
-            for block in evened(source.blocks(n_bytes * 4 // 5, names), n_bytes):
+        with unchanging(self.source):
+            for block in evened(self.source.blocks(n_bytes * 4 // 5, names), n_bytes):
                 require_same([self.codebook.encode(block)], codes[: len(block)])
                 codes = codes[len(block) :]
                 yield digest.update(block) if self.splices and not self.digest else block
@@ -85,11 +90,11 @@ class FirstPass:
 
     def found(self) -> list[str]:
         """All that the job would find about the columns, for which this reads the whole table."""
-        roles = self.roles
-        if names := roles.candidates(NUMERALS, LIMITS, RULES):
-            described = self._each_block(names, Statistics, roles, 1, [])
-            return [*roles.found, *constrain(Layout(), reduce(Statistics.merge, described))]
-        return list(roles.found)
+        found = list(self.roles.found)
+        if names := self.roles.candidates(NUMERALS, LIMITS, RULES):
+            described = self._each_block(names, Statistics, self.roles, 1, [])
+            found += constrain(Layout(), reduce(Statistics.merge, described))
+        return found
 
     def bytes_of(self, counts: np.ndarray) -> int:
         """Of so many rows of each class, unpacked. Text and lists are read to measure them."""
@@ -97,15 +102,17 @@ class FirstPass:
 
     @cached_property
     def _row_bytes(self) -> np.ndarray:
-        schema, totals = self.source.schema, 0
-        if varying := varying_names(schema):
+        totals = 0
+        if varying := varying_names(self.source.schema):
             names = list({*varying, self.roles.target})
             totals = sum(self._each_block(names, _bytes_by_class, self.codebook))
-        return fixed_bytes(schema) + self.added.row_bytes + totals / self.classes.counts
+        return fixed_bytes(self.source.schema) + self.added.row_bytes + totals / self.classes.counts
 
     def _splits_at_once(self) -> int:
         """Beside the labels, which go to scratch files if they would take half of the room."""
-        budget, threads, counting = self.job.budget, self.job.workers.count, 2 * self.source.n_rows
+        budget = self.job.budget
+        threads = self.job.workers.count
+        counting = 2 * self.source.n_rows
         if budget is None:
             return threads
         if self.runner.pager and 2 * counting > budget - LIBRARY_BYTES:
@@ -130,7 +137,7 @@ class FirstPass:
             self._starts.append(done)
             self.job.progress.reach(done, self.source.n_rows)
 
-    def _each_block(self, names: list[str], *step: Any) -> Iterator[Any]:
+    def _each_block(self, names: Names, *step: Any) -> Iterator[Any]:
         splits = zip(self.source.splits(_SPLIT_BYTES), self._starts, strict=False)
         return chain.from_iterable(
             self.runner.fetch_each(self._at_once, _map_blocks, splits, names, *step)
@@ -161,15 +168,17 @@ def _roles_of(source: Source, job: Job) -> Roles:
     given = job.keywords
     settled = [job.target, *given.carry, *given.numbers]
     index = set(source.index_columns) - {*settled, *given.categorical}
-    categorical = given.categorical + source.declared(*settled)
-    keywords = replace(given, carry=[*given.carry, *index], categorical=categorical)
+    keywords = replace(
+        given,
+        carry=[*given.carry, *index],
+        categorical=given.categorical + source.declared(*settled),
+    )
     return assign_roles(source.schema.empty_table(), job.target, job.sampler, keywords)
 
 
-def _labels_of(
-    split: Split, target: str, coded: list[str]
-) -> tuple[list[BlockLabels], Dictionaries]:
-    found, dictionaries = [], Dictionaries()
+def _labels_of(split: Split, target: str, coded: Names) -> tuple[list[BlockLabels], Dictionaries]:
+    found = []
+    dictionaries = Dictionaries()
     for block in split.blocks(_BLOCK_BYTES, list(dict.fromkeys([target, *coded]))):
         for name in coded:
             for chunk in block[name].chunks:
@@ -179,13 +188,13 @@ def _labels_of(
     return found, dictionaries
 
 
-def _first_rows(split: Split, names: list[str]) -> pa.Table:
+def _first_rows(split: Split, names: Names) -> pa.Table:
     block = next(filter(len, split.blocks(_BLOCK_BYTES, names)))
     return block.take(np.arange(min(len(block), HEAD_ROWS)))
 
 
 def _map_blocks(
-    split: Split, first_row: int, names: list[str], function: Callable[..., Any], *more: Any
+    split: Split, first_row: int, names: Names, function: Callable[..., Any], *more: Any
 ) -> list[Any]:
     found = []
     for block in filter(len, split.blocks(_BLOCK_BYTES, names)):

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from .._engine.classes import Classes
 from .._engine.notices import collected, warn
@@ -65,35 +64,37 @@ def run(
 
 def _share_budget(estimate: Estimate) -> Sizes:
     """How to cut the work. A budget that is too small is refused."""
-    table, why = estimate.table, estimate.why_in_memory
-    job, runner, classes = table.job, table.runner, table.classes
-    if job.budget is not None:
-        require_budget(job.budget, estimate.needed_bytes, f", because {why}" if why else "")
+    table = estimate.table
+    classes = table.classes
+    if table.job.budget is not None:
+        reason = f", because {estimate.why_in_memory}" if estimate.why_in_memory else ""
+        require_budget(table.job.budget, estimate.needed_bytes, reason)
     if not estimate.streams:
         table.classes = Classes(classes.labels, classes.codes, classes.counts)
-    elif runner.pager:
-        runner.pager.allow(estimate.allowance)  # the codes have the first claim on it
+    elif table.runner.pager:
+        table.runner.pager.allow(estimate.allowance)  # the codes have the first claim on it
         table.classes = replace(classes, codes=classes.joined([classes.codes]))
     if estimate.streams and estimate.approximates:
         warn(
             "The table is not held in memory, so the approximate search goes by partitions, and "
             "its rows depend on the memory allowed. An exact search's never do."
         )
-    sizes = runner.sizes(estimate.free_bytes, estimate.spare_bytes, job.workers.count)
+    sizes = table.runner.sizes(estimate.free_bytes, estimate.spare_bytes, table.job.workers.count)
     return replace(sizes, n_columns=len(table.schema))
 
 
 def _stored(estimate: Estimate, sizes: Sizes) -> StoredRows:
-    table, source, classes = estimate.table, estimate.table.source, estimate.table.classes
+    table = estimate.table
+    codes = table.classes.codes
     if estimate.stores_all:
-        report = partial(table.job.progress.reach, total=source.n_rows)
-        with unchanging(source):
-            store = Store(table, sizes).add(table.runner.load(source, sizes), report)
-            if not source.is_kept:
-                require_same(store.each_block(table.codebook.encode), classes.codes)
-        return StoredRows(store, len(classes.codes))
+        with unchanging(table.source):
+            tables = table.runner.load(table.source, sizes)
+            store = Store(table, sizes).add(tables, shows_progress=True)
+            if not table.source.is_kept:
+                require_same(store.each_block(table.codebook.encode), codes)
+        return StoredRows(store, len(codes))
     store = GrowingCache(table, sizes, estimate.grows)
-    rows = StoredRows(store, len(classes.codes))
+    rows = StoredRows(store, len(codes))
     if tags_of(table.sampler).input_tags.allow_nan:  # so it reads no values
         deque(store.in_order(), 0)
     else:

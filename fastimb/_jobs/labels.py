@@ -51,7 +51,8 @@ def classes_of(
 ) -> tuple[Classes, Codebook]:
     """As `fastimb.resample` encodes the column, in two bytes a row or so."""
     held: list[BlockLabels] = []
-    found, count = None, 0
+    found = None
+    count = 0
     for distinct, places in blocks:
         found = distinct if found is None else pc.unique(pa.chunked_array([found, distinct]))
         if len(found) > MOST_CLASSES:
@@ -60,8 +61,9 @@ def classes_of(
                 "is the limit. Name a column of class labels. For regression, see "
                 "fastimb.regression.SMOGN."
             )
-        held.append((distinct, kept := zeros(len(places), places.dtype)))
+        kept = zeros(len(places), places.dtype)
         kept[:] = places
+        held.append((distinct, kept))
         count += len(places)
     if found is None:
         raise ValueError("The table has no rows.")
@@ -72,7 +74,8 @@ def classes_of(
             f"first in row {pc.index(missing, True)}, counting from 0. Drop those rows or give "
             "them a label."
         )
-    known, chosen = as_labels(found).encode(Workers(1)), found
+    known = as_labels(found).encode(Workers(1))
+    chosen = found
     if spellings := respellings(known.labels):
         chosen = pa.array([spellings.get(text, text) for text in found.to_pylist()], found.type)
         known = as_labels(chosen).encode(Workers(1))

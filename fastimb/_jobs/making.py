@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .._containers.recipes import localized
 from .._engine.classes import Classes
 from .._engine.plan import Everything, Part, Plan, Recipe
@@ -28,12 +29,13 @@ _ADDED_BYTES = 64  # for a row's lineage or weight
 class Maker:
     store: Store
     classes: Classes
-    names: list[str]  # of the columns to make
+    names: Names  # of the columns to make
     added: Added
     encoder: Handle  # None will do if the plan only copies
 
     def blocks(self, plan: Plan) -> Iterator[Made]:
-        runner, at_once = self.store.runner, self.store.sizes.at_once()
+        runner = self.store.runner
+        at_once = self.store.sizes.at_once()
         for part in plan.parts:
             shared = runner.share(part)
             if isinstance(part, Everything):
@@ -45,12 +47,12 @@ class Maker:
 
     def _pieces(self) -> Iterator[tuple[Block, slice]]:
         """The store's own blocks, unless they are too large."""
-        store, more = self.store, _ADDED_BYTES * any(self.added)
-        for block in store.in_order():
-            if block.n_bytes + more * block.n_rows <= 2 * store.sizes.stored_bytes:
+        more = _ADDED_BYTES * any(self.added)
+        for block in self.store.in_order():
+            if block.n_bytes + more * block.n_rows <= 2 * self.store.sizes.stored_bytes:
                 yield block, slice(0, block.n_rows)
             else:
-                for cut in store.cuts(block.n_rows, partial(_rows_of, block)):
+                for cut in self.store.cuts(block.n_rows, partial(_rows_of, block)):
                     yield block, cut
 
     def _copy(self, part: Handle, piece: tuple[Block, slice]) -> Made:
@@ -60,13 +62,15 @@ class Maker:
 
     def _parents(self, part: Part) -> tuple[Store, list[Cut]]:
         """Where to read a part's parents, and how to cut it."""
-        store, n_rows = self.store, len(self.classes.codes)
+        store = self.store
+        n_rows = len(self.classes.codes)
         cuts = list(store.cuts(len(part), lambda at: part.recipe(at).parents()))
         # New rows' parents are scattered, so drawing each recipe would not narrow its range.
         known = list(filter(len, part.parents() or ())) if part.is_new else []
         if isinstance(store, GrowingCache) and known and not any(map(store.lacks, known)):
             return store, [(cut, (store.ids[0], store.ids[-1])) for cut in cuts]
-        is_read, ranges = self.classes.marks(False), []
+        is_read = self.classes.marks(False)
+        ranges = []
         for read in [known] if known else (part.recipe(cut).parents() for cut in cuts):
             for ids in read:
                 is_read[ids] = True
@@ -80,7 +84,8 @@ class Maker:
         return store, list(zip(cuts, ranges, strict=True))
 
     def _make(self, part: Handle, parents: Store, cut: Cut) -> Made:
-        call, (at, (least, most)) = parents.runner.call, cut
+        call = parents.runner.call
+        at, (least, most) = cut
         local = call(_localized, part, at)
         read = parents.take_between(call(itemgetter(0), local), least, most, self.names)
         return self._finished(call(_rows, read, local, self.encoder), part, at)
@@ -95,7 +100,7 @@ def _rows_of(block: Block, at: slice) -> list[np.ndarray]:
     return [block.start + np.arange(at.start, at.stop)]
 
 
-def _cut(block: pa.Table, names: list[str], cut: slice) -> pa.Table:
+def _cut(block: pa.Table, names: Names, cut: slice) -> pa.Table:
     if cut.stop - cut.start == len(block):
         return block.select(names)
     # A copy, since the size of a slice would count all that it was cut from.

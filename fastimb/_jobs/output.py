@@ -21,7 +21,7 @@ from .plain import Dictionaries, evened
 from .rows import LoadedRows, StoredRows
 from .scratch import Folder, Spilled, SpillFiles
 
-Blocks = Generator[pa.Table, None, None]
+Blocks = Generator[pa.Table]
 
 MOST_GROUPS = 10_000
 _PILE_BITS = 6
@@ -39,14 +39,22 @@ class Output:
         plan: Plan,
         realism: Realism | None,
     ) -> None:
-        self.estimate, self.sizes, self.realism, table = estimate, sizes, realism, estimate.table
-        self.job, self.runner, self.schema = table.job, table.runner, table.schema
-        self.n_rows, self.counts, self.found = len(plan), plan.counts(table.classes), rows.found
+        table = estimate.table
+        self.estimate = estimate
+        self.sizes = sizes
+        self.realism = realism
+        self.job = table.job
+        self.runner = table.runner
+        self.schema = table.schema
+        self.n_rows = len(plan)
+        self.counts = plan.counts(table.classes)
+        self.found = rows.found
         self.hashes = b""  # of the rows, once they are written: see `Digest`
         self._dictionaries = table.dictionaries
         self.splices = table.splices and Everything in map(type, plan.parts[:1])
         if self.splices:
-            deque(() if table.digest else table.read(sizes), 0)
+            if not table.digest:
+                deque(table.read(sizes), 0)  # a pass leaves the digest behind
             plan = Plan(plan.parts[1:])
         self._plain = rows.blocks(plan, table.classes, table.source.schema.names, table.added)
         if not (book := table.codebook).chosen.equals(book.found):
@@ -54,9 +62,10 @@ class Output:
 
     def blocks(self) -> Iterator[Made]:
         """They are never shuffled."""
-        call, known = self.runner.call, self.runner.share(self._dictionaries)
+        known = self.runner.share(self._dictionaries)
         schema = self.runner.share(self.schema)
-        return ((n, call(Dictionaries.restore, known, block, schema)) for n, block in self._plain)
+        for n_rows, block in self._plain:
+            yield n_rows, self.runner.call(Dictionaries.restore, known, block, schema)
 
     @contextmanager
     def fetched(
@@ -72,7 +81,8 @@ class Output:
             return len(block), encode(self._dictionaries.restore(block, self.schema))
 
         def pieces() -> Iterator[Any]:
-            done, made = 0, threads.each(encoded, threads.ahead(tables), self.sizes.at_once())
+            done = 0
+            made = threads.each(encoded, threads.ahead(tables), self.sizes.at_once())
             for n_rows, piece in chain(spliced, made):
                 self.job.check_notices()
                 yield piece
@@ -110,16 +120,19 @@ def grouped(blocks: Iterable[pa.Table], names: Sequence[str], n_bytes: int, at: 
 
 def _sorted(blocks: Iterable[pa.Table], bits: int, n_bytes: int, at: Folder) -> Iterator[pa.Table]:
     """By the first column, whose keys differ only in this many of their lowest bits."""
-    rest, bits = evened(blocks, n_bytes), bits - _PILE_BITS
+    bits -= _PILE_BITS
+    rest = evened(blocks, n_bytes)
     first = list(islice(rest, _BLOCKS_SORTED + 1))
     if len(first) > _BLOCKS_SORTED:
-        blocks, first = chain(iter(first), rest), []
+        blocks = chain(iter(first), rest)
+        del first  # so that they are freed once they are in piles
         with SpillFiles(at) as spill:
             piles = _piles(blocks, lambda b: pa.table({"": b[0].to_numpy() >> bits}), spill)
             for key in sorted(piles):
                 yield from _sorted(map(Spilled.copied, piles[key]), bits, n_bytes, at)
     elif first:
-        table, first = pa.concat_tables(first), []
+        table = pa.concat_tables(first)
+        del first
         yield table.take(np.argsort(table[0].to_numpy(), kind="stable"))
 
 

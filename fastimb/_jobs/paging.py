@@ -11,7 +11,6 @@ import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -71,12 +70,14 @@ class Pager:
         self.allow(float("inf"))
         self._maps: list[weakref.ref[mmap.mmap]] = []
         self._unused: np.ndarray = _NOTHING  # of the last file
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
         self._trimmer = threading.Thread(target=self._trim, name="fastimb", daemon=True)
 
     def allow(self, n_bytes: float) -> None:
         """So many bytes of the arrays made from now on stay in memory, first come first served."""
-        self._allowance, self._held = n_bytes, dict[object, int]()
+        self._allowance = n_bytes
+        self._held: dict[object, int] = {}
 
     def close(self) -> None:
         self._closed.set()
@@ -84,9 +85,10 @@ class Pager:
             self._trimmer.join()
 
     def zeros(self, shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
-        size = np.dtype(dtype).itemsize * prod(np.atleast_1d(shape).tolist())
+        size = np.dtype(dtype).itemsize * int(np.prod(shape))
         if size < _SMALLEST_PAGED or sum(self._held.copy().values()) + size <= self._allowance:
-            array, key = np.zeros(shape, dtype), object()
+            array = np.zeros(shape, dtype)
+            key = object()
             self._held[key] = size
             weakref.finalize(array, self._held.pop, key)
             return array

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._containers.frames.column import Names
 from .._engine.threads import spans
 
 Change = Callable[[pa.DataType], pa.DataType | None]
@@ -49,8 +50,8 @@ def retyped(kind: pa.DataType, change: Change) -> pa.DataType:
         return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
     if not kind.num_fields:
         return change(kind) or kind
-    children = (child.with_type(retyped(child.type, change)) for child in children_of(kind))
-    return with_children(kind, list(children))
+    children = [child.with_type(retyped(child.type, change)) for child in children_of(kind)]
+    return with_children(kind, children)
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -101,11 +102,15 @@ def gathered(
     parts: Iterable[Any], weigh: Callable[..., float], least: float, join: Callable[..., Any]
 ) -> Iterator[Any]:
     """Consecutive parts, joined as soon as they weigh so much."""
-    held, weight = [], 0.0
+    held = []
+    weight = 0.0
     for part in parts:
         held.append(part)
-        if (weight := weight + weigh(part)) >= least:
-            part, held, weight = join(*held), [], 0
+        weight += weigh(part)
+        if weight >= least:
+            part = join(*held)
+            held = []
+            weight = 0
             yield part
     if held:
         yield join(*held)
@@ -140,7 +145,7 @@ class Dictionaries(dict[str, pa.Array]):
         return schema
 
 
-def varying_names(schema: pa.Schema) -> list[str]:
+def varying_names(schema: pa.Schema) -> Names:
     """Of the columns whose cells differ in width."""
     return [field.name for field in schema if _fixed_width(field.type) is None]
 
@@ -159,7 +164,8 @@ def varying_bytes(table: pa.Table) -> np.ndarray | None:
 
 def slices(table: pa.Table, n_bytes: int) -> Iterator[pa.Table]:
     """Of about this size each, once unpacked."""
-    fixed, widths = fixed_bytes(table.schema), varying_bytes(table)
+    fixed = fixed_bytes(table.schema)
+    widths = varying_bytes(table)
     if widths is None:
         cuts = spans(len(table), max(1, int(n_bytes / max(fixed, 1))))
     else:
@@ -201,7 +207,7 @@ def _widths(cells: pa.Array) -> np.ndarray:
         return sum(map(_widths, cells.flatten()), np.zeros(len(cells)))
     if pa.types.is_fixed_size_list(kind):
         offsets = (cells.offset + np.arange(len(cells) + 1)) * kind.list_size
-    elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_map(kind):
+    elif isinstance(kind, pa.ListType | pa.LargeListType | pa.MapType):
         offsets = cells.offsets.to_numpy().astype(np.int64)
     else:
         return np.full(len(cells), cells.nbytes / max(len(cells), 1))

@@ -16,17 +16,15 @@ from .._engine.tags import tags_of
 from .._engine.targets import OVER, UNDER, Bound, RatioMet, require_two_classes, resolve_targets
 from .._engine.threads import Workers
 from .._sampler import has_plan, steps_of
-from ..base import is_sampler
 from ..exceptions import ParameterError
 from ..neighbors._estimator import NearestNeighbors
+from ..tables._fitting import SAMPLER
 from ..tables._roles import Keywords, Roles
 from .methods import make_sampler
 
 _SAMPLER = Rule(
     "a method's name or a sampler, such as 'smote' or SMOTE()",
-    lambda given: (
-        is_sampler(given) and hasattr(given, "get_params") and not isinstance(given, type)
-    ),
+    lambda given: SAMPLER.accepts(given) and hasattr(given, "get_params"),
 )
 _BOUND = Rule("at_least(...) or at_most(...)", lambda given: isinstance(given, Bound))
 _SEED = Rule("a whole number below 2**32", lambda seed: whole(0).accepts(seed) and seed < 2**32)
@@ -62,7 +60,7 @@ class Job:
             step._checked_workers()
         self.progress = Progress(self.verbose)
         self.notices: list[str] = []
-        only_drops = tags_of(sampler).sampler_tags.sample_indices and _kind(sampler) != OVER
+        only_drops = tags_of(sampler).sampler_tags.sample_indices and kind_of(sampler) != OVER
         if self.only_new and only_drops:
             raise ParameterError(
                 f"{type(sampler).__name__} makes no rows, so {setting(only_new=True)} would write "
@@ -73,17 +71,13 @@ class Job:
         """One is drawn if none was given."""
         (NONE | _SEED).check("seed", self.seed)
         parameters = self.sampler.get_params()
-        unset = [
-            key
-            for key, value in parameters.items()
-            if key.rpartition("__")[2] == "random_state"
-            and (value is None or self.seed is not None)
-        ]
+        keys = [key for key in parameters if key.rpartition("__")[2] == "random_state"]
         if self.seed is None:
+            keys = [key for key in keys if parameters[key] is None]
             self.seed = parameters.get("random_state")
             if not isinstance(self.seed, int):
-                self.seed = secrets.randbits(32) if unset or self.shuffle else None
-        self.sampler.set_params(**dict.fromkeys(unset, self.seed))
+                self.seed = secrets.randbits(32) if keys or self.shuffle else None
+        self.sampler.set_params(**dict.fromkeys(keys, self.seed))
 
     def require_streaming(self) -> None:
         if reason := why_in_memory(self.sampler):
@@ -95,8 +89,10 @@ class Job:
 
 
 def _checked(sampler: Any, ratio: float | Bound | None) -> Any:
-    if sampler is None or isinstance(sampler, str):
-        sampler = make_sampler("smote" if sampler is None else sampler)
+    if sampler is None:
+        sampler = "smote"
+    if isinstance(sampler, str):
+        sampler = make_sampler(sampler)
     _SAMPLER.check("sampler", sampler)
     if not tags_of(sampler).sampler_tags.class_labels:
         raise ParameterError(
@@ -106,7 +102,7 @@ def _checked(sampler: Any, ratio: float | Bound | None) -> Any:
     if ratio is None:
         return clone(sampler)
     (NONE | number(0, 1) | _BOUND).check("ratio", ratio)
-    if _kind(steps_of(sampler)[0]) not in (OVER, UNDER):
+    if kind_of(steps_of(sampler)[0]) not in (OVER, UNDER):
         raise ParameterError(f"{type(sampler).__name__} aims at no size, so it takes no ratio.")
     return _aimed(clone(sampler), ratio if isinstance(ratio, Bound) else float(ratio))
 
@@ -147,8 +143,9 @@ def fitted_to(sampler: Any, classes: Classes) -> Any:
         if key.endswith(("sampling_strategy", "shrinkage")) and isinstance(value, Mapping | list):
             sampler.set_params(**{key: _by_label(value, classes)})
     first, *others = steps_of(sampler)
-    if (kind := _kind(first)) in (OVER, UNDER):
-        ratio, counts = first.sampling_strategy, sorted(classes.counts.tolist())
+    if (kind := kind_of(first)) in (OVER, UNDER):
+        ratio = first.sampling_strategy
+        counts = sorted(classes.counts.tolist())
         if isinstance(ratio, float) and 0 < ratio <= 1 and len(counts) > 2:
             most = int(counts[0] / Fraction(str(ratio)))
             return _aimed(sampler, Bound(ratio if kind == OVER else most, kind))
@@ -177,5 +174,6 @@ def _aimed(sampler: Any, strategy: Any) -> Any:
     return sampler
 
 
-def _kind(sampler: Any) -> Any:
+def kind_of(sampler: Any) -> Any:
+    """OVER, UNDER or CLEAN, for a sampler that says which."""
     return getattr(sampler, "_sampling_type", None)

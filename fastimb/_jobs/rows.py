@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .._engine.classes import Classes
 from .._engine.notices import setting
 from .._engine.plan import Plan
@@ -22,7 +23,6 @@ from .contract import Handle
 from .first_pass import FirstPass
 from .making import Made, Maker
 from .plain import evened, roomy_table
-from .search.visits import Limits
 from .store import Store
 
 _LEVELS_SHARE = 1 / 4  # of the room for blocks
@@ -33,16 +33,16 @@ class LoadedRows(TableRows):
     """The whole table, for a method that cannot stream. Its output is made whole too."""
 
     def __init__(self, table: FirstPass, sizes: Sizes) -> None:
-        blocks, done = [], 0
+        blocks = []
+        done = 0
         for block in table.read(sizes):
             blocks.append(roomy_table(block))
             table.job.progress.reach(done := done + len(block), table.source.n_rows)
         super().__init__(as_block(pa.concat_tables(blocks)), table.roles)
-        self.n_jobs, self._sizes = table.job.workers.count, sizes
+        self.n_jobs = table.job.workers.count
+        self._sizes = sizes
 
-    def blocks(
-        self, plan: Plan, classes: Classes, names: list[str], added: Added
-    ) -> Iterator[Made]:
+    def blocks(self, plan: Plan, classes: Classes, names: Names, added: Added) -> Iterator[Made]:
         span = slice(0, len(plan))
         columns = self.make(plan, span, Workers(self.n_jobs)).values()
         table = added.to(pa.table([column.native for column in columns], names), plan, span)
@@ -56,27 +56,24 @@ class StoredRows(EncodedRows):
 
     def __init__(self, store: Store, count: int, encoder: Encoder | None = None) -> None:
         super().__init__(count, store.table.roles, encoder)
-        self._store, self.runner, self.is_narrow = store, store.runner, store.table.is_narrow
+        self.store = store
+        self.runner = store.runner
 
     @cached_property
     def _shared_encoder(self) -> Handle:
         return self.runner.share(self.encoder())
 
-    def search_limits(self, k: int) -> Limits:
-        store = self._store
-        counts = store.sizes.search_rows(store.widest_bytes, self.roles, k)
-        return Limits(self.runner, *counts, store.table.job.progress)
-
-    def gather(self, ids: np.ndarray | None, names: list[Any]) -> pa.Table:
+    def gather(self, ids: np.ndarray | None, names: Names) -> pa.Table:
         assert ids is not None, "a method that streams never asks for every row at once"
-        return next(self.runner.fetch([self._store.take(ids, names)]))
+        return next(self.runner.fetch([self.store.take(ids, names)]))
 
     def each_block(self, function: Callable[..., Any], *more: Any) -> Iterator[Any]:
-        return self._store.each_block(function, *more)
+        return self.store.each_block(function, *more)
 
     def require_room(self, count: int, name: Any) -> None:
-        if count * _LEVEL_BYTES > _LEVELS_SHARE * self._store.sizes.working:
-            kind, advice = "groups", "Allow"
+        if count * _LEVEL_BYTES > _LEVELS_SHARE * self.store.sizes.working:
+            kind = "groups"
+            advice = "Allow"
             if name not in self.roles.within:
                 kind = "categories"
                 advice = (
@@ -88,18 +85,18 @@ class StoredRows(EncodedRows):
             )
 
     def unencoded(self, ids: np.ndarray) -> tuple[Handle, Handle]:
-        """The searched columns of these rows, and the encoder."""
-        return self._store.take(ids, self.names), self._shared_encoder
+        """The encoder, and the searched columns of these rows."""
+        return self._shared_encoder, self.store.take(ids, self.names)
 
     def points(self, ids: np.ndarray) -> Handle:
-        return self.runner.call(Encoder.points, *reversed(self.unencoded(ids)))
+        return self.runner.call(Encoder.points, *self.unencoded(ids))
 
     def mixed_points(self, ids: np.ndarray, columns: list[int], *more: Any) -> Handle:
         return self.runner.call(mixed_points, self._numbers(ids, columns), *more)
 
     def numbers(self, ids: np.ndarray | None = None, columns: Columns = None) -> np.ndarray:
         assert ids is not None, "a method that streams never asks for every row at once"
-        runs = spans(len(ids), self._store.block_rows)
+        runs = spans(len(ids), self.store.block_rows)
         return np.concatenate([*self.runner.fetch(self._numbers(ids[r], columns) for r in runs)])
 
     def deviations(
@@ -113,49 +110,51 @@ class StoredRows(EncodedRows):
         ) -> np.ndarray:
             return self.runner.evaluate(function, self._numbers(some, columns), *more)
 
-        if len(ids) <= self._store.block_rows or (first := of_rows(np.copy, ids[:1])).size == 1:
+        if len(ids) <= self.store.block_rows or (first := of_rows(np.copy, ids[:1])).size == 1:
             return of_rows(deviations_of, ids, dtype, shifted)
         origin = (first * shifted).astype(dtype or first.dtype)
 
         def mean(centre: np.ndarray | None) -> np.ndarray:
             total = origin[:0]
-            for run in spans(len(ids), self._store.block_rows):
+            for run in spans(len(ids), self.store.block_rows):
                 total = of_rows(_summed, ids[run], total, origin, centre)
             return (total[0] / np.intp(len(ids))).astype(origin.dtype)
 
         return np.sqrt(mean(mean(None)))
 
     def _numbers(self, ids: np.ndarray, columns: Columns) -> Handle:
-        call, encoder, take = self.runner.call, self._shared_encoder, self._store.take
         if columns is None:
-            return call(Encoder.matrix, encoder, take(ids, self.names))
+            return self.runner.call(Encoder.matrix, *self.unencoded(ids))
         names = [self.names[j] for j in columns]
         # A table of no columns would not tell how many rows it has.
-        return call(Encoder.numbers, encoder, take(ids, names or self.names), names)
+        rows = self.store.take(ids, names or self.names)
+        return self.runner.call(Encoder.numbers, self._shared_encoder, rows, names)
 
     def codes_in_blocks(self, column: int, ids: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        store, name, encoder = self._store, self.names[column], self._shared_encoder
-        tables = (block.handle for block in store.in_order())
-        if ids is not None:
+        store = self.store
+        name = self.names[column]
+        encoder = self._shared_encoder
+        if ids is None:
+            tables = (block.handle for block in store.in_order())
+        else:
             tables = (store.take(ids[run], [name]) for run in spans(len(ids), store.block_rows))
         return self.runner.fetch(self.runner.call(Encoder.codes, encoder, t, name) for t in tables)
 
-    def blocks(
-        self, plan: Plan, classes: Classes, names: list[str], added: Added
-    ) -> Iterator[Made]:
+    def blocks(self, plan: Plan, classes: Classes, names: Names, added: Added) -> Iterator[Made]:
         """These columns of the plan's output, in order."""
         encoder = self._encoder and self._shared_encoder
-        return Maker(self._store, classes, names, added, encoder).blocks(plan)
+        return Maker(self.store, classes, names, added, encoder).blocks(plan)
 
     def made(self, plan: Plan, classes: Classes) -> "StoredRows":
         """The plan's output, stored for another method."""
         made = (block for _, block in self.blocks(plan, classes, self.names, Added()))
-        store = Store(self._store.table, self._store.sizes).add(self.runner.keep(made))
+        store = Store(self.store.table, self.store.sizes).add(self.runner.keep(made))
         return StoredRows(store, len(plan), self.encoder())
 
 
 def _summed(block: np.ndarray, total: np.ndarray, origin: np.ndarray, centre: Any) -> np.ndarray:
     """The total, with these rows added, or given a centre their squared distances from it."""
     terms = np.subtract(block, origin, dtype=origin.dtype)
-    terms = terms if centre is None else np.square(terms - centre)
+    if centre is not None:
+        terms = np.square(terms - centre)
     return np.concatenate([total, terms]).sum(axis=0, keepdims=True)

@@ -13,20 +13,23 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .._engine.notices import setting
 
 Folder = str | PathLike[str] | None  # None is the system's temporary one
 
 _SMALLEST_FILE = 1 << 28  # before another is begun
 _FILES_PER_GROWTH = 16  # files are longer as more is written, so few are ever open
-_PREFIX, _LOCK = "fastimb-job-", "lock"
+_PREFIX = "fastimb-job-"
+_LOCK = "lock"
 
 
 class _File:
     """Closed, which frees its space, once no table in it is wanted."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.name, self.fileno = file.name, file.fileno
+        self.name = file.name
+        self.fileno = file.fileno
         self.close = weakref.finalize(self, file.close)
 
 
@@ -64,7 +67,7 @@ class SpilledRun(NamedTuple):
 
     tables: list[Spilled]
 
-    def blocks(self, n_bytes: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    def blocks(self, n_bytes: int, columns: Names | None = None) -> Iterator[pa.Table]:
         for table in map(Spilled.mapped, self.tables):
             yield table if columns is None else table.select(columns)
 
@@ -75,7 +78,8 @@ class SpillFiles(ExitStack):
 
     def __init__(self, folder: Folder = None, is_named: bool = False) -> None:
         super().__init__()
-        self.folder, self.is_named = folder or tempfile.gettempdir(), is_named
+        self.folder = folder or tempfile.gettempdir()
+        self.is_named = is_named
         self._idle: list[_File] = []  # the system lets one thread at a time write to a file
         self._written = 0
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from .._containers.frames.column import Names
 from .._engine.threads import spans
 from .budget import RECIPE_BYTES, Sizes
 from .contract import Handle
@@ -32,14 +33,18 @@ class Store:
     """All the rows of a table, or only those with these ascending `ids`."""
 
     def __init__(self, table: FirstPass, sizes: Sizes, ids: np.ndarray | None = None) -> None:
-        self.table, self.runner, self.sizes, self.ids = table, table.runner, sizes, ids
+        self.table = table
+        self.runner = table.runner
+        self.sizes = sizes
+        self.ids = ids
         self.blocks: list[Block] = []
         self.widest_bytes = 1.0  # of a row's searched columns, in the block where they are widest
-        self._starts, self._n_bytes, self._widest_row = [0], 0, 0
+        self._starts = [0]
+        self._n_bytes = self._widest_row = 0
         self._block_widths: list[np.ndarray] = []
         self._shared_ids = None if ids is None else self.runner.share(ids)
 
-    def add(self, tables: Iterable[Handle], report: Callable[[int], None] | None = None) -> Self:
+    def add(self, tables: Iterable[Handle], shows_progress: bool = False) -> Self:
         """Append tables that the runner has kept. None may be added once rows have been cut."""
         kept, measured = tee(tables)
         sizes = self.runner.fetch_each(1, _measure, zip(measured), self.table.roles.searched)
@@ -52,8 +57,8 @@ class Store:
             if widths is not None:
                 self._block_widths.append(widths)
                 self._widest_row = max(self._widest_row, _WIDTHS[widths.max()])
-            if report:
-                report(self._starts[-1])
+            if shows_progress:
+                self.table.job.progress.reach(self._starts[-1], self.table.source.n_rows)
         return self
 
     def in_order(self) -> Iterator[Block]:
@@ -83,7 +88,7 @@ class Store:
                 widths = _WIDTHS[reduce(np.maximum, each)]
                 yield from runs(widths, self.block_rows * usual, span.start)
 
-    def take(self, ids: np.ndarray, names: list[str]) -> Handle:
+    def take(self, ids: np.ndarray, names: Names) -> Handle:
         """At least one row, in any order."""
         call = self.runner.call
         if (ids[1:] <= ids[:-1]).any():
@@ -101,7 +106,7 @@ class Store:
         numbers = np.flatnonzero(np.diff(edges))
         return call(joined, *self.runner.each(piece, numbers, self.sizes.at_once()))
 
-    def take_between(self, ids: Handle, least: int, most: int, names: list[str]) -> Handle:
+    def take_between(self, ids: Handle, least: int, most: int, names: Names) -> Handle:
         """Ascending rows whose ids only a step knows, apart from their range."""
         call = self.runner.call
         places = ids if self.ids is None else call(_places_among, self._shared_ids, ids)
@@ -112,15 +117,16 @@ class Store:
     def finish(self) -> None:
         """Once nothing more will be read."""
 
-    def narrowed(self, ids: np.ndarray, names: list[str]) -> "Store":
+    def narrowed(self, ids: np.ndarray, names: Names) -> "Store":
         """A copy of these ascending rows, side by side."""
         tables = (self.take(ids[cut], names) for cut in self.cuts(len(ids), lambda at: [ids[at]]))
         return Store(self.table, self.sizes, ids).add(self.runner.keep(tables))
 
     @cached_property
     def _widths(self) -> np.ndarray:
-        blocks, self._block_widths = self._block_widths, []
-        return np.concatenate(blocks)
+        widths = np.concatenate(self._block_widths)
+        self._block_widths.clear()
+        return widths
 
     def _places(self, ids: np.ndarray) -> np.ndarray:
         return ids if self.ids is None else self.ids.searchsorted(ids.astype(self.ids.dtype))
@@ -131,7 +137,7 @@ class GrowingCache(Store):
 
     ids: np.ndarray
     # A pass that `take` left off, so that a pool's blocks are all read in one.
-    _paused: tuple[list[str], Block, Iterator[Block]] | None = None
+    _paused: tuple[Names, Block, Iterator[Block]] | None = None
 
     def __init__(self, table: FirstPass, sizes: Sizes, grows: np.ndarray) -> None:
         super().__init__(table, sizes, table.classes.members_of(np.flatnonzero(grows).tolist()))
@@ -139,8 +145,11 @@ class GrowingCache(Store):
 
     def in_order(self) -> Iterator[Block]:
         """The first time, this also fills the cache."""
-        source, block_bytes, is_first = self.table.source, self.sizes.stored_bytes, not self.blocks
-        pending, n_bytes, self._paused = [], 0, None
+        self._paused = None
+        source = self.table.source
+        is_first = not self.blocks
+        pending = []
+        n_bytes = 0
         with Threads() as threads:
             for block in threads.ahead(_numbered(self.table.read(self.sizes))):
                 yield block
@@ -150,17 +159,19 @@ class GrowingCache(Store):
                     )
                     n_bytes += pending[-1].nbytes
                     self.table.job.progress.reach(done := block.start + block.n_rows, source.n_rows)
-                    if n_bytes >= block_bytes or done == source.n_rows:
-                        self.add(self.runner.keep(evened(pending, block_bytes)))
-                        pending, n_bytes = [], 0
+                    if n_bytes >= self.sizes.stored_bytes or done == source.n_rows:
+                        self.add(self.runner.keep(evened(pending, self.sizes.stored_bytes)))
+                        pending = []
+                        n_bytes = 0
 
     def lacks(self, ids: np.ndarray) -> bool:
         return not self._grows[self.table.classes.codes[ids]].all()
 
-    def take(self, ids: np.ndarray, names: list[str]) -> Handle:
+    def take(self, ids: np.ndarray, names: Names) -> Handle:
         if not self.lacks(ids) or (ids[1:] <= ids[:-1]).any():
             return super().take(ids, names)
-        read, pieces = [*{*names, self.table.roles.target}], []
+        read = [*{*names, self.table.roles.target}]
+        pieces = []
         if not self._paused or self._paused[0] != read or self._paused[1].start > ids[0]:
             blocks = _numbered(self.table.read(self.sizes, read))
             self._paused = read, next(blocks), blocks
@@ -174,20 +185,22 @@ class GrowingCache(Store):
 
     def finish(self) -> None:
         """Only a pass that has ended tells whether the source changed."""
-        deque(self._paused[2] if self._paused else (), 0)
+        if self._paused:
+            deque(self._paused[2], 0)
 
 
-def _numbered(tables: Iterable[pa.Table], start: int = 0) -> Iterator[Block]:
+def _numbered(tables: Iterable[pa.Table]) -> Iterator[Block]:
+    start = 0
     for rows in tables:
         yield Block(rows, start, len(rows), rows.get_total_buffer_size())
         start += len(rows)
 
 
-def _measure(block: pa.Table, searched: list[str]) -> tuple[int, int, int, np.ndarray | None]:
+def _measure(block: pa.Table, searched: Names) -> tuple[int, int, int, np.ndarray | None]:
     if (widths := varying_bytes(block)) is not None:
         widths = np.ceil(_STEPS * np.log2(1 + widths, dtype=np.float32)).astype(np.uint8)
-    sizes = block.get_total_buffer_size(), block.select(searched).get_total_buffer_size()
-    return len(block), *sizes, widths
+    searched_bytes = block.select(searched).get_total_buffer_size()
+    return len(block), block.get_total_buffer_size(), searched_bytes, widths
 
 
 def _places_among(held: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -196,7 +209,7 @@ def _places_among(held: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return places
 
 
-def _picked(block: pa.Table, names: list[str], places: np.ndarray, start: int) -> pa.Table:
+def _picked(block: pa.Table, names: Names, places: np.ndarray, start: int) -> pa.Table:
     """Of ascending places, those within a block that begins at `start`."""
     low, high = places.searchsorted(np.array([start, start + len(block)], places.dtype))
     if high - low == len(block):
@@ -204,5 +217,5 @@ def _picked(block: pa.Table, names: list[str], places: np.ndarray, start: int) -
     return block.select(names).take(places[low:high] - start)
 
 
-def _masked(block: pa.Table, names: list[str], bits: np.ndarray) -> pa.Table:
+def _masked(block: pa.Table, names: Names, bits: np.ndarray) -> pa.Table:
     return block.select(names).filter(np.unpackbits(bits, count=len(block)).view(bool))

@@ -94,9 +94,8 @@ def as_arrow(frame: pd.DataFrame, codecs: dict[Any, Codec]) -> pa.Table:
                 f"Column {name!r} must hold values of one type, or be carried: {error}"
             ) from None
     is_text = all(isinstance(name, str) for name in codecs)  # as Arrow's names are
-    return plain_table(
-        pa.table(columns, list(codecs if is_text else map(repr, codecs)))
-    ).combine_chunks()
+    names = list(codecs if is_text else map(repr, codecs))
+    return plain_table(pa.table(columns, names)).combine_chunks()
 
 
 def as_pandas(block: pa.Table, codecs: list[Codec], names: pd.Index, start: int) -> pd.DataFrame:
@@ -130,7 +129,8 @@ def described(frame: pd.DataFrame, names: pd.Index) -> tuple[pd.DataFrame, Opaqu
 
 
 def codec_of(name: Any, partitions: list[tuple[pd.DataFrame, Opaque]], roles: Roles) -> Codec:
-    dtype, role = _joint_type([empty[name] for empty, _ in partitions]), roles.by_name[name]
+    dtype = _joint_type([empty[name] for empty, _ in partitions])
+    role = roles.by_name[name]
     if role == TARGET or dtype != "O":
         is_ranked = role != TARGET and isinstance(dtype, pd.CategoricalDtype)
         return _Ranks(dtype) if is_ranked else Codec(dtype)

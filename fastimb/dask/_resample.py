@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from .._docs import documented
 from .._jobs.cluster import TASK_MEMORY, KeptSource, frame_job, run_lazily
-from ..tables._resample import TABLE_PARAMETERS
+from ..tables._resample import TABLE_PARAMETERS, ColumnNames
 from ..tables._roles import Keywords, Roles, assign_roles
 from ._columns import Codec, as_arrow, as_pandas, codec_of, described, empty_frame
 from ._runner import DaskRunner
@@ -25,12 +25,12 @@ def resample(
     target: Any,
     sampler: Any = None,
     *,
-    carry: Iterable[Any] | None = None,
-    categorical: Iterable[Any] | None = None,
+    carry: ColumnNames = None,
+    categorical: ColumnNames = None,
     together: Iterable[Iterable[Any]] | None = None,
-    within: Iterable[Any] | None = None,
-    vectors: Iterable[Any] | None = None,
-    numbers: Iterable[Any] | None = None,
+    within: ColumnNames = None,
+    vectors: ColumnNames = None,
+    numbers: ColumnNames = None,
     scale: str | None = "standard",
     lineage: bool = False,
     task_memory: int | str = TASK_MEMORY,
@@ -93,7 +93,8 @@ def _persisted(
     ddf: dd.DataFrame, roles: Roles, runner: DaskRunner
 ) -> tuple[KeptSource, list[Codec]]:
     """The partitions as Arrow tables. Their own types count, and not `meta`."""
-    call, frames = runner.call, runner.keep(ddf.to_delayed())
+    call = runner.call
+    frames = runner.keep(ddf.to_delayed())
     found = list(runner.fetch(call(described, frame, ddf.columns) for frame in frames))
     if not (partitions := list(filter(None, found))):
         raise ValueError("The table has no rows.")

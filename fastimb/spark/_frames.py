@@ -4,7 +4,7 @@ A DataFrame is read once, so that its rows have an order that no retry can chang
 a digest of its partition up to there, so a lost block is found again only if its rows are the same.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from hashlib import sha256
 from itertools import chain, groupby
@@ -21,6 +21,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import ArrayType, MapType, StructType, UserDefinedType
 
+from .._containers.frames.column import Names
 from .._jobs.cluster import KeptSource, LazySink
 from .._jobs.plain import cast_table, evened, joined, plain_table
 from ..tables._blocks import as_block
@@ -31,17 +32,18 @@ _SMALLEST_BLOCK = 10**6  # bytes, under which another task costs more than it ga
 _NESTED = (ArrayType, MapType, StructType, UserDefinedType)
 
 
-def ordered(df: DataFrame, names: Sequence[str]) -> DataFrame:
+def ordered(df: DataFrame, names: Names) -> DataFrame:
     """Rows that tie go by a hash of all their values, so that no partitioning shows through."""
     parts = []
     for field in df.schema:
-        value, kind = _column(field.name), field.dataType
+        value = _column(field.name)
+        kind = field.dataType
         is_hashable = not isinstance(kind, _NESTED) and kind.typeName() != "variant"
         parts += [value.isNull(), value if is_hashable else value.cast("string")]
     return df.orderBy(*map(_column, names), sql.xxhash64(*parts))
 
 
-def as_lists(df: DataFrame, vectors: Sequence[str]) -> DataFrame:
+def as_lists(df: DataFrame, vectors: Names) -> DataFrame:
     """A job sees Spark ML's vectors as lists of doubles."""
     for name in vectors:
         value = _column(name)
@@ -83,7 +85,7 @@ def pin(df: DataFrame, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     return KeptSource(runner, pinned, schema, sum(counts), sum(sizes) / sum(counts))
 
 
-def frame_of(made: LazySink, source: Any, df: DataFrame, vectors: Sequence[str]) -> DataFrame:
+def frame_of(made: LazySink, source: Any, df: DataFrame, vectors: Names) -> DataFrame:
     """A DataFrame like the one given, whose rows are made on demand."""
     added = from_arrow_schema(pa.schema(list(made.schema)[len(df.schema) :]))
     blocks = [source.runner.call(_batches, block, vectors) for n, block in made.blocks if n]
@@ -95,7 +97,7 @@ def _column(name: str) -> Column:
     return sql.col(f"`{name.replace('`', '``')}`")
 
 
-def _batches(block: pa.Table, vectors: Sequence[str]) -> list[pa.RecordBatch]:
+def _batches(block: pa.Table, vectors: Names) -> list[pa.RecordBatch]:
     for name in vectors:
         column = _as_vectors(*as_block(block)[name].cells)
         block = block.set_column(block.column_names.index(name), name, column)
@@ -104,7 +106,8 @@ def _batches(block: pa.Table, vectors: Sequence[str]) -> list[pa.RecordBatch]:
 
 def _as_vectors(rows: np.ndarray, null: np.ndarray | None) -> pa.Array:
     """Each is sparse or dense as `VectorAssembler` would store it: whichever is smaller."""
-    fields, width = list(to_arrow_type(VectorUDT.sqlType())), np.int32(rows.shape[1])
+    fields = list(to_arrow_type(VectorUDT.sqlType()))
+    width = np.int32(rows.shape[1])
     is_sparse = 1.5 * (np.count_nonzero(rows, axis=1) + 1) < width
     stored = (rows != 0) | ~is_sparse[:, None]
     listed = partial(pa.ListArray.from_arrays, np.r_[0, stored.sum(axis=1).cumsum()])

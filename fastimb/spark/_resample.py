@@ -9,7 +9,7 @@ from .._docs import documented
 from .._jobs.cluster import TASK_MEMORY, frame_job, run_lazily
 from .._jobs.contract import is_nominal
 from ..tables._blocks import as_block
-from ..tables._resample import TABLE_PARAMETERS
+from ..tables._resample import TABLE_PARAMETERS, ColumnNames
 from ..tables._roles import Keywords, assign_roles, require_columns
 from ._frames import as_lists, frame_of, ordered, pin
 from ._runner import SparkRunner
@@ -23,15 +23,15 @@ def resample(
     target: str,
     sampler: Any = None,
     *,
-    carry: Iterable[str] | None = None,
-    categorical: Iterable[str] | None = None,
+    carry: ColumnNames = None,
+    categorical: ColumnNames = None,
     together: Iterable[Iterable[str]] | None = None,
-    within: Iterable[str] | None = None,
-    vectors: Iterable[str] | None = None,
-    numbers: Iterable[str] | None = None,
+    within: ColumnNames = None,
+    vectors: ColumnNames = None,
+    numbers: ColumnNames = None,
     scale: str | None = "standard",
     lineage: bool = False,
-    order_by: Iterable[str] | None = None,
+    order_by: ColumnNames = None,
     task_memory: int | str = TASK_MEMORY,
     verbose: bool = False,
 ) -> DataFrame:
@@ -79,8 +79,9 @@ def resample(
     keywords.vectors += converted
     keywords.categorical += [name for name in nominal if name not in (target, *keywords.numbers)]
     # Whatever the schema can show to be wrong is refused before anything is computed.
-    example, rows = as_lists(df, converted).limit(0).toArrow(), df
+    example = as_lists(df, converted).limit(0).toArrow()
     job.roles = assign_roles(example, target, job.sampler, keywords)
+    rows = df
     if order_by is not None:
         rows = ordered(df, require_columns(as_block(example), order_by, "order_by"))
     runner = SparkRunner(df.sparkSession, task_memory)

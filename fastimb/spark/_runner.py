@@ -26,7 +26,9 @@ _SEED = 42  # of the hash by which Spark partitions and buckets
 
 class SparkRunner(ClusterRunner):
     def __init__(self, session: SparkSession, task_memory: int | str) -> None:
-        self._session, self.task_bytes, self._keys = session, parse_memory(task_memory), count()
+        self._session = session
+        self.task_bytes = parse_memory(task_memory)
+        self._keys = count()
         self._frames: dict[str, DataFrame] = {}  # that are cached
         self._kept: WeakSet[Node] = WeakSet()
         self.threads = int(session.conf.get("spark.task.cpus", "1") or 1)
@@ -96,7 +98,8 @@ class SparkRunner(ClusterRunner):
             self._frames.popitem()[1].unpersist()
 
     def _scanned(self, readers: Iterable[tuple[int, Node]]) -> DataFrame:
-        wanted, keys = defaultdict(list), defaultdict(set)
+        wanted = defaultdict(list)
+        keys = defaultdict(set)
         for task, root in readers:
             for node in root.scanned():
                 ((name, key),) = node.homes
@@ -110,7 +113,8 @@ class SparkRunner(ClusterRunner):
         """Tasks are so numbered that Spark's hash deals the roots out evenly, and in order."""
         n_partitions = max(min(len(roots), self.slots), ceil(len(roots) / _ROOTS_PER_TASK))
         numbers = np.arange(_TRIED_PER_TASK * n_partitions, dtype=np.int32)
-        places, tasks = murmurhash3_32(numbers, _SEED) % n_partitions, dict[int, Node]()
+        places = murmurhash3_32(numbers, _SEED) % n_partitions
+        tasks: dict[int, Node] = {}
         for place, some in enumerate(np.array_split(roots, n_partitions)):
             tasks.update(zip(numbers[places == place].tolist(), some, strict=False))
         # Each task is sent a pickle of None, so that it runs even if its inputs are lost.

@@ -69,9 +69,11 @@ def gather(roots: dict[int, Node], messages: Iterable[Message]) -> Iterator[Mess
 
 
 def as_records(task: int, key: int, value: Any) -> list[pa.RecordBatch]:
-    size = len(data := pickle.dumps(value, 5))
+    data = pickle.dumps(value, 5)
+    size = len(data)
     edges = np.r_[:size:_CHUNK_BYTES, size].astype(np.int32)
-    count, buffers = len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)]
+    count = len(edges) - 1
+    buffers = [None, pa.py_buffer(edges), pa.py_buffer(data)]
     columns = {
         "task": np.full(count, task, np.int32),
         "key": np.full(count, key),

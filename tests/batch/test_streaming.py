@@ -201,8 +201,8 @@ def test_the_digest_sees_every_change():
 def test_deviations_in_blocks_have_numpys_bits(dtype, width):
     X = np.random.default_rng(0).normal(100, 3, (30_000, width)).astype(dtype)
     rows = object.__new__(StoredRows)
-    rows._store = SimpleNamespace(block_rows=4000)
-    rows.runner = SimpleNamespace(call=operator.call, fetch=iter)
+    rows.store = SimpleNamespace(block_rows=4000)
+    rows.runner = SimpleNamespace(evaluate=operator.call)
     rows._numbers = lambda ids, _: X[ids]
     for wide in (None, np.float64):
         found = rows.deviations(np.arange(len(X)), dtype=wide)

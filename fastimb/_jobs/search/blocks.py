@@ -43,10 +43,10 @@ def as_table(points: Points, first: int = 0, dtype: Any = np.int32) -> pa.Table:
     return pa.table(columns | {"place": np.arange(first, first + len(points), dtype=dtype)})
 
 
-def as_narrow_table(rows: pa.Table, encoder: Encoder, *placing: Any) -> pa.Table:
+def as_narrow_table(encoder: Encoder, rows: pa.Table, *placing: Any) -> pa.Table:
     """As `as_table` of the encoder's points, for rows of numbers that float32 holds."""
-    columns, float32 = [*as_block(rows).values()], np.dtype(np.float32)
-    numbers = column.packed(columns, column.Column.floats, range(len(rows)), float32)
+    columns = list(as_block(rows).values())
+    numbers = column.packed(columns, column.Column.floats, range(len(rows)), np.dtype(np.float32))
     scale = {"scale": np.append(encoder._means, encoder._units).tobytes()}
     return as_table(number_points(numbers), *placing).replace_schema_metadata(scale)
 
@@ -61,8 +61,9 @@ def as_points(table: pa.Table, example: Points, threads: int = 1) -> Points:
             matrix = _scaled(matrix, table.schema.metadata[b"scale"], threads)
         matrices[name] = frozen(matrix)
     points = Points(example.table._replace(**matrices), np.arange(len(table)), example.n_columns)
-    is_grouped = isinstance(example, GroupedPoints)
-    return with_groups(points, table["groups"].to_numpy()) if is_grouped else points
+    if isinstance(example, GroupedPoints):
+        return with_groups(points, table["groups"].to_numpy())
+    return points
 
 
 def some_of(points: Points, positions: np.ndarray) -> Points:
@@ -85,7 +86,9 @@ def sorted_by_partition(
 
 def moved(sorted_tables: Iterable[Handle], most_rows: int, runner: Runner) -> list[Stretch]:
     """Their rows, kept in a table for each partition, or in several for a crowded one."""
-    call, tables, stretches = runner.call, runner.keep(sorted_tables), []
+    call = runner.call
+    tables = runner.keep(sorted_tables)
+    stretches = []
     for table, counts in zip(tables, runner.fetch(call(_counts, t) for t in tables), strict=True):
         stretches += [Stretch(number, n, table) for number, n in enumerate(counts.tolist()) if n]
     groups = packed(stretches, most_rows)
@@ -104,7 +107,8 @@ def packed(stretches: list[Stretch], most_rows: int, mixed: bool = False) -> lis
 
     The stretches of a partition keep their order, and one that is too long goes alone.
     """
-    groups, room = list[list[Stretch]](), 0
+    groups: list[list[Stretch]] = []
+    room = 0
     for each in sorted(stretches, key=lambda each: each.partition):
         if each.n_rows > room or not (mixed or each.partition == groups[-1][0].partition):
             groups.append([])
@@ -115,7 +119,8 @@ def packed(stretches: list[Stretch], most_rows: int, mixed: bool = False) -> lis
 
 
 def _scaled(rows: np.ndarray, entry: bytes, threads: int) -> np.ndarray:
-    scale, out = np.frombuffer(entry).reshape(2, -1), np.empty(rows.shape)
+    scale = np.frombuffer(entry).reshape(2, -1)
+    out = np.empty(rows.shape)
     step = rows_per_task(out[0].nbytes)
     Workers(threads).each(lambda at: standardize(rows[at], scale, out[at]), len(out), step)
     return out

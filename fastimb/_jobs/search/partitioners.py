@@ -47,8 +47,10 @@ class Boxes(NamedTuple):
     highs: np.ndarray
 
     def locate(self, points: Points, workers: Workers) -> Located:
-        count, numbers = len(points), points.matrix()
-        coordinates, slack = np.empty((len(self.axes), count)), np.empty(count)
+        count = len(points)
+        numbers = points.matrix()
+        coordinates = np.empty((len(self.axes), count))
+        slack = np.empty(count)
 
         def project(span: slice) -> None:
             centred = numbers[span] - self.centre
@@ -56,7 +58,8 @@ class Boxes(NamedTuple):
             slack[span] = _MARGIN * np.einsum("ij,ij->i", centred, centred) ** 0.5
 
         workers.each(project, count, _ROWS_PER_PRODUCT)
-        own, members = np.zeros(count, np.int32), {0: np.arange(count)}
+        own = np.zeros(count, np.int32)
+        members = {0: np.arange(count)}
         for old, new, axis, at in self.cuts:
             is_below = coordinates[axis].take(rows := members[old]) < at
             members[old], members[new] = rows[is_below], rows[~is_below]
@@ -96,8 +99,10 @@ class Centres(NamedTuple):
 
         Those in the pool are nearer, and so in fewer partitions.
         """
-        workers, index = Workers(threads), AutoIndex(approximate.sketched(sample))
-        own, probes = self.locate(sample, workers).own, 1
+        workers = Workers(threads)
+        index = AutoIndex(approximate.sketched(sample))
+        own = self.locate(sample, workers).own
+        probes = 1
         for queries in map(approximate.sketched, classes):
             truth = index.search(Request(queries, min(k, len(sample))), "auto", 1.0, workers)[0]
             found = distances(queries, self.centres), own[truth.rows], approximate.counted(truth)
@@ -118,12 +123,14 @@ def boxes_of(sample: Points, n_partitions: int) -> Boxes:
     """With even shares of the sample. Where its rows repeat, some numbers stay unused."""
     step = max(1, len(sample) // max(_MOST_MEASURED, 256 * n_partitions))
     numbers = sample.matrix()[::step].astype(np.float64)
-    numbers -= (centre := numbers.mean(axis=0))
+    centre = numbers.mean(axis=0)
+    numbers -= centre
     units = numbers[:: 1 + len(numbers) // _MOST_MEASURED] / (np.abs(numbers).max() or 1.0)
     n_axes = min(_MOST_AXES, n_partitions.bit_length() + 2)  # narrower ones are seldom worth a cut
     axes = np.linalg.eigh(units.T @ units)[1].T[::-1][:n_axes].copy()
     highs = np.full((n_partitions, len(axes)), np.inf)
-    lows, cuts = -highs, []
+    lows = -highs
+    cuts = []
 
     def divide(rows: np.ndarray, old: int, count: int) -> None:
         """Into the `count` partitions from `old` on, so that near numbers are near in space."""

@@ -46,12 +46,15 @@ class StoredPool(Pool):
     search: Any  # a StoredSearch
 
     def __init__(self, search: Any, ids: np.ndarray) -> None:
-        self.search, self.ids = search, ids
-        self._limits, self._runner = search.limits, search.limits.runner
+        self.search = search
+        self.ids = ids
+        self._limits = search.limits
+        self._runner = search.limits.runner
         self._blocks = even_spans(len(ids), self._limits.pool_rows)
         self._partitioner: Partitioner = None
         self._moved: list[Stretch] = []
-        self._n_searches, self._tried = 0, set[bool]()  # by whether the queries had bounds
+        self._n_searches = 0
+        self._tried: set[bool] = set()  # by whether the queries had bounds
 
     def find(
         self,
@@ -64,14 +67,14 @@ class StoredPool(Pool):
         assert not isinstance(queries, Points), "a method that streams asks about rows, by id"
         if not (len(queries) and self._blocks):
             return Request(queries, k, within).vacant_lists()
-        search, call = self.search, self._runner.call
-        question = search.question._replace(k=k, any_k=any_k, farthest=farthest)
+        question = self.search.question._replace(k=k, any_k=any_k, farthest=farthest)
         self._n_searches += 1
         if self._blocks[1:] or self._is_scattered() or len(queries) > self._limits.batch_rows:
             return renumbered(self._routed(queries, question, within), self.ids)
-        own = search.placed_points(self.ids)
-        points = own if queries is self.ids else search.placed_points(queries)
-        found = self._runner.evaluate(answered, call(as_table, own), question, points, within)
+        own = self.search.placed_points(self.ids)
+        points = own if queries is self.ids else self.search.placed_points(queries)
+        table = self._runner.call(as_table, own)
+        found = self._runner.evaluate(answered, table, question, points, within)
         return renumbered(found, self.ids)
 
     def farthest(self, queries: np.ndarray, k: int) -> np.ndarray:
@@ -88,7 +91,9 @@ class StoredPool(Pool):
 
     def batches(self) -> Iterator[np.ndarray]:
         """The pool's ids, in ascending batches that each lie in a few partitions."""
-        call, most, at_hand = self._runner.call, self._limits.batch_rows, self.search.at_hand
+        call = self._runner.call
+        most = self._limits.batch_rows
+        at_hand = self.search.at_hand
         groups = packed(self._moved, most, mixed=True)
         for number in self._limits.progress.passes(len(groups)):
             tables = [stretch.table for stretch in groups[number]]
@@ -107,7 +112,7 @@ class StoredPool(Pool):
 
     def _routed(self, queries: Any, question: Question, within: Bounds) -> NeighborLists:
         """Lists of places in the pool."""
-        search, limits = self.search, self._limits
+        limits = self._limits
         is_large = len(self._blocks) >= _FEWEST_BLOCKS and not question.farthest
         are_many = _ROWS_PER_QUERY * len(queries) >= limits.pool_rows
         may_pay = is_large and are_many and (within is None) not in self._tried
@@ -124,24 +129,29 @@ class StoredPool(Pool):
             ]
         lists = Request(queries, question.k, within).vacant_lists()
         for run in even_spans(len(queries), limits.batch_rows):
-            asked = search.placed_points(queries[run]), part_of(lists, run), question
-            fill_lists(visits, partitioner, *asked, bool(search.at_hand), limits)
+            points = self.search.placed_points(queries[run])
+            are_near = bool(self.search.at_hand)
+            fill_lists(visits, partitioner, points, part_of(lists, run), question, are_near, limits)
         return lists
 
     def _move(self, queries: np.ndarray, question: Question, within: Bounds, forced: bool) -> None:
         """To partitions, given room, if that is `forced` or the queries would meet only some."""
-        search, limits, count = self.search, self._limits, len(self.ids)
+        search = self.search
+        limits = self._limits
+        count = len(self.ids)
         self._tried.add(within is None)
         # Where the pool's own rows are the queries, each partition is to be a batch too.
         most = min(limits.pool_rows, limits.batch_rows) if queries is self.ids else limits.pool_rows
         n_partitions = ceil(count / (_FILL * most)) if self._blocks[1:] else 1
         probed = slice(None, None, 1 + len(queries) // _PROBES)
-        probes = search.placed_points(np.array(queries[probed])), _part(within, probed)
+        probes = search.placed_points(np.array(queries[probed]))
+        bounds = None if within is None else within[probed]
         partitioner, met, self._example, row_bytes = self._runner.evaluate(
-            _chosen, self._sample(), *probes, count, n_partitions, question, search.is_exact
+            _chosen, self._sample(), probes, bounds, count, n_partitions, question, search.is_exact
         )
         row_bytes -= 4 * self._example.n_columns * search.is_narrow
-        pays, spare = met <= _MOST_MET, self._runner.room() / (count * row_bytes) - 1
+        pays = met <= _MOST_MET
+        spare = self._runner.room() / (count * row_bytes) - 1
         has_room = spare * _MOST_ROUNDS >= 1.5
         if pays and not has_room:
             warn(
@@ -155,23 +165,23 @@ class StoredPool(Pool):
 
     def _move_in_rounds(self, count: int) -> None:
         """Each round's blocks are kept twice while it lasts."""
-        runner, limits = self._runner, self._limits
+        runner = self._runner
         locating = runner.share(self._partitioner), self._example, self.search.question.threads
 
         def sorted_tables(blocks: list[slice]) -> Iterator[Handle]:
             for block in blocks:
                 yield runner.call(sorted_by_partition, self._table(block), *locating)
-                limits.progress.reach(block.stop, len(self.ids))
+                self._limits.progress.reach(block.stop, len(self.ids))
 
         for some in spans(len(self._blocks), ceil(len(self._blocks) / count)):
-            self._moved += moved(sorted_tables(self._blocks[some]), limits.pool_rows, runner)
+            self._moved += moved(sorted_tables(self._blocks[some]), self._limits.pool_rows, runner)
 
     def _tuned(self, queries: np.ndarray, question: Question) -> Centres:
-        search, codes = self.search, self.search.data.classes.codes[queries]
+        codes = self.search.data.classes.codes[queries]
         by_class = (queries[codes == code] for code in np.unique(codes))
-        asked = [search.placed_points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
+        asked = [self.search.placed_points(ids[:: 1 + len(ids) // SAMPLE]) for ids in by_class]
         sample = self._runner.call(as_points, self._kept_sample, self._example)
-        settings = question.k, search.recall, question.threads
+        settings = question.k, self.search.recall, question.threads
         return self._runner.evaluate(Centres.tuned, self._partitioner, sample, *settings, *asked)
 
     @cached_property
@@ -185,10 +195,11 @@ class StoredPool(Pool):
         return self.search.placed_points(self.ids[drawn])
 
     def _table(self, block: slice) -> Handle:
-        search, ids, call = self.search, self.ids[block], self._runner.call
-        if search.is_narrow:
-            return call(as_narrow_table, *search.data.rows.unencoded(ids), block.start, ids.dtype)
-        return call(as_table, search.placed_points(ids), block.start, ids.dtype)
+        ids = self.ids[block]
+        if self.search.is_narrow:
+            unencoded = self.search.data.rows.unencoded(ids)
+            return self._runner.call(as_narrow_table, *unencoded, block.start, ids.dtype)
+        return self._runner.call(as_table, self.search.placed_points(ids), block.start, ids.dtype)
 
     def _joined(self, stretches: list[Stretch]) -> Handle:
         return self._runner.call(joined, *(each.table for each in stretches))
@@ -211,24 +222,23 @@ def _chosen(
 
     Then no points, as an example of their kind, and the bytes that one takes in a partition.
     """
-    workers, met = Workers(question.threads), 1.0
+    workers = Workers(question.threads)
+    met = 1.0
     partitioner: Partitioner = None
     if n_partitions > 1 and sample.n_columns <= _MOST_COLUMNS:
         partitioner = boxes = boxes_of(sample, n_partitions)
         # A query's k-th distance in the pool is about that of this rank in the sample.
         request = Request(probes, ceil(question.k * len(sample) / n_rows), within)
         found = index_of(sample, question.device).search(request, question.algorithm, 1.0, workers)
-        located, bounds = boxes.locate(probes, workers), found[0].distances[:, -1]
+        located = boxes.locate(probes, workers)
+        bounds = found[0].distances[:, -1]
         shares = [boxes.reaches(located, number, bounds).mean() for number in range(n_partitions)]
         met = np.take(shares, boxes.locate(sample, workers).own).mean()
     if n_partitions > 1 and not is_exact and met > _MOST_MET_EXACTLY:
-        partitioner, met = centres_of(sample, n_partitions, workers), 0
+        partitioner = centres_of(sample, n_partitions, workers)
+        met = 0
     row_bytes = as_table(probes, 0, np.int64).nbytes // len(probes)
     return partitioner, met, some_of(probes, np.arange(0)), row_bytes
-
-
-def _part(bounds: Bounds, span: slice) -> Bounds:
-    return None if bounds is None else bounds[span]
 
 
 def _taken(example: Points, positions: np.ndarray, *tables: pa.Table) -> Points:

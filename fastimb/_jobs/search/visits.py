@@ -67,9 +67,9 @@ def fill_lists(
     Queries that `are_near` one another meet only a few partitions, so a cluster is asked which, and
     gets no tasks for the others.
     """
-    runner, call = limits.runner, limits.runner.call
+    runner = limits.runner
     last = NeighborLists(lists.distances[:, -1:], lists.rows[:, -1:])
-    queries = call(locate, points, partitioner, question.threads)
+    queries = runner.call(locate, points, partitioner, question.threads)
     # In one process a handle is the value itself, so each visit sees the bounds that the last left.
     if not (is_here := isinstance(queries, Located)):
         (queries,) = runner.keep([queries])
@@ -77,10 +77,12 @@ def fill_lists(
     turns = (True, False) if partitioner else (True,)
 
     def gains(planned: list[Visit], wave: slice, is_own: bool) -> Iterator[Handle]:
-        bounds, before = runner.share(last), turns.index(is_own) * len(planned)
+        bounds = runner.share(last)
+        before = turns.index(is_own) * len(planned)
         for done, (partition, load) in enumerate(planned[wave], before + wave.start + 1):
-            if (asked := call(_asked, partition, is_own, question, queries, bounds)) is not None:
-                yield call(_gains, load(), question, asked)
+            asked = runner.call(_asked, partition, is_own, question, queries, bounds)
+            if asked is not None:
+                yield runner.call(_gains, load(), question, asked)
             limits.progress.reach(done, len(turns) * len(planned), "partitions")
 
     for is_own in turns:
@@ -101,10 +103,8 @@ def fill_lists(
 
 def answered(table: pa.Table, question: Question, queries: Points, within: Bounds) -> NeighborLists:
     """What the queries find in one table, as places."""
-    request, workers = (
-        Request(queries, question.k, within, question.any_k),
-        Workers(question.threads),
-    )
+    request = Request(queries, question.k, within, question.any_k)
+    workers = Workers(question.threads)
     index = index_of(as_points(table, queries, question.threads), question.device)
     if question.farthest:
         found = index.farthest(request, workers)
@@ -121,7 +121,8 @@ def renumbered(lists: NeighborLists, numbers: np.ndarray) -> NeighborLists:
 def _asked(
     partition: int, is_own: bool, question: Question, queries: Located, lists: NeighborLists
 ) -> Asked:
-    asks, bounds = (queries.own == partition) == is_own, lists.distances[:, -1]
+    asks = (queries.own == partition) == is_own
+    bounds = lists.distances[:, -1]
     if question.any_k and asks.any():
         asks &= lists.rows[:, -1] == VACANT
     if not is_own and asks.any():
@@ -152,7 +153,8 @@ def _merge(lists: NeighborLists, gains: Gains) -> None:
     found = Request(positions, is_filled.shape[1], lists.distances[positions, -1]).vacant_lists()
     found.distances[is_filled], found.rows[is_filled] = entries
     for span in spans(len(positions), _MERGED_AT_ONCE):
-        at, better = positions[span], part_of(found, span)
+        at = positions[span]
+        better = part_of(found, span)
         if (lists.rows[at, 0] != VACANT).any():
             better = merged_lists(part_of(lists, at), better)
         lists.distances[at], lists.rows[at] = better
