@@ -5,8 +5,9 @@ the scan's six accumulators, one panel row and one broadcast fit the target's re
 """
 
 import platform
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,9 +71,54 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-def _emits(signature: Any, emit: Callable[..., Any]) -> Any:
-    """The pair that `intrinsic` expects, for `emit(builder, *arguments)`."""
-    return signature, lambda _context, builder, _signature, values: emit(builder, *values)
+@dataclass
+class Array:
+    """An array, as an `instruction` is given it."""
+
+    context: Any
+    builder: Any
+    kind: Any
+    fields: Any  # data, shape, nitems and so on
+
+    def at(self, *index: Any) -> Any:
+        """Where `array[index]` starts, for an index that may leave out trailing axes."""
+        index += (_I64(0),) * (self.kind.ndim - len(index))
+        checked = bool(self.context.enable_boundscheck)
+        return cgutils.get_item_pointer(
+            self.context, self.builder, self.kind, self.fields, index, boundscheck=checked
+        )
+
+
+def _operand(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """An array becomes an `Array`, and a tuple a list. A tuple of integers is an index."""
+    if isinstance(kind, types.Array):
+        return Array(context, builder, kind, context.make_array(kind)(context, builder, value))
+    if not isinstance(kind, types.BaseTuple):
+        return value
+    if isinstance(kind[0], types.Integer):
+        value = context.cast(builder, value, kind, types.UniTuple(types.intp, len(kind)))
+    return cgutils.unpack_tuple(builder, value)
+
+
+def instruction(result: Any = lambda first: first) -> Callable[..., Any]:
+    """Turn `emit(builder, *operands)` into a function that kernels call with the operands alone.
+
+    `result` is the type that it returns, or a function that finds it from the first operand's.
+    """
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        @wraps(emit)
+        def typed(_typing: Any, *kinds: Any) -> Any:
+            def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+                given = zip(kinds, values, strict=True)
+                return emit(builder, *(_operand(context, builder, *each) for each in given))
+
+            returned = result if isinstance(result, types.Type) else result(kinds[0])
+            return returned(*kinds), generate
+
+        return intrinsic(typed)
+
+    return decorate
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -80,8 +126,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values)
 
 
-def shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(picks))(picks))
+def shuffle(builder: Any, left: Any, right: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(picks))(list(picks)))
 
 
 def repeated(builder: Any, scalar: Any, count: int = LANES) -> Any:
@@ -89,59 +135,42 @@ def repeated(builder: Any, scalar: Any, count: int = LANES) -> Any:
     return shuffle(builder, first, first, [0] * count)
 
 
-def pointer(context: Any, builder: Any, kind: Any, value: Any, index: list[Any]) -> Any:
-    """Where `array[index]` starts, for an index that may leave out trailing axes."""
-    array = context.make_array(kind)(context, builder, value)
-    index = index + [_I64(0)] * (kind.ndim - len(index))
-    checked = bool(context.enable_boundscheck)
-    return cgutils.get_item_pointer(context, builder, kind, array, index, boundscheck=checked)
+def read(builder: Any, place: Any, count: int, align: int = 4) -> Any:
+    vector = ir.VectorType(place.type.pointee, count)
+    return builder.load(builder.bitcast(place, vector.as_pointer()), align=align)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    given = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
-    return pointer(context, builder, array_type, values[0], index)
+def write(builder: Any, place: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(place, vector.type.as_pointer()), align=4)
 
 
-@intrinsic
-def load(_typing: Any, array: Any, index: Any) -> Any:
+def _holds_words(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+@instruction(lambda array: _LanesType(array.dtype))
+def load(builder: Any, array: Array, index: Any) -> Any:
     """The LANES numbers that start at `array[index]`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
-
-    return _LanesType(array.dtype)(array, index), emit
+    return read(builder, array.at(*index), LANES)
 
 
-@intrinsic
-def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+@instruction(types.none)
+def store(builder: Any, array: Array, index: Any, lanes: Any) -> None:
     """Write the lanes' bits from `array[index]` on."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
-
-    return types.none(array, index, lanes), emit
+    write(builder, array.at(*index), lanes)
 
 
-@intrinsic
-def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+@instruction(types.none)
+def prefetch(builder: Any, array: Array, index: Any) -> None:
     """Start to fetch the cache line of `array[index]`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
-
-    return types.none(array, index), emit
+    address = builder.bitcast(array.at(*index), cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
-@intrinsic
-def splat(_typing: Any, value: Any) -> Any:
+@instruction(_LanesType)
+def splat(builder: Any, value: Any) -> Any:
     """One number in every lane."""
-    return _emits(_LanesType(value)(value), repeated)
+    return repeated(builder, value)
 
 
 def _byte_dot(builder: Any, total: Any, left: Any, right: Any) -> Any:
@@ -151,11 +180,11 @@ def _byte_dot(builder: Any, total: Any, left: Any, right: Any) -> Any:
     operand = ir.VectorType(ir.IntType(8), size)
     right = builder.bitcast(shuffle(builder, right, right, [0] * (size // 4)), operand)
     for start in range(0, LANES, register.count):
-        picks = list(range(start, start + register.count))
+        picks = range(start, start + register.count)
         sums, words = (shuffle(builder, lanes, lanes, picks) for lanes in (total, left))
         pieces.append(_add_products(builder, sums, builder.bitcast(words, operand), right))
     while len(pieces) > 1:
-        picks = list(range(2 * pieces[0].type.count))
+        picks = range(2 * pieces[0].type.count)
         pairs = zip(pieces[::2], pieces[1::2], strict=True)
         pieces = [shuffle(builder, low, high, picks) for low, high in pairs]
     return pieces[0]
@@ -169,181 +198,145 @@ def _add_products(builder: Any, sums: Any, *operands: Any) -> Any:
     return _call(builder, BYTE_DOT.name, sums.type, sums, *operands)
 
 
-@intrinsic
-def multiply_add(_typing: Any, total: Any, left: Any, right: Any) -> Any:
+@instruction()
+def multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
     """`total + left * right`. With HAS_BYTE_DOT, a lane may be a word: its bytes on the left are
     multiplied by signed bytes on the right, and summed.
 
     The right is then one int32 in every lane, filled with copies of a word, since only that
     width is broadcast by a plain load. The products of an int16 word must sum within its range.
     """
-
-    def fused(builder: Any, total: Any, left: Any, right: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f{bits}", total.type, left, right, total)
-
-    bits = total.dtype.bitwidth
-    return _emits(
-        total(total, left, right), _byte_dot if total.dtype in types.integer_domain else fused
-    )
+    if _holds_words(total):
+        return _byte_dot(builder, total, left, right)
+    name = f"llvm.fmuladd.v{LANES}{total.type.element.intrinsic_name}"
+    return _call(builder, name, total.type, left, right, total)
 
 
-@intrinsic
-def byte_distance(_typing: Any, left: Any, right: Any) -> Any:
+@instruction(types.int32)
+def byte_distance(builder: Any, left: Array, right: Array) -> Any:
     """The int32 sum of squared differences of two int8 rows, which hold whole BYTE_RUNs."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows, sums = list(zip(signature.args, values, strict=True)), BYTE_RUN // 2
-        total = cgutils.alloca_once_value(builder, ir.VectorType(_I32, sums)(None))
-        run, short, wide = (ir.VectorType(ir.IntType(bits), BYTE_RUN) for bits in (8, 16, 32))
-        width = context.make_array(rows[0][0])(context, builder, values[0]).nitems
-        with cgutils.for_range_slice(builder, _I64(0), width, _I64(BYTE_RUN)) as (at, _):
-            places = (pointer(context, builder, kind, row, [at]) for kind, row in rows)
-            runs = [builder.load(builder.bitcast(p, run.as_pointer()), align=1) for p in places]
-            gaps = builder.sext(builder.sub(*(builder.sext(codes, short) for codes in runs)), wide)
-            squares = builder.mul(gaps, gaps)  # summed in pairs, these are one instruction
-            pairs = (shuffle(builder, squares, squares, [*range(i, BYTE_RUN, 2)]) for i in (0, 1))
-            builder.store(builder.add(builder.load(total), builder.add(*pairs)), total)
-        return _call(builder, f"llvm.vector.reduce.add.v{sums}i32", _I32, builder.load(total))
-
-    return types.int32(left, right), emit
+    total = cgutils.alloca_once_value(builder, ir.VectorType(_I32, BYTE_RUN // 2)(None))
+    short, wide = ir.VectorType(ir.IntType(16), BYTE_RUN), ir.VectorType(_I32, BYTE_RUN)
+    with cgutils.for_range_slice(builder, _I64(0), left.fields.nitems, _I64(BYTE_RUN)) as (at, _):
+        runs = [read(builder, row.at(at), BYTE_RUN, align=1) for row in (left, right)]
+        gaps = builder.sext(builder.sub(*(builder.sext(codes, short) for codes in runs)), wide)
+        squares = builder.mul(gaps, gaps)  # summed in pairs, these are one instruction
+        pairs = (shuffle(builder, squares, squares, range(i, BYTE_RUN, 2)) for i in (0, 1))
+        builder.store(builder.add(builder.load(total), builder.add(*pairs)), total)
+    return _call(builder, f"llvm.vector.reduce.add.v{BYTE_RUN // 2}i32", _I32, builder.load(total))
 
 
-@intrinsic
-def sum_lines(_typing: Any, lines: Any, which: Any, weights: Any, count: Any, out: Any) -> Any:
+@instruction(types.none)
+def sum_lines(
+    builder: Any, lines: Array, which: Array, weights: Array, count: Any, out: Array
+) -> None:
     """`out[:] = weights[:count] @ lines[which[:count]]`, for lines of LINE numbers.
 
     Of each product of two int16, only the high half is kept.
     """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def place(argument: int, *index: Any) -> Any:
-            return pointer(context, builder, signature.args[argument], values[argument], [*index])
-
-        line = ir.VectorType(context.get_value_type(lines.dtype), LINE)
-        total, wide = cgutils.alloca_once_value(builder, line(None)), ir.VectorType(_I32, LINE)
-        with cgutils.for_range(builder, values[3]) as loop:
-            start = place(0, builder.zext(builder.load(place(1, loop.index)), _I64))
-            factors = [
-                builder.load(builder.bitcast(start, line.as_pointer()), align=64),
-                repeated(builder, builder.load(place(2, loop.index)), LINE),
-            ]
-            if lines.dtype == types.int16:
-                products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
-                halves = builder.trunc(builder.lshr(products, wide([16] * LINE)), line)
-                builder.store(builder.add(builder.load(total), halves), total)
-            else:
-                builder.store(builder.fadd(builder.load(total), builder.fmul(*factors)), total)
-        builder.store(builder.load(total), builder.bitcast(place(4), line.as_pointer()), align=64)
-
-    return types.none(lines, which, weights, types.int64, out), emit
+    total = cgutils.alloca_once_value(builder, ir.VectorType(out.at().type.pointee, LINE)(None))
+    with cgutils.for_range(builder, count) as loop:
+        start = lines.at(builder.zext(builder.load(which.at(loop.index)), _I64))
+        line = read(builder, start, LINE, align=64)
+        weight = repeated(builder, builder.load(weights.at(loop.index)), LINE)
+        if _holds_words(line):
+            wide = ir.VectorType(_I32, LINE)
+            products = builder.mul(builder.sext(line, wide), builder.sext(weight, wide))
+            halves = builder.trunc(builder.lshr(products, wide([16] * LINE)), line.type)
+            builder.store(builder.add(builder.load(total), halves), total)
+        else:
+            builder.store(builder.fadd(builder.load(total), builder.fmul(line, weight)), total)
+    write(builder, out.at(), builder.load(total))
 
 
-@intrinsic
-def as_floats(_typing: Any, words: Any) -> Any:
+@instruction(_LanesType(types.float32))
+def as_floats(builder: Any, words: Any) -> Any:
     """The nearest float32 to each word."""
-    floats = ir.VectorType(ir.FloatType(), LANES)
-    return _emits(_LanesType(types.float32)(words), lambda builder, x: builder.sitofp(x, floats))
+    return builder.sitofp(words, ir.VectorType(ir.FloatType(), LANES))
 
 
-@intrinsic
-def add(_typing: Any, left: Any, right: Any) -> Any:
-    is_word = left.dtype in types.integer_domain
-    return _emits(left(left, right), ir.IRBuilder.add if is_word else ir.IRBuilder.fadd)
+@instruction()
+def add_words(builder: Any, left: Any, right: Any) -> Any:
+    """`left[i] + right[i]` for each i, from two tuples of lanes of words."""
+    return cgutils.pack_array(builder, list(map(builder.add, left, right)))
 
 
-@intrinsic
-def subtract(_typing: Any, left: Any, right: Any) -> Any:
+@instruction()
+def add(builder: Any, left: Any, right: Any) -> Any:
+    """`left + right`, for floats."""
+    return builder.fadd(left, right)
+
+
+@instruction()
+def subtract(builder: Any, left: Any, right: Any) -> Any:
     """`left - right`, for floats."""
-    return _emits(left(left, right), ir.IRBuilder.fsub)
-
-
-@intrinsic
-def clamp(_typing: Any, value: Any, low: Any, high: Any) -> Any:
-    """The nearest float from `low` to `high`."""
-
-    def emit(builder: Any, value: Any, low: Any, high: Any) -> Any:
-        raised = builder.select(builder.fcmp_ordered(">", value, low), value, low)
-        return _lesser(builder, raised, high)
-
-    return _emits(value(value, low, high), emit)
+    return builder.fsub(left, right)
 
 
 def _lesser(builder: Any, left: Any, right: Any) -> Any:
+    """The lower float in each lane; `right` where either is NaN."""
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
-@intrinsic
-def lesser(_typing: Any, left: Any, right: Any) -> Any:
-    """The lower float in each lane; `right` where either is NaN."""
-    return _emits(left(left, right), _lesser)
+lesser = instruction()(_lesser)
 
 
-@intrinsic
-def least(_typing: Any, lanes: Any) -> Any:
+@instruction()
+def clamp(builder: Any, value: Any, low: Any, high: Any) -> Any:
+    """The nearest float from `low` to `high`."""
+    raised = builder.select(builder.fcmp_ordered(">", value, low), value, low)
+    return _lesser(builder, raised, high)
+
+
+@instruction(lambda lanes: lanes.dtype)
+def least(builder: Any, values: Any) -> Any:
     """The lowest of floats that hold no NaN."""
-
-    def emit(builder: Any, values: Any) -> Any:
-        while (half := values.type.count // 2) > 0:
-            halves = (list(range(start, start + half)) for start in (0, half))
-            values = _lesser(builder, *(shuffle(builder, values, values, at) for at in halves))
-        return builder.extract_element(values, _I32(0))
-
-    return _emits(lanes.dtype(lanes), emit)
+    while half := values.type.count // 2:
+        halves = range(half), range(half, 2 * half)
+        values = _lesser(builder, *(shuffle(builder, values, values, at) for at in halves))
+    return builder.extract_element(values, _I32(0))
 
 
-@intrinsic
-def only_above(_typing: Any, values: Any, floor: Any) -> Any:
+@instruction()
+def only_above(builder: Any, values: Any, floor: Any) -> Any:
     """Infinity in place of each float that is not above the floor."""
-
-    def emit(builder: Any, values: Any, floor: Any) -> Any:
-        endless = values.type([float("inf")] * LANES)
-        return builder.select(builder.fcmp_ordered(">", values, floor), values, endless)
-
-    return _emits(values(values, floor), emit)
+    endless = values.type([np.inf] * LANES)
+    return builder.select(builder.fcmp_ordered(">", values, floor), values, endless)
 
 
 def _passing(builder: Any, scores: Any, limits: Any) -> Any:
-    if isinstance(scores.type.element, ir.IntType):
+    if _holds_words(scores):
         return builder.icmp_signed("<", scores, limits)
     return builder.fcmp_ordered("<=", scores, limits)
 
 
 def _bits(builder: Any, flags: Any) -> Any:
-    bits = builder.bitcast(flags, ir.IntType(LANES))
-    return builder.zext(bits, _I64) if LANES < 64 else bits
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _I64)
 
 
-@intrinsic
-def passes(_typing: Any, scores: Any, limits: Any) -> Any:
+@instruction(types.int64)
+def passes(builder: Any, scores: Any, limits: Any) -> Any:
     """A bit for each float at or below its limit, or word below it.
 
     So a limit of NaN, or of the lowest word, passes nothing.
     """
-
-    def emit(builder: Any, scores: Any, limits: Any) -> Any:
-        return _bits(builder, _passing(builder, scores, limits))
-
-    return _emits(types.int64(scores, limits), emit)
+    return _bits(builder, _passing(builder, scores, limits))
 
 
-@intrinsic
-def any_passes(_typing: Any, scores: Any, limits: Any) -> Any:
+@instruction(types.int64)
+def any_passes(builder: Any, scores: Any, limits: Any) -> Any:
     """`passes` for two tuples of lanes, with the results joined by `or`."""
-
-    def emit(builder: Any, *tuples: Any) -> Any:
-        pairs = zip(*(cgutils.unpack_tuple(builder, lanes) for lanes in tuples), strict=True)
-        return _bits(builder, reduce(builder.or_, (_passing(builder, *pair) for pair in pairs)))
-
-    return _emits(types.int64(scores, limits), emit)
+    flags = (_passing(builder, *pair) for pair in zip(scores, limits, strict=True))
+    return _bits(builder, reduce(builder.or_, flags))
 
 
-@intrinsic
-def lowest_bit(_typing: Any, mask: Any) -> Any:
+@instruction()
+def lowest_bit(builder: Any, mask: Any) -> Any:
     """Position of the lowest set bit."""
-    return _emits(mask(mask), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+    return builder.cttz(mask, cgutils.false_bit)
 
 
-@intrinsic
-def clear_lowest(_typing: Any, mask: Any) -> Any:
+@instruction()
+def clear_lowest(builder: Any, mask: Any) -> Any:
     """`mask & (mask - 1)`, which in Numba is undefined when only the top bit is set."""
-    return _emits(mask(mask), lambda builder, bits: builder.and_(bits, builder.sub(bits, _I64(1))))
+    return builder.and_(mask, builder.sub(mask, _I64(1)))

@@ -25,7 +25,7 @@ from .lanes import (
     LANES,
     WORD_BYTES,
     Word,
-    add,
+    add_words,
     any_passes,
     clear_lowest,
     load,
@@ -213,7 +213,7 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
         shifts, limits = _splats(scratch.byte_shifts, at), _splats(scratch.byte_limits, at)
         for p in range(first, stop):
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
-            scores = _sums(scores, shifts) if _WRAPS else scores
+            scores = add_words(scores, shifts) if _WRAPS else scores
             masks = _record(scratch, masks, scores, limits, group, p)
     rank_masks(scan, tile, masks, queries.alarm_cycles)
     return fine
@@ -223,12 +223,6 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
 def _splats(values: np.ndarray, at: int) -> tuple:
     a, b, c = splat(values[at]), splat(values[at + 1]), splat(values[at + 2])
     return a, b, c, splat(values[at + 3]), splat(values[at + 4]), splat(values[at + 5])
-
-
-@helper
-def _sums(left: tuple, right: tuple) -> tuple:
-    a, b, c = add(left[0], right[0]), add(left[1], right[1]), add(left[2], right[2])
-    return a, b, c, add(left[3], right[3]), add(left[4], right[4]), add(left[5], right[5])
 
 
 @helper
