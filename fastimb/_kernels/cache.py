@@ -70,9 +70,15 @@ def _file_name(function: Callable[..., object], signature: str) -> str:
 @cache
 def _build_digest() -> bytes:
     """Everything but the argument types that shapes a kernel's code, its callees included."""
-    config, versions = numba.config, (numba.__version__, sys.version, sys.platform)
-    options = config.CPU_NAME, config.BOUNDSCHECK, int(config.OPT)
-    settings = (versions, *options, sorted(target_features()))
+    config = numba.config
+    versions = numba.__version__, sys.version, sys.platform
+    settings = (
+        versions,
+        config.CPU_NAME,
+        config.BOUNDSCHECK,
+        int(config.OPT),
+        sorted(target_features()),
+    )
     digest = hashlib.sha256(repr(settings).encode())
     # The package may be in a zip file. With no source to tell releases apart, nothing is cached.
     sources = [path for path in files(__package__).iterdir() if path.name.endswith(".py")]

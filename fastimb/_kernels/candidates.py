@@ -2,26 +2,9 @@
 
 import numpy as np
 
-from .distance import DenseTable, dense_distance, measure_line, transpose_members
+from .distance import DenseTable, measure_line, transpose_members
 from .jit import kernel
-from .ranking import NeighborLists, offer, offer_line
-
-
-@kernel
-def offer_candidates(
-    queries: DenseTable,
-    query_rows: np.ndarray,
-    pool: DenseTable,
-    rows: np.ndarray,
-    lists: NeighborLists,
-) -> None:
-    """Each query's `rows` ascend. Repeats and -1 are passed over."""
-    for query in range(len(query_rows)):
-        previous = -1
-        for row in rows[query]:
-            if row > previous:
-                offer(lists, query, dense_distance(queries, query_rows[query], pool, row), row)
-            previous = row
+from .ranking import NeighborLists, offer_line
 
 
 @kernel
@@ -37,7 +20,7 @@ def offer_runs(
     """Offer each query a (start, stop) run of members. Queries with one run are side by side."""
     for query in range(len(query_rows)):
         rows = members[runs[query, 0] : runs[query, 1]]
-        if query == 0 or runs[query, 0] != runs[query - 1, 0]:
+        if query == 0 or runs[query, 1] != runs[query - 1, 1]:  # an empty run shares its start
             transpose_members(pool, rows, scratch)
         measure_line(queries, query_rows[query], pool, rows, scratch)
         offer_line(lists, query, scratch[-1], rows)

@@ -64,15 +64,10 @@ def _number_distance(left: DenseTable, a: int, right: DenseTable, b: int) -> flo
 
 
 @helper
-def dense_distance(left: DenseTable, a: int, right: DenseTable, b: int) -> float:
-    return add_categories(_number_distance(left, a, right, b), left, a, right, b)
-
-
-@helper
 def dense_block(
     left: DenseTable, a: np.ndarray, right: DenseTable, b: np.ndarray, count: int, out: np.ndarray
 ) -> None:
-    """`dense_distance` for `count` pairs. All BLOCK entries of `a` and `b` must be rows."""
+    """The distances of `count` pairs. All BLOCK entries of `a` and `b` must be rows."""
     if left.width >= BLOCK:
         block_distances(left.numbers, a, right.numbers, b, left.width, out)
     for i in range(count):

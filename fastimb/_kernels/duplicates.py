@@ -68,8 +68,7 @@ def offer_groups(
 ) -> None:
     """Offer the members of each group found, which ascend, until one is turned away."""
     for query in range(len(found.rows)):
-        for j in range(found.rows.shape[1]):
-            group = found.rows[query, j]
+        for j, group in enumerate(found.rows[query]):
             if group == VACANT:
                 break
             for member in range(starts[group], starts[group + 1]):

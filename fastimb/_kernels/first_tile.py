@@ -57,38 +57,31 @@ def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, 
         scratch.squares[i] = 0 if by_bytes else shift_query(scan, tile, query + i, i)
         scratch.limits[i] = np.nan  # the last round's cut, which nothing has passed yet
     for p in range(first, first + n_panels):
+        at = (p - first) * LANES
         if _WHOLE_SUMS and by_bytes:
-            bias, group = load(tiles.byte_biases, (p,)), group_from(query, query + count - 1)
-            a, b, c, d, e, f = dots(tiles.byte_panels[p], bias, queries.words, group)
-            scores = (
-                as_floats(a),
-                as_floats(b),
-                as_floats(c),
-                as_floats(d),
-                as_floats(e),
-                as_floats(f),
-            )
+            bias = load(tiles.byte_biases, (p,))
+            group = group_from(query, query + count - 1)
+            for i, sums in enumerate(dots(tiles.byte_panels[p], bias, queries.words, group)):
+                store(scratch.scores, (i, at), as_floats(sums))
         else:
             bias = load(tiles.biases, (p,))
-            scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
-        for i, line in enumerate(scores):
-            store(scratch.scores, (i, (p - first) * LANES), line)
+            lines = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
+            for i, line in enumerate(lines):
+                store(scratch.scores, (i, at), line)
     if by_bytes:
-        for slot in range(
-            tiles.starts[tile] * LANES + tiles.sizes[tile] - first * LANES, n_panels * LANES
-        ):
+        first_spare = (tiles.starts[tile] - first) * LANES + tiles.sizes[tile]
+        for slot in range(first_spare, n_panels * LANES):
             for i in range(count):
                 scratch.scores[i, slot] = np.nan
     for round_ in range(2):
         masks = 0
         for i in range(count):
             if by_bytes:
-                cut = np.float32(
-                    byte_limit(scan, tile, query + i)[0] - queries.byte_shifts[query + i]
-                )
+                limit = byte_limit(scan, tile, query + i)[0] - queries.byte_shifts[query + i]
             else:
-                cut = np.float32(float_limit(scan, query + i, scratch.squares[i]))
-            if scan.queries.box_limits[query + i] < 0 or cut <= scratch.limits[i]:
+                limit = float_limit(scan, query + i, scratch.squares[i])
+            cut = np.float32(limit)
+            if queries.box_limits[query + i] < 0 or cut <= scratch.limits[i]:
                 continue
             if round_ == 0:
                 cut = _kth_lowest(scan, i, n_panels, cut)

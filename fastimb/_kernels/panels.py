@@ -134,13 +134,8 @@ def project(
                 store(panels, (p, axis), load(centred, (projection.columns[axis],)))
         for axis in range(0, depth if len(projection.axes) else 0, GROUP):
             at = group_from(axis, depth - 1)
-            a, b, c, d, e, f = dots(centred, zero, projection.axes, at)
-            store(panels, (p, at[0]), a)
-            store(panels, (p, at[1]), b)
-            store(panels, (p, at[2]), c)
-            store(panels, (p, at[3]), d)
-            store(panels, (p, at[4]), e)
-            store(panels, (p, at[5]), f)
+            for i, coordinates in enumerate(dots(centred, zero, projection.axes, at)):
+                store(panels, (p, at[i]), coordinates)
         if row_codes.codes.shape[1]:
             encode_rows(centred, row_codes, p * LANES)
 

@@ -44,7 +44,7 @@ from .panels import (
     rounding_error,
 )
 from .ranking import VACANT, NeighborLists, offer
-from .screens import MOST_UNSCREENED, RowCodes, codes_within, numbers_within
+from .screens import MOST_UNSCREENED, ROUNDOFF, RowCodes, codes_within, numbers_within
 from .synthesis import fetch_row
 from .tiles import Tiles
 from .transposing import BLOCK
@@ -55,7 +55,6 @@ MOST_BYTE_LIMIT = 2**30 if WORD_BYTES == 4 else 2**16 - 1
 
 _WRAPS = WORD_BYTES == 2
 _LOWEST_WORD = int(np.iinfo(Word).min)
-_ROUNDOFF = 2.0**-24
 _AHEAD = 16
 
 
@@ -176,7 +175,7 @@ def scan_tile(scan: Scan, tile: int, count: int) -> None:
 def float_limit(scan: Scan, query: int, square: float) -> float:
     """The highest float32 score within reach, for the square that `shift_query` gave."""
     reach = scan.queries.reaches[query]
-    margin = 6 * (scan.tiles.panels.shape[1] + 4) * _ROUNDOFF * (square + reach * reach)
+    margin = 6 * (scan.tiles.panels.shape[1] + 4) * ROUNDOFF * (square + reach * reach)
     return 0.5 * (reach * reach - square) + margin
 
 

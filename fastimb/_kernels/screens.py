@@ -15,8 +15,7 @@ from .lanes import LANES, byte_distance
 MOST_UNSCREENED = 48  # columns
 MOST_CODED = 1 << 15  # columns: a sum of squares stays within int32
 EDGE = 127
-
-_ROUNDOFF = 2.0**-24
+ROUNDOFF = 2.0**-24  # of float32
 
 
 class RowCodes(NamedTuple):
@@ -58,4 +57,4 @@ def numbers_within(left: np.ndarray, right: np.ndarray, width: int, bound: float
     for column in range(width):
         gap = left[column] - right[column]
         total += gap * gap
-    return not bound * (1 + 2 * (width + 4) * _ROUNDOFF) + 1e-38 < total < np.inf
+    return not bound * (1 + 2 * (width + 4) * ROUNDOFF) + 1e-38 < total < np.inf

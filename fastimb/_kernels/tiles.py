@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel
-from .lanes import LANES, clamp, load, multiply_add, splat, store, subtract
+from .lanes import LANES, least, lesser, load, multiply_add, splat, store, subtract
 from .panels import POOL_OFFSET, Bytes, quantise, rounding_error
 from .screens import RowCodes
 
@@ -27,58 +27,49 @@ class Tiles(NamedTuple):
 @kernel
 def distribute(cells: np.ndarray, values: np.ndarray, cursors: np.ndarray, out: np.ndarray) -> None:
     """Write each value at its cell's cursor, and advance it: a stable counting sort."""
-    for i in range(len(cells)):
-        out[cursors[cells[i]]] = values[i]
-        cursors[cells[i]] += 1
+    for i, cell in enumerate(cells):
+        out[cursors[cell]] = values[i]
+        cursors[cell] += 1
 
 
 @kernel
 def pack(tiles: Tiles, first: int, stop: int, boxes: np.ndarray, scratch: Bytes) -> None:
     """Finish tiles whose panels hold u, and give each its box on the leading axes."""
+    zero = splat(np.float32(0))
     for tile in range(first, stop):
         start, end, size = tiles.starts[tile], tiles.starts[tile + 1], tiles.sizes[tile]
-        for axis in range(boxes.shape[2]):
-            low, high = _extent(tiles.panels, start, end, axis, scratch.errors)
-            boxes[tile, 0, axis], boxes[tile, 1, axis] = low, high
+        panels = tiles.panels[start:end]
+        _fit_box(panels, boxes[tile])
         if size == 0:
             continue
         if tiles.byte_panels.shape[1]:
             _pack_bytes(tiles, tile, scratch)
-        for axis in range(tiles.panels.shape[1]):
+        for axis in range(panels.shape[1]):
             # A median of three is seldom an outlier.
-            a = tiles.panels[start, axis, 0]
-            b = tiles.panels[start + size // 2 // LANES, axis, size // 2 % LANES]
-            c = tiles.panels[end - 1, axis, (size - 1) % LANES]
+            a = panels[0, axis, 0]
+            b = panels[size // 2 // LANES, axis, size // 2 % LANES]
+            c = panels[-1, axis, (size - 1) % LANES]
             tiles.origins[tile, axis] = max(min(a, b), min(max(a, b), c))
         for p in range(start, end):
-            total = splat(np.float32(0))
-            for axis in range(tiles.panels.shape[1]):
+            total = zero
+            for axis in range(panels.shape[1]):
                 line = subtract(splat(tiles.origins[tile, axis]), load(tiles.panels, (p, axis)))
                 store(tiles.panels, (p, axis), line)
                 total = multiply_add(total, line, line)
-            half = multiply_add(splat(np.float32(0)), total, splat(np.float32(0.5)))
-            store(tiles.biases, (p,), half)
+            store(tiles.biases, (p,), multiply_add(zero, total, splat(np.float32(0.5))))
         for lane in range((size - 1) % LANES + 1, LANES):
             tiles.biases[end - 1, lane] = np.nan
 
 
 @helper
-def _extent(
-    panels: np.ndarray, start: int, end: int, axis: int, line: np.ndarray
-) -> tuple[float, float]:
-    top, bottom = np.float32(np.inf), np.float32(-np.inf)
-    lows, highs = splat(top), splat(bottom)
-    for p in range(start, end):
-        lows = clamp(load(panels, (p, axis)), splat(bottom), lows)
-        highs = clamp(load(panels, (p, axis)), highs, splat(top))
-    low, high = top, bottom
-    store(line, (0,), lows)
-    for lane in range(LANES):
-        low = min(low, line[lane])
-    store(line, (0,), highs)
-    for lane in range(LANES):
-        high = max(high, line[lane])
-    return np.float64(low), np.float64(high)
+def _fit_box(panels: np.ndarray, box: np.ndarray) -> None:
+    for axis in range(box.shape[1]):
+        lows = negated_highs = splat(np.float32(np.inf))
+        for p in range(len(panels)):
+            line = load(panels, (p, axis))
+            lows = lesser(line, lows)
+            negated_highs = lesser(subtract(splat(np.float32(0)), line), negated_highs)
+        box[0, axis], box[1, axis] = least(lows), -least(negated_highs)
 
 
 @helper

@@ -14,17 +14,18 @@ def find_winners(
     `tally` has a zero for every level, and is left so.
     """
     for row in range(len(levels)):
-        votes, most, count = levels[row], 0, 0
-        for slot in range(len(votes)):
-            tally[votes[slot]] += 1
-            most = max(most, tally[votes[slot]])
-        for slot in range(len(votes)):
-            if tally[votes[slot]] == most:
+        votes = levels[row]
+        most = count = 0
+        for vote in votes:
+            tally[vote] += 1
+            most = max(most, tally[vote])
+        for slot, vote in enumerate(votes):
+            if tally[vote] == most:
                 place = count
-                while place and votes[slots[row, place - 1]] > votes[slot]:
+                while place and votes[slots[row, place - 1]] > vote:
                     slots[row, place] = slots[row, place - 1]
                     place -= 1
                 slots[row, place] = slot
                 count += 1
-            tally[votes[slot]] = 0
+            tally[vote] = 0
         counts[row] = count

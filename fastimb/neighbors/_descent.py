@@ -18,7 +18,8 @@ import numpy as np
 from .._engine.notices import warn
 from .._engine.points import Points
 from .._engine.threads import Workers, rows_per_task
-from .._kernels.candidates import offer_candidates
+from .._kernels.candidates import offer_runs
+from .._kernels.distance import line_scratch
 from .._kernels.jit import frozen
 from .._kernels.ranking import NeighborLists, sort_lists
 from ._index import Request, part_of
@@ -56,8 +57,15 @@ def rank_candidates(
 
     def rank(span: slice) -> None:
         proposed = np.sort(candidates[span], axis=1)
-        rows, part = np.where(proposed < 0, -1, pool.members[proposed]), part_of(lists, span)
-        offer_candidates(queries.table, frozen(queries.members[span]), pool.table, rows, part)
+        is_new = np.diff(proposed, prepend=-1) > 0  # neither a repeat nor -1
+        rows = frozen(pool.members[proposed[is_new]])
+        sizes = is_new.sum(axis=1)
+        runs = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
+        scratch = line_scratch(pool.table, candidates.shape[1])
+        part = part_of(lists, span)
+        offer_runs(
+            queries.table, frozen(queries.members[span]), pool.table, rows, runs, scratch, part
+        )
         sort_lists(part)
 
     workers.each(rank, len(queries), rows_per_task(candidates.shape[1] * pool.n_columns))

@@ -14,7 +14,7 @@ from .._kernels.jit import aligned, frozen
 from .._kernels.lanes import BYTE_RUN, HAS_BYTE_DOT, LANES, WORD_BYTES
 from .._kernels.panels import LARGEST, MOST_BYTE_AXES, MOST_CODE, Projection, project
 from .._kernels.scan import MOST_BYTE_LIMIT
-from .._kernels.screens import EDGE, MOST_CODED, RowCodes
+from .._kernels.screens import EDGE, MOST_CODED, ROUNDOFF, RowCodes
 from ._index import Request, spread_out
 
 MOST_TILE_ROWS = 384
@@ -36,7 +36,6 @@ _PROBES = 32
 _CODED_ROWS = 4  # of a sample, that must lie beyond a gap
 _LOOSENESS = 1.3  # of a squared reach during a search, over the last neighbour's distance
 _ROUNDING = 2.2 / 12**0.5  # the usual rounding error of two rows on one axis, in steps of a grid
-_ROUNDOFF = 2.0**-24
 _VALUES_PER_TASK = 1 << 19
 _NO_CODES = RowCodes(0.0, np.empty((0, 0), np.int8), np.empty(0))
 
@@ -300,10 +299,10 @@ def _with_margins(
     columns: np.ndarray, centre: np.ndarray, gaps: np.ndarray, scale: float, axes: np.ndarray
 ) -> Projection:
     """Derive the two constants of the margin from the axes as they are stored."""
-    norm, error, axes = 1.0, 2 * _ROUNDOFF, np.ascontiguousarray(axes, np.float32)
+    norm, error, axes = 1.0, 2 * ROUNDOFF, np.ascontiguousarray(axes, np.float32)
     if len(axes):
         exact = axes.astype(np.float64)
         norm += float(np.sqrt(np.square(exact @ exact.T - np.eye(len(axes))).sum()))
         # Each coordinate is a float32 dot product of a rounded v with a row of about unit length.
-        error = 1.01 * norm * (len(columns) + 2) * _ROUNDOFF * len(axes) ** 0.5
+        error = 1.01 * norm * (len(columns) + 2) * ROUNDOFF * len(axes) ** 0.5
     return Projection(columns, centre, gaps, scale, axes, (norm + error) * (1 + 1e-9), error)

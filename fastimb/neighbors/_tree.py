@@ -80,9 +80,10 @@ class TiledIndex:
         cursors = starts[:-1] * LANES + np.cumsum(tallies, axis=0) - tallies
         workers.each(place_run, len(tile_of), run)
         # Spare lanes repeat a row of their own tile, so that they widen no box.
-        last_panels = tiles.rows.reshape(-1, LANES)[ends := starts[1:][sizes > 0] - 1]
-        spare = np.arange(LANES) > (sizes[sizes > 0, None] - 1) % LANES
-        tiles.rows.reshape(-1, LANES)[ends] = np.where(spare, last_panels[:, :1], last_panels)
+        by_panel = tiles.rows.reshape(-1, LANES)
+        last = starts[1:][sizes > 0] - 1
+        is_spare = np.arange(LANES) > (sizes[sizes > 0, None] - 1) % LANES
+        by_panel[last] = np.where(is_spare, by_panel[last, :1], by_panel[last])
 
         def pack_span(span: slice) -> None:
             first, stop = starts[span.start], starts[span.stop]
