@@ -51,7 +51,8 @@ def save_kernel(function: Callable[..., object], signature: str, code: bytes) ->
 @cache
 def _folders() -> list[Path]:
     """Those to read, in Numba's order of preference, up to the first that can be written."""
-    chosen, folders = numba.config.CACHE_DIR, []
+    chosen = numba.config.CACHE_DIR
+    folders = []
     usual = [Path(__file__).parent / "__pycache__", Path(user_cache_dir("numba", False), "fastimb")]
     for folder in [Path(chosen, "fastimb"), *usual] if chosen else usual:
         with suppress(OSError):

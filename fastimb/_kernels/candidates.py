@@ -20,7 +20,8 @@ def offer_runs(
     """Offer each query a (start, stop) run of members. Queries with one run are side by side."""
     for query in range(len(query_rows)):
         rows = members[runs[query, 0] : runs[query, 1]]
-        if query == 0 or runs[query, 1] != runs[query - 1, 1]:  # an empty run shares its start
+        # Stops tell runs apart. Starts do not, since an empty run has that of the next.
+        if query == 0 or runs[query, 1] != runs[query - 1, 1]:
             transpose_members(pool, rows, scratch)
         measure_line(queries, query_rows[query], pool, rows, scratch)
         offer_line(lists, query, scratch[-1], rows)

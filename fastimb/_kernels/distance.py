@@ -115,7 +115,8 @@ def measure_line(
     left: DenseTable, a: int, right: DenseTable, rows: np.ndarray, scratch: np.ndarray
 ) -> None:
     """From one row to those in `scratch`. Vectors run across pairs, so sums keep their order."""
-    out, has_profiles = scratch[-1], left.profiles.shape[1] > 0
+    out = scratch[-1]
+    has_profiles = left.profiles.shape[1] > 0
     for start in range(0, len(rows), LANES):
         total = splat(0.0)
         for column in range(left.width):
@@ -172,7 +173,8 @@ def scale_to_unit(
 ) -> None:
     """Divide each run by its largest size, so that no square underflows, and then by its length."""
     for row in range(len(starts)):
-        run, largest, total = values[starts[row] : ends[row]], 0.0, 0.0
+        run = values[starts[row] : ends[row]]
+        largest = total = 0.0
         for value in run:
             largest = max(largest, abs(value))
         is_zero[row] = largest == 0

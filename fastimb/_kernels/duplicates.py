@@ -42,7 +42,8 @@ def group_rows(
 
     `slots` is a hash table of zeros, a power of two long, that comes to hold group + 1.
     """
-    count, wrap = 0, len(slots) - 1
+    count = 0
+    wrap = len(slots) - 1
     for i in range(len(rows)):
         slot = np.int64(hashes[i] >> np.uint64(1)) & wrap
         while slots[slot]:

@@ -31,9 +31,12 @@ _FEWEST_WORDS = 16  # below this, float32 scores cost little beside ranking
 @helper
 def scan_first_tiles(scan: Scan, stop: np.ndarray) -> None:
     """Queries with one first tile are next to each other."""
-    first_tiles, starts, query = scan.queries.first_tiles, scan.tiles.starts, 0
+    first_tiles = scan.queries.first_tiles
+    starts = scan.tiles.starts
+    query = 0
     while query < len(first_tiles) and not stop[0]:
-        tile, count = first_tiles[query], 1
+        tile = first_tiles[query]
+        count = 1
         while (
             count < GROUP
             and query + count < len(first_tiles)
@@ -96,7 +99,8 @@ def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, 
 @helper
 def _kth_lowest(scan: Scan, line: int, n_panels: int, most: np.float32) -> np.float32:
     """A score with k or more at or below it, from the minima of FOLD columns; `most` if lower."""
-    folded, endless = scan.scratch.folded, splat(np.float32(np.inf))
+    folded = scan.scratch.folded
+    endless = splat(np.float32(np.inf))
     for at in range(0, FOLD, LANES):
         lowest = endless
         for start in range(at, n_panels * LANES, FOLD):

@@ -175,7 +175,8 @@ def splat(builder: Any, value: Any) -> Any:
 
 def _byte_dot(builder: Any, total: Any, left: Any, right: Any) -> Any:
     """BYTE_DOT, a register at a time."""
-    size, pieces = BYTE_DOT.register_bytes, []
+    size = BYTE_DOT.register_bytes
+    pieces = []
     register = ir.VectorType(total.type.element, size // WORD_BYTES)
     operand = ir.VectorType(ir.IntType(8), size)
     right = builder.bitcast(shuffle(builder, right, right, [0] * (size // 4)), operand)

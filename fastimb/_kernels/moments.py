@@ -20,7 +20,8 @@ def add_by_exponent(values: np.ndarray, sums: np.ndarray) -> None:
     """
     for i in range(len(values)):
         bits = np.float64(values[i]).view(np.int64)
-        exponent, sign = (bits >> 52) & (EXPONENTS - 1), 1 | (bits >> 63)
+        exponent = (bits >> 52) & (EXPONENTS - 1)
+        sign = 1 | (bits >> 63)
         is_normal = np.int64(exponent > 0)
         whole = (bits & (2**52 - 1)) | (is_normal << 52)
         line = sums[np.uint64(exponent - is_normal)]

@@ -88,7 +88,8 @@ def compile_for_linking(
     function: Callable[..., Any], kinds: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[Any, Callable[..., Any]]:
     """The type of the result, and `call(context, builder, values)`. No machine code is made."""
-    flags, target = Flags(), cpu_target.target_context
+    flags = Flags()
+    target = cpu_target.target_context
     cpu_target.options.parse_as_flags(flags, options | {"nopython": True})
     flags.no_compile = flags.no_cpython_wrapper = True
     library = _UnfinishedLibrary(target.codegen(), function.__qualname__)

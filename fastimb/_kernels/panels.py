@@ -95,7 +95,8 @@ def transpose(numbers: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 def _centre(raw: np.ndarray, projection: Projection, centred: np.ndarray) -> None:
     """The three terms about gaps have one sign, so their rounding is small beside their sum."""
     for j in range(len(raw)):
-        centre, gaps = projection.centre[j], projection.gaps[j]
+        centre = projection.centre[j]
+        gaps = projection.gaps[j]
         lowest, low, high, highest = gaps[0], gaps[1], gaps[2], gaps[3]
         if low > -np.inf or high < np.inf:
             for lane in range(LANES):
@@ -120,7 +121,8 @@ def project(
     row_codes: RowCodes,
 ) -> None:
     """Fill panels with the rows' leading coordinates u, and `squares` with |v|²."""
-    zero, depth = splat(np.float32(0)), panels.shape[1]
+    zero = splat(np.float32(0))
+    depth = panels.shape[1]
     for p in range(len(panels)):
         transpose(numbers, rows[p * LANES :], raw)
         _centre(raw, projection, centred)
@@ -146,7 +148,8 @@ def quantise(panel: np.ndarray, steps_per_unit: float, sign: int, offset: int, o
 
     Values beyond the grid are clamped first, which only shortens distances, so is no error.
     """
-    edge, per_unit = np.float32(MOST_CODE), np.float32(steps_per_unit)
+    edge = np.float32(MOST_CODE)
+    per_unit = np.float32(steps_per_unit)
     for lane in range(LANES):
         out.squares[lane] = out.sums[lane] = out.errors[lane] = 0
     for word in range(len(out.words)):

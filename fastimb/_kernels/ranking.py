@@ -26,7 +26,9 @@ def _before(distance: float, row: int, other_distance: float, other_row: int) ->
 def _sink(lists: NeighborLists, query: int, size: int, distance: float, row: int) -> None:
     """Replace the worst of the first `size` entries."""
     distances, rows = lists.distances[query], lists.rows[query]
-    hole, one, end = np.uint64(0), np.uint64(1), np.uint64(size)
+    hole = np.uint64(0)
+    one = np.uint64(1)
+    end = np.uint64(size)
     while hole + hole + one < end:
         left = hole + hole + one
         right = min(left + one, end - one)
@@ -53,11 +55,9 @@ def offer(lists: NeighborLists, query: int, distance: float, row: int) -> bool:
 def offer_line(lists: NeighborLists, query: int, distances: np.ndarray, rows: np.ndarray) -> None:
     """Offer ascending rows, which follow all offered so far. So a tie enters only a vacancy."""
     for start in range(0, len(rows), _RUN):
-        run, worst, n_better = (
-            distances[start : min(start + _RUN, len(rows))],
-            lists.distances[query, 0],
-            0,
-        )
+        run = distances[start : min(start + _RUN, len(rows))]
+        worst = lists.distances[query, 0]
+        n_better = 0
         for j in range(len(run)):
             n_better += run[j] < worst
         if n_better or lists.rows[query, 0] == VACANT:
@@ -89,10 +89,8 @@ def place_lists(lists: NeighborLists, places: np.ndarray, out: NeighborLists) ->
     """`out[places] = lists`, which in NumPy is slow for short rows and holds the GIL."""
     for query, place in enumerate(places):
         for j in range(lists.rows.shape[1]):
-            out.distances[place, j], out.rows[place, j] = (
-                lists.distances[query, j],
-                lists.rows[query, j],
-            )
+            out.distances[place, j] = lists.distances[query, j]
+            out.rows[place, j] = lists.rows[query, j]
 
 
 @kernel

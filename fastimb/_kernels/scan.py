@@ -110,7 +110,8 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
     for query in range(len(queries.box_limits)):
         queries.box_limits[query] = -1
     for query in range(len(queries.rows)):
-        panel, lane = queries.panels[query // LANES], query % LANES
+        panel = queries.panels[query // LANES]
+        lane = query % LANES
         for axis in range(len(panel)):
             queries.coordinates[query, axis] = panel[axis, lane]
         # 2**-45 covers every float32 underflow.
@@ -129,7 +130,8 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
 
 @helper
 def _update_reach(scan: Scan, query: int) -> None:
-    queries, projection = scan.queries, scan.projection
+    queries = scan.queries
+    projection = scan.projection
     # The true distance has rounding and underflow of its own; `lipschitz` allows for the first.
     radius = np.sqrt(scan.lists.distances[query, 0] + 1e-300) * projection.scale
     reach = projection.lipschitz * radius + queries.slacks[query]
@@ -198,7 +200,8 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
             # Words compare as signed, so one that wraps counts from the lowest.
             zero = _LOWEST_WORD if _WRAPS else -queries.byte_shifts[query]
             scratch.byte_shifts[coarse] = zero + queries.byte_shifts[query]
-            scratch.coarse[coarse], scratch.byte_limits[coarse] = query, zero + np.int64(limit)
+            scratch.coarse[coarse] = query
+            scratch.byte_limits[coarse] = zero + np.int64(limit)
             coarse += 1
         else:
             queries.byte_savings[query] += saving >> 2
@@ -234,7 +237,8 @@ def _group_of(queries: np.ndarray, at: int, count: int) -> tuple[int, ...]:
 def shift_query(scan: Scan, tile: int, query: int, line: int) -> float:
     """Put the query, seen from the tile's origin, in a line of scratch. Return its square."""
     point, origin = scan.queries.coordinates[query], scan.tiles.origins[tile]
-    shifted, square = scan.scratch.shifted[line], np.float32(0)
+    shifted = scan.scratch.shifted[line]
+    square = np.float32(0)
     for axis in range(len(point)):
         offset = point[axis] - origin[axis]
         shifted[axis] = offset
@@ -268,20 +272,26 @@ def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int)
 def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
     """Offer each row that a mask names. A false alarm takes `charge` from the byte savings."""
     queries, lists, scratch, numbers = scan.queries, scan.lists, scan.scratch, scan.table.numbers
-    hits, first_spare = 0, scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
+    hits = 0
+    first_spare = scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
     has_codes = queries.row_codes.codes.shape[1] > 0
     for i in range(masks):
         mask, key = scratch.masks[i], scratch.mask_keys[i]
         while mask:
-            query, slot = key >> 40, (key & (2**40 - 1)) + lowest_bit(mask)
+            query = key >> 40
+            slot = (key & (2**40 - 1)) + lowest_bit(mask)
             scratch.hit_queries[hits], scratch.hit_rows[hits] = query, scan.tiles.rows[slot]
-            mask, is_hit = clear_lowest(mask), slot < first_spare
+            mask = clear_lowest(mask)
+            is_hit = slot < first_spare
             if has_codes and is_hit:
                 reach = queries.reaches[query]
                 is_hit = codes_within(queries.row_codes, query, scan.tiles.row_codes, slot, reach)
                 queries.byte_savings[query] -= charge * (not is_hit)
             hits += is_hit
-    block, distances, width, count = scratch.block, scratch.distances, scan.table.width, 0
+    block = scratch.block
+    distances = scratch.distances
+    width = scan.table.width
+    count = 0
     for hit in range(-_AHEAD, hits):
         if hit + _AHEAD < hits:
             fetch_row(numbers, scratch.hit_rows[hit + _AHEAD])
@@ -289,7 +299,8 @@ def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
             continue
         query, row = scratch.hit_queries[hit], scratch.hit_rows[hit]
         block[0, count], block[1, count], block[2, count] = query, queries.rows[query], row
-        is_wanted, bound = queries.box_limits[query] >= 0, lists.distances[query, 0]
+        is_wanted = queries.box_limits[query] >= 0
+        bound = lists.distances[query, 0]
         if is_wanted and width > MOST_UNSCREENED:
             is_wanted = numbers_within(
                 queries.table.numbers[block[1, count]], numbers[row], width, bound

@@ -27,18 +27,18 @@ class RowCodes(NamedTuple):
 @helper
 def encode_rows(centred: np.ndarray, out: RowCodes, first: int) -> None:
     """Fill LANES slots from a panel of v, which is spoilt."""
-    codes, errors, steps_per_unit = out.codes, out.errors[first:], out.steps_per_unit
+    errors = out.errors[first:]
     for lane in range(LANES):
         errors[lane] = 0
     for column in range(len(centred)):
         line = centred[column]
         for lane in range(LANES):
-            steps = min(max(line[lane] * steps_per_unit, -EDGE), EDGE)
+            steps = min(max(line[lane] * out.steps_per_unit, -EDGE), EDGE)
             line[lane] = np.rint(steps)
             errors[lane] += (steps - line[lane]) * (steps - line[lane])
     for lane in range(LANES):
         errors[lane] = np.sqrt(errors[lane]) + 1e-6
-        row = codes[first + lane]
+        row = out.codes[first + lane]
         for column in range(len(centred)):
             row[column] = np.int8(centred[column, lane])
 

@@ -55,7 +55,8 @@ class SparseBatch(NamedTuple):
 @kernel
 def normalise(rows: SparseRows) -> None:
     for row, at in enumerate(rows.ids):
-        values, square = rows.table.values[rows.table.starts[at] : rows.table.starts[at + 1]], 0.0
+        values = rows.table.values[rows.table.starts[at] : rows.table.starts[at + 1]]
+        square = 0.0
         for value in values:
             square += value * value
         rows.lengths[row] = length = np.sqrt(square + _UNDERFLOW)
@@ -80,7 +81,8 @@ def scan_sparse(
 
     Otherwise measure each row that passes. Where that is too slow, give up and count -1.
     """
-    first, allowance = 0, 16 + 4 * lists.rows.shape[1]  # for the rows that fill a list at first
+    first = 0
+    allowance = 16 + 4 * lists.rows.shape[1]  # for the rows that fill a list at first
     while first < len(asking) and not stop[0]:
         n_open = count = _spread(queries, asking[first:], batch, lists.distances[first:])
         for row, at in enumerate(pool.ids):
@@ -88,8 +90,10 @@ def scan_sparse(
             for part in range(0, count, LANES):
                 mask = passes(load(batch.limits, (part,)), load(batch.bounds, (part,))) ^ _ALL_LANES
                 while mask:
-                    lane, mask = part + lowest_bit(mask), clear_lowest(mask)
-                    query, is_done = first + lane, False
+                    lane = part + lowest_bit(mask)
+                    mask = clear_lowest(mask)
+                    query = first + lane
+                    is_done = False
                     if len(n_measured):
                         own = queries.ids[asking[query]]
                         offer(lists, query, sparse_distance(queries.table, own, pool.table, at), at)
@@ -98,7 +102,8 @@ def scan_sparse(
                         is_full = lists.rows[query, 0] != VACANT
                         is_done = is_full and (any_k or lists.distances[query, 0] == 0)
                         if n_measured[query] > allowance + row // _SWEEP_GAIN:
-                            n_measured[query], is_done = -1, True
+                            n_measured[query] = -1
+                            is_done = True
                     else:
                         offer(lists, query, batch.bounds[lane], at)
                     batch.limits[lane] = -np.inf if is_done else lists.distances[query, 0]
@@ -118,7 +123,9 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
     for lane in range(LINE):
         batch.limits[lane] = -np.inf
         if lane < len(asking) and n_lines < MOST_LINES:
-            query, batch.limits[lane], count = asking[lane], limits[lane, 0], lane + 1
+            query = asking[lane]
+            batch.limits[lane] = limits[lane, 0]
+            count = lane + 1
             batch.lengths[lane], batch.floors[lane] = queries.lengths[query], queries.floors[query]
             for entry in range(queries.starts[query], queries.starts[query + 1]):
                 column = queries.columns[entry]
@@ -140,7 +147,8 @@ def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
         count += np.uint64(line != 0)
     sum_lines(batch.lines, batch.shared_lines, batch.shared_units, count, batch.sums)
     unit, step = (2**16 / 32767**2, 1.0) if pool.units.itemsize == 2 else (1.0, 2.0**-23)
-    slack, factor = (count + np.sqrt(count) + 4) * step, 2 * unit * pool.lengths[row]
+    slack = (count + np.sqrt(count) + 4) * step
+    factor = 2 * unit * pool.lengths[row]
     floor = pool.floors[row]
     for lane in range(LINE):
         twice_dot = (batch.sums[lane] + slack) * batch.lengths[lane] * factor

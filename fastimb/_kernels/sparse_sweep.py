@@ -36,7 +36,8 @@ def sweep(
             _add_squares(pool, done, first, sums)
             done = first
             while done < len(pool.columns) and pool.columns[done] == column:
-                row, gap = pool.holders[done], value - pool.values[done]
+                row = pool.holders[done]
+                gap = value - pool.values[done]
                 held[row] = sums[row] + gap * gap
                 done += 1
             for row in range(len(sums)):

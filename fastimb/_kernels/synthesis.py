@@ -11,7 +11,8 @@ _AHEAD = 8  # rows fetched early: parents lie anywhere in the input
 @helper
 def fetch_row(table: np.ndarray, row: int) -> None:
     """Prefetch a row's first few cache lines; the processor's own prefetcher does the rest."""
-    per_line, last = 16 if table.itemsize == 4 else 8, table.shape[1] - 1
+    per_line = 16 if table.itemsize == 4 else 8
+    last = table.shape[1] - 1
     prefetch(table, (row, 0))
     prefetch(table, (row, min(per_line, last)))
     for line in range(2, 5 if last > per_line else 2):

@@ -37,7 +37,9 @@ def pack(tiles: Tiles, first: int, stop: int, boxes: np.ndarray, scratch: Bytes)
     """Finish tiles whose panels hold u, and give each its box on the leading axes."""
     zero = splat(np.float32(0))
     for tile in range(first, stop):
-        start, end, size = tiles.starts[tile], tiles.starts[tile + 1], tiles.sizes[tile]
+        start = tiles.starts[tile]
+        end = tiles.starts[tile + 1]
+        size = tiles.sizes[tile]
         panels = tiles.panels[start:end]
         _fit_box(panels, boxes[tile])
         if size == 0:

@@ -14,7 +14,8 @@ from .numba_private import cgutils
 BLOCK = 8
 
 _I64 = ir.IntType(64)
-_DOUBLES, _INDICES = ir.VectorType(ir.DoubleType(), BLOCK), ir.VectorType(_I64, BLOCK)
+_DOUBLES = ir.VectorType(ir.DoubleType(), BLOCK)
+_INDICES = ir.VectorType(_I64, BLOCK)
 
 
 @instruction(types.none)

@@ -72,7 +72,8 @@ def _scan_tree(scan: Scan, tree: Tree, stack: np.ndarray, stop: np.ndarray) -> N
     for first in range(0, total, BATCH):
         end = min(first + BATCH, total)
         middle = scan.queries.coordinates[(first + end) // 2]
-        stack[0, 0], stack[0, 1], depth = 0, len(tree.cuts), 1
+        stack[0, 0], stack[0, 1] = 0, len(tree.cuts)
+        depth = 1
         while depth and not stop[0]:
             depth -= 1
             a, b = stack[depth, 0], stack[depth, 1]
@@ -92,7 +93,8 @@ def _scan_tree(scan: Scan, tree: Tree, stack: np.ndarray, stop: np.ndarray) -> N
 @helper
 def _reaching(scan: Scan, box: np.ndarray, first: int) -> int:
     """A bit for each query of one panel whose reach touches the box."""
-    panel, total = scan.queries.panels[first // LANES], splat(np.float32(0))
+    panel = scan.queries.panels[first // LANES]
+    total = splat(np.float32(0))
     for axis in range(box.shape[1]):
         line = load(panel, (axis,))
         gap = subtract(line, clamp(line, splat(box[0, axis]), splat(box[1, axis])))

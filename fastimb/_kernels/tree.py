@@ -39,7 +39,9 @@ def split_nodes(
     share = len(sample) // len(tree.cuts)
     for node in range(len(nodes)):
         a, b = nodes[node, 0], nodes[node, 1]
-        first, count, m = a * share, (b - a) * share, (a + b) // 2
+        first = a * share
+        count = (b - a) * share
+        m = (a + b) // 2
         pairs = min(count // 2, _SPREAD_PAIRS)
         for axis in range(len(spreads)):
             spreads[axis] = 0
@@ -54,7 +56,8 @@ def split_nodes(
         for i in range(first, first + count):
             keys[i] = sample[order[i], widest]
         _select(keys, order, first, first + count, m * share)
-        tree.axes[m], tree.cuts[m] = widest, keys[m * share]
+        tree.axes[m] = widest
+        tree.cuts[m] = keys[m * share]
 
 
 @helper

@@ -35,7 +35,9 @@ def _run_samplers(X: Any) -> None:
     from ..tables._statistics import Moments
     from ..under_sampling import CondensedNearestNeighbour, EditedNearestNeighbours
 
-    y, repeats, few = np.arange(_ROWS) % 3 == 0, np.sign(X[:, :4]), X[:100]
+    y = np.arange(_ROWS) % 3 == 0
+    repeats = np.sign(X[:, :4])
+    few = X[:100]
     for sampler, rows in [
         (RandomOverSampler(), X),
         (SMOTE(metric="cosine"), few),

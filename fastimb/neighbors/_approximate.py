@@ -31,7 +31,8 @@ def complete(
     search_exactly: Callable[[Request], NeighborLists],
 ) -> tuple[NeighborLists, float]:
     """Fill the other classes' lists, and short ones, exactly. Measure the worst class's recall."""
-    is_done, worst = np.zeros(len(found.rows), bool), 1.0
+    is_done = np.zeros(len(found.rows), bool)
+    worst = 1.0
     for positions in approximated:
         is_done[positions] = found.rows[positions, -1] != VACANT
     if len(rest := np.flatnonzero(~is_done)):
@@ -118,12 +119,14 @@ def _index_centres(centres: Points, n_queries: int, workers: Workers) -> TreeInd
 
 def k_means(sample: np.ndarray, count: int, workers: Workers) -> Points:
     """A few of Lloyd's rounds. A centre that loses all of its rows stays where it is."""
-    rows, centres = number_points(sample), sample[spread_out(len(sample), count)]
+    rows = number_points(sample)
+    centres = sample[spread_out(len(sample), count)]
     for _ in range(_TRAINING_ROUNDS):
         index = _index_centres(number_points(centres), len(sample), workers)
         labels = index.search(Request(rows, 1), workers).rows[:, 0]
         sizes = np.bincount(labels, minlength=count)
-        starts, used = np.cumsum(sizes) - sizes, sizes > 0
+        starts = np.cumsum(sizes) - sizes
+        used = sizes > 0
         order = counting_argsort(labels, count)
         sums = np.add.reduceat(sample[order], starts[used], dtype=np.float64)
         centres[used] = sums / sizes[used, None]

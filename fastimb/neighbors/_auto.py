@@ -49,7 +49,8 @@ class AutoIndex:
     def __init__(self, pool: Points, device: str = "cpu") -> None:
         if device != "cpu" and pool.is_sparse:
             raise ValueError(f"device={device!r} needs dense rows. Use device='cpu' for sparse X.")
-        self.pool, self.device = pool, device
+        self.pool = pool
+        self.device = device
         self._built: dict[Any, Any] = {}
         self._exact_share = 1.0
         self._terms_per_query = len(pool) * (pool.n_columns + 4)
@@ -58,7 +59,9 @@ class AutoIndex:
         self, request: Request, algorithm: str, recall: float, workers: Workers
     ) -> tuple[NeighborLists, float]:
         """The lists, and their measured recall."""
-        pool, built, queries = self.pool, self._built, request.queries
+        pool = self.pool
+        built = self._built
+        queries = request.queries
         if pool.is_sparse:
             if algorithm not in EXACT_ALGORITHMS:
                 raise ValueError(
@@ -116,7 +119,9 @@ class AutoIndex:
             if sum(map(len, classes)) * self._exact_share <= _LEAST_GAIN * listing:
                 return None
             self._built["inverted"] = InvertedIndex(pool, workers)
-        index, found, approximated = self._built["inverted"], request.vacant_lists(), []
+        index = self._built["inverted"]
+        found = request.vacant_lists()
+        approximated = []
         for positions in classes:
             asked = request if len(positions) == len(found.rows) else request.only(positions)
             probes = index.probes_for(asked, recall, exactly)
@@ -137,7 +142,8 @@ class AutoIndex:
         if may_be_loose and _sketch_is_loose(pool, request, workers):
             return search_directly(pool, request, workers)
         index = self._tiled(pool, algorithm, workers, request, close_gaps=True)
-        guess, limit = index.space.gap_square, np.inf if request.within is None else request.within
+        guess = index.space.gap_square
+        limit = np.inf if request.within is None else request.within
         if _SAMPLED_K <= request.k < len(pool) // _SAMPLED_K and not index.space.prunes:
             # A long list would otherwise be entered by many rows that later ones push out.
             sample = pool.only(spread_out(len(pool), 3 * len(pool) // (2 * request.k)))
@@ -156,7 +162,9 @@ class AutoIndex:
     def _tiled(
         self, pool: Points, algorithm: str, workers: Workers, request: Request, close_gaps: bool
     ) -> TreeIndex:
-        built, count, is_free = self._built, len(request.queries), algorithm not in _FORCED
+        built = self._built
+        count = len(request.queries)
+        is_free = algorithm not in _FORCED
         if is_free:
             is_large = count >= _FEWEST_TREE_QUERIES and len(pool) >= _FEWEST_TREE_ROWS
             algorithm = "tree" if is_large or ("tree", close_gaps) in built else "brute"

@@ -53,7 +53,9 @@ def search_by_descent(pool: Points, request: Request, workers: Workers) -> Neigh
 def rank_candidates(
     pool: Points, request: Request, candidates: np.ndarray, workers: Workers
 ) -> NeighborLists:
-    lists, queries = request.vacant_lists(), request.queries
+    lists = request.vacant_lists()
+    queries = request.queries
+    asking = frozen(queries.members)
 
     def rank(span: slice) -> None:
         proposed = np.sort(candidates[span], axis=1)
@@ -63,9 +65,7 @@ def rank_candidates(
         runs = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
         scratch = line_scratch(pool.table, candidates.shape[1])
         part = part_of(lists, span)
-        offer_runs(
-            queries.table, frozen(queries.members[span]), pool.table, rows, runs, scratch, part
-        )
+        offer_runs(queries.table, asking[span], pool.table, rows, runs, scratch, part)
         sort_lists(part)
 
     workers.each(rank, len(queries), rows_per_task(candidates.shape[1] * pool.n_columns))
@@ -78,7 +78,8 @@ def _import_pynndescent() -> tempfile.TemporaryDirectory[str] | None:
     with suppress(RuntimeError):
         import_module("pynndescent")
         return None
-    folder, chosen = tempfile.TemporaryDirectory(prefix="fastimb-"), numba.config.CACHE_DIR
+    folder = tempfile.TemporaryDirectory(prefix="fastimb-")
+    chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder.name
     try:
         import_module("pynndescent")

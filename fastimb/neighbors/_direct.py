@@ -63,7 +63,8 @@ def search_directly(
             offer_all(part, -tile if farthest else tile, frozen(run.members))
         sort_lists(part)
 
-    count, terms = len(request.queries), len(pool) * pool.n_columns
+    count = len(request.queries)
+    terms = len(pool) * pool.n_columns
     step = min(max(_TERMS_PER_TASK // terms, _TILE_ROWS), 4 * _TILE_ROWS)
     workers.each(search_span, count, step, "searching", slow=count * terms > _TERMS_PER_TASK)
     return lists

@@ -29,14 +29,16 @@ def find_duplicates(points: Points, workers: Workers) -> Duplicates | None:
 
     If a row has g - 1 twins on average, a sample of 4 sqrt(n) holds about 8 (g - 1) equal pairs.
     """
-    count, table = len(points), points.table
+    count = len(points)
+    table = points.table
     values = table.numbers, table.codes
     # Two rows per stratum, since twins often lie next to each other.
     positions = spread_out(count - 1, int(4 * count**0.5))
     sample = points.members[np.union1d(positions, positions[::16] + 1)]
     if len(sample) - len(np.unique(_hashes(values, sample))) < _TELLING_REPEATS:
         return None
-    rows, hashes = frozen(points.members), np.empty(count, np.uint64)
+    rows = frozen(points.members)
+    hashes = np.empty(count, np.uint64)
 
     def hash_span(span: slice) -> None:
         hashes[span] = _hashes(values, rows[span])
@@ -66,7 +68,8 @@ def expand(
     members = pool.members[counting_argsort(groups.of_point, len(groups.firsts))]
     starts = np.concatenate([[0], np.cumsum(np.bincount(groups.of_point))])
     group_of_row = np.empty(pool.members[-1] + 2, np.int64)
-    group_of_row[groups.distinct.members], group_of_row[-1] = np.arange(len(groups.firsts)), VACANT
+    group_of_row[groups.distinct.members] = np.arange(len(groups.firsts))
+    group_of_row[-1] = VACANT
     lists = request.vacant_lists()
 
     def expand_span(span: slice) -> None:

@@ -45,14 +45,16 @@ class RowIndex:
     """A matrix of numbers, ready for queries."""
 
     def __init__(self, numbers: Any, metric: str, device: str, workers: Workers) -> None:
-        self.settings, self._numbers = (metric, device), numbers
+        self.settings = metric, device
+        self._numbers = numbers
         self._index = AutoIndex(self._points(numbers, workers), device)
 
     def kneighbors(
         self, queries: Any, k: int, algorithm: str, recall: float, workers: Workers
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Distances, row numbers and the recall. With no queries, each row asks without itself."""
-        (n_rows, width), own = self._numbers.shape, queries is None
+        n_rows, width = self._numbers.shape
+        own = queries is None
         if k + own > n_rows:
             raise ValueError(
                 f"{k} neighbours need {k + own} rows, but there are {n_rows}. Use {n_rows - own} "
@@ -147,7 +149,8 @@ class NearestNeighbors(BaseEstimator):
         check_is_fitted(self)
         self._check_parameters()
         whole(1).check("n_neighbors", k := self.n_neighbors if n_neighbors is None else n_neighbors)
-        workers, index = Workers(self.n_jobs), self._index  # another thread may store its own
+        workers = Workers(self.n_jobs)
+        index = self._index  # another thread may store its own
         if index is None or index.settings != (self.metric, self.device):
             index = self._index = RowIndex(self._fit_X, self.metric, self.device, workers)
         queries = None if X is None else self._numbers(X, reset=False)

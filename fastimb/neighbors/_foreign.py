@@ -16,7 +16,8 @@ class ForeignIndex:
     """Its own metric and its own order of ties apply, and `within` is not supported."""
 
     def __init__(self, pool: Points, estimator: Any) -> None:
-        self._pool, self._estimator = pool, estimator
+        self._pool = pool
+        self._estimator = estimator
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
         pool, queries = self._pool, request.queries

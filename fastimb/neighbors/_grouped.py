@@ -40,7 +40,8 @@ class GroupedIndex:
     """Lists are VACANT past the end of a query's group."""
 
     def __init__(self, pool: GroupedPoints, device: str) -> None:
-        self._pool, self._device = pool, device
+        self._pool = pool
+        self._device = device
         self._order = np.argsort(pool.groups, kind="stable")  # so a group's members ascend
         self._groups = pool.groups[self._order]
 
@@ -49,7 +50,9 @@ class GroupedIndex:
     ) -> tuple[NeighborLists, float]:
         assert isinstance(request.queries, GroupedPoints)
         asking = np.argsort(request.queries.groups, kind="stable")
-        groups, lists, least = request.queries.groups[asking], request.vacant_lists(), 1.0
+        groups = request.queries.groups[asking]
+        lists = request.vacant_lists()
+        least = 1.0
         starts = self._groups.searchsorted(groups)
         sizes = self._groups.searchsorted(groups, "right") - starts
         most = 0 if self._pool.is_sparse else MOST_MEASURED
@@ -57,10 +60,13 @@ class GroupedIndex:
         self._measure(request, asking[is_small], starts[is_small], sizes[is_small], lists, workers)
         large = np.flatnonzero(sizes > most)
         for run in filter(len, np.split(large, np.flatnonzero(np.diff(groups[large])) + 1)):
-            at, start, size = asking[run], starts[run[0]], sizes[run[0]]
+            at = asking[run]
+            start = starts[run[0]]
+            size = sizes[run[0]]
             index = AutoIndex(self._pool.only(self._order[start : start + size]), self._device)
             found, measured = index.search(request.only(at), algorithm, recall, workers)
-            (lists.distances[at], lists.rows[at]), least = found, min(least, measured)
+            lists.distances[at], lists.rows[at] = found
+            least = min(least, measured)
         return lists, least
 
     def farthest(self, request: Request, workers: Workers) -> NeighborLists:
@@ -76,12 +82,15 @@ class GroupedIndex:
         workers: Workers,
     ) -> None:
         """Every pair in the small groups, many groups at a time."""
-        pool, runs = self._pool.table, np.column_stack([starts, starts + sizes])
+        pool = self._pool.table
+        runs = np.column_stack([starts, starts + sizes])
         members = frozen(self._pool.members[self._order].astype(np.int64, copy=False))
 
         def measure(span: slice) -> None:
-            some, scratch = request.only(asking[span]), line_scratch(pool, MOST_MEASURED)
-            found, queries = some.vacant_lists(), frozen(some.queries.members)
+            some = request.only(asking[span])
+            scratch = line_scratch(pool, MOST_MEASURED)
+            found = some.vacant_lists()
+            queries = frozen(some.queries.members)
             offer_runs(some.queries.table, queries, pool, members, runs[span], scratch, found)
             sort_lists(found)
             place_lists(found, asking[span], lists)

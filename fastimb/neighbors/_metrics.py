@@ -36,7 +36,8 @@ def directions(points: Points, threads: int) -> Points:
 
 
 def _sparse_units(points: Points) -> tuple:
-    matrix, is_zero = points.matrix(), np.empty(len(points))
+    matrix = points.matrix()
+    is_zero = np.empty(len(points))
     starts = matrix.indptr.astype(np.int64)
     scale_to_unit(matrix.data, starts[:-1], starts[1:], is_zero)  # of a copy
     return sparse_table(sparse.hstack([matrix, sparse.csr_matrix(is_zero[:, None])], "csr"))
@@ -44,7 +45,8 @@ def _sparse_units(points: Points) -> tuple:
 
 def _dense_units(points: Points, workers: Workers) -> tuple:
     """An unequal category counts as one number column does: the mean square of a unit row."""
-    table, width = points.table, points.table.width
+    table = points.table
+    width = points.table.width
     if not width:
         raise ParameterError(
             "metric='cosine' compares the directions of numbers, and only categories are searched "
@@ -54,9 +56,12 @@ def _dense_units(points: Points, workers: Workers) -> tuple:
     shrinking = (width * table.penalty) ** -0.5 if table.penalty else 0.0
 
     def fill(span: slice) -> None:
-        rows, out = table.numbers[points.members[span]], numbers[span]
-        out[:, :width], out[:, width + 1 :] = rows[:, :width], rows[:, width:] * shrinking
-        starts, is_zero = np.arange(0, out.size, out.shape[1]), np.empty(len(out))
+        rows = table.numbers[points.members[span]]
+        out = numbers[span]
+        out[:, :width] = rows[:, :width]
+        out[:, width + 1 :] = rows[:, width:] * shrinking
+        starts = np.arange(0, out.size, out.shape[1])
+        is_zero = np.empty(len(out))
         scale_to_unit(out.ravel(), starts, starts + width, is_zero)
         out[:, width] = is_zero
 

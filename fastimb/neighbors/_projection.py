@@ -69,7 +69,8 @@ class FilterSpace(NamedTuple):
             panels = aligned((-(-len(points) // LANES), depth, LANES), np.float32)
         raw = aligned((points.n_columns, LANES), np.float64)
         centred = aligned(raw.shape, np.float32)
-        squares, rows = np.empty(len(panels) * LANES, np.float32), points.members
+        squares = np.empty(len(panels) * LANES, np.float32)
+        rows = points.members
         if spare := len(squares) - len(rows):
             rows = np.append(rows, [rows[-1]] * spare)
         numbers = points.table.numbers
@@ -100,7 +101,8 @@ def choose_space(
 
     Principal axes are tried if that is cheap beside a scan of the pool for `n_queries`.
     """
-    rows, width = pool.only(spread_out(len(pool), _SAMPLE)).matrix(), pool.n_columns
+    rows = pool.only(spread_out(len(pool), _SAMPLE)).matrix()
+    width = pool.n_columns
     ordered = np.sort(rows[:: 1 + len(rows) // 128], axis=0)
     centre = np.median(ordered, axis=0).astype(np.float64)
     gaps, kept = _wide_gaps(rows, ordered.astype(np.float64) if close_gaps else ordered[:0])
@@ -134,7 +136,8 @@ def choose_space(
         # One grid serves all axes, so it is finest where their variances are even.
         mixing = np.cos(np.outer(*[np.arange(byte_axes) + 0.5] * 2) * np.pi / byte_axes)
         mixing *= (2 / byte_axes) ** 0.5
-        axes[:byte_axes], sample = mixing @ axes[:byte_axes], sample[:, :byte_axes] @ mixing
+        axes[:byte_axes] = mixing @ axes[:byte_axes]
+        sample = sample[:, :byte_axes] @ mixing
         prunes = 4 * depth < 3 * width  # many rows pass, and a tree meets the near ones first
     words, steps_per_unit = _byte_grid(sample[:, :byte_axes], depth, near)
     projection = _with_margins(columns, centre, gaps, scale, axes[:depth])
@@ -166,7 +169,8 @@ def _wide_gaps(sample: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, flo
     middle = len(ordered) // 2
     if middle <= 2 * _CODED_ROWS:
         return gaps, np.inf
-    steps, columns = np.diff(ordered, axis=0), np.arange(sample.shape[1])
+    steps = np.diff(ordered, axis=0)
+    columns = np.arange(sample.shape[1])
     below = _CODED_ROWS - 1 + steps[_CODED_ROWS - 1 : middle - 1].argmax(axis=0)
     above = middle + steps[middle : 1 - _CODED_ROWS].argmax(axis=0)
     at = np.stack([below, above])
@@ -224,7 +228,8 @@ def _passing_shares(sample: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     """
     step = max(1, len(sample) // _PROBES)
     padded = np.pad(sample, ((0, 0), (0, -sample.shape[1] % _AXIS_STEP)))
-    squares, counts = np.zeros((len(reaches), len(sample))), []
+    squares = np.zeros((len(reaches), len(sample)))
+    counts = []
     for block in np.hsplit(padded, padded.shape[1] // _AXIS_STEP):
         lengths = np.square(block).sum(axis=1)
         squares += lengths[::step, None] + lengths - 2 * block[::step] @ block.T
@@ -246,7 +251,8 @@ def _cut(axes: np.ndarray, sample: np.ndarray, reaches: np.ndarray, rejection: i
 
     `rejection` is the cost of one false positive in cycles, or 0 to keep every axis that matters.
     """
-    near, beyond = np.median(reaches), 2 * np.cumsum(sample.var(axis=0)[::-1])[::-1]
+    near = np.median(reaches)
+    beyond = 2 * np.cumsum(sample.var(axis=0)[::-1])[::-1]
     depth = max(1, int((beyond >= _FINE_LOSS * near).sum()))
     byte_axes = min(max(1, int((beyond >= _BYTE_LOSS * near).sum())), MOST_BYTE_AXES)
     if byte_axes <= _MOST_UNCUT_AXES or not rejection or len(reaches) == 1:
@@ -280,7 +286,8 @@ def _byte_grid(sample: np.ndarray, depth: int, near: float) -> tuple[int, float]
 
     The grid is the finest on which nearly every row fits, and nearly no pair's distance wraps.
     """
-    n_axes, extent = sample.shape[1], _high(np.abs(sample).max(axis=1))
+    n_axes = sample.shape[1]
+    extent = _high(np.abs(sample).max(axis=1))
     square = _high(np.square(sample - sample[::-1]).sum(axis=1))
     steps = float(np.float32(min(MOST_CODE / extent, (1.8 * MOST_BYTE_LIMIT / square) ** 0.5)))
     is_fine = 4 * _ROUNDING * n_axes**0.5 <= steps * near**0.5
@@ -290,7 +297,8 @@ def _byte_grid(sample: np.ndarray, depth: int, near: float) -> tuple[int, float]
 
 def _row_steps(sample: np.ndarray, near: float) -> float:
     """For `screens`, where its margin would be small beside a neighbour's distance."""
-    width, steps = sample.shape[1], float(EDGE / _high(np.abs(sample).max(axis=1)))
+    width = sample.shape[1]
+    steps = float(EDGE / _high(np.abs(sample).max(axis=1)))
     is_fine = 8 * _ROUNDING * width**0.5 <= steps * near**0.5
     return steps if is_fine and width <= MOST_CODED else 0.0
 
@@ -299,7 +307,9 @@ def _with_margins(
     columns: np.ndarray, centre: np.ndarray, gaps: np.ndarray, scale: float, axes: np.ndarray
 ) -> Projection:
     """Derive the two constants of the margin from the axes as they are stored."""
-    norm, error, axes = 1.0, 2 * ROUNDOFF, np.ascontiguousarray(axes, np.float32)
+    norm = 1.0
+    error = 2 * ROUNDOFF
+    axes = np.ascontiguousarray(axes, np.float32)
     if len(axes):
         exact = axes.astype(np.float64)
         norm += float(np.sqrt(np.square(exact @ exact.T - np.eye(len(axes))).sum()))

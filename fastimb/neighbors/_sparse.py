@@ -35,16 +35,22 @@ _UNCOUNTED = np.empty(0, np.int64)
 class SparseIndex:
     def __init__(self, pool: Points) -> None:
         starts, entries = pool.entries()
-        columns, self._used, self._width = pool.table.indices[entries], None, pool.n_columns
+        columns = pool.table.indices[entries]
+        self._used = None
+        self._width = pool.n_columns
         if len(columns) < pool.n_columns:  # so that a small class does not pay for the whole width
             # Columns in use become the odd ones. Those between two of them share an even one.
             used, places = np.unique(columns, return_inverse=True)
-            self._used, self._width = np.append(used, pool.n_columns), 2 * len(used) + 1
+            self._used = np.append(used, pool.n_columns)
+            self._width = 2 * len(used) + 1
             columns = 2 * places + 1
-        self._points, self._coarse = pool, _rows(pool, starts, columns, np.int16)
+        self._points = pool
+        self._coarse = _rows(pool, starts, columns, np.int16)
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
-        lists, count, stop = request.vacant_lists(), len(request.queries), workers.stop
+        lists = request.vacant_lists()
+        count = len(request.queries)
+        stop = workers.stop
         coarse = self._coarse if request.queries is self._points else self._queries(request.queries)
         fine = cache(lambda: _rows(request.queries, coarse.starts, coarse.columns, np.float32))
 
@@ -57,7 +63,8 @@ class SparseIndex:
             return (short.rows[:, -1] != VACANT) & (short.distances[:, -1] <= found.distances[:, 0])
 
         def measure_passing(asking: np.ndarray, found: NeighborLists) -> np.ndarray:
-            batch, counts = self._batch(fine()), np.zeros(len(asking), np.int64)
+            batch = self._batch(fine())
+            counts = np.zeros(len(asking), np.int64)
             scan_sparse(self._fine, fine(), asking, batch, found, counts, request.any_k, stop)
             return counts < 0
 
@@ -69,10 +76,8 @@ class SparseIndex:
             return np.zeros(len(asking), bool)
 
         def search_span(span: slice) -> None:
-            left, is_any = (
-                np.arange(span.start, span.stop),
-                request.any_k and request.within is None,
-            )
+            left = np.arange(span.start, span.stop)
+            is_any = request.any_k and request.within is None
             for stage in [shortlist, measure_passing, measure_all][is_any:]:
                 found = replace(request.only(left), within=lists.distances[left, -1]).vacant_lists()
                 is_open = stage(left, found)
@@ -129,7 +134,8 @@ def _rows(points: Points, starts: np.ndarray, columns: np.ndarray, dtype: type) 
 
 
 def _by_column(points: Points) -> Postings:
-    (starts, entries), (_, columns, values) = points.entries(), points.table
+    starts, entries = points.entries()
+    _, columns, values = points.table
     holders = np.repeat(np.arange(len(points), dtype=np.uint16), np.diff(starts))
     entries = entries[order := np.argsort(columns[entries])]
     return Postings(frozen(points.members), columns[entries], holders[order], values[entries])

@@ -47,7 +47,8 @@ class TiledIndex:
         boxes: np.ndarray,
         workers: Workers,
     ) -> None:
-        self._pool, self.space = pool, space
+        self._pool = pool
+        self.space = space
         count = len(boxes)
         # A counting sort by tile, in which each thread counts and then places one run of rows.
         run = max(-(-len(tile_of) // workers.count), _FEWEST_SORTED, 8 * count)
@@ -57,7 +58,8 @@ class TiledIndex:
             tallies[span.start // run] = np.bincount(tile_of[span], minlength=count)
 
         def place_run(span: slice) -> None:
-            members, at = frozen(pool.members[span]), cursors[span.start // run]
+            members = frozen(pool.members[span])
+            at = cursors[span.start // run]
             distribute(frozen(tile_of[span]), members, at, tiles.rows)
 
         workers.each(tally_run, len(tile_of), run)
@@ -87,7 +89,8 @@ class TiledIndex:
 
         def pack_span(span: slice) -> None:
             first, stop = starts[span.start], starts[span.stop]
-            slots, (steps, codes, errors) = slice(first * LANES, stop * LANES), tiles.row_codes
+            slots = slice(first * LANES, stop * LANES)
+            steps, codes, errors = tiles.row_codes
             points = Points(pool.table, tiles.rows[slots], pool.n_columns)
             row_codes = RowCodes(steps, codes[slots], errors[slots])
             space.project(points, space.depth, row_codes, tiles.panels[first:stop])
@@ -125,7 +128,9 @@ class TiledIndex:
 
     def _new_scan(self, request: Request, first_tiles: np.ndarray) -> tuple[Scan, np.ndarray]:
         """What the kernel works on, and the squared lengths of the queries."""
-        space, points, count = self.space, request.queries, len(first_tiles)
+        space = self.space
+        points = request.queries
+        count = len(first_tiles)
         row_codes = space.row_codes(-(-count // LANES) * LANES)
         quads = space.words * WORD_BYTES // 4
         panels, squares = space.project(points, space.depth, row_codes)
@@ -163,7 +168,8 @@ class TiledIndex:
             scores=aligned((GROUP, STRETCH), np.float32),
             folded=aligned((FOLD,), np.float32),
         )
-        table, lists = self._pool.table, request.vacant_lists()
+        table = self._pool.table
+        lists = request.vacant_lists()
         return Scan(table, space.projection, self._tiles, queries, lists, scratch), squares
 
 
@@ -224,7 +230,8 @@ def _bytes(words: int) -> Bytes:
 
 def _levels(count: int) -> list[np.ndarray]:
     """The (a, b) ranges of the nodes that split, level by level from the root."""
-    levels, nodes = [], np.array([[0, count]])
+    levels = []
+    nodes = np.array([[0, count]])
     while len(nodes := nodes[nodes[:, 1] - nodes[:, 0] > 1]):
         levels.append(nodes)
         middles = nodes.sum(axis=1) // 2

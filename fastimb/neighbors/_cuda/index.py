@@ -23,8 +23,10 @@ class CudaIndex:
     """It uses CuPy's current GPU, and gives its memory back when it is deleted."""
 
     def __init__(self, pool: Points) -> None:
-        self._pool, self._grid = pool, choose_grid(pool)
-        self._gpu, self._memory = cupy.cuda.Device(), cupy.cuda.MemoryPool()
+        self._pool = pool
+        self._grid = choose_grid(pool)
+        self._gpu = cupy.cuda.Device()
+        self._memory = cupy.cuda.MemoryPool()
         self._held: tuple[GpuRows, Any] | None = None  # a pool of one part stays on the GPU
 
     def search(self, request: Request, workers: Workers, farthest: bool = False) -> NeighborLists:
@@ -41,7 +43,9 @@ class CudaIndex:
                 self._memory.free_all_blocks()
 
     def _search(self, request: Request, workers: Workers, farthest: bool) -> NeighborLists:
-        pool, lists, count = self._pool, request.vacant_lists(), len(request.queries)
+        pool = self._pool
+        lists = request.vacant_lists()
+        count = len(request.queries)
         free = self._free_bytes()
         part_rows = int(np.clip(_POOL_SHARE * free // row_bytes(pool), GROUP, _MOST_PART_ROWS))
         n_parts = 1 if self._held else -(-len(pool) // part_rows)

@@ -107,7 +107,8 @@ def offer_pool(
         n_groups = passes.flags.shape[1]
         stop = min(first * _GROWTH, first + n_groups * GROUP, total)
         passed = _struct(*passes, n_groups)
-        tiles, run = range(first // _TILE, -(-stop // _TILE)), _tiles_per_warp(pool)
+        tiles = range(first // _TILE, -(-stop // _TILE))
+        run = _tiles_per_warp(pool)
         across, along = _SCAN_WARPS
         _kernel("scan")(
             (-(-len(tiles) // (run * along)), -(-count // (_TILE * across))),
