@@ -16,7 +16,7 @@ from fastimb import cli
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
 from fastimb.exceptions import ParameterError
-from fastimb.neighbors import NearestNeighbors, _auto, _devices
+from fastimb.neighbors import NearestNeighbors, _auto
 from fastimb.neighbors._index import Request
 from tests import naive
 from tests.batch.batch_cases import float_table, mixed_table
@@ -156,7 +156,7 @@ def test_sparse_rows_are_refused(gpu):
 
 
 def test_what_cannot_run_on_a_gpu_is_refused(monkeypatch):
-    monkeypatch.setattr(_devices, "_require_gpu", lambda: None)
+    monkeypatch.setattr("fastimb._planning.search.require_device", lambda _: None)
     X, y = tied()
     for sampler, message in [
         (fastimb.SMOTE(device="gpu"), "must be 'cpu' or 'cuda'"),
