@@ -28,7 +28,7 @@ __all__ = [
 
 # Passing a tuple of arrays to a helper then costs no atomic operation.
 NO_REFERENCE_COUNTS = {"_nrt": False}
-ARM_WITH_SDOT = ("apple-m", "neoverse", "grace", "ampere", "oryon", "cortex-x", "cortex-a76")
+ARM_WITH_SDOT = ("apple-m", "neoverse", "grace", "ampere", "cortex-x", "cortex-a76")
 
 
 @cache

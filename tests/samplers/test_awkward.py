@@ -133,7 +133,7 @@ def test_a_missed_size_or_an_emptied_class_warns():
         ({1: 10}, ValueError, "at least 50"),
         ({5: 99}, ValueError, "class 5"),
         ({1: 10**13}, MemoryError, "10,000,000,000,150 rows.*GB"),
-        ({1: 10**30}, ValueError, "more than can be numbered"),
+        ({1: 10**30}, ValueError, "more than an array can hold"),
         (0.2, ValueError, "already met"),
         ("majority", ValueError, "cannot be"),
     ],

@@ -72,7 +72,7 @@ def test_other_targets_with_signed_bytes(native_digest, run_python):
 
 def test_each_byte_product_is_one_instruction_to_a_register(run_python):
     x86, arm = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
-    names = ["apple-m1", "neoverse-n1", "grace", "ampere1", "oryon-1", "cortex-x1", "cortex-a76"]
+    names = ["apple-m1", "neoverse-n1", "grace", "ampere1", "cortex-x1", "cortex-a76"]
     assert all(name.startswith(start) for name, start in zip(names, ARM_WITH_SDOT, strict=True))
     expected = {
         ("avx512vnni", x86, "cascadelake"): ["vpdpbusd"] * 4,
