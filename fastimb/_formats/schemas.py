@@ -109,7 +109,7 @@ def refreshed(schema: pa.Schema, partition_by: Names = ()) -> pa.Schema:
         known = _columns(entries, SPARK)
         fields = []
         for name, kind in outline.items():
-            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True, "metadata": {}}
+            plain = dict(name=name, type=_SPARK_TYPES.get(kind), nullable=True, metadata={})
             fields.append(known.get(name, plain) if name in same else plain)
         entries[SPARK] = json.dumps({"type": "struct", "fields": fields})
         if not all(field["type"] for field in fields):

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._containers.frames._arrow import UNVIEWED
 from .._containers.frames.column import Names
 from .._engine.threads import spans
 
 Change = Callable[[pa.DataType], pa.DataType | None]
 
-_UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-_ROOMY = _UNVIEWED | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+_ROOMY = UNVIEWED | {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 _TEXT = {kind.id for kind in (*_ROOMY, *_ROOMY.values())}  # a type is slow to hash
 _OFFSET_BYTES = 4
 
@@ -55,13 +55,13 @@ def retyped(kind: pa.DataType, change: Change) -> pa.DataType:
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    return retyped(kind.value_type if pa.types.is_dictionary(kind) else kind, _UNVIEWED.get)
+    return retyped(kind.value_type if pa.types.is_dictionary(kind) else kind, UNVIEWED.get)
 
 
 def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_primitive(column.type):
         return column
-    return _cast(_cast(column, retyped(column.type, _UNVIEWED.get)), plain_type(column.type))
+    return _cast(_cast(column, retyped(column.type, UNVIEWED.get)), plain_type(column.type))
 
 
 def cast_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -84,7 +84,7 @@ def retyped_table(table: pa.Table, change: Change) -> pa.Table:
     return table if schema == table.schema else cast_table(table, schema)
 
 
-unviewed_table = partial(retyped_table, change=_UNVIEWED.get)  # Arrow cannot take or filter a view
+unviewed_table = partial(retyped_table, change=UNVIEWED.get)  # Arrow cannot take or filter a view
 roomy_table = partial(retyped_table, change=_ROOMY.get)  # an array of ordinary text ends at 2 GiB
 
 
@@ -201,7 +201,7 @@ def _widths(cells: pa.Array) -> np.ndarray:
         known = pa.array(_widths(cells.dictionary))
         return known.take(cells.indices).fill_null(_OFFSET_BYTES).to_numpy()
     if kind.id in _TEXT:
-        cells = cells.cast(_UNVIEWED.get(kind, kind))
+        cells = cells.cast(UNVIEWED.get(kind, kind))
         return pc.binary_length(cells).fill_null(0).to_numpy() + _OFFSET_BYTES
     if pa.types.is_struct(kind):
         return sum(map(_widths, cells.flatten()), np.zeros(len(cells)))

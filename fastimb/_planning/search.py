@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 NEIGHBORS = whole(1) | having("fit", "kneighbors")
 
 _WORTH_A_THREAD = 1 << 16  # new rows, whose draws are then made beside the search
-_FEWEST_BOUNDED = 4096  # rows of a class, from which an index of the other classes is faster
+_FEWEST_BOUNDED = 4096  # rows of one class among several, to repay its own index of the others
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,8 @@ class Search:
         known = self._neighbors_of_small_classes(ks) if len(ks) > 2 else {}
         if count_others:
             if self.is_exact and not self.data.groups:
-                bounded = {code for code in ks if classes.counts[code] >= _FEWEST_BOUNDED}
+                fewest = _FEWEST_BOUNDED * (len(ks) > 1)
+                bounded = {code for code in ks if classes.counts[code] >= fewest}
             n_other = self.count_others({code: ks[code] for code in ks.keys() - bounded})
         for code, rows, k, n_new in growth:
             if code in bounded:

@@ -23,7 +23,6 @@ from ._projection import MOST_TILE_ROWS, FilterSpace, rows_per_projection
 _MOST_BOX_AXES = 16
 _SAMPLE_PER_TILE = 24
 _SAMPLE_PER_TASK = 1 << 13
-_FEWEST_SORTED = 1 << 16
 _COORDINATES_PER_TASK = 1 << 15  # of the queries: narrow ones are quick beside a task's set-up
 _MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
 _OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
@@ -50,20 +49,7 @@ class TiledIndex:
         self._pool = pool
         self.space = space
         count = len(boxes)
-        # A counting sort by tile, in which each thread counts and then places one run of rows.
-        run = max(-(-len(tile_of) // workers.count), _FEWEST_SORTED, 8 * count)
-        tallies = np.empty((-(-len(tile_of) // run), count), np.int64)
-
-        def tally_run(span: slice) -> None:
-            tallies[span.start // run] = np.bincount(tile_of[span], minlength=count)
-
-        def place_run(span: slice) -> None:
-            members = frozen(pool.members[span])
-            at = cursors[span.start // run]
-            distribute(frozen(tile_of[span]), members, at, tiles.rows)
-
-        workers.each(tally_run, len(tile_of), run)
-        sizes = tallies.sum(axis=0)
+        sizes = np.bincount(tile_of, minlength=count)
         starts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))])
         total = int(starts[-1])
         self._tiles = tiles = Tiles(
@@ -79,8 +65,7 @@ class TiledIndex:
             byte_errors=np.zeros(count),
             row_codes=space.row_codes(total * LANES),
         )
-        cursors = starts[:-1] * LANES + np.cumsum(tallies, axis=0) - tallies
-        workers.each(place_run, len(tile_of), run)
+        distribute(frozen(tile_of), frozen(pool.members), starts[:-1] * LANES, tiles.rows)
         # Spare lanes repeat a row of their own tile, so that they widen no box.
         by_panel = tiles.rows.reshape(-1, LANES)
         last = starts[1:][sizes > 0] - 1

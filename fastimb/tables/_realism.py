@@ -20,6 +20,7 @@ from .._engine.plan import Plan
 from .._engine.points import Points
 from .._engine.threads import Workers, spans
 from .._kernels.ranking import VACANT, NeighborLists
+from .._text import printable
 from ..neighbors._auto import AutoIndex
 from ..neighbors._index import Request, merged_lists, without_own
 from ._blocks import Block, as_block, block_length
@@ -106,7 +107,9 @@ class Realism:
         lines = [self._telling()]
         if self.rules:
             lines.append("Rules that real rows keep, and the share of new rows that break them:")
-            lines += [f"{r.share:6.0%}  {_shown(r.text)}" for r in self.rules[:_MOST_RULES_SHOWN]]
+            lines += [
+                f"{r.share:6.0%}  {printable(r.text)}" for r in self.rules[:_MOST_RULES_SHOWN]
+            ]
             if (more := len(self.rules) - _MOST_RULES_SHOWN) > 0:
                 lines.append(f"        and {more} more")
             mending = merged(rule.columns for rule in self.rules)
@@ -128,7 +131,7 @@ class Realism:
             how = "can easily"
         said = f"New rows {how} be told from real ones: AUC {self.auc:.2f}, where 0.5 is chance."
         if self.blame and self.auc >= _HARD:
-            said += f" Most to blame: {', '.join(_shown(str(name)) for name in self.blame)}."
+            said += f" Most to blame: {', '.join(map(printable, self.blame))}."
         return said
 
 
@@ -216,10 +219,6 @@ def _taken(block: Block, ids: Positions) -> Block:
 
 def _joined(blocks: list[Block]) -> Block:
     return {name: first.joined([b[name] for b in blocks]) for name, first in blocks[0].items()}
-
-
-def _shown(text: str) -> str:
-    return text if text.isprintable() else repr(text)
 
 
 def _tell_apart(

@@ -250,18 +250,17 @@ class Resampled:
 
     def summary(self) -> str:
         """Counts before and after, new rows and copies among them, roles, findings and warnings."""
-        before = len(self._source)
-        after = len(self._plan)
+
         new = self._new_rows
-        head = f"{type(self.sampler).__name__}: {before:,} rows in, {after:,} out"
+        head = (
+            f"{type(self.sampler).__name__}: {len(self._source):,} rows in, {len(self._plan):,} out"
+        )
         if new:
             head += f"; {new:,} are new, and {self.copied_share:.1%} of those are exact copies"
         rows = [(str(self._roles.target), "before", "after")]
         for label, count in self.counts_before.items():
             rows.append((str(label), f"{count:,}", f"{self.counts_after[label]:,}"))
-        left = max(len(row[0]) for row in rows)
-        right = len(f"{max(before, after, 10**4):,}") + 2
-        lines = [head, "", *(f"{a:<{left}}{b:>{right}}{c:>{right}}" for a, b, c in rows), ""]
+        lines = [head, "", aligned(rows, "<>>"), ""]
         columns = {
             role: self._roles.named(role)
             for role in (TARGET, NUMBER, VECTOR, CATEGORY, WITHIN, CARRY)

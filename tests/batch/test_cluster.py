@@ -20,7 +20,7 @@ from pyarrow import csv, feather
 import fastimb
 from fastimb._formats import output
 from fastimb._jobs.output import Output
-from fastimb._jobs.search import pool, visits
+from fastimb._jobs.search import visits
 from fastimb.cli import main
 from fastimb.dask import _runner, resample
 from fastimb.exceptions import ParameterError, ResamplingWarning
@@ -80,8 +80,8 @@ def test_batches_by_partition_and_an_approximate_search(client, small_blocks, mo
 
 def test_no_step_is_given_more_queries_than_a_task_has_room_for(small_blocks, monkeypatch):
     small_blocks(search=(300, 200))
-    some_of, counts = pool.some_of, []
-    monkeypatch.setattr(pool, "some_of", lambda *a: counts.append(len(a[1])) or some_of(*a))
+    request, counts = visits.Request, []
+    monkeypatch.setattr(visits, "Request", lambda *a: counts.append(len(a[0])) or request(*a))
     monkeypatch.setattr(_runner, "CPU_COUNT", 8)
     with dask.config.set(scheduler="sync"):
         resample(dd.from_pandas(float_table(900, 0.3, 2).to_pandas(), 2), "label", STREAMING["enn"])

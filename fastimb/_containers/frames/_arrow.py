@@ -24,8 +24,8 @@ from .column import (
 )
 
 # Arrow cannot take from the view types.
-_UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), *_UNVIEWED)
+UNVIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), *UNVIEWED)
 
 
 def kind_of(dtype: pa.DataType) -> Kind:
@@ -88,7 +88,7 @@ class ArrowColumn(Column):
 
     @cached_property
     def _takable(self) -> Any:
-        return self.native.cast(_UNVIEWED[self._type]) if self._type in _UNVIEWED else self.native
+        return self.native.cast(UNVIEWED[self._type]) if self._type in UNVIEWED else self.native
 
     def _read(self) -> Cells:
         stored = self.native
