@@ -107,9 +107,10 @@ def refreshed(schema: pa.Schema, partition_by: Names = ()) -> pa.Schema:
         entries[_PANDAS] = json.dumps(json.loads(entries[_PANDAS]) | changes)
     if SPARK in entries:
         known = _columns(entries, SPARK)
+        plain: dict
         fields = []
         for name, kind in outline.items():
-            plain = dict(name=name, type=_SPARK_TYPES.get(kind), nullable=True, metadata={})
+            plain = {"name": name, "type": _SPARK_TYPES.get(kind), "nullable": True, "metadata": {}}
             fields.append(known.get(name, plain) if name in same else plain)
         entries[SPARK] = json.dumps({"type": "struct", "fields": fields})
         if not all(field["type"] for field in fields):

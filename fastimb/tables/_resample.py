@@ -14,6 +14,7 @@ from .._engine.parameters import FLAG, naming_old_keywords
 from .._engine.plan import Recipe
 from .._engine.targets import sizes_by_label
 from .._sampler import weighs
+from .._text import aligned
 from ._blocks import Block, as_block, indexed_like, open_table
 from ._findings import find_roles
 from ._fitting import checked_sampler, fit_table
