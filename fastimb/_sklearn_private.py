@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.utils.validation import _check_sample_weight
+
+checked_weights = _check_sample_weight
 
 
 def store_requests(estimator: Any, requests: Any) -> None:

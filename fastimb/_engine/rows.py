@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from .._text import name_advice
 from .classes import is_missing
 from .plan import Kept, Plan
 from .points import Points, mixed_points, number_points
@@ -143,5 +144,5 @@ def place_among(names: list[Any], column: Any) -> int:
     if column in names:
         return names.index(column)
     if isinstance(column, str) or not -len(names) <= column < len(names):
-        raise ValueError(f"There is no column {column!r} among these {len(names)}: {names[:20]}.")
+        raise ValueError(f"There is no column {column!r}. {name_advice(column, names)}")
     return int(column) % len(names)

@@ -40,12 +40,6 @@ def spans(total: int, step: int) -> Iterator[slice]:
     return map(slice, range(0, total, step), chain(range(step, total, step), [total]))
 
 
-@cache
-def _openmp_runtimes() -> list[Any]:
-    """scikit-learn has loaded one."""
-    return ThreadpoolController().select(user_api="openmp").lib_controllers
-
-
 class Workers:
     """The threads that one call may use. Long kernels poll `stop`, which Ctrl-C sets."""
 
@@ -64,7 +58,7 @@ class Workers:
         if asked < 0:
             return max(1, cpus + 1 + asked)
         # OpenMP's limit is the one that OMP_NUM_THREADS, threadpoolctl and joblib's processes set.
-        for runtime in _openmp_runtimes():
+        for runtime in _libraries(len(sys.modules)).select(user_api="openmp").lib_controllers:
             limit = min(limit, runtime.num_threads)
         # joblib's other kinds of worker are told no share, and there may be one for each CPU.
         is_nested = joblib.parallel.get_active_backend()[0].nesting_level

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import reduce
 from itertools import filterfalse
 from operator import and_, eq, ge, gt, le, lt, ne
@@ -21,12 +20,12 @@ import pyarrow.dataset as ds
 
 from .._engine.notices import setting
 from .._jobs.plain import plain_table, plain_type, unviewed_table
+from .._text import name_advice
 from ..exceptions import ParameterError
 
 Names = Sequence[str]  # of columns
 
 MOST_COLUMNS = 10_000
-_NAMES_SHOWN = 12
 _MOST_DIGITS = 40
 _COMPARE = {"=": eq, "==": eq, "!=": ne, "<>": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _WORD = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+"|[^\s'"=!<>(),;]++"""
@@ -149,11 +148,7 @@ class Selection:
 
 def check_names(names: Names, wanted: Iterable[str], hint: str = "") -> None:
     for name in filterfalse(set(names).__contains__, wanted):
-        folded = {other.casefold(): other for other in names}
-        near = [folded[match] for match in get_close_matches(str(name).casefold(), folded)]
-        shown = ", ".join(repr(other[:60]) for other in near or names[:_NAMES_SHOWN])
-        listed = "The nearest names are" if near else "The first columns are"
-        raise ParameterError(f"There is no column {name!r}. {listed} {shown}.{hint}")
+        raise ParameterError(f"There is no column {name!r}. {name_advice(name, names)}{hint}")
 
 
 def require_distinct(names: Names, hint: str = "") -> None:

@@ -80,11 +80,14 @@ class _ResampledBagging(BaggingClassifier):
         """Fit each member on its own draw of the rows, resampled."""
         check_parameters(self, _RULES)
         sampler = self._sampler()
-        labels = classes_of(y).labels
-        _speak_codes(sampler, labels)
+        classes = classes_of(y)
+        # Bagging hands its members class codes, so parameters that name labels must name those.
+        for name, value in sampler.get_params().items():
+            if name.rpartition("__")[2] in ("sampling_strategy", "shrinkage"):
+                sampler.set_params(**{name: _coded(value, classes.labels)})
         steps = [("sampler", sampler), ("classifier", clone(self._classifier()))]
         by_label = isinstance(getattr(sampler, "sampling_strategy", None), Mapping | list)
-        n_classes = max(len(labels), 2) if self.oob_score or by_label else 2
+        n_classes = max(len(classes.labels), 2) if self.oob_score or by_label else 2
         fit_as(BaggingClassifier, self, _Member(steps, n_classes), X, y)
         self._replace_idle_members(n_classes)
         self.estimator_ = Pipeline(steps)
@@ -255,13 +258,6 @@ class EasyEnsembleClassifier(_ResampledBagging):
 
     def _classifier(self) -> Any:
         return AdaBoostClassifier() if self.estimator is None else self.estimator
-
-
-def _speak_codes(sampler: Any, labels: np.ndarray) -> None:
-    """Bagging hands its members class codes, so parameters that name labels must name those."""
-    for name, value in sampler.get_params().items():
-        if name.rpartition("__")[2] in ("sampling_strategy", "shrinkage"):
-            sampler.set_params(**{name: _coded(value, labels)})
 
 
 def _coded(value: Any, labels: np.ndarray) -> Any:

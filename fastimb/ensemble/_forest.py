@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import normalize
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
@@ -33,6 +33,7 @@ from .._engine.parameters import (
 from .._engine.threads import Workers
 from .._planning.dataset import Dataset, open_dataset
 from .._sampler import with_parameters
+from .._sklearn_private import checked_weights
 from ..pipeline import make_pipeline
 from ..under_sampling import RandomUnderSampler
 from ._bagging import ENSEMBLE
@@ -183,12 +184,7 @@ class BalancedRandomForestClassifier(RandomForestClassifier):
         return self._rows_drawn
 
     def _row_weights(self, y: np.ndarray, given: Any) -> np.ndarray | None:
-        weights = None
-        if given is not None:
-            weights = np.full(len(y), given) if np.isscalar(given) else given
-            weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
-            if weights.shape != y.shape:
-                raise ValueError(f"sample_weight has shape {weights.shape}, but y has {y.shape}.")
+        weights = None if given is None else checked_weights(given, y)
         if self.class_weight is None or self._balances_each_draw():
             return weights
         by_class = "balanced" if isinstance(self.class_weight, str) else self.class_weight

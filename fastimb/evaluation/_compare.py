@@ -11,7 +11,6 @@ from .._containers.frames import as_frame
 from .._containers.indexing import count_rows
 from .._containers.labels import classes_of
 from .._docs import documented
-from .._engine.classes import Classes
 from .._engine.draws import Seed
 from .._engine.notices import SPELLING, with_spelling
 from .._engine.parameters import JOBS, SEED, whole
@@ -179,7 +178,10 @@ def compare(
             classes = classes_of(y := respelled)
         refuse_strays(None, classes)
     require_two_classes(classes)
-    positive = _positive_code(classes, pos_label)
+    if pos_label is None:  # among equals the last, as scikit-learn takes 1 over 0
+        positive = int(np.flatnonzero(classes.counts == classes.counts.min())[-1])
+    else:
+        positive = class_code(pos_label, classes, "The positive label", ParameterError)
     is_default = samplers is None
     samplers = default_samplers(estimator, classes.counts, random_state) if is_default else samplers
     matrix = cost_matrix(costs, len(classes.labels), positive)
@@ -267,12 +269,6 @@ def _checked_weights(given: Any) -> np.ndarray:
             "sample_weight must be a finite number for each row, none negative, not all 0."
         )
     return weights
-
-
-def _positive_code(classes: Classes, pos_label: Any) -> int:
-    if pos_label is None:  # among equals the last, as scikit-learn takes 1 over 0
-        return int(np.flatnonzero(classes.counts == classes.counts.min())[-1])
-    return class_code(pos_label, classes, "The positive label", ParameterError)
 
 
 def _evaluate(

@@ -94,16 +94,11 @@ class Indicators(Labels):
 def _as_booleans(cells: Any) -> sparse.csr_array:
     if cells.dtype.kind not in "biuf":
         _refuse(f"holds {cells.dtype} values")
-    if sparse.issparse(cells):
-        matrix = sparse.csr_array(cells, copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-    else:  # several times sooner than SciPy's conversion
-        rows, columns = np.divmod(np.flatnonzero(cells != 0), cells.shape[1])
-        starts = np.r_[0, np.bincount(rows, minlength=len(cells)).cumsum()]
-        matrix = sparse.csr_array((cells[rows, columns], columns, starts), cells.shape)
+    matrix = sparse.csr_array(cells, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
     if len(odd := matrix.data[matrix.data != 1]):
-        _refuse(f"holds {odd[0]}")
+        _refuse(f"holds {odd[0]:g}")
     return matrix.astype(bool)
 
 

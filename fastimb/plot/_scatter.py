@@ -20,10 +20,13 @@ from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.parameters import whole
 from .._engine.threads import Workers
+from .._kernels.duplicates import mix_rows
+from .._kernels.jit import frozen
+from .._text import in_words
 from ..pipeline._steps import chained
 from ..tables import Resampled
 from ..tables._blocks import as_block
-from ..tables._roles import in_words, listed
+from ..tables._roles import listed
 from ._axes import PLOTTING, axes_or_new, plain
 
 # Marker, and size against an original row's, in the order of drawing.
@@ -34,7 +37,6 @@ _MARKS = {
     "original": ("o", 1.0),
 }
 _MOST_ENTRIES = 10
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_PER_HASH = 1 << 14
 _ROWS_FOR_AXES = 5000
 
@@ -217,12 +219,9 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
     out = codes.astype(np.uint64)
 
     def fill(span: slice) -> None:
-        block = np.add(X[span], 0.0, dtype=float)  # -0.0 becomes 0.0
+        block = np.array(X[span], float, order="C")
         block[np.isnan(block)] = np.nan
-        state = out[span]
-        for bits in block.view(np.uint64).T:
-            state *= _MIX
-            state ^= (state >> 32) ^ bits
+        mix_rows(frozen(block), frozen(np.arange(len(block))), out[span])
 
     Workers().each(fill, len(out), _ROWS_PER_HASH)
     return out

@@ -70,7 +70,11 @@ def resample(
     >>> fastimb.spark.resample(rows, "fraud", "random-over").where("fraud").count()
     30
     """
-    _require_frame(df)
+    if not isinstance(df, DataFrame):
+        advice = "Call .to_spark() first." if hasattr(df, "to_spark") else "See fastimb.resample."
+        raise TypeError(f"df must be a Spark DataFrame, not {type(df).__name__}. {advice}")
+    if df.isStreaming:
+        raise ValueError("A stream has no whole to search. Resample its batches, in foreachBatch.")
     keywords = Keywords(carry, categorical, together, within, vectors, numbers, scale)
     job, _ = frame_job(df.columns, target=target, sampler=sampler, lineage=lineage, verbose=verbose)
     fields = [field for field in df.schema if field.name not in keywords.carry]
@@ -117,11 +121,3 @@ def release(resampled: DataFrame) -> None:
     if resampled not in _RUNNERS:
         raise ValueError("release takes the frame that resample returned, not one made from it.")
     _RUNNERS[resampled].release()
-
-
-def _require_frame(df: Any) -> None:
-    if not isinstance(df, DataFrame):
-        advice = "Call .to_spark() first." if hasattr(df, "to_spark") else "See fastimb.resample."
-        raise TypeError(f"df must be a Spark DataFrame, not {type(df).__name__}. {advice}")
-    if df.isStreaming:
-        raise ValueError("A stream has no whole to search. Resample its batches, in foreachBatch.")

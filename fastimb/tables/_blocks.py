@@ -1,5 +1,6 @@
 """Some rows of a table, as columns by name."""
 
+from statistics import mode
 from typing import Any
 
 from .._containers.frames import as_frame, has_index
@@ -23,8 +24,7 @@ def as_block(table: Any) -> Block:
     frame = table if isinstance(table, Frame) else open_table(table)
     block = dict(zip(frame.names, frame.columns, strict=True))
     if len(block) < len(frame.names):
-        name = next(name for name in block if frame.names.count(name) > 1)
-        raise ValueError(f"Several columns are named {name!r}. Give each a name of its own.")
+        raise ValueError(f"Several columns are named {mode(frame.names)!r}. Rename all but one.")
     return block
 
 

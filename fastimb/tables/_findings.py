@@ -11,6 +11,7 @@ from .._containers.frames.column import Column, Kind, Names
 from .._containers.frames.writing import Layout
 from .._engine.notices import setting
 from .._engine.tags import tags_of
+from .._text import in_words
 from ._blocks import Block, as_block, block_length
 from ._roles import (
     CARRY,
@@ -23,7 +24,6 @@ from ._roles import (
     Roles,
     assign_roles,
     category_role,
-    in_words,
     is_named_like_id,
 )
 from ._rules import dependencies, one_hot_groups, without_implied

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import chain
 from typing import Any
 
@@ -15,6 +14,7 @@ from .._containers.frames.column import Column, Kind, Names
 from .._engine.parameters import NONE, one_of
 from .._engine.rows import place_among
 from .._engine.tags import ResamplingTags, tags_of
+from .._text import name_advice
 from ..exceptions import ParameterError
 from ._blocks import Block, as_block
 
@@ -26,7 +26,6 @@ ID, NUMERALS, LIMITS, RULES = "id", "numerals", "limits", "rules"
 
 NO_TARGET = object()  # for a table whose labels are given beside it
 
-_MOST_NAMES_LISTED = 12
 _SCALE = NONE | one_of("standard")
 _ROLE_BY_KEYWORD = {"target": TARGET, "carry": CARRY, "within": WITHIN, "vectors": VECTOR}
 _ID_KINDS = (Kind.DECIMAL, Kind.TIME, Kind.TEXT)  # if they are named like one
@@ -115,7 +114,9 @@ def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> R
     """Give each column a role, from the schema and the keywords. No rows are read."""
     block = as_block(table)
     tags = tags_of(sampler)
-    together = _members(block, keywords.together)
+    together = []
+    for group in keywords.together or ():  # or the columns of one group
+        together += [group] if isinstance(group, tuple) and group in block else listed(group)
     targets = [] if target is NO_TARGET else [target]
     given = {"target": targets, **vars(keywords), "together": together, "scale": []}
     said = defaultdict(set)  # by column, the keywords that name it
@@ -179,14 +180,6 @@ def is_named_like_id(name: Any) -> bool:
     return isinstance(name, str) and _ID_NAME.search(name.strip()) is not None
 
 
-def _members(block: Block, together: Any) -> Names:
-    """The columns of a list of groups, or of one group."""
-    members: Names = []
-    for group in together or ():
-        members += [group] if isinstance(group, tuple) and group in block else listed(group)
-    return members
-
-
 def _refuse_clashes(name: Any, column: Column, said: set[str]) -> None:
     if "target" in said and len(said) > 1:
         raise ValueError(f"{name!r} is the target, so leave it out of {min(said - {'target'})}.")
@@ -240,26 +233,14 @@ def listed(names: Any) -> Names:
     return list(names)
 
 
-def in_words(names: Names) -> str:
-    *others, last = map(str, names)
-    if len(others) >= _MOST_NAMES_LISTED:
-        others = others[:_MOST_NAMES_LISTED]
-        last = f"{len(names) - _MOST_NAMES_LISTED:,} more"
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def require_columns(block: Block, names: Any, parameter: str) -> Names:
     names = listed(names)
     for name in names:
         if name.__hash__ is None:
             raise TypeError(f"{parameter} takes column names, not a {type(name).__name__}.")
         if name not in block:
-            known = {str(other).lower(): repr(other) for other in block}
-            near = get_close_matches(str(name).lower(), known)
-            hint = f"It has {in_words(list(known.values()) or ['no columns'])}."
-            if near:
-                hint = f"Did you mean {' or '.join(known[other] for other in near)}?"
             raise ParameterError(
-                f"{parameter} names {name!r}, but the table has no such column. {hint}"
+                f"{parameter} names {name!r}, but the table has no such column. "
+                f"{name_advice(name, block)}"
             )
     return names

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._containers.frames.column import Column, Kind, Names
 from .._containers.frames.orders import Order
+from .._text import in_words
 from ._blocks import Block, as_block, block_length
-from ._roles import NUMBER, TARGET, Roles, in_words
+from ._roles import NUMBER, TARGET, Roles
 from ._sample import is_whole, plain_values
 
 # A column's name, and None for its values or else a part of its times, such as "hour".

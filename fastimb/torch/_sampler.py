@@ -87,8 +87,10 @@ class ImbalancedDatasetSampler(Sampler[int]):
         rows = None if indices is None else row_numbers(indices, size)
         if rows is not None and not len(rows):
             raise ValueError("indices is empty, so there are no rows to draw.")
-        given = _labels_of(dataset, rows, labels, callback_get_label)
-        self._labels, self._sizes, by_class = _grouped(given)
+        classes = classes_of(_labels_of(dataset, rows, labels, callback_get_label))
+        self._labels = classes.labels
+        self._sizes = classes.counts
+        by_class = classes.codes.argsort(kind="stable")
         self._rows = by_class if rows is None else rows[by_class]
         self._starts = np.cumsum(self._sizes) - self._sizes
         weights = self._sizes ** (1.0 - exponent)
@@ -131,17 +133,6 @@ class ImbalancedDatasetSampler(Sampler[int]):
         drawn = self._rows.take(places + self._starts.repeat(totals))
         generator.shuffle(drawn)
         return drawn
-
-
-def _grouped(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct labels, the size of each class, and the rows in order of class."""
-    if labels.dtype.kind in "iu" and labels.min() >= 0 and (highest := labels.max()) < 1 << 16:
-        # Class numbers need no look-up, which with many classes takes longer than the draw.
-        codes = labels.astype(np.min_scalar_type(highest))
-        counts = np.bincount(labels.astype(np.intp, copy=False))
-        return np.flatnonzero(counts), counts[counts > 0], codes.argsort(kind="stable")
-    classes = classes_of(labels)
-    return classes.labels, classes.counts, classes.codes.argsort(kind="stable")
 
 
 def _checked_ranks(rank: int | None, world_size: int | None, seed: int | None) -> tuple[int, int]:

@@ -89,7 +89,7 @@ def test_inspect_plans_what_resample_does(capsys):
 @pytest.mark.parametrize(
     ("options", "code", "words"),
     [
-        (["--target", "lable"], 2, "nearest names are 'label'"),
+        (["--target", "lable"], 2, "Did you mean 'label'"),
         (["--method", "smot"], 2, "Try smote"),
         (["--method", "no.such:Sampler"], 2, "PYTHONPATH"),
         (["--method", "fastimb:Smote"], 2, "no attribute 'Smote'"),

@@ -141,7 +141,7 @@ def test_row_groups_that_cannot_pass_are_not_read():
         ("town = null", "is .not. null"),
         ("", "Cannot read the filter"),
         ("x0 > x1", "needs a value of type float"),
-        ("twon = Oslo", "nearest names are 'town'"),
+        ("twon = Oslo", "Did you mean 'town'"),
     ],
 )
 def test_a_filter_that_is_not_simple_is_refused(where, words):

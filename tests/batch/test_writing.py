@@ -85,7 +85,7 @@ def test_every_form_holds_the_same_rows(name, options, query, duck, monkeypatch)
         ("out.parquet", {"format": "csv"}, r"must end in \.csv "),
         ("out.arrow", {"compression": "gzip"}, "zstd"),
         ("-", {"partition_by": "label"}, "no folders"),
-        ("out", {"partition_by": "lable"}, "nearest names"),
+        ("out", {"partition_by": "lable"}, "Did you mean"),
         ("out", {"partition_by": "x0"}, "'x0' is float"),
         ("out", {"report": "out"}, "cannot both be"),
         ("out", {"sampler": "tomek", "only_new": True}, "makes no rows"),

@@ -108,7 +108,7 @@ def offer_pool(
         stop = min(first * _GROWTH, first + n_groups * GROUP, total)
         passed = _struct(*passes, n_groups)
         tiles = range(first // _TILE, -(-stop // _TILE))
-        run = _tiles_per_warp(pool)
+        run = -(-_STEPS_PER_WARP // pool.words.shape[1])  # tiles to a warp
         across, along = _SCAN_WARPS
         _kernel("scan")(
             (-(-len(tiles) // (run * along)), -(-count // (_TILE * across))),
@@ -117,10 +117,6 @@ def offer_pool(
         )
         rank(*_warp_each(count), (*rows, first, stop, passed, *ranking))
         first = stop
-
-
-def _tiles_per_warp(pool: GpuRows) -> int:
-    return -(-_STEPS_PER_WARP // pool.words.shape[1])
 
 
 def _steps(n_columns: int) -> int:
