@@ -84,7 +84,8 @@ def kneighbors(
     check_settings(algorithm, device)
     require_device(device)
     if queries is not None:
-        ours, theirs = as_rows(X).names, as_rows(queries).names
+        ours = as_rows(X).names
+        theirs = as_rows(queries).names
         if ours is not None and theirs is not None and list(ours) != list(theirs):
             raise ValueError("The queries must have the columns of X, in the same order.")
     workers = Workers(n_jobs)
@@ -127,7 +128,8 @@ def interpolate(
         raise ValueError(f"X must be a dense matrix of floats or integers, not of {X.dtype}.")
     as_rows(X).require_numbers(workers)
     X = np.asarray(X)  # only now, since it drops a mask
-    base, neighbor = checked_ids(base, len(X), "base"), checked_ids(neighbor, len(X), "neighbor")
+    base = checked_ids(base, len(X), "base")
+    neighbor = checked_ids(neighbor, len(X), "neighbor")
     if not base.shape == neighbor.shape == step.shape or not np.isfinite(step).all():
         raise ValueError("base, neighbor and step must be equally long, and each step finite.")
     shape = (len(base), X.shape[1])

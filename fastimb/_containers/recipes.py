@@ -140,7 +140,8 @@ def move_numbers(table: np.ndarray, recipe: Recipe, out: np.ndarray) -> None:
 
 def _interpolate_integers(table: np.ndarray, recipe: Recipe) -> np.ndarray:
     assert recipe.partner is not None
-    base, partner = table.take(recipe.base, 0), table.take(recipe.partner, 0)
+    base = table.take(recipe.base, 0)
+    partner = table.take(recipe.partner, 0)
     step = recipe.whole_step[:, None]
     reach = max(
         max(-int(ends.min(initial=0)), int(ends.max(initial=0))) for ends in (base, partner)
@@ -151,7 +152,8 @@ def _interpolate_integers(table: np.ndarray, recipe: Recipe) -> np.ndarray:
         np.rint(made, out=made)
         made += base
         return made
-    start, end = _unsigned(base), _unsigned(partner)
+    start = _unsigned(base)
+    end = _unsigned(partner)
     gap = np.maximum(start, end) - np.minimum(start, end)
     distance = _rounded(np.abs(step) * gap)
     distance = np.where(np.abs(step) <= 1, np.minimum(distance, gap), distance)

@@ -149,7 +149,8 @@ def encode_labels(y: np.ndarray, workers: Workers) -> Classes:
         labels = np.unique(y)
 
     def encode(span: slice) -> None:
-        part, out = y[span], codes[span]
+        part = y[span]
+        out = codes[span]
         if len(labels) <= _FEW:
             tally = np.zeros(len(labels), np.int64)
             for code, label in enumerate(labels):

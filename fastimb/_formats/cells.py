@@ -33,14 +33,17 @@ _PROBE = 16  # cells that are tried first, since many fail slowly
 _SAMPLE = 200  # distinct cells, by which a column looks like numbers or does not
 _MOST_LEVELS = 20
 _BAND = r"^[<>≤≥].*[0-9]|[0-9] ?(\+|or \pL+)$|^[0-9.]+ ?(\p{Pd}|to) ?[0-9.]+$|^'[0-9]+'$"
-_LEAD, _UNIT = r"['=\x22(+\-\x{2212}<>\p{Sc}\pZ]*", r"(\pZ?[%\p{Sc}]|\pZ[\pL°/]{1,4})"
+_LEAD = r"['=\x22(+\-\x{2212}<>\p{Sc}\pZ]*"
+_UNIT = r"(\pZ?[%\p{Sc}]|\pZ[\pL°/]{1,4})"
 _NUMBER = rf"^{_LEAD}[.,]?[0-9][0-9.,'\x{{2019}}_\pZ]*([eE][-+]?[0-9]+)?{_UNIT}?[)\-\x22']?$"
 _DATE = (
     r"^([0-9]{1,4}[-/. ]+([0-9]{1,2}|\pL{3,9})|\pL{3,9}\.? [0-9]{1,2})[-/., ]+[0-9]{2,4}"
     r"([T ,]+[0-9]{1,2}:[0-9].*)?$"
 )
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
-_DAY, _MONTH, _YEAR = "(?P<day>[0-9]{1,2})", "(?P<month>[0-9]{1,2})", "(?P<year>[0-9]{4})"
+_DAY = "(?P<day>[0-9]{1,2})"
+_MONTH = "(?P<month>[0-9]{1,2})"
+_YEAR = "(?P<year>[0-9]{4})"
 _NAMED = r"(?P<month>[a-z]{3})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _CLOCK = (
     r"(?:[T ,]+(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?) ?"
@@ -322,7 +325,8 @@ def _only(cells: pa.Array, pattern: str) -> pa.Array:
 
 def _marked(cells: pa.Array, decimal: str, mark: str | None, lead: str = "[0-9]{1,3}") -> pa.Array:
     if mark:
-        group, point = re.escape(mark), re.escape(decimal)
+        group = re.escape(mark)
+        point = re.escape(decimal)
         grouped = rf"^[-+]?{lead}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}({point}|$)"
         bare = pc.replace_substring(cells, mark, "")
         cells = pc.if_else(pc.match_substring_regex(cells, grouped), bare, cells)

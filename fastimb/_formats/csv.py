@@ -198,7 +198,8 @@ def _leave_out_units_and_totals(
     if not blocks:
         return
     bottom = blocks[-1].mapped()
-    first, last = blocks[0].mapped()[:1].to_pylist()[0], bottom[-1:].to_pylist()[0]
+    first = blocks[0].mapped()[:1].to_pylist()[0]
+    last = bottom[-1:].to_pylist()[0]
     for name, text in last.items():
         if _TOTALS.fullmatch(text or "") and bottom[name].to_pylist().count(text) == 1:
             found = f"The last row of {file.place} seems to be totals: {name!r} holds {text!r}."

@@ -62,7 +62,8 @@ class _MappedFile(DataFile):
 
     def _renamed(self, stored: pa.DataType, logged: pa.DataType) -> pa.DataType:
         """A field that the table has dropped gets a name that matches nothing."""
-        fields, twins = children_of(stored), children_of(logged)
+        fields = children_of(stored)
+        twins = children_of(logged)
         if pa.types.is_struct(stored):
             key = b"delta.columnMapping." + (b"id" if self.by_id else b"physicalName")
             known = {twin.metadata[key]: twin for twin in twins}

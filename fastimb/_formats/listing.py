@@ -19,7 +19,8 @@ from pyarrow.fs import FileInfo, FileType
 from .places import Place, is_folder, locate, trying
 
 UNFINISHED = "_UNFINISHED"  # marks a folder while a job uploads it
-DELTA, ICEBERG = "Delta", "Iceberg"
+DELTA = "Delta"
+ICEBERG = "Iceberg"
 ICEBERG_METADATA = (".metadata.json", ".metadata.json.gz")
 _LOGS = {
     "_delta_log": DELTA,

@@ -88,7 +88,9 @@ class FileSink:
             self._by = self._table.by
         if self._by:
             hive.check_keys(self._schema, self._by)
-        source, job, book = table.source, table.job, table.codebook
+        source = table.source
+        job = table.job
+        book = table.codebook
         is_changed = self._by or job.shuffle or job.only_new or book.chosen != book.found
         if isinstance(source, ParquetInput) and self._form.name == "parquet" and not is_changed:
             writer = ParquetWriter(self._schema, self._form.codec)
@@ -194,7 +196,8 @@ def _write_on_workers(output: Output, form: Format, root: Place) -> None:
     per_part = max(1, PART_BYTES // (2 * output.sizes.stored_bytes))
     run = secrets.token_hex(4)
     schema = runner.share(refreshed(output.schema))
-    parts, steps = [], []
+    parts = []
+    steps = []
     for number, cut in enumerate(spans(len(made), per_part)):
         parts.append(part := root / _NAME.format(number, run, form.suffix))
         steps.append(runner.call(_write_part, part, form, schema, *made[cut]))

@@ -31,7 +31,8 @@ from .thrift import Annotations, annotations_of
 _BUFFER_BYTES = 1 << 18  # without a buffer, a whole row group is read at once
 _PAGE_BYTES = 7 << 19  # a column's buffer, dictionary and page, packed and not
 _FOOTER_GROWTH = 12  # once it is parsed
-_PROBE_ROWS, _PROBE_COLUMNS = 256, 8
+_PROBE_ROWS = 256
+_PROBE_COLUMNS = 8
 _UNEVEN_ROWS = 1024  # decoded at once where a footer cannot say how wide each row is
 _RUN_COPIES = 4  # of such rows: a page, packed and not, and a batch as it grows
 _COUNTING_BYTES = 1 << 24
@@ -213,7 +214,8 @@ class ParquetInput(Source):
         for footer in self._footers:
             # Spark counts microseconds itself.
             for name in () if SPARK in footer.entries else self._selection.kept(footer.int96):
-                micros, nanos = _ticks(footer.file, name, "us"), _ticks(footer.file, name, "ns")
+                micros = _ticks(footer.file, name, "us")
+                nanos = _ticks(footer.file, name, "ns")
                 for us, ns in zip(micros, nanos, strict=True):
                     if (ns != us * 1000).any():  # both overflow alike
                         fine = name

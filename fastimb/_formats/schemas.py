@@ -17,7 +17,9 @@ Entries = dict[bytes, Any]  # of a footer
 
 SPARK = b"org.apache.spark.sql.parquet.row.metadata"
 PARTITIONS = b"fastimb.partitions"  # the types of the columns that are left to folders' names
-_ARROW, _PANDAS, _GEO = b"ARROW:schema", b"pandas", b"geo"
+_ARROW = b"ARROW:schema"
+_PANDAS = b"pandas"
+_GEO = b"geo"
 _NOTES = b"fastimb.notes"  # from a reader to a writer, and never written
 _SPARK_TYPES = {
     "bool": "boolean",
@@ -55,7 +57,8 @@ def union(schemas: Mapping[DataFile, pa.Schema], selection: Selection) -> pa.Sch
 
 
 def _joined(earlier: pa.Schema, own: pa.Schema, place: Place) -> list[pa.Field]:
-    new, absent = set(own.names) - set(earlier.names), set(earlier.names) - set(own.names)
+    new = set(own.names) - set(earlier.names)
+    absent = set(earlier.names) - set(own.names)
     folded = {name.casefold(): name for name in absent}
     for name in new:
         if other := folded.get(name.casefold()):

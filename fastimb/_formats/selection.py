@@ -114,7 +114,8 @@ class Selection:
             raise ParameterError(f"Column {name!r} is both dropped and used. Choose one.")
 
     def kept(self, names: Iterable[str]) -> list[str]:
-        named, dropped = set(self._named), set(self.drop)
+        named = set(self._named)
+        dropped = set(self.drop)
         return [name for name in names if (name in named if self.columns else name not in dropped)]
 
     def needed(self, names: Names, hint: str = "") -> list[str]:

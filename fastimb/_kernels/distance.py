@@ -41,7 +41,8 @@ class SparseTable(NamedTuple):
 @helper
 def add_categories(total: float, left: DenseTable, a: int, right: DenseTable, b: int) -> float:
     for column in range(left.codes.shape[1]):
-        mine, theirs = left.codes[a, column], right.codes[b, column]
+        mine = left.codes[a, column]
+        theirs = right.codes[b, column]
         if left.profiles.shape[1] == 0:
             total += left.penalty * (mine != theirs)
         elif len(left.terms):
@@ -78,11 +79,14 @@ def dense_block(
 @helper
 def sparse_distance(left: SparseTable, a: int, right: SparseTable, b: int) -> float:
     """Equal to the dense distance bit for bit: the columns skipped would add zero."""
-    i, i_end = np.uint64(left.starts[a]), np.uint64(left.starts[a + 1])
-    j, j_end = np.uint64(right.starts[b]), np.uint64(right.starts[b + 1])
+    i = np.uint64(left.starts[a])
+    i_end = np.uint64(left.starts[a + 1])
+    j = np.uint64(right.starts[b])
+    j_end = np.uint64(right.starts[b + 1])
     total = 0.0
     while i < i_end and j < j_end:  # with no branch on the columns, which could not be predicted
-        mine, theirs = left.indices[i] <= right.indices[j], right.indices[j] <= left.indices[i]
+        mine = left.indices[i] <= right.indices[j]
+        theirs = right.indices[j] <= left.indices[i]
         gap = left.values[i] * mine - right.values[j] * theirs
         total += gap * gap
         i += np.uint64(mine)

@@ -52,7 +52,9 @@ def scan_first_tiles(scan: Scan, stop: np.ndarray) -> None:
 @helper
 def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, count: int) -> None:
     """Rounding words and their limits to float32 keeps their order, so it needs no margin."""
-    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+    tiles = scan.tiles
+    queries = scan.queries
+    scratch = scan.scratch
     by_bytes = _WHOLE_SUMS and tiles.byte_panels.shape[1] >= _FEWEST_WORDS
     for i in range(count):
         by_bytes &= byte_limit(scan, tile, query + i)[1]

@@ -55,7 +55,8 @@ WORD_BYTES = np.dtype(Word).itemsize
 BYTE_RUN = 32
 LINE = 64  # numbers, on any CPU
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I32 = ir.IntType(32)
+_I64 = ir.IntType(64)
 
 
 class _LanesType(types.Type):
@@ -217,7 +218,8 @@ def multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
 def byte_distance(builder: Any, left: Array, right: Array) -> Any:
     """The int32 sum of squared differences of two int8 rows, which hold whole BYTE_RUNs."""
     total = cgutils.alloca_once_value(builder, ir.VectorType(_I32, BYTE_RUN // 2)(None))
-    short, wide = ir.VectorType(ir.IntType(16), BYTE_RUN), ir.VectorType(_I32, BYTE_RUN)
+    short = ir.VectorType(ir.IntType(16), BYTE_RUN)
+    wide = ir.VectorType(_I32, BYTE_RUN)
     with cgutils.for_range_slice(builder, _I64(0), left.fields.nitems, _I64(BYTE_RUN)) as (at, _):
         runs = [read(builder, row.at(at), BYTE_RUN, align=1) for row in (left, right)]
         gaps = builder.sext(builder.sub(*(builder.sext(codes, short) for codes in runs)), wide)

@@ -7,7 +7,8 @@ from .jit import kernel
 EXPONENTS = 1 << 11
 DIGIT_BITS = 18  # three digits hold a float64's 53 bits
 MOST_VALUES = 1 << 24  # three products of digits for each still sum within an int64
-SUM_DIGITS, SQUARE_DIGITS = 3, 5
+SUM_DIGITS = 3
+SQUARE_DIGITS = 5
 
 _DIGIT = (1 << DIGIT_BITS) - 1
 
@@ -31,7 +32,9 @@ def add_by_exponent(values: np.ndarray, sums: np.ndarray) -> None:
             line[6] += square & _DIGIT
             line[7] += square >> DIGIT_BITS
             continue
-        a, b, c = whole & _DIGIT, (whole >> DIGIT_BITS) & _DIGIT, whole >> 2 * DIGIT_BITS
+        a = whole & _DIGIT
+        b = (whole >> DIGIT_BITS) & _DIGIT
+        c = whole >> 2 * DIGIT_BITS
         line[0] += sign * a
         line[1] += sign * b
         line[2] += sign * c

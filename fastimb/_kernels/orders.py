@@ -24,8 +24,11 @@ def mend_orders(
         while not is_settled:  # mending one order may break the next
             is_settled = True
             for at in live[:count]:
-                low, high, strict = orders[at, 0], orders[at, 1], orders[at, 2]
+                low = orders[at, 0]
+                high = orders[at, 1]
+                strict = orders[at, 2]
                 if own[low] > own[high] or (strict and own[low] == own[high]):
                     is_settled &= taken[row, low] & taken[row, high]
-                    own[low], own[high] = other[low], other[high]
+                    own[low] = other[low]
+                    own[high] = other[high]
                     taken[row, low] = taken[row, high] = True

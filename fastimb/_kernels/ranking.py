@@ -25,7 +25,8 @@ def _before(distance: float, row: int, other_distance: float, other_row: int) ->
 @helper
 def _sink(lists: NeighborLists, query: int, size: int, distance: float, row: int) -> None:
     """Replace the worst of the first `size` entries."""
-    distances, rows = lists.distances[query], lists.rows[query]
+    distances = lists.distances[query]
+    rows = lists.rows[query]
     hole = np.uint64(0)
     one = np.uint64(1)
     end = np.uint64(size)
@@ -37,9 +38,11 @@ def _sink(lists: NeighborLists, query: int, size: int, distance: float, row: int
             child = right if rows[left] < rows[right] else left
         if not _before(distance, row, distances[child], rows[child]):
             break
-        distances[hole], rows[hole] = distances[child], rows[child]
+        distances[hole] = distances[child]
+        rows[hole] = rows[child]
         hole = child
-    distances[hole], rows[hole] = distance, row
+    distances[hole] = distance
+    rows[hole] = row
 
 
 @helper
@@ -79,8 +82,10 @@ def sort_lists(lists: NeighborLists) -> None:
     distances, rows = lists
     for query in range(len(rows)):
         for last in range(rows.shape[1] - 1, 0, -1):
-            distance, row = distances[query, last], rows[query, last]
-            distances[query, last], rows[query, last] = distances[query, 0], rows[query, 0]
+            distance = distances[query, last]
+            row = rows[query, last]
+            distances[query, last] = distances[query, 0]
+            rows[query, last] = rows[query, 0]
             _sink(lists, query, last, distance, row)
 
 

@@ -151,7 +151,8 @@ def byte_limit(scan: Scan, tile: int, query: int) -> tuple[float, bool]:
 @subroutine
 def scan_tile(scan: Scan, tile: int, count: int) -> None:
     """Offer the tile's rows to the first `count` active queries."""
-    tiles, scratch = scan.tiles, scan.scratch
+    tiles = scan.tiles
+    scratch = scan.scratch
     for first in range(tiles.starts[tile], tiles.starts[tile + 1], STRETCH // LANES):
         stop = min(first + STRETCH // LANES, tiles.starts[tile + 1])
         if HAS_BYTE_DOT and tiles.byte_panels.shape[1]:
@@ -188,7 +189,9 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
     Bytes suit a query while its margin is small beside its reach and they have saved more than
     their false alarms cost. A query in debt earns slowly, so it tries again only now and then.
     """
-    tiles, queries, scratch = scan.tiles, scan.queries, scan.scratch
+    tiles = scan.tiles
+    queries = scan.queries
+    scratch = scan.scratch
     quads = tiles.byte_panels.shape[1] * WORD_BYTES // 4  # each costs what one float axis does
     saving = (stop - first) * LANES * (tiles.panels.shape[1] - quads) // 16
     fine = coarse = 0
@@ -205,14 +208,16 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
             coarse += 1
         else:
             queries.byte_savings[query] += saving >> 2
-            scratch.active[i], scratch.active[fine] = scratch.active[fine], query
+            scratch.active[i] = scratch.active[fine]
+            scratch.active[fine] = query
             fine += 1
     for i in range(coarse, coarse + GROUP):
         scratch.byte_limits[i] = _LOWEST_WORD
     masks = 0
     for at in range(0, coarse, GROUP):
         group = _group_of(scratch.coarse, at, coarse)
-        shifts, limits = _splats(scratch.byte_shifts, at), _splats(scratch.byte_limits, at)
+        shifts = _splats(scratch.byte_shifts, at)
+        limits = _splats(scratch.byte_limits, at)
         for p in range(first, stop):
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
             scores = add_words(scores, shifts) if _WRAPS else scores
@@ -223,7 +228,9 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
 
 @helper
 def _splats(values: np.ndarray, at: int) -> tuple:
-    a, b, c = splat(values[at]), splat(values[at + 1]), splat(values[at + 2])
+    a = splat(values[at])
+    b = splat(values[at + 1])
+    c = splat(values[at + 2])
     return a, b, c, splat(values[at + 3]), splat(values[at + 4]), splat(values[at + 5])
 
 
@@ -236,7 +243,8 @@ def _group_of(queries: np.ndarray, at: int, count: int) -> tuple[int, ...]:
 @estimate
 def shift_query(scan: Scan, tile: int, query: int, line: int) -> float:
     """Put the query, seen from the tile's origin, in a line of scratch. Return its square."""
-    point, origin = scan.queries.coordinates[query], scan.tiles.origins[tile]
+    point = scan.queries.coordinates[query]
+    origin = scan.tiles.origins[tile]
     shifted = scan.scratch.shifted[line]
     square = np.float32(0)
     for axis in range(len(point)):
@@ -264,7 +272,8 @@ def _record(
 @helper
 def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int) -> int:
     key = query << 40 | panel * LANES
-    scratch.masks[np.uint64(count)], scratch.mask_keys[np.uint64(count)] = mask, key
+    scratch.masks[np.uint64(count)] = mask
+    scratch.mask_keys[np.uint64(count)] = key
     return count + (mask != 0)
 
 
@@ -276,11 +285,13 @@ def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
     first_spare = scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
     has_codes = queries.row_codes.codes.shape[1] > 0
     for i in range(masks):
-        mask, key = scratch.masks[i], scratch.mask_keys[i]
+        mask = scratch.masks[i]
+        key = scratch.mask_keys[i]
         while mask:
             query = key >> 40
             slot = (key & (2**40 - 1)) + lowest_bit(mask)
-            scratch.hit_queries[hits], scratch.hit_rows[hits] = query, scan.tiles.rows[slot]
+            scratch.hit_queries[hits] = query
+            scratch.hit_rows[hits] = scan.tiles.rows[slot]
             mask = clear_lowest(mask)
             is_hit = slot < first_spare
             if has_codes and is_hit:
@@ -297,8 +308,11 @@ def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
             fetch_row(numbers, scratch.hit_rows[hit + _AHEAD])
         if hit < 0:
             continue
-        query, row = scratch.hit_queries[hit], scratch.hit_rows[hit]
-        block[0, count], block[1, count], block[2, count] = query, queries.rows[query], row
+        query = scratch.hit_queries[hit]
+        row = scratch.hit_rows[hit]
+        block[0, count] = query
+        block[1, count] = queries.rows[query]
+        block[2, count] = row
         is_wanted = queries.box_limits[query] >= 0
         bound = lists.distances[query, 0]
         if is_wanted and width > MOST_UNSCREENED:

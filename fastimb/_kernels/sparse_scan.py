@@ -126,7 +126,8 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
             query = asking[lane]
             batch.limits[lane] = limits[lane, 0]
             count = lane + 1
-            batch.lengths[lane], batch.floors[lane] = queries.lengths[query], queries.floors[query]
+            batch.lengths[lane] = queries.lengths[query]
+            batch.floors[lane] = queries.floors[query]
             for entry in range(queries.starts[query], queries.starts[query + 1]):
                 column = queries.columns[entry]
                 if not batch.line_of[column]:
@@ -143,7 +144,8 @@ def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
     count = np.uint64(0)
     for entry in range(np.uint64(pool.starts[row]), np.uint64(pool.starts[row + 1])):
         line = batch.line_of[pool.columns[entry]]
-        batch.shared_lines[count], batch.shared_units[count] = line, pool.units[entry]
+        batch.shared_lines[count] = line
+        batch.shared_units[count] = pool.units[entry]
         count += np.uint64(line != 0)
     sum_lines(batch.lines, batch.shared_lines, batch.shared_units, count, batch.sums)
     unit, step = (2**16 / 32767**2, 1.0) if pool.units.itemsize == 2 else (1.0, 2.0**-23)

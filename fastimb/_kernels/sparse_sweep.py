@@ -25,13 +25,15 @@ class Postings(NamedTuple):
 def sweep(
     pool: Postings, queries: SparseTable, ids: np.ndarray, scratch: np.ndarray, lists: NeighborLists
 ) -> None:
-    sums, held = scratch[0], scratch[1]
+    sums = scratch[0]
+    held = scratch[1]
     for query, own in enumerate(ids):
         for row in range(len(sums)):
             sums[row] = 0
         done = 0
         for entry in range(queries.starts[own], queries.starts[own + 1]):
-            column, value = queries.indices[entry], queries.values[entry]
+            column = queries.indices[entry]
+            value = queries.values[entry]
             first = np.searchsorted(pool.columns, column)
             _add_squares(pool, done, first, sums)
             done = first

@@ -39,7 +39,9 @@ def interpolate_floats(
         ahead = min(i + _AHEAD, len(base) - 1)
         fetch_row(table, base[ahead])
         fetch_row(table, partner[ahead])
-        x, z, made = table[base[i]], table[partner[i]], out[i]
+        x = table[base[i]]
+        z = table[partner[i]]
+        made = out[i]
         factor = damping[i] if len(damping) else 1.0
         share = step[i]
         for j in range(len(x)):

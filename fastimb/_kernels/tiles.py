@@ -71,7 +71,8 @@ def _fit_box(panels: np.ndarray, box: np.ndarray) -> None:
             line = load(panels, (p, axis))
             lows = lesser(line, lows)
             negated_highs = lesser(subtract(splat(np.float32(0)), line), negated_highs)
-        box[0, axis], box[1, axis] = least(lows), -least(negated_highs)
+        box[0, axis] = least(lows)
+        box[1, axis] = -least(negated_highs)
 
 
 @helper

@@ -23,7 +23,8 @@ def block_distances(
     builder: Any, left: Array, a: Array, right: Array, b: Array, width: Any, out: Array
 ) -> None:
     """The sum of squared differences in column order, for BLOCK pairs `left[a], right[b]`."""
-    mine, theirs = _row_starts(builder, left, a), _row_starts(builder, right, b)
+    mine = _row_starts(builder, left, a)
+    theirs = _row_starts(builder, right, b)
     total = cgutils.alloca_once_value(builder, _DOUBLES(None))
     with cgutils.for_range_slice(builder, _I64(0), width, _I64(BLOCK)) as (wanted, _):
         first = _first_column(builder, wanted, width)

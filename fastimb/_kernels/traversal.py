@@ -72,11 +72,13 @@ def _scan_tree(scan: Scan, tree: Tree, stack: np.ndarray, stop: np.ndarray) -> N
     for first in range(0, total, BATCH):
         end = min(first + BATCH, total)
         middle = scan.queries.coordinates[(first + end) // 2]
-        stack[0, 0], stack[0, 1] = 0, len(tree.cuts)
+        stack[0, 0] = 0
+        stack[0, 1] = len(tree.cuts)
         depth = 1
         while depth and not stop[0]:
             depth -= 1
-            a, b = stack[depth, 0], stack[depth, 1]
+            a = stack[depth, 0]
+            b = stack[depth, 1]
             box = tree.boxes[box_of(tree, a, b)]
             if b - a == 1:
                 count = _activate(scan, box, first, end, a)
@@ -85,7 +87,8 @@ def _scan_tree(scan: Scan, tree: Tree, stack: np.ndarray, stop: np.ndarray) -> N
             elif _touched(scan, box, first, end):
                 m = (a + b) // 2
                 right_first = middle[tree.axes[m]] >= tree.cuts[m]
-                left, right = depth + 1 - right_first, depth + right_first
+                left = depth + 1 - right_first
+                right = depth + right_first
                 stack[left, 0], stack[left, 1], stack[right, 0], stack[right, 1] = a, m, m, b
                 depth += 2
 

@@ -38,7 +38,8 @@ def split_nodes(
     """Cut each node's share of the sample on its widest axis, in proportion to its tiles."""
     share = len(sample) // len(tree.cuts)
     for node in range(len(nodes)):
-        a, b = nodes[node, 0], nodes[node, 1]
+        a = nodes[node, 0]
+        b = nodes[node, 1]
         first = a * share
         count = (b - a) * share
         m = (a + b) // 2
@@ -47,7 +48,8 @@ def split_nodes(
             spreads[axis] = 0
         for pair in range(pairs):
             i = first + pair * (count // 2) // pairs
-            one, other = sample[order[i]], sample[order[i + count // 2]]
+            one = sample[order[i]]
+            other = sample[order[i + count // 2]]
             for axis in range(len(spreads)):
                 spreads[axis] += np.sqrt(abs(one[axis] - other[axis]))  # so no outlier decides
         widest = 0
@@ -82,9 +84,12 @@ def _partition(
 ) -> int:
     edge = low
     for i in range(low, high):
-        key, row = keys[i], order[i]
-        keys[i], order[i] = keys[edge], order[edge]
-        keys[edge], order[edge] = key, row
+        key = keys[i]
+        row = order[i]
+        keys[i] = keys[edge]
+        order[i] = order[edge]
+        keys[edge] = key
+        order[edge] = row
         edge += (key < pivot) | (inclusive & (key == pivot))
     return edge
 
@@ -96,12 +101,14 @@ def descend(panels: np.ndarray, tree: Tree, ends: np.ndarray, tiles: np.ndarray)
     for p in range(len(panels)):
         found = tiles[p * LANES :]
         for lane in range(LANES):
-            found[lane], ends[lane] = 0, count
+            found[lane] = 0
+            ends[lane] = count
         span = 1
         while span < count:
             span *= 2
             for lane in range(LANES):
-                a, b = found[lane], ends[lane]
+                a = found[lane]
+                b = ends[lane]
                 m = np.uint64((a + b) >> 1)
                 right = panels[p, np.uint64(tree.axes[m]), lane] >= tree.cuts[m]
                 found[lane] = a + right * (np.int64(m) - a)

@@ -118,7 +118,8 @@ class Dataset:
 
     def restore(self, X: Any, y: Any) -> Xy:
         """What a user's own resampling function returned, in the containers of the input."""
-        X, y = self.rows.restore(X), self.labels.restore(np.asarray(y))
+        X = self.rows.restore(X)
+        y = self.labels.restore(np.asarray(y))
         if has_index(X) and has_index(y):
             y.index = X.index
         return X, y

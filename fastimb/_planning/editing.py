@@ -92,7 +92,8 @@ class Editor:
         search = self._search
         codes = self._classes.codes
         other_ids = self._classes.rows_where(lambda at: self._remains[at] & (codes[at] != code))
-        own, others = search.among(self.rows[code]), search.among(other_ids)
+        own = search.among(self.rows[code])
+        others = search.among(other_ids)
         # Few rows of a batch are challenged, and each visit to a partition should serve many.
         waiting: list[Challenged] = []
         most = 0
@@ -119,7 +120,8 @@ class Editor:
         """The rows that must go, and those that only a vote can decide."""
         rows, limit = map(np.concatenate, zip(*challenged, strict=True))
         order = np.argsort(rows, kind="stable")
-        rows, limit = rows[order], limit[order]
+        rows = rows[order]
+        limit = limit[order]
         found = own.find(rows, self._width, within=limit, any_k=True)
         is_found = found.rows != VACANT
         nearer = is_found & (found.distances < limit[:, None])
@@ -131,7 +133,8 @@ class Editor:
         remember = self._nearer is not None and self._search.is_exact
         length = min(max(k, self._width), len(self) - 1) if remember else k
         distances, ids = voters(everyone, length, rows)
-        labels, own = self._classes.codes[ids], self._classes.codes[rows]
+        labels = self._classes.codes[ids]
+        own = self._classes.codes[rows]
         is_other = labels != own[:, None]
         if remember:
             # A row of another class that is not listed is no nearer than the last row that is.

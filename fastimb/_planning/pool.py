@@ -147,7 +147,8 @@ def others_among_nearest(everyone: Pool, k_of: np.ndarray, rows: np.ndarray) -> 
 
 def _ask(pool: Pool, others: Pool | None, k: int, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     distances, ids = pool.neighbors(rows, k)
-    first, last = distances[:, 0], distances[:, -1]
+    first = distances[:, 0]
+    last = distances[:, -1]
     is_tied = (first == last) & (last > 0) & (last < np.inf)
     if others is None:
         return ids, is_tied

@@ -64,9 +64,12 @@ def _lowest(
     pool: Pool, score: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `count` rows with the lowest scores, lowest first; and those scores."""
-    best, scores = rows[:0], np.empty(0)
+    best = rows[:0]
+    scores = np.empty(0)
     for batch in pool.search.batches(rows):
-        best, scores = np.concatenate([best, batch]), np.concatenate([scores, score(batch)])
+        best = np.concatenate([best, batch])
+        scores = np.concatenate([scores, score(batch)])
         order = np.argsort(scores, kind="stable")[:count]
-        best, scores = best[order], scores[order]
+        best = best[order]
+        scores = scores[order]
     return best, scores

@@ -104,7 +104,8 @@ def unlike_mutual_neighbors(pool: Pool, rows: np.ndarray) -> np.ndarray:
     for some in pool.search.batches(rows, pool):
         partners = voters(pool, 1, some).rows[:, 0]
         unlike = classes.codes[some] != classes.codes[partners]
-        some, partners = some[unlike], partners[unlike]
+        some = some[unlike]
+        partners = partners[unlike]
         asked, answer_of = np.unique(partners, return_inverse=True)
         mutual = voters(pool, 1, asked).rows[answer_of, 0] == some
         marks[some[mutual]] = marks[partners[mutual]] = True

@@ -23,7 +23,8 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps(found, indent=2))
         return
-    output, memory = found["output"], found["memory"]
+    output = found["output"]
+    memory = found["memory"]
     columns = [tuple(column.values()) for column in found["columns"]]
     print(aligned([("column", "type", "role"), *columns], "<<<"), end="\n\n")
     print_counts(found, "planned")

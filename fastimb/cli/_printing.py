@@ -33,7 +33,8 @@ def _word(name: str) -> str:
 
 def print_counts(report: dict[str, Any], heading: str) -> None:
     """Print the size of each class before and after, and what was found about the columns."""
-    before, after = report["input"], report["output"]
+    before = report["input"]
+    after = report["output"]
     rows = [(report["target"], "before", heading)]
     rows += [(key, f"{n:,}", f"{after['counts'][key]:,}") for key, n in before["counts"].items()]
     print(aligned([*rows, ("(all)", f"{before['rows']:,}", f"{after['rows']:,}")], "<>>"))

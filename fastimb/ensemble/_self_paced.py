@@ -36,7 +36,8 @@ def self_paced(
     hardness: np.ndarray, count: int, alpha: float, n_bins: int, generator: RandomState
 ) -> np.ndarray:
     """Draw `count` positions in `hardness`, with replacement."""
-    least, most = hardness.min(), hardness.max()
+    least = hardness.min()
+    most = hardness.max()
     if least == most:
         return generator.randint(len(hardness), size=count)
     # 1. Cut the range of hardness into bins of equal width.

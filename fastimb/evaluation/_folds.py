@@ -19,7 +19,8 @@ _EARLIEST_UNIX_TIME = 1e8  # in 1973
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_UNDATED = 0.1  # of the rows
 _LAGS = np.linspace(0.02, 0.05, 16)  # as shares of the rows
-_LEAST_RATIO, _LEAST_Z = 2, 5
+_LEAST_RATIO = 2
+_LEAST_Z = 5
 
 
 def checked_folds(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> list[Fold]:

@@ -25,7 +25,8 @@ from ..under_sampling import NegativeSampler, RandomUnderSampler
 from ._baselines import BASELINES, steps_of
 from ._reading import counts_columns, is_resampled_as_table, parts_of, reader_for
 
-_LARGE_CLASS, _SKEW = 10_000, 10
+_LARGE_CLASS = 10_000
+_SKEW = 10
 _MEMBERS = 10  # of a self-paced ensemble, each as costly as the estimator
 
 _SCORED = having("get_params", "predict_proba") | having("get_params", "decision_function")

@@ -139,7 +139,8 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
             )
         self.estimator_ = clone(self.estimator)
         learnt = self.estimator_._fit_all("fit", X, y, params)[1]
-        before, after = classes_of(y), classes_of(learnt)
+        before = classes_of(y)
+        after = classes_of(learnt)
         self.classes_ = after.labels
         self.original_counts_ = before.counts[[before.code_of[label] for label in after.labels]]
         self.resampled_counts_ = after.counts

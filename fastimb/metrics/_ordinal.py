@@ -33,7 +33,8 @@ def macro_averaged_mean_absolute_error(
     check_consistent_length(y_true, y_pred, sample_weight)
     for labels in (y_true, y_pred):
         check_classification_targets(labels)
-    truth, guess = column_or_1d(y_true, dtype=float), column_or_1d(y_pred, dtype=float)
+    truth = column_or_1d(y_true, dtype=float)
+    guess = column_or_1d(y_pred, dtype=float)
     weights = np.ones(len(truth)) if sample_weight is None else column_or_1d(sample_weight)
     codes = np.unique(truth, return_inverse=True)[1]
     errors = np.bincount(codes, weights * abs(truth - guess))

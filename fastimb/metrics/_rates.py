@@ -67,7 +67,8 @@ def sensitivity_specificity_support(
     (array([0.75, 0.5 ]), array([0.5 , 0.75]), array([4, 2]))
     """
     _AVERAGE.check("average", average)
-    y_true, y_pred = column_or_1d(y_true), column_or_1d(y_pred)
+    y_true = column_or_1d(y_true)
+    y_pred = column_or_1d(y_pred)
     if average == "binary":
         present = unique_labels(y_true, y_pred).tolist()
         if len(present) > 2:
@@ -254,7 +255,8 @@ def make_index_balanced_accuracy(
                     f"Index-balanced accuracy needs a score of y_true and y_pred, but this one "
                     f"takes {', '.join(given)}."
                 )
-            y_true, y_pred = given["y_true"], given["y_pred"]
+            y_true = given["y_true"]
+            y_pred = given["y_pred"]
             is_binary = len(unique_labels(y_true, y_pred)) <= 2
             average = given.get("average", "binary" if is_binary else "macro")
             sensitivity, specificity, _ = sensitivity_specificity_support(

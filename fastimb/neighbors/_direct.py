@@ -19,7 +19,8 @@ _TERMS_PER_TASK = 1 << 24
 def distances(left: Points, right: Points) -> np.ndarray:
     """Squared distances, left x right."""
     out = np.empty((len(left), len(right)))
-    rows, columns = frozen(left.members), frozen(right.members)
+    rows = frozen(left.members)
+    columns = frozen(right.members)
     if left.is_sparse:
         sparse_distances(left.table, rows, right.table, columns, out)
     else:
@@ -43,7 +44,8 @@ def mean_distance(points: Points, workers: Workers) -> float:
     sums = np.zeros(-(-count // _TILE_ROWS))
 
     def sum_span(span: slice) -> None:
-        block, later = points.only(span), points.only(slice(span.stop, count))
+        block = points.only(span)
+        later = points.only(slice(span.stop, count))
         across = sum(np.sqrt(tile, out=tile).sum() for _, tile in tiles(block, later, workers))
         sums[span.start // _TILE_ROWS] = np.sqrt(distances(block, block)).sum() + 2 * across
 

@@ -45,7 +45,8 @@ def find_duplicates(points: Points, workers: Workers) -> Duplicates | None:
 
     workers.each(hash_span, count, rows_per_task(16 * points.n_columns))
     slots = np.zeros(2 << count.bit_length(), np.int32 if count < 2**31 else np.int64)
-    groups, firsts = np.empty(count, np.int64), np.empty(count, np.int64)
+    groups = np.empty(count, np.int64)
+    firsts = np.empty(count, np.int64)
     firsts = firsts[: group_rows(*values, rows, hashes, slots, groups, firsts)]
     return Duplicates(groups, firsts, points.only(firsts))
 

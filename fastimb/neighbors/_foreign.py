@@ -20,16 +20,20 @@ class ForeignIndex:
         self._estimator = estimator
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
-        pool, queries = self._pool, request.queries
+        pool = self._pool
+        queries = request.queries
         if pool.has_categories and pool.table.profiles.size:
             # No coordinates give the value difference metric.
             self._estimator.set_params(metric="precomputed")
-            fitted, asked = distances(pool, pool), distances(queries, pool)
+            fitted = distances(pool, pool)
+            asked = distances(queries, pool)
         elif pool.has_categories:
             levels = np.maximum(pool.table.codes.max(axis=0), queries.table.codes.max(axis=0)) + 1
-            fitted, asked = _one_hot(pool, levels), _one_hot(queries, levels)
+            fitted = _one_hot(pool, levels)
+            asked = _one_hot(queries, levels)
         else:
-            fitted, asked = pool.matrix(), queries.matrix()
+            fitted = pool.matrix()
+            asked = queries.matrix()
         # Indexes share the estimator, so it is fitted for each search.
         labels = [np.zeros(len(pool), int)] if has_fit_parameter(self._estimator, "y") else []
         self._estimator.fit(fitted, *labels)  # a classifier needs them
@@ -38,6 +42,7 @@ class ForeignIndex:
 
 
 def _one_hot(points: Points, levels: np.ndarray) -> Any:
-    table, members = points.table, points.members
+    table = points.table
+    members = points.members
     numbers = table.numbers[members, : table.width]
     return spelled_out(numbers, table.codes[members], levels, table.penalty)

@@ -73,7 +73,8 @@ class TiledIndex:
         by_panel[last] = np.where(is_spare, by_panel[last, :1], by_panel[last])
 
         def pack_span(span: slice) -> None:
-            first, stop = starts[span.start], starts[span.stop]
+            first = starts[span.start]
+            stop = starts[span.stop]
             slots = slice(first * LANES, stop * LANES)
             steps, codes, errors = tiles.row_codes
             points = Points(pool.table, tiles.rows[slots], pool.n_columns)

@@ -25,7 +25,9 @@ _BELOW: dict[str, Any] = {
     "frameon": False,
     "fontsize": "small",
 }
-_BETTER, _WORSE, _NOISE = "#1f77b4", "#d95f02", "0.45"
+_BETTER = "#1f77b4"
+_WORSE = "#d95f02"
+_NOISE = "0.45"
 
 
 @documented(PLOTTING)

@@ -202,7 +202,8 @@ def _principal_plane(X: Any) -> _Plane:
 
 def _shared_codes(y: Any, y_resampled: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
     """The largest class of y gets code 0, so that smaller ones are drawn on top of it."""
-    old, new = classes_of(y), classes_of(y_resampled)
+    old = classes_of(y)
+    new = classes_of(y_resampled)
     by_size = old.labels[np.argsort(-old.counts, kind="stable")]
     labels = list(dict.fromkeys(by_size.tolist() + new.labels.tolist()))
     old_codes, new_codes = (

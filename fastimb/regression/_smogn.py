@@ -163,7 +163,8 @@ class _Bin:
         if sparse.issparse(numbers := self._numbers):
             least, most = min_max_axis(numbers, axis=0)
         else:
-            least, most = numbers.min(axis=0), numbers.max(axis=0)
+            least = numbers.min(axis=0)
+            most = numbers.max(axis=0)
         return most.astype(float) - least
 
 

@@ -77,7 +77,8 @@ def pin(df: DataFrame, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     pinned = [runner.kept(name, key) for key in keys]
     block_bytes = min(most_bytes, max(_SMALLEST_BLOCK, sum(sizes) // runner.slots))
     numbers = (np.cumsum(sizes) - sizes) // block_bytes
-    n_parts, n_blocks = len(set(parts)), len(set(numbers))
+    n_parts = len(set(parts))
+    n_blocks = len(set(numbers))
     # Too few partitions would leave slots idle at every scan, and each of many costs a task.
     if not min(runner.slots, n_blocks) <= 2 * n_parts <= 4 * n_blocks:
         runs = groupby(zip(numbers, pinned, strict=True), itemgetter(0))

@@ -295,6 +295,7 @@ def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> in
 
 def _are_equal(left: Column, right: Column) -> np.ndarray:
     """By row. Two missing values are equal."""
-    ours, theirs = plain_values(left), plain_values(right)
+    ours = plain_values(left)
+    theirs = plain_values(right)
     same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
     return same if same.ndim == 1 else same.all(axis=1)

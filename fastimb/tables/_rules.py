@@ -191,7 +191,8 @@ def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
     found = list(_broken_dependencies(known, made, roles))
     ordered = [name for name in names if real[name].kind.interpolates]
     for (a, b), strict in Comparisons(real, 0, ordered).orders():
-        low, high = new[a].comparable(), new[b].comparable()
+        low = new[a].comparable()
+        high = new[b].comparable()
         share = np.mean(low >= high if strict else low > high)
         if share >= _LEAST_BROKEN:
             found.append(BrokenRule(f"{a} {'<' if strict else '<='} {b}", [a, b], float(share)))

@@ -10,7 +10,8 @@ from .._containers.frames.column import Column, Kind
 
 NULL_TEXT = b"\xff"  # no UTF-8 text has this byte
 
-_MOST_ROWS, _FEWEST_ROWS = 6000, 300
+_MOST_ROWS = 6000
+_FEWEST_ROWS = 300
 _CELLS = 1 << 18
 _MOST_BYTES = 24  # of a text, so that a sample of documents stays small
 _NULL_INTEGER = np.iinfo(np.int64).min

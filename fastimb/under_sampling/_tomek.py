@@ -58,6 +58,7 @@ class TomekLinks(SearchingSampler, BaseCleaningSampler):
     @staticmethod
     def is_tomek(y: Any, nn_index: Any, class_type: Any) -> np.ndarray:
         """Which rows, of the classes listed, are in a link, given each row's nearest neighbour."""
-        y, nearest = np.asarray(y), np.asarray(nn_index)
+        y = np.asarray(y)
+        nearest = np.asarray(nn_index)
         mutual = nearest[nearest] == np.arange(len(y))
         return mutual & (y[nearest] != y) & np.isin(y, list(class_type))

@@ -62,7 +62,8 @@ class Boxes(NamedTuple):
         members = {0: np.arange(count)}
         for old, new, axis, at in self.cuts:
             is_below = coordinates[axis].take(rows := members[old]) < at
-            members[old], members[new] = rows[is_below], rows[~is_below]
+            members[old] = rows[is_below]
+            members[new] = rows[~is_below]
             own[members[new]] = new
         return Located(points, own, self, coordinates, slack)
 
@@ -144,7 +145,8 @@ def boxes_of(sample: Points, n_partitions: int) -> Boxes:
         is_below = rows[axis] < at
         n_below = int(np.clip(round(count * is_below.mean()), 1, count - 1))
         new = old + n_below
-        lows[new], highs[new] = lows[old], highs[old]
+        lows[new] = lows[old]
+        highs[new] = highs[old]
         lows[new, axis] = highs[old, axis] = at
         cuts.append((old, new, axis, at))
         divide(rows[:, is_below], old, n_below)

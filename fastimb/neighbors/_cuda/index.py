@@ -82,7 +82,8 @@ class CudaIndex:
 
     def _free_bytes(self) -> int:
         """Within CUPY_GPU_MEMORY_LIMIT, if that is set."""
-        free, limit = self._gpu.mem_info[0], self._memory.get_limit()
+        free = self._gpu.mem_info[0]
+        limit = self._memory.get_limit()
         return min(free, limit - self._memory.used_bytes()) if limit else free
 
 

@@ -15,7 +15,9 @@ from ..._kernels.ranking import NeighborLists
 from .grid import Grid
 
 GROUP = 1024
-_TILE, _STEP, _WARP = 64, 32, 32
+_TILE = 64
+_STEP = 32
+_WARP = 32
 _MOST_STEPS = 2048  # keeps a score within int32; later columns only rank
 _GROWTH = 4  # of the slots seen, in a round: each then passes about 3k rows for a query
 _SCAN_WARPS = (4, 2)  # of a block, across queries and across the pool
@@ -93,10 +95,12 @@ def offer_pool(
     A round is filtered by the bounds that the ones before it left. Without `passes`, nothing is
     filtered and the lists hold negated distances, so that the farthest rows come first.
     """
-    count, total = len(queries.numbers), len(pool.numbers)
+    count = len(queries.numbers)
+    total = len(pool.numbers)
     limits = cupy.empty(count, np.int32)
     rank = _kernel(f"rank<{queries.c_type}, {pool.c_type}>")
-    query_codes, pool_codes = queries.codes(), pool.codes()
+    query_codes = queries.codes()
+    pool_codes = pool.codes()
     rows = (queries.table(), query_codes, pool.table(), pool_codes, members)
     sign = -1.0 if passes is None else 1.0
     ranking = (sign, grid.scale, _struct(*lists, lists.rows.shape[1]), limits)
