@@ -37,7 +37,15 @@ class Labels:
             given = given[:, 0]
         self._given = given
         self._wrap: Any = np.ndarray.tolist if isinstance(y, list) else wrap
-        self.values = given if given.ndim == 1 else _decode_one_hot(given)
+        self.values = given
+        if given.ndim != 1:
+            if (
+                given.ndim != 2
+                or not np.isin(given, (0, 1)).all()
+                or (given.sum(axis=1) != 1).any()
+            ):
+                _refuse_shape(given.shape)
+            self.values = given.argmax(axis=1)
         self.count = len(given)
         self.is_one_hot = given.ndim == 2
         self.row_bytes = given[:1].nbytes
@@ -154,12 +162,6 @@ def single_column(y: Any) -> tuple[Column, Callable[[Column], Any]] | None:
     if (frame := as_frame(y)) is not None and len(frame.names) == 1:
         return frame.columns[0], lambda made: frame.build([made])
     return as_column(y)
-
-
-def _decode_one_hot(y: np.ndarray) -> np.ndarray:
-    if y.ndim != 2 or not ((y == 0) | (y == 1)).all() or ((y == 1).sum(axis=1) != 1).any():
-        _refuse_shape(y.shape)
-    return y.argmax(axis=1)
 
 
 def _refuse_shape(shape: tuple[int, ...]) -> NoReturn:

@@ -171,7 +171,10 @@ class CsvInput(SpilledSource):
             if name in unnamed and column.is_empty:
                 del stored[name]
         named = [column for column in columns.values() if column.name not in unnamed]
-        if options.header is None and _is_row(named, target):
+        heads = [column.name for column in named]
+        is_counted = len(heads) > 2 and heads == list(map(str, range(len(heads))))  # by pandas
+        may_be_row = options.header is None and target in heads and not is_counted
+        if may_be_row and all(map(TextColumn.could_hold_its_name, named)):
             raise ValueError(
                 f"{first.place} seems to have no header: {first.delimiter.join(first.names)[:60]!r}"
                 f" looks like a row. Pass {option(header=False)} and name the target by its place, "
@@ -212,10 +215,3 @@ def _leave_out_units_and_totals(
     if first.get(target, "") is None and re.search(r"\d", later) and not re.search(r"\d", units):
         warn(f"The row of units {units[:60]!r} in {file.place} has no label, and is left out.")
         blocks[0] = spill.put(blocks[0].mapped()[1:])
-
-
-def _is_row(columns: list[TextColumn], target: str) -> bool:
-    """Whether each name could be a cell of its column, and the target's one of its labels."""
-    names = [column.name for column in columns]
-    is_counted = len(names) > 2 and names == list(map(str, range(len(names))))  # by pandas
-    return target in names and not is_counted and all(c.could_hold_its_name() for c in columns)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.classes import Classes
 from .._engine.notices import warn
 from .._engine.targets import CLEAN, OVER, UNDER, requested_sizes, resolve_targets
 from .._planning.needs import Needs, Workload, id_bytes
@@ -46,7 +45,13 @@ class Estimate:
         self.counts = self.stated.counts  # of the output, by class; a guess unless it `is_exact`
         self.grows = self.counts > table.classes.counts
         if table.job.unattended and not hasattr(sampler, "on_small_class"):  # or it warns itself
-            _warn_of_strays(table.classes, self.counts)
+            before = table.classes.counts
+            is_stray = (before <= _MOST_STRAYS) & (self.counts > _LEAST_GROWTH * before)
+            for code in np.flatnonzero(is_stray)[:1]:
+                warn(
+                    f"Class {table.classes.name(code)} grows from {before[code]} to "
+                    f"{self.counts[code]:,} rows. If its label is mistyped, mend it."
+                )
         self.why_in_memory = why_in_memory(sampler)
         self.approximates = approximates(sampler)
 
@@ -137,15 +142,6 @@ class Estimate:
         if not self.stated.reads_only_growing:
             n_rows = max(n_rows, table.source.n_rows)
         return int(2 * 8 * (words + 2) * n_rows) * isinstance(table.sampler, SearchingSampler)
-
-
-def _warn_of_strays(classes: Classes, after: np.ndarray) -> None:
-    before = classes.counts
-    for code in np.flatnonzero((before <= _MOST_STRAYS) & (after > _LEAST_GROWTH * before))[:1]:
-        warn(
-            f"Class {classes.name(code)} grows from {before[code]} to {after[code]:,} rows. If its "
-            "label is mistyped, mend it."
-        )
 
 
 def _stated(table: FirstPass, pages: bool) -> Needs:

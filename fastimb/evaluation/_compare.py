@@ -155,7 +155,13 @@ def compare(
     classes = classes_of(y)
     y = classes.labels[classes.codes]
     groups = None if groups is None else np.asarray(groups)
-    weights = None if sample_weight is None else _checked_weights(sample_weight)
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)
+    if weights is not None and not (
+        weights.ndim == 1 and weights.min(initial=0) >= 0 and 0 < weights.sum() < np.inf
+    ):
+        raise ValueError(
+            "sample_weight must be a finite number for each row, none negative, not all 0."
+        )
     for name, values in [("y", y), ("groups", groups), ("sample_weight", weights)]:
         if values is not None and len(values) != count_rows(X):
             raise ValueError(f"X has {count_rows(X):,} rows, but {name} has {len(values):,}.")
@@ -260,15 +266,6 @@ def compare(
         thresholds=np.array(thresholds[TUNED]),
         _refit=refit,
     )
-
-
-def _checked_weights(given: Any) -> np.ndarray:
-    weights = np.asarray(given, float)
-    if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
-        raise ValueError(
-            "sample_weight must be a finite number for each row, none negative, not all 0."
-        )
-    return weights
 
 
 def _evaluate(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from .._engine.parameters import one_of
-from .._text import aligned
+from .._text import aligned, printable
 from ..pipeline import Pipeline
 from ._baselines import NOTHING, TUNED, WEIGHTED
 from ._folds import Fold
@@ -140,12 +140,12 @@ class Comparison:
         best = ranked[0]
         if np.isnan(self._gain(best).low):
             change = self._change(best, metric)
-            return f"One fold cannot tell a gain from noise. With {_shown(best)}, {change}."
+            return f"One fold cannot tell a gain from noise. With {printable(best)}, {change}."
         if self._gain(winner).low > 0:
-            called = "a tuned threshold" if winner == TUNED else _shown(winner)
+            called = "a tuned threshold" if winner == TUNED else printable(winner)
             said = f"Use {called}: {self._change(winner, metric)}, which is more than noise."
             if winner != best:
-                said += f" {_shown(best)} is ahead of it, but by no more than noise."
+                said += f" {printable(best)} is ahead of it, but by no more than noise."
             return said
         said = self._without_gain(max(ranked, key=lambda name: self._gain(name).high))
         if winner == TUNED:
@@ -257,7 +257,7 @@ class Comparison:
         # The interval must shrink, as the root of the rows, until it leaves out 0 or `worth`.
         times = np.ceil(((gain.high - gain.mean) / max(gain.mean, worth - gain.mean)) ** 2)
         return (
-            f"The data cannot tell whether a method helps. {_shown(hope)} could gain the most: "
+            f"The data cannot tell whether a method helps. {printable(hope)} could gain the most: "
             f"{self._change(hope, self.metric)}. It would take about {times:,.0f} times as "
             "many rows to tell with these folds, and a longer period if they go by time."
         )
@@ -291,17 +291,17 @@ class Comparison:
         )
         if len(self.class_counts) > 2:
             scored = f"Scores are plain means over {len(self.class_counts)} classes."
-        failures = (f"Left out: {_shown(reason)}" for reason in dict(self.failures).values())
+        failures = (f"Left out: {printable(reason)}" for reason in dict(self.failures).values())
         return " ".join([shape, scored, *self.found, *failures])
 
     def _tables(self) -> list[Table]:
         """The tables of scores. Under each method's row is an unnamed one with its differences."""
-        asked = {name: _shown(name) for name in self.scores[NOTHING] if name not in TITLES}
+        asked = {name: printable(name) for name in self.scores[NOTHING] if name not in TITLES}
         tables = []
         for titles in (asked | OF_RANKING, OF_DECISIONS):
             table = [["", *titles.values()]]
             for method, scores in self.scores.items():
-                table.append([_shown(method), *(_level(scores[metric]) for metric in titles)])
+                table.append([printable(method), *(_level(scores[metric]) for metric in titles)])
                 if method != NOTHING:
                     table.append(["", *(self._cell(method, metric) for metric in titles)])
             tables.append(table)
@@ -331,12 +331,8 @@ class Comparison:
         return notes
 
 
-def _shown(name: str) -> str:
-    return name if name.strip() and name.isprintable() else repr(name)
-
-
 def _in_words(metric: str) -> str:
-    return _WORDS.get(metric) or _shown(metric)
+    return _WORDS.get(metric) or printable(metric)
 
 
 def _mean_and_std(values: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Moving probabilities from one set of class sizes to another, by Bayes' rule."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -90,6 +91,7 @@ def reweighted(model: Any, factors: np.ndarray) -> Any:
     return chained(*logs, line)
 
 
+@dataclass(eq=False, repr=False)
 class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """A resampling `Pipeline` whose probabilities are put through `correct_prior`.
 
@@ -126,8 +128,7 @@ class PriorCorrectedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimato
     (array([161,  39]), array([161, 161]))
     """
 
-    def __init__(self, estimator: Pipeline) -> None:
-        self.estimator = estimator
+    estimator: Pipeline
 
     def fit(self, X: Any, y: Any, **params: Any) -> "PriorCorrectedClassifier":
         """Fit the pipeline with `params`, and count the classes on both sides of its samplers."""

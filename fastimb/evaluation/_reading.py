@@ -197,7 +197,9 @@ def encoder_for(X: Any, keywords: Keywords, native: Any = None) -> Pipeline:
                 steps += [SimpleImputer(), StandardScaler(), partial(np.multiply, width**-0.5)]
         else:
             most = getattr(native, "max_bins", None) if is_native else _MOST_INDICATORS
-            levels = _commonest(column, most) + ([] if is_native else [None])
+            values, codes = column.levels
+            commonest = np.argsort(-np.bincount(codes)[: len(values)], kind="stable")[:most]
+            levels = [values[code] for code in np.sort(commonest)] + [None] * (not is_native)
             code_of = {level: code for code, level in enumerate(levels)}
             steps = [*_mapping(X, code_of.get), _AS_COLUMN]  # any other level becomes NaN
             if not is_native:
@@ -216,13 +218,6 @@ def encoder_for(X: Any, keywords: Keywords, native: Any = None) -> Pipeline:
         methodcaller("astype", {name: pd.CategoricalDtype(codes) for name, codes in types.items()}),
         itemgetter([each for name in roles.searched for each in made[name]]),  # in X's order
     )
-
-
-def _commonest(column: Column, most: int | None) -> list[Any]:
-    """The column's commonest levels other than null, in ascending order of value."""
-    values, codes = column.levels
-    sizes = np.bincount(codes)[: len(values)]
-    return [values[code] for code in np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
 
 def _picking(X: Any, names: Names) -> Any:

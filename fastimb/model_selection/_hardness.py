@@ -5,16 +5,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 
 from .._containers.labels import classes_of
-from .._engine.classes import Classes
 from .._engine.parameters import check_parameters, having, whole
 from .._engine.targets import class_code
-
-
-def deal(classes: Classes, scores: np.ndarray, n_hands: int) -> list[np.ndarray]:
-    """Deal the rows like cards: class after class, each in ascending order of score."""
-    by_class = map(classes.members, classes.present())
-    deck = np.concatenate([rows[np.argsort(scores[rows], kind="stable")] for rows in by_class])
-    return [np.sort(deck[hand::n_hands]) for hand in range(n_hands)]
 
 
 class InstanceHardnessCV(BaseCrossValidator):
@@ -68,7 +60,10 @@ class InstanceHardnessCV(BaseCrossValidator):
         held_out = cross_val_predict(
             self.estimator, X, classes.for_estimators(), cv=self.n_splits, method="predict_proba"
         )
-        for test in deal(classes, held_out[:, column], self.n_splits):
+        # The rows are dealt like cards: class after class, each in ascending order of score.
+        deck = np.lexsort((held_out[:, column], classes.codes))
+        for hand in range(self.n_splits):
+            test = np.sort(deck[hand :: self.n_splits])
             yield np.delete(classes.everyone(), test), test
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

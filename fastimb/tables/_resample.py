@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._containers.frames import has_index
-from .._containers.frames.column import Column, Frame
+from .._containers.frames.column import Frame
 from .._containers.indexing import count_rows, rows_at
 from .._docs import documented
 from .._engine.notices import collected
@@ -288,14 +288,9 @@ def count_copies(made: Block, source: Block, recipe: Recipe, roles: Roles) -> in
         if ids is not None:
             rows = np.flatnonzero(~is_copy)
             for name in roles.numbers + roles.categories + roles.vectors:
-                rows = rows[_are_equal(made[name].take(rows), source[name].take(ids[rows]))]
+                new = plain_values(made[name].take(rows))
+                old = plain_values(source[name].take(ids[rows]))
+                same = (new == old) | ((new != new) & (old != old))  # missing values are equal
+                rows = rows[same if same.ndim == 1 else same.all(axis=1)]
             is_copy[rows] = True
     return int(is_copy.sum())
-
-
-def _are_equal(left: Column, right: Column) -> np.ndarray:
-    """By row. Two missing values are equal."""
-    ours = plain_values(left)
-    theirs = plain_values(right)
-    same = (ours == theirs) | ((ours != ours) & (theirs != theirs))
-    return same if same.ndim == 1 else same.all(axis=1)
