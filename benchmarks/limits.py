@@ -6,6 +6,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -16,11 +17,13 @@ from benchmarks.workloads import WORKLOADS, noise, synthetic
 from fastimb._engine.threads import Workers
 from fastimb.neighbors import NearestNeighbors
 
+ROOT = Path(__file__).parents[1]
 SERIAL_TARGETS = {"smote-1m": 0.15, "adasyn-1m": 0.05, "enn": 0.05}
 START_UP = """
 import numpy as np
-from {}.over_sampling import SMOTE
-SMOTE().fit_resample(np.random.rand({rows}, 32), np.arange({rows}) % 10 == 0)
+from {package}.over_sampling import {sampler}
+X = np.random.default_rng(0).standard_normal(({rows}, 32), np.float32)
+{sampler}().fit_resample(X, np.arange({rows}) % 20 == 0)
 """
 
 
@@ -96,22 +99,27 @@ def serial():
     return publish.table(["Workload", "Two threads, s", "On one thread alone", "Target"], rows)
 
 
-def _start_up(count):
-    with tempfile.TemporaryDirectory() as cache:
-        variables = os.environ | {"NUMBA_CACHE_DIR": cache}
+def _start_up(installed, sampler, count):
+    def seconds(package, home=installed):
+        script = START_UP.format(package=package, sampler=sampler, rows=count)
+        with tempfile.TemporaryDirectory() as cache:
+            variables = os.environ | {"NUMBA_CACHE_DIR": cache}
+            run = partial(subprocess.run, cwd=home, env=variables, check=True)
+            return measure.timed(partial(run, [sys.executable, "-c", script]))[0]
 
-        def seconds(package):
-            command = [sys.executable, "-c", START_UP.format(package, rows=count)]
-            return measure.timed(partial(subprocess.run, command, env=variables, check=True))[0]
-
-        cold = seconds("fastimb")
-        warm, peer = np.min([[seconds("fastimb"), seconds("imblearn")] for _ in range(3)], axis=0)
-    return [f"{count:,}", *map(publish.figure, (peer, warm, warm / peer, cold - warm))]
+    ours, peer = np.min([[seconds("fastimb"), seconds("imblearn")] for _ in range(3)], axis=0)
+    figures = map(publish.figure, (peer, ours, ours / peer, seconds("fastimb", ROOT)))
+    return [sampler, f"{count:,}", *figures]
 
 
 def start_up():
-    header = ["Rows", "imbalanced-learn, s", "fastimb, s", "Ratio", "More with an empty cache, s"]
-    return publish.table(header, map(_start_up, (1000, 200_000)))
+    """Whole processes with an empty cache: from an installed wheel, and from the checkout."""
+    header = ["Sampler", "Rows", "imbalanced-learn, s", "fastimb, s", "Ratio", "If it compiles, s"]
+    calls = [("SMOTE", 1000), ("SMOTE", 200_000), ("ADASYN", 200_000)]
+    with tempfile.TemporaryDirectory() as installed:
+        install = ["-m", "pip", "install", "-q", "--no-deps", "--target", installed, ROOT]
+        subprocess.run([sys.executable, *install], check=True)
+        return publish.table(header, [_start_up(installed, *call) for call in calls])
 
 
 def main():

@@ -227,9 +227,9 @@ def test_summary_counts_copies():
     assert str(result).splitlines() == [
         f"SMOTE: 100 rows in, 180 out; 80 are new, and {share:.1%} of those are exact copies",
         "",
-        "label  before   after",
-        "a          10      90",
-        "b          90      90",
+        "label  before  after",
+        "a          10     90",
+        "b          90     90",
         "",
         "target    label",
         "number    x",
