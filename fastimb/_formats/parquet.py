@@ -71,7 +71,15 @@ class _Footer:
                     widths.append(group.total_byte_size / n_rows)
                 pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
                 for leaf in texts:
-                    pages += _RUN_COPIES * _run_bytes(group.column(leaf), n_rows)
+                    # A mostly null column may have its texts all together, in one run of rows.
+                    chunk = group.column(leaf)
+                    found = chunk.statistics
+                    count = (
+                        chunk.num_values - found.null_count if found and found.has_null_count else 0
+                    )
+                    if 0 < 2 * count < n_rows:
+                        size = _RUN_COPIES * chunk.total_uncompressed_size
+                        pages += size * min(count, _UNEVEN_ROWS) // count
                 page_bytes = max(page_bytes, pages)
                 start += n_rows
             widths.append(_probed_bytes(file, self.schema, self.groups))
@@ -287,14 +295,6 @@ def _probed_bytes(file: pq.ParquetFile, schema: pa.Schema, groups: list[_Group])
         batch = next(file.iter_batches(_PROBE_ROWS, numbers, names[cut], use_threads=False))
         total += plain_table(pa.table(batch)).nbytes / len(batch)
     return total
-
-
-def _run_bytes(chunk: pq.ColumnChunkMetaData, n_rows: int) -> int:
-    """Of rows that are decoded at once, if a mostly null column has its texts all together."""
-    found = chunk.statistics
-    size = chunk.total_uncompressed_size
-    count = chunk.num_values - found.null_count if found and found.has_null_count else n_rows
-    return size * min(count, _UNEVEN_ROWS) // count if 0 < 2 * count < n_rows else 0
 
 
 def _ticks(data: DataFile, name: str, unit: str) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os import SEEK_END, PathLike
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -82,9 +82,12 @@ class SpillFiles(ExitStack):
         self.is_named = is_named
         self._idle: list[_File] = []  # the system lets one thread at a time write to a file
         self._written = 0
+        self._lengths: Any = weakref.WeakKeyDictionary()  # of the files that are still open
+        self._room = shutil.disk_usage(self.folder).free
 
     def free_bytes(self) -> int:
-        return shutil.disk_usage(self.folder).free
+        """A file system such as ZFS or NFS is slow to count what has just been written."""
+        return min(shutil.disk_usage(self.folder).free, self._room - sum(self._lengths.values()))
 
     def put(self, table: pa.Table) -> Spilled:
         try:
@@ -96,6 +99,7 @@ class SpillFiles(ExitStack):
                     writer.write_table(table)
                 size = stream.tell() - start
             self._written += size
+            self._lengths[file] = start + size
             longest = max(_SMALLEST_FILE, self._written // _FILES_PER_GROWTH)
             if self.is_named or start + size < longest:
                 self._idle.append(file)

@@ -1,7 +1,6 @@
 """Collections of images or texts in, and the same kind out. Tensors need no import of PyTorch."""
 
 import sys
-from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +8,6 @@ import numpy as np
 from narwhals.dependencies import is_into_series
 
 from .._containers.indexing import WholeRows
-from .._containers.labels import Labels, as_labels
 from .._engine.threads import Workers
 
 
@@ -31,11 +29,6 @@ def like(array: Any, model: Any) -> Any:
     if not is_tensor(model):
         return array
     return sys.modules["torch"].from_numpy(np.ascontiguousarray(array)).to(model)
-
-
-def labels_of(y: Any) -> Labels:
-    """Labels that come in a tensor go back in one."""
-    return Labels(untensored(y), partial(like, model=y)) if is_tensor(y) else as_labels(y)
 
 
 class Items(WholeRows):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._containers.labels import Labels, as_labels
 from .._docs import documented
 from .._engine.classes import Classes
 from .._engine.draws import Seed
@@ -24,7 +25,7 @@ from .._engine.targets import Targets
 from .._planning.dataset import open_dataset
 from ..over_sampling.base import BaseOverSampler
 from ..plans import Dataset, PlannedSampler, with_parameters
-from ._containers import Items, is_tensor, labels_of, untensored
+from ._containers import Items, is_tensor, like, untensored
 from ._images import ImageAugmenter, is_image, with_pixels
 from ._text import TextAugmenter
 
@@ -218,7 +219,8 @@ class AugmentingOverSampler(PlannedSampler, BaseOverSampler):
         return tags
 
     def _open(self, X: Any, y: Any) -> Dataset:
-        return open_dataset(Items(X), labels_of(y), self._checked_workers())
+        labels = Labels(untensored(y), partial(like, model=y)) if is_tensor(y) else as_labels(y)
+        return open_dataset(Items(X), labels, self._checked_workers())
 
     def _resolve(self, data: Dataset) -> Targets:
         return self._targets(data)  # images and texts have no features to count

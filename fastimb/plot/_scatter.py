@@ -230,9 +230,7 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
 
 def _groups(old: np.ndarray, new: np.ndarray, codes: np.ndarray) -> dict[Any, np.ndarray]:
     """Rows by class and kind, numbered through both tables. Rows of one hash pair off."""
-    hashes, ids = np.unique(np.r_[old, new], return_inverse=True)
-    first = np.full(len(hashes), len(ids))
-    np.minimum.at(first, ids, np.arange(len(ids)))  # return_index would take a slower sort
+    _, first, ids = np.unique(np.r_[old, new], return_index=True, return_inverse=True)
     n_old, n_new = (np.bincount(part, minlength=len(first)) for part in np.split(ids, [len(old)]))
     n_kept = np.minimum(n_old, n_new)
     counts = {

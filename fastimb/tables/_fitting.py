@@ -87,7 +87,7 @@ def fit_table(source: Frame, y: Any, roles: Roles, sampler: Any) -> TableFit:
     rows = TableRows(block, roles)
     rows.n_jobs = workers.count
     plan = fit_rows(sampler, rows, classes, workers)
-    rows = rows.uncached()  # before the output takes its room
+    rows = TableRows(block, roles, rows._encoder)  # frees the points before the output is made
     span = slice(0, len(plan))
     columns = rows.make(plan, span, workers)
     if classes.target is not None:  # a new row's is not its base row's

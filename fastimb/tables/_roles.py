@@ -114,7 +114,7 @@ def assign_roles(table: Any, target: Any, sampler: Any, keywords: Keywords) -> R
     """Give each column a role, from the schema and the keywords. No rows are read."""
     block = as_block(table)
     tags = tags_of(sampler)
-    together = []
+    together: Names = []
     for group in keywords.together or ():  # or the columns of one group
         together += [group] if isinstance(group, tuple) and group in block else listed(group)
     targets = [] if target is NO_TARGET else [target]

@@ -136,10 +136,6 @@ class TableRows(EncodedRows):
         made = write_columns(searched, self.encoder(), plan, slice(0, len(plan)), workers)
         return TableRows(made, self.roles, self._encoder)
 
-    def uncached(self) -> "TableRows":
-        """The same rows, without the points and codes that a method asked for."""
-        return TableRows(self._block, self.roles, self._encoder)
-
 
 def rows_from(parents: Any, recipe: Recipe, layout: Layout | None) -> Block:
     """The rows of a `localized` recipe. One that only copies needs no layout."""

@@ -89,7 +89,14 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
         cleaned = [code for code in targets if counts[code] > least]
         self.nn_ = search.estimator
         self.classes_to_clean_ = list(data.classes.labels[cleaned])
-        self.edited_nearest_neighbours_ = editor = self._editor()
+        usual = EditedNearestNeighbours(
+            sampling_strategy=self.sampling_strategy,
+            n_neighbors=self.n_neighbors,
+            kind_sel="mode",
+            **self._search_settings(),
+        )
+        given = self.edited_nearest_neighbours
+        self.edited_nearest_neighbours_ = editor = usual if given is None else clone(given)
         if has_plan(editor):
             edited = self._plan_of_step(editor, data).base_rows(dtype=data.classes.id_type)
         else:
@@ -107,14 +114,4 @@ class NeighbourhoodCleaningRule(SearchingSampler, BaseCleaningSampler):
             work.paged(3 * work.id_bytes * work.n_rows)
             + (2 * work.id_bytes + 8) * work.n_rows
             + lists
-        )
-
-    def _editor(self) -> Any:
-        if self.edited_nearest_neighbours is not None:
-            return clone(self.edited_nearest_neighbours)
-        return EditedNearestNeighbours(
-            sampling_strategy=self.sampling_strategy,
-            n_neighbors=self.n_neighbors,
-            kind_sel="mode",
-            **self._search_settings(),
         )

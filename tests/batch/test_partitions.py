@@ -1,6 +1,7 @@
 """A search in partitions finds the very lists of a search in memory, and meets few of the rows."""
 
 import os
+import shutil
 import weakref
 
 import numpy as np
@@ -121,6 +122,14 @@ def test_a_job_with_no_room_for_partitions_says_so_once(name, visits, monkeypatc
         report = assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING[name])
     assert len(report["warnings"]) == 1
     assert not visits or name == "enn", "only its pool of the rare class fits"
+
+
+def test_room_counts_what_the_file_system_has_not_yet(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with SpillFiles(tmp_path) as spill:
+        kept = spill.put(float_table(1500, 0.1, 2))
+        assert spill.free_bytes() == usage.free - kept.size
 
 
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):

@@ -46,7 +46,9 @@ class CudaIndex:
         pool = self._pool
         lists = request.vacant_lists()
         count = len(request.queries)
-        free = self._free_bytes()
+        free = self._gpu.mem_info[0]
+        if limit := self._memory.get_limit():  # CUPY_GPU_MEMORY_LIMIT
+            free = min(free, limit - self._memory.used_bytes())
         part_rows = int(np.clip(_POOL_SHARE * free // row_bytes(pool), GROUP, _MOST_PART_ROWS))
         n_parts = 1 if self._held else -(-len(pool) // part_rows)
         n_groups = min(-(-len(pool) // (n_parts * GROUP)), _MOST_GROUPS)
@@ -79,12 +81,6 @@ class CudaIndex:
         part = self._pool.only(positions)
         members = _on_gpu(part.members.astype(np.int64, copy=False))
         return upload(part, self._grid, workers, as_pool=True), members
-
-    def _free_bytes(self) -> int:
-        """Within CUPY_GPU_MEMORY_LIMIT, if that is set."""
-        free = self._gpu.mem_info[0]
-        limit = self._memory.get_limit()
-        return min(free, limit - self._memory.used_bytes()) if limit else free
 
 
 def _on_gpu(array: np.ndarray) -> Any:
