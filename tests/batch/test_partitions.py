@@ -135,7 +135,7 @@ def test_room_counts_what_the_file_system_has_not_yet(tmp_path, monkeypatch):
 def test_with_little_room_rows_move_in_rounds(visits, monkeypatch):
     moved, rounds = pool.moved, []
     monkeypatch.setattr(pool, "moved", lambda *a: rounds.append(moved(*a)) or rounds[-1])
-    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 27_000)
+    monkeypatch.setattr(SpillFiles, "free_bytes", lambda files: 29_000)
     assert_rows_of_memory(float_table(1500, 0.1, 2), STREAMING["adasyn"])
     assert len(rounds) == 5
     assert sum(stretch.n_rows for some in rounds for stretch in some) <= 1500
