@@ -270,7 +270,7 @@ def test_a_users_function_keeps_twins_apart():
     ("arguments", "message"),
     [
         ({"target": "Lable"}, "target names 'Lable'.*Did you mean 'label'"),
-        ({"carry": ["zzz"]}, "carry names 'zzz'.*It has 'key', 'x'"),
+        ({"carry": ["zzz"]}, "carry names 'zzz'.*The table has 'key', 'x'"),
         ({"carry": ["label"]}, "'label' is the target"),
         ({"carry": ["x"], "categorical": ["x"]}, "'x' is in both"),
         ({"categorical": ["tags"]}, "'tags'.*cannot be a category"),
