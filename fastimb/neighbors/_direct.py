@@ -67,6 +67,6 @@ def search_directly(
 
     count = len(request.queries)
     terms = len(pool) * pool.n_columns
-    step = min(max(_TERMS_PER_TASK // terms, _TILE_ROWS), 4 * _TILE_ROWS)
+    step = min(max(_TERMS_PER_TASK // terms, 2 * _TILE_ROWS), 4 * _TILE_ROWS)
     workers.each(search_span, count, step, "searching", slow=count * terms > _TERMS_PER_TASK)
     return lists

@@ -41,7 +41,8 @@ def encoder_of(
     may_break = {name for name in names if statistics.moments[name][0].count < statistics.count}
     may_break.update(encoder.together, encoder.whole)
     if 2 <= len(names) <= MOST_COLUMNS and may_break.intersection(names):
-        encoder.orders = reduce(Comparisons.merge, each_block(Comparisons, names)).orders()
+        compared = reduce(Comparisons.merge, each_block(Comparisons, names))
+        encoder.ordered, encoder.orders = compared.orders()
     return encoder
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._containers.frames.column import Column, Kind, Names
-from .._containers.frames.orders import Order
 from .._text import in_words
 from ._blocks import Block, as_block, block_length
 from ._roles import NUMBER, TARGET, Roles
@@ -190,7 +189,10 @@ def broken_rules(real: Block, new: Block, roles: Roles) -> list[BrokenRule]:
         made |= facets_of(name, new[name])
     found = list(_broken_dependencies(known, made, roles))
     ordered = [name for name in names if real[name].kind.interpolates]
-    for (a, b), strict in Comparisons(real, 0, ordered).orders():
+    ordered, orders = Comparisons(real, 0, ordered).orders()
+    for lower, higher, strict in orders.tolist():
+        a = ordered[lower]
+        b = ordered[higher]
         low = new[a].comparable()
         high = new[b].comparable()
         share = np.mean(low >= high if strict else low > high)
@@ -330,10 +332,9 @@ class Comparisons:
         self.most = np.maximum(self.most, other.most)
         return self
 
-    def orders(self) -> list[Order]:
-        """The orders that hold, except between columns whose values never overlap."""
+    def orders(self) -> tuple[Names, np.ndarray]:
+        """The columns that keep an order with one that they overlap, and those orders."""
         holds = ~self.broken & (self.shared >= _FEWEST_ORDERED) & (self.most[:, None] >= self.least)
-        return [
-            Order((self.names[a], self.names[b]), not self.met[a, b])
-            for a, b in np.argwhere(holds).tolist()
-        ]
+        used, places = np.unique(np.argwhere(holds), return_inverse=True)
+        orders = np.column_stack([places.reshape(-1, 2), ~self.met[holds]])
+        return [self.names[j] for j in used], orders.astype(np.uint32, order="C")

@@ -4,9 +4,6 @@ Interpolation keeps an order by itself. It breaks where one column moves and the
 since the partner lacks it or it comes whole from one parent, and where one is rounded further.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from ..._engine.plan import Recipe
@@ -15,15 +12,11 @@ from ..recipes import is_beyond_parents, nearer_parents
 from .column import Block, Names
 
 
-class Order(NamedTuple):
-    columns: tuple[Any, Any]  # the lower and the higher
-    strict: bool
+def mend(made: Block, source: Block, recipe: Recipe, orders: np.ndarray, together: Names) -> None:
+    """Where a row of `made` breaks an order, both columns become one parent's, in place.
 
-
-def mend(
-    made: Block, source: Block, recipe: Recipe, orders: Sequence[Order], together: Names
-) -> None:
-    """Where a row of `made` breaks an order, both columns become one parent's, in place."""
+    An order is the places in `made` of the lower and the higher column, and whether it is strict.
+    """
     assert recipe.partner is not None
     own = np.column_stack([column.comparable() for column in made.values()])
     if made.keys().isdisjoint(together):
@@ -37,12 +30,10 @@ def mend(
         parents = nearer_parents(recipe)
     inherited = np.column_stack([source[name].comparable(parents) for name in made])
     values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)])
-    place = {name: j for j, name in enumerate(made)}
     taken = np.zeros(own.shape, bool)
-    pairs = np.array([(place[a], place[b], strict) for (a, b), strict in orders], np.uint32)
-    mend_orders(pairs, values, np.empty(len(pairs), np.uint64), taken)
-    for name, column in made.items():
-        if len(rows := np.flatnonzero(taken[:, place[name]])):
+    mend_orders(orders, values, np.empty(len(orders), np.uint64), taken)
+    for place, (name, column) in enumerate(made.items()):
+        if len(rows := np.flatnonzero(taken[:, place])):
             picks = np.arange(len(column))
             picks[rows] = len(column) + np.arange(len(rows))
             made[name] = column.joined([column, source[name].take(parents[rows])]).take(picks)

@@ -26,7 +26,7 @@ from ..recipes import (
     recipe_rows,
 )
 from .column import Block, Cells, Column, Kind, Names, float_type, packed
-from .orders import Order, mend
+from .orders import mend
 
 _ROWS_PER_PIECE = 1 << 20  # many, because each piece packs its parents afresh
 _CELLS_PER_DENSE_PIECE = 1 << 22  # where a float is held for every cell
@@ -48,7 +48,8 @@ class Layout:
     unit_length: Collection[Any] = ()
     # The stored values at which noise stops, and so does a step beyond a parent.
     ranges: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
-    orders: Sequence[Order] = ()
+    ordered: Sequence[Any] = ()  # the columns that keep some order
+    orders: Any = None  # between those: see `mend`
 
     @property
     def together(self) -> Names:
@@ -69,7 +70,7 @@ class Layout:
 
 def write_columns(block: Block, layout: Layout, plan: Plan, span: slice, workers: Workers) -> Block:
     """Make a range of the plan's output."""
-    is_dense = bool(layout.orders or layout.coordinates)
+    is_dense = bool(layout.ordered or layout.coordinates)
     for recipe in first_recipes(plan, span):
         is_dense |= recipe.moves and recipe.partner is None
     width = len(block) + layout.coordinates
@@ -91,12 +92,11 @@ class _NewColumns:
         self._layout = layout
         self._count = count
         self._workers = workers
-        self._ordered = {name for order in layout.orders for name in order.columns}
         self._chunks: dict[Any, list[Column]] = defaultdict(list)
         self._arrays: dict[Any, np.ndarray] = {}
         by_type = defaultdict(list)
         for name, column in block.items():
-            if column.fills_in_place and column.cells.null is None and name not in self._ordered:
+            if column.fills_in_place and column.cells.null is None and name not in layout.ordered:
                 by_type[column.cells.values.dtype].append(name)
         for dtype, names in by_type.items():  # one allocation, which large pages can back
             self._arrays.update(zip(names, np.empty((len(names), count), dtype), strict=True))
@@ -126,8 +126,8 @@ class _NewColumns:
         self.copy(sources, to)
         if numbers:
             self._move(numbers, replace(recipe, donors=None), to)
-        if layout.orders and recipe.partner is not None:
-            made = {name: self._chunks[name].pop() for name in self._ordered}
+        if layout.ordered and recipe.partner is not None:
+            made = {name: self._chunks[name].pop() for name in layout.ordered}
             mend(made, self._block, recipe, layout.orders, layout.together)
             for name, chunk in made.items():
                 self._chunks[name].append(chunk)
