@@ -85,7 +85,8 @@ def measure_real_tables(folder, scale):
 def write(real, generated):
     kinds = [next(each for each in generated if each["name"] == name) for name in KINDS]
     machine = (
-        "Each time is the mean of the calls after the first. Memory is the most that a call had "
+        "Each time is the mean of the calls after the first, or that of imbalanced-learn's first "
+        "call if it took over three seconds. Memory is the most that a call had "
         "allocated at once, as `tracemalloc` counts it. The machine and versions were: "
         + measure.machine("imbalanced-learn")
     )

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that importing fastimb costs nothing and needs no extra.
 # __init__.pyi gives type checkers and editors the same names.

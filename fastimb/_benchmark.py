@@ -22,11 +22,13 @@ from ._containers.indexing import rows_at
 from ._engine.progress import Progress
 from ._imblearn import as_peer
 from ._sampler import steps_of
+from .base import BaseSampler
 from .exceptions import ParameterError
 from .functional import kneighbors
 from .under_sampling import RandomUnderSampler
 
 _FAIR_DEFAULTS = {"random_state": 0, "n_jobs": -1}  # for parameters that are None
+_LONG_SECONDS = 3  # past which the peer, which compiles nothing, is timed by its first call
 # Powers that move a ratio just past a rounding error, as in 0.29 * 100 < 29, and keep it at most 1.
 _NUDGES = {"over-sampling": 0.9999999999999, "under-sampling": 1.0000000000001}
 
@@ -137,7 +139,8 @@ def _measure(sampler: Any, X: Any, y: Any, time_limit: float = 1e9) -> Any:
     dump_traceback_later(time_limit, exit=True, file=TemporaryFile())  # noqa: SIM115
     first = timer.timeit(1)
     cancel_dump_traceback_later()
-    calls, total = timer.autorange()
+    is_long = first > _LONG_SECONDS and not isinstance(sampler, BaseSampler)
+    calls, total = (1, first) if is_long else timer.autorange()
     tracemalloc.start()
     output = sampler.fit_resample(X, y)
     return {
