@@ -61,8 +61,8 @@ def benchmark(
 
     - `fastimb` and `imblearn` each hold `first_call_seconds`, which includes loading the kernels;
       `seconds`, the mean of the later calls; and `peak_megabytes`, the most that a call had
-      allocated at once by `tracemalloc`, with its output. `speedup` is the ratio of the two
-      `seconds`.
+      allocated at once by `tracemalloc`, with its output. If imbalanced-learn's first call takes
+      over three seconds, that is its `seconds`. `speedup` is the ratio of the two `seconds`.
     - `rows` is the number of input rows. `sampled` is true if imbalanced-learn ran out of time or
       memory, so that each class was cut to a quarter, as often as needed but not below 100 rows.
     - `differing_rows` counts the positions at which the outputs differ.
