@@ -72,6 +72,7 @@ def test_groups_and_time_make_the_folds(command, results):
         assert TABLE.day[train].max() < TABLE.day[test].min()
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # as Python does outside tests
 def test_progress_is_shown_unless_quiet_and_the_seed_is_told(command):
     _, out, err = command("--method", "random-under", "--seed", 3)
     assert "compare: done in" in err
