@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -76,7 +76,7 @@ class Input:
     ) -> Iterator[Source]:
         """If it `travels`, its splits can be read on any machine that sees the same paths."""
         with ExitStack() as stack:
-            spill = stack.enter_context(closing(SpillFiles(scratch, is_named=travels)))
+            spill = stack.enter_context(SpillFiles(scratch, is_named=travels))
             places = self.places
             if self.shown == STANDARD_STREAM:
                 folder = stack.enter_context(tempfile.TemporaryDirectory(None, "fastimb-", scratch))
