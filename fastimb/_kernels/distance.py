@@ -79,18 +79,18 @@ def dense_block(
 @helper
 def sparse_distance(left: SparseTable, a: int, right: SparseTable, b: int) -> float:
     """Equal to the dense distance bit for bit: the columns skipped would add zero."""
-    i = np.uint64(left.starts[a])
-    i_end = np.uint64(left.starts[a + 1])
-    j = np.uint64(right.starts[b])
-    j_end = np.uint64(right.starts[b + 1])
+    i = left.starts[a]
+    i_end = left.starts[a + 1]
+    j = right.starts[b]
+    j_end = right.starts[b + 1]
     total = 0.0
     while i < i_end and j < j_end:  # with no branch on the columns, which could not be predicted
         mine = left.indices[i] <= right.indices[j]
         theirs = right.indices[j] <= left.indices[i]
         gap = left.values[i] * mine - right.values[j] * theirs
         total += gap * gap
-        i += np.uint64(mine)
-        j += np.uint64(theirs)
+        i += mine
+        j += theirs
     for value in left.values[i:i_end] if i < i_end else right.values[j:j_end]:
         total += value * value
     return total
@@ -119,7 +119,7 @@ def measure_line(
     left: DenseTable, a: int, right: DenseTable, rows: np.ndarray, scratch: np.ndarray
 ) -> None:
     """From one row to those in `scratch`. Vectors run across pairs, so sums keep their order."""
-    out = scratch[-1]
+    out = scratch[len(scratch) - 1]
     has_profiles = left.profiles.shape[1] > 0
     for start in range(0, len(rows), LANES):
         total = splat(0.0)

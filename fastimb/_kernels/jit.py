@@ -31,7 +31,7 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile into each kernel that calls it, with strict arithmetic."""
+    """Compile into each kernel that calls it, with strict arithmetic and no negative indices."""
     return linked(function, **_OPTIONS, forceinline=True, fastmath=False)
 
 

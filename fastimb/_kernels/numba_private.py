@@ -64,14 +64,30 @@ def use_cache(
     dispatcher._cache = Cache()
 
 
+def _wraps_index(instruction: Any) -> bool:
+    """Whether it is Numba's `index + size if index < 0 else index`."""
+    if instruction.opname != "select" or getattr(instruction.lhs, "opname", "") != "add":
+        return False
+    index = instruction.rhs
+    test = instruction.cond
+    return instruction.lhs.operands[0] is index is test.operands[0] and test.op == "slt"
+
+
 class _UnfinishedLibrary(JITCodeLibrary):
-    """Code that is only ever linked into other code, which is optimised and assembled whole."""
+    """Code that is only ever linked into other code, which is optimised and assembled whole.
+
+    A negative index does not count from the end in it. Testing for one would slow every loop.
+    """
 
     def add_ir_module(self, module: Any) -> None:
-        for argument in (each for function in module.functions for each in function.args):
-            # Only a reference to a named tuple points at a struct, and nothing writes to that.
-            if isinstance(getattr(argument.type, "pointee", None), ir.LiteralStructType):
-                argument.add_attribute("noalias")
+        for function in module.functions:
+            for argument in function.args:
+                # Only a reference to a named tuple points at a struct, and nothing writes to that.
+                if isinstance(getattr(argument.type, "pointee", None), ir.LiteralStructType):
+                    argument.add_attribute("noalias")
+            for block in function.blocks:
+                for instruction in filter(_wraps_index, block.instructions):
+                    instruction.replace_usage(instruction.cond, cgutils.false_bit)
         super().add_ir_module(module)
 
     def _optimize_functions(self, _module: Any) -> None:

@@ -27,13 +27,11 @@ def _sink(lists: NeighborLists, query: int, size: int, distance: float, row: int
     """Replace the worst of the first `size` entries."""
     distances = lists.distances[query]
     rows = lists.rows[query]
-    hole = np.uint64(0)
-    one = np.uint64(1)
-    end = np.uint64(size)
-    while hole + hole + one < end:
-        left = hole + hole + one
-        right = min(left + one, end - one)
-        child = left + np.uint64(distances[left] < distances[right])
+    hole = 0
+    while 2 * hole + 1 < size:
+        left = 2 * hole + 1
+        right = min(left + 1, size - 1)
+        child = left + (distances[left] < distances[right])
         if distances[left] == distances[right]:  # seldom, so a branch keeps it out of the chain
             child = right if rows[left] < rows[right] else left
         if not _before(distance, row, distances[child], rows[child]):

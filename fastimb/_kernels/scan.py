@@ -272,8 +272,8 @@ def _record(
 @helper
 def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int) -> int:
     key = query << 40 | panel * LANES
-    scratch.masks[np.uint64(count)] = mask
-    scratch.mask_keys[np.uint64(count)] = key
+    scratch.masks[count] = mask
+    scratch.mask_keys[count] = key
     return count + (mask != 0)
 
 

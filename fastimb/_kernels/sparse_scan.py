@@ -141,12 +141,12 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
 @helper
 def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
     """Give each lane a lower bound on its distance from the row."""
-    count = np.uint64(0)
-    for entry in range(np.uint64(pool.starts[row]), np.uint64(pool.starts[row + 1])):
+    count = 0
+    for entry in range(pool.starts[row], pool.starts[row + 1]):
         line = batch.line_of[pool.columns[entry]]
         batch.shared_lines[count] = line
         batch.shared_units[count] = pool.units[entry]
-        count += np.uint64(line != 0)
+        count += line != 0
     sum_lines(batch.lines, batch.shared_lines, batch.shared_units, count, batch.sums)
     unit, step = (2**16 / 32767**2, 1.0) if pool.units.itemsize == 2 else (1.0, 2.0**-23)
     slack = (count + np.sqrt(count) + 4) * step

@@ -52,5 +52,5 @@ def sweep(
 
 @helper
 def _add_squares(pool: Postings, first: int, end: int, sums: np.ndarray) -> None:
-    for at in range(np.uint64(first), np.uint64(end)):
+    for at in range(first, end):
         sums[pool.holders[at]] += pool.values[at] * pool.values[at]

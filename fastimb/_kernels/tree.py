@@ -109,7 +109,7 @@ def descend(panels: np.ndarray, tree: Tree, ends: np.ndarray, tiles: np.ndarray)
             for lane in range(LANES):
                 a = found[lane]
                 b = ends[lane]
-                m = np.uint64((a + b) >> 1)
-                right = panels[p, np.uint64(tree.axes[m]), lane] >= tree.cuts[m]
-                found[lane] = a + right * (np.int64(m) - a)
-                ends[lane] = np.int64(m) + right * (b - np.int64(m))
+                m = (a + b) >> 1
+                right = panels[p, tree.axes[m], lane] >= tree.cuts[m]
+                found[lane] = a + right * (m - a)
+                ends[lane] = m + right * (b - m)

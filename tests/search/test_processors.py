@@ -2,8 +2,11 @@
 
 import platform
 
+import numba
+import numpy as np
 import pytest
 
+from fastimb._kernels.jit import helper
 from fastimb._kernels.numba_private import ARM_WITH_SDOT, target_features
 
 SCRIPT = """
@@ -82,3 +85,22 @@ def test_each_byte_product_is_one_instruction_to_a_register(run_python):
     } | {("dotprod", arm, name): ["sdot"] * 16 for name in names}
     printed = run_python(ASSEMBLE.format(list(expected))).stdout
     assert [line.split() for line in printed.splitlines()] == list(expected.values())
+
+
+def test_only_an_index_loses_its_wraparound_in_a_helper():
+    def arithmetic(cells, a, b):
+        return (
+            abs(a),
+            a % b,
+            a // b,
+            min(a, a + b),
+            max(a, a + b),
+            a + b if a < 0 else a,
+            cells[1:][a],
+        )
+
+    linked, cells = helper(arithmetic), np.arange(9)
+    call = numba.njit(lambda cells, a, b: linked(cells, a, b))
+    assert call(cells, 4, -3) == arithmetic(cells, 4, -3)
+    if not numba.config.BOUNDSCHECK:  # which would refuse it
+        assert call(cells, -1, 3) == (*arithmetic(cells, -1, 3)[:-1], cells[0])
