@@ -121,6 +121,7 @@ def choose_space(
         if 3 * width > _SAMPLE:
             rows = pool.only(spread_out(len(pool), 3 * width)).matrix()
             more, _ = _scaled(rows, centre, gaps, scale)
+        more = more - more.mean(axis=0)
         if width > _MOST_PRECISE_COLUMNS:
             more = more.astype(np.float32)  # the margin allows for any axes
         axes = eigh(more.T @ more, driver="evd")[1].T[::-1].astype(np.float64)  # widest first
@@ -214,7 +215,7 @@ def _neighbor_squares(sample: np.ndarray, n_rows: int, k: int) -> np.ndarray:
         return np.zeros(1)
     probes = sample[:: len(sample) // _PROBES]
     lengths = np.square(probes).sum(axis=1)[:, None] + np.square(sample).sum(axis=1)
-    nearest = np.sort(lengths - 2 * probes @ sample.T, axis=1)[:, [1, 8]].clip(1e-30)
+    nearest = np.sort(lengths - 2 * probes @ sample.T, axis=1)[:, [1, 8]].clip(1e-60)
     first, eighth = np.median(nearest, axis=0)
     # In m dimensions the j-th neighbour's squared distance grows as j ** (2 / m).
     growth = np.log(eighth / first) / np.log(11)
