@@ -11,7 +11,7 @@ import numpy as np
 
 from .._engine.points import Points, number_points
 from .._engine.threads import Workers
-from .._kernels.ranking import VACANT, NeighborLists
+from .._kernels.ranking import VACANT, NeighborLists, place_lists
 from ._direct import distances
 from ._index import Request, spread_out
 from ._projection import choose_space
@@ -36,7 +36,7 @@ def complete(
     for positions in approximated:
         is_done[positions] = found.rows[positions, -1] != VACANT
     if len(rest := np.flatnonzero(~is_done)):
-        found.distances[rest], found.rows[rest] = search_exactly(request.only(rest))
+        place_lists(search_exactly(request.only(rest)), rest, found)
     for positions in approximated:
         measured = positions[spread_out(len(positions), 2 * SAMPLE)[1::2]]
         truth = search_exactly(request.only(measured))

@@ -65,7 +65,7 @@ class GroupedIndex:
             size = sizes[run[0]]
             index = AutoIndex(self._pool.only(self._order[start : start + size]), self._device)
             found, measured = index.search(request.only(at), algorithm, recall, workers)
-            lists.distances[at], lists.rows[at] = found
+            place_lists(found, at, lists)
             least = min(least, measured)
         return lists, least
 

@@ -168,22 +168,12 @@ class TreeIndex(TiledIndex):
         # Few axes prune well and scan quickly, so they are worth smaller tiles.
         tile_rows = min(max(24 * space.depth, 160), MOST_TILE_ROWS) if prune else STRETCH
         count = -(-len(pool) // tile_rows)
-        boxes = np.empty((2 * count, 2, self._box_axes), np.float32)
-        self._tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
-        levels = _levels(count)
-        if prune and levels:
+        sample = np.empty((0, 0), np.float32)
+        if prune:
             sampled = pool.only(spread_out(len(pool), _SAMPLE_PER_TILE * count))
             sample = space.coordinates(sampled, self._box_axes, workers)
-            order = np.arange(len(sample))
-            keys = np.empty(len(sample), np.float32)
-
-            def split_span(span: slice) -> None:
-                spreads = np.empty(self._box_axes, np.float32)
-                split_nodes(sample, nodes[span], order, keys, spreads, self._tree)
-
-            for nodes in levels:
-                step = max(1, len(nodes) * _SAMPLE_PER_TASK // len(sample))
-                workers.each(split_span, len(nodes), step)
+        self._tree, levels = grown_tree(sample, count, workers)
+        boxes = self._tree.boxes
         self._own_first_tiles = self._first_tiles(pool, workers)
         tile_of = self._own_first_tiles if prune else np.arange(len(pool)) // tile_rows
         super().__init__(pool, space, tile_of, boxes[:count], workers)
@@ -199,6 +189,22 @@ class TreeIndex(TiledIndex):
         if self._box_axes:
             workers.each(descend_span, len(points), rows_per_projection(points, workers))
         return first_tiles[: len(points)]
+
+
+def grown_tree(sample: np.ndarray, count: int, workers: Workers) -> tuple[Tree, list[np.ndarray]]:
+    """A tree whose leaves share these coordinates evenly, and its `_levels`. No box is filled."""
+    n_rows, n_axes = sample.shape
+    boxes = np.empty((2 * count, 2, n_axes), np.float32)
+    tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
+    order = np.arange(n_rows)
+    keys = np.empty(n_rows, np.float32)
+
+    def split_span(span: slice) -> None:
+        split_nodes(sample, nodes[span], order, keys, np.empty(n_axes, np.float32), tree)
+
+    for nodes in (levels := _levels(count) if n_axes else []):
+        workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // n_rows))
+    return tree, levels
 
 
 def counting_argsort(keys: np.ndarray, n_keys: int) -> np.ndarray:

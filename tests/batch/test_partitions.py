@@ -20,7 +20,9 @@ from fastimb._jobs.search import visits as visiting
 from fastimb._jobs.search.partitioners import boxes_of
 from fastimb.exceptions import ResamplingWarning
 from fastimb.files import inspect
+from fastimb.neighbors._direct import distances
 from tests.batch.batch_cases import STREAMING, float_table, mixed_table
+from tests.hostile import KINDS, hostile
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -56,7 +58,7 @@ def assert_rows_of_memory(table, sampler, **options):
 @pytest.mark.parametrize("offset", [0, 1e12])
 def test_a_partition_is_reached_by_every_query_that_one_of_its_rows_ties_with(scale, offset):
     X = scale * (offset + np.random.default_rng(0).integers(0, 9, (400, 2)))
-    boxes = boxes_of(number_points(X), 16)
+    boxes = boxes_of(number_points(X), 16, Workers(1))
     located = boxes.locate(number_points(X), Workers(1))
     squares = np.square(X[:, None] - X).sum(axis=2)
     assert len(set(located.own)) >= 12
@@ -64,6 +66,17 @@ def test_a_partition_is_reached_by_every_query_that_one_of_its_rows_ties_with(sc
         nearest = squares[:, located.own == partition].min(axis=1)
         assert boxes.reaches(located, partition, nearest).all()
         assert scale < 1 or offset or boxes.reaches(located, partition, 0 * nearest).mean() < 0.3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_rounding_hides_a_partition_from_a_query(kind, dtype):
+    points = number_points(hostile(kind, 600, 12, dtype))
+    boxes = boxes_of(points.only(slice(0, 300)), 16, Workers(1))
+    located, squares = boxes.locate(points, Workers(1)), distances(points, points)
+    for partition in set(located.own):
+        nearest = squares[:, located.own == partition].min(axis=1)
+        assert boxes.reaches(located, partition, nearest).all()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +95,8 @@ def test_a_query_meets_few_partitions(options, visits):
     sampler = fastimb.ADASYN(random_state=0, metric=options.get("metric", "euclidean"))
     assert_rows_of_memory(table, sampler, **{k: options[k] for k in options.keys() - {"metric"}})
     n_queries = table["label"].to_numpy().sum()
-    assert len(visits) >= 2 * 27
+    # Queries that have bounds visit in one turn. Within groups they have none.
+    assert len(visits) >= 2 * 27 if "within" in options else 27 <= len(visits) < 2 * 27
     assert n_queries <= sum(asked for _, asked in visits) < 5 * n_queries
 
 

@@ -55,10 +55,10 @@ def as_points(table: pa.Table, example: Points, threads: int = 1) -> Points:
     """Under the example's rule of distance."""
     matrices = {}
     for name in {"numbers", "codes"}.intersection(table.column_names):
-        (lists,) = table[name].chunks
-        matrix = lists.flatten().to_numpy().reshape(len(table), -1)
-        if matrix.dtype != getattr(example.table, name).dtype:
-            matrix = _scaled(matrix, table.schema.metadata[b"scale"], threads)
+        if table.schema.metadata:  # which only a narrow one has
+            matrix = _scaled(table, threads)
+        else:
+            matrix = _unlisted(joined(table.select([name]))[0].chunk(0))
         matrices[name] = frozen(matrix)
     points = Points(example.table._replace(**matrices), np.arange(len(table)), example.n_columns)
     if isinstance(example, GroupedPoints):
@@ -80,7 +80,6 @@ def sorted_by_partition(
     table: pa.Table, partitioner: Partitioner, example: Points, threads: int
 ) -> pa.Table:
     own = locate(as_points(table, example, threads), partitioner, threads).own
-    own = own.astype(np.min_scalar_type(own.max()))  # narrow integers sort in linear time
     return table.append_column("partition", [own]).take(np.argsort(own, kind="stable"))
 
 
@@ -118,12 +117,22 @@ def packed(stretches: list[Stretch], most_rows: int, mixed: bool = False) -> lis
     return groups
 
 
-def _scaled(rows: np.ndarray, entry: bytes, threads: int) -> np.ndarray:
-    scale = np.frombuffer(entry).reshape(2, -1)
-    out = np.empty(rows.shape)
-    step = rows_per_task(out[0].nbytes)
-    Workers(threads).each(lambda at: standardize(rows[at], scale, out[at]), len(out), step)
+def _scaled(table: pa.Table, threads: int) -> np.ndarray:
+    scale = np.frombuffer(table.schema.metadata[b"scale"]).reshape(2, -1)
+    out = np.empty((len(table), scale.shape[1]))
+
+    def scale_span(span: slice) -> None:
+        start = span.start
+        for lists in table["numbers"][span].chunks:
+            standardize(_unlisted(lists), scale, out[start:])
+            start += len(lists)
+
+    Workers(threads).each(scale_span, len(out), rows_per_task(out[0].nbytes))
     return out
+
+
+def _unlisted(lists: pa.Array) -> np.ndarray:
+    return lists.flatten().to_numpy().reshape(-1, lists.type.list_size)
 
 
 def _listed(matrix: np.ndarray) -> pa.Array:

@@ -1,21 +1,21 @@
 """Ways to divide space into numbered partitions, and to tell which of them a query can reach."""
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._engine.points import Points
 from ..._engine.threads import Workers
+from ..._kernels.lanes import LANES
+from ..._kernels.tree import Tree, descend
 from ...neighbors import _approximate as approximate
 from ...neighbors._auto import AutoIndex
 from ...neighbors._direct import distances
 from ...neighbors._index import Request, spread_out
+from ...neighbors._projection import FilterSpace, choose_space
+from ...neighbors._tree import grown_tree
 
-_MOST_AXES = 16
-_MOST_MEASURED = 1 << 16  # rows of the sample
-_MARGIN = 1e-9
-_UNDERFLOW = 1e-150  # gaps below this may have squares of 0
-_ROWS_PER_PRODUCT = 1 << 10  # so few that BLAS starts no threads
 _WANTED_CENTRES = 64  # with fewer, even a few partitions are a large share of the rows
 _MOST_CENTRES_PER_BLOCK = 3  # with more, a visit costs more than its scan
 
@@ -26,55 +26,35 @@ class Located(NamedTuple):
     points: Points
     own: np.ndarray
     partitioner: Any = None
-    coordinates: Any = None  # a column for each point
+    coordinates: Any = None
     slack: Any = None
 
 
 class Boxes(NamedTuple):
-    """The leaves of a kd-tree on a sample's principal axes.
+    """The leaves of a kd-tree on the coordinates that the search's filters use.
 
-    A projection onto orthonormal axes never lengthens a distance, and neither does a sketch of
-    categories. So no row of a partition is nearer to a query than its box is, up to rounding. A
-    coordinate is off by far less than `_MARGIN` times its point's distance from the centre, and a
-    row that matters is no farther from the centre than the query is, plus their own distance.
+    A row within a query's distance has coordinates within its reach, which `panels` derives.
     """
 
-    centre: np.ndarray
-    axes: np.ndarray  # axes x columns
-    # In turn, each (old, new, axis, at) moves the rows from `at` up to the new partition.
-    cuts: list[tuple[int, int, int, float]]
-    lows: np.ndarray  # partitions x axes
-    highs: np.ndarray
+    space: FilterSpace
+    tree: Tree  # a leaf's box is all the space between its cuts
 
     def locate(self, points: Points, workers: Workers) -> Located:
-        count = len(points)
-        numbers = points.matrix()
-        coordinates = np.empty((len(self.axes), count))
-        slack = np.empty(count)
-
-        def project(span: slice) -> None:
-            centred = numbers[span] - self.centre
-            coordinates[:, span] = self.axes @ centred.T
-            slack[span] = _MARGIN * np.einsum("ij,ij->i", centred, centred) ** 0.5
-
-        workers.each(project, count, _ROWS_PER_PRODUCT)
-        own = np.zeros(count, np.int32)
-        members = {0: np.arange(count)}
-        for old, new, axis, at in self.cuts:
-            is_below = coordinates[axis].take(rows := members[old]) < at
-            members[old] = rows[is_below]
-            members[new] = rows[~is_below]
-            own[members[new]] = new
-        return Located(points, own, self, coordinates, slack)
+        panels, squares = self.space.project(points, self.tree.boxes.shape[2])
+        own = np.empty(len(squares), np.int64)
+        descend(panels, self.tree, np.empty(LANES, np.int64), own)
+        narrow = np.min_scalar_type(len(self.tree.cuts))  # which NumPy sorts in linear time
+        slack = 2.02 * self.space.projection.error * np.sqrt(squares[: len(points)]) + 2.0**-45
+        return Located(points, own[: len(points)].astype(narrow), self, panels, slack)
 
     def reaches(self, located: Located, partition: int, bounds: np.ndarray) -> np.ndarray:
         """Whether each point may have a row of the partition within its squared distance."""
-        squares = np.zeros(len(bounds))
-        sides = zip(located.coordinates, self.lows[partition], self.highs[partition], strict=True)
-        for values, low, high in sides:
-            if np.isfinite([low, high]).any():
-                squares += np.square(values - values.clip(low, high))
-        return np.sqrt(squares) <= np.sqrt(bounds) * (1 + _MARGIN) + located.slack + _UNDERFLOW
+        projection = self.space.projection
+        gaps = located.coordinates.clip(*self.tree.boxes[partition, :, :, None])
+        gaps -= located.coordinates
+        squares = np.einsum("pal,pal->pl", gaps, gaps).ravel()[: len(bounds)]
+        reach = projection.lipschitz * projection.scale * np.sqrt(bounds + 1e-300) + located.slack
+        return np.sqrt(squares) <= 1.0001 * reach
 
 
 class Centres(NamedTuple):
@@ -120,40 +100,17 @@ def locate(points: Points, partitioner: Partitioner, threads: int) -> Located:
     return partitioner.locate(points, Workers(threads))
 
 
-def boxes_of(sample: Points, n_partitions: int) -> Boxes:
-    """With even shares of the sample. Where its rows repeat, some numbers stay unused."""
-    step = max(1, len(sample) // max(_MOST_MEASURED, 256 * n_partitions))
-    numbers = sample.matrix()[::step].astype(np.float64)
-    centre = numbers.mean(axis=0)
-    numbers -= centre
-    units = numbers[:: 1 + len(numbers) // _MOST_MEASURED] / (np.abs(numbers).max() or 1.0)
-    n_axes = min(_MOST_AXES, n_partitions.bit_length() + 2)  # narrower ones are seldom worth a cut
-    axes = np.linalg.eigh(units.T @ units)[1].T[::-1][:n_axes].copy()
-    highs = np.full((n_partitions, len(axes)), np.inf)
-    lows = -highs
-    cuts = []
-
-    def divide(rows: np.ndarray, old: int, count: int) -> None:
-        """Into the `count` partitions from `old` on, so that near numbers are near in space."""
-        if count == 1:
-            return
-        values = np.sort(rows[axis := rows.var(axis=1).argmax()])
-        if values[0] == values[-1]:
-            return
-        wanted = values[len(values) * (count // 2) // count]
-        at = max(wanted, values[values.searchsorted(values[0], "right")])
-        is_below = rows[axis] < at
-        n_below = int(np.clip(round(count * is_below.mean()), 1, count - 1))
-        new = old + n_below
-        lows[new] = lows[old]
-        highs[new] = highs[old]
-        lows[new, axis] = highs[old, axis] = at
-        cuts.append((old, new, axis, at))
-        divide(rows[:, is_below], old, n_below)
-        divide(rows[:, ~is_below], new, count - n_below)
-
-    divide(axes @ numbers.T, 0, n_partitions)
-    return Boxes(centre, axes, cuts, lows, highs)
+def boxes_of(sample: Points, n_partitions: int, workers: Workers) -> Boxes:
+    """With even shares of the sample, and near numbers for near boxes. Some may stay empty."""
+    space = choose_space(sample, None, len(sample))
+    depth = min(space.depth, n_partitions.bit_length() + 2)  # narrower axes are seldom worth a cut
+    count = min(n_partitions, len(sample))
+    tree, levels = grown_tree(space.coordinates(sample, depth, workers), count, workers)
+    tree.boxes[:] = [[-np.inf], [np.inf]]
+    for a, b in chain(*levels):
+        m = (a + b) // 2
+        tree.boxes[a:m, 1, tree.axes[m]] = tree.boxes[m:b, 0, tree.axes[m]] = tree.cuts[m]
+    return Boxes(space, tree)
 
 
 def centres_of(sample: Points, n_partitions: int, workers: Workers) -> Centres:

@@ -18,7 +18,6 @@ from ...neighbors._approximate import SAMPLE
 from ...neighbors._grouped import index_of
 from ...neighbors._index import Request, part_of
 from ..contract import Handle
-from ..plain import joined
 from .blocks import (
     Stretch,
     as_narrow_table,
@@ -92,7 +91,7 @@ class StoredPool(Pool):
     def batches(self) -> Iterator[np.ndarray]:
         """The pool's ids, in ascending batches that each lie in a few partitions."""
         call = self._runner.call
-        most = self._limits.batch_rows
+        most = min(self._limits.batch_rows, self._limits.pool_rows)  # a batch may be a pool too
         at_hand = self.search.at_hand
         groups = packed(self._moved, most, mixed=True)
         for number in self._limits.progress.passes(len(groups)):
@@ -202,7 +201,7 @@ class StoredPool(Pool):
         return self._runner.call(as_table, self.search.placed_points(ids), block.start, ids.dtype)
 
     def _joined(self, stretches: list[Stretch]) -> Handle:
-        return self._runner.call(joined, *(each.table for each in stretches))
+        return self._runner.call(_chained, *(each.table for each in stretches))
 
 
 def even_spans(total: int, most: int) -> list[slice]:
@@ -226,14 +225,14 @@ def _chosen(
     met = 1.0
     partitioner: Partitioner = None
     if n_partitions > 1 and sample.n_columns <= _MOST_COLUMNS:
-        partitioner = boxes = boxes_of(sample, n_partitions)
+        partitioner = boxes = boxes_of(sample, n_partitions, workers)
         # A query's k-th distance in the pool is about that of this rank in the sample.
         request = Request(probes, ceil(question.k * len(sample) / n_rows), within)
         found = index_of(sample, question.device).search(request, question.algorithm, 1.0, workers)
         located = boxes.locate(probes, workers)
         bounds = found[0].distances[:, -1]
-        shares = [boxes.reaches(located, number, bounds).mean() for number in range(n_partitions)]
-        met = np.take(shares, boxes.locate(sample, workers).own).mean()
+        numbers, sizes = np.unique(boxes.locate(sample, workers).own, return_counts=True)
+        met = np.average([boxes.reaches(located, n, bounds).mean() for n in numbers], weights=sizes)
     if n_partitions > 1 and not is_exact and met > _MOST_MET_EXACTLY:
         partitioner = centres_of(sample, n_partitions, workers)
         met = 0
@@ -242,4 +241,8 @@ def _chosen(
 
 
 def _taken(example: Points, positions: np.ndarray, *tables: pa.Table) -> Points:
-    return as_points(joined(*tables).take(positions), example)
+    return as_points(_chained(*tables).take(positions), example)
+
+
+def _chained(*tables: pa.Table) -> pa.Table:
+    return pa.concat_tables(tables)

@@ -6,7 +6,7 @@ The order of (distance, place in the pool) is total, so the lists merge to those
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ _MERGED_AT_ONCE = 1 << 14
 # in waves that grow so many times, and so each wave finds about as many lists' worth of rows.
 _GROWTH = 4
 
+Turn = Literal["own", "others", "all"]  # which of the partitions within reach a query visits
 Bounds = np.ndarray | None  # for each query, the greatest squared distance of interest
 Visit = tuple[int, partial[Handle]]  # a partition, and a way to a table of rows in it
 Asked = tuple[np.ndarray, Points, Bounds] | None  # some queries, after their positions
@@ -74,28 +75,31 @@ def fill_lists(
     if not (is_here := isinstance(queries, Located)):
         (queries,) = runner.keep([queries])
 
-    turns = (True, False) if partitioner else (True,)
+    turns: list[Turn] = ["own", "others"] if partitioner else ["own"]
+    # Each turn indexes the partitions anew, so bounds that are given are not worth improving.
+    if partitioner and not question.any_k and np.isfinite(last.distances).all():
+        turns = ["all"]
 
-    def gains(planned: list[Visit], wave: slice, is_own: bool) -> Iterator[Handle]:
+    def gains(planned: list[Visit], wave: slice, turn: Turn) -> Iterator[Handle]:
         bounds = runner.share(last)
-        before = turns.index(is_own) * len(planned)
+        before = turns.index(turn) * len(planned)
         for done, (partition, load) in enumerate(planned[wave], before + wave.start + 1):
-            asked = runner.call(_asked, partition, is_own, question, queries, bounds)
+            asked = runner.call(_asked, partition, turn, question, queries, bounds)
             if asked is not None:
                 yield runner.call(_gains, load(), question, asked)
             limits.progress.reach(done, len(turns) * len(planned), "partitions")
 
-    for is_own in turns:
+    for turn in turns:
         if question.any_k and VACANT not in last.rows:
             break
         planned = visits
         if are_near and partitioner and not is_here:
             numbers = {number for number, _ in visits}
-            met = runner.evaluate(_met, numbers, is_own, question, queries, last)
+            met = runner.evaluate(_met, numbers, turn, question, queries, last)
             planned = [visit for visit in visits if visit[0] in met]
         wave = slice(0, len(planned) if partitioner else _GROWTH)
         while planned[wave]:
-            for found in runner.fetch(gains(planned, wave, is_own)):
+            for found in runner.fetch(gains(planned, wave, turn)):
                 _merge(lists, found)
                 del found  # room for the next index
             wave = slice(wave.stop, _GROWTH * wave.stop)
@@ -119,13 +123,15 @@ def renumbered(lists: NeighborLists, numbers: np.ndarray) -> NeighborLists:
 
 
 def _asked(
-    partition: int, is_own: bool, question: Question, queries: Located, lists: NeighborLists
+    partition: int, turn: Turn, question: Question, queries: Located, lists: NeighborLists
 ) -> Asked:
-    asks = (queries.own == partition) == is_own
+    asks = queries.own == partition if turn == "own" else queries.own != partition
+    if turn == "all":
+        asks[:] = True
     bounds = lists.distances[:, -1]
     if question.any_k and asks.any():
         asks &= lists.rows[:, -1] == VACANT
-    if not is_own and asks.any():
+    if turn != "own" and asks.any():
         asks &= queries.partitioner.reaches(queries, partition, bounds)
     if not len(asking := np.flatnonzero(asks)):
         return None
