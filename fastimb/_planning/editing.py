@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # The shortcut costs two indexes for each class, so it is faster only for a large share of the rows.
 _MOST_SHORTCUT_CLASSES = 4
 
-Challenged = tuple[np.ndarray, np.ndarray]  # rows not yet safe, and how far another class is
+Challenged = tuple[np.ndarray, ...]  # rows not yet safe, and how far another class is
 
 
 class Editor:
@@ -99,7 +99,12 @@ class Editor:
         most = 0
         for some in search.batches(rows, own):
             most = max(most, len(some))
-            latest = self._challenge(own, others, some)
+            if some is rows:
+                latest = self._challenge(own, others, some)
+            else:  # a batch is at hand, and its rows settle most of one another's verdicts
+                latest = self._challenge(search.among(some), others, some)
+                unsafe = np.concatenate(self._judge_by_own_class(search.among(some), [latest], k))
+                latest = tuple(side[np.isin(latest[0], unsafe)] for side in latest)
             if waiting and sum(len(ids) for ids, _ in [*waiting, latest]) > most:
                 yield self._judge_by_own_class(own, waiting, k)
                 waiting = []
