@@ -6,6 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 import dask
+from cloudpickle import dumps
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker
@@ -16,6 +17,7 @@ from .._jobs.budget import parse_memory
 from .._jobs.cluster import TASK_MEMORY, ClusterRunner, bound, same
 
 _SECONDS_FOR_A_WORKER = 600
+_SMALL_BYTES = 1 << 15
 # Plans travel in the graph, so that lost work can be redone. A user cannot make them smaller.
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1PB"}
 # Dask leaves a task with this prefix beside its input. An idle worker would otherwise fetch a whole
@@ -43,8 +45,9 @@ class DaskRunner(ClusterRunner):
         prefix = _NEVER_STOLEN if len(handles) == 1 else f"fastimb-{name}"
         return dask.delayed(step, pure=False)(*handles, dask_key_name=f"{prefix}-{uuid4().hex}")
 
-    def share(self, value: Any) -> Delayed:
-        return self.call(same, value).persist()
+    def share(self, value: Any) -> Any:
+        """A small one goes with each step. Its holder would otherwise be sent blocks to work on."""
+        return value if len(dumps(value)) < _SMALL_BYTES else self.call(same, value).persist()
 
     def keep(self, tables: Iterable[Delayed]) -> list[Delayed]:
         return list(dask.persist(*tables))

@@ -111,6 +111,14 @@ def test_no_rows_of_features_reach_the_client(client, sampler, monkeypatch):
     assert 0 < fetched[1] - fetched[0] < (held[1] - held[0]) / 20
 
 
+def test_a_step_on_one_block_stays_beside_it_unless_it_shares_something_large(client):
+    runner = _runner.DaskRunner(TASK_MEMORY)
+    (block,) = runner.keep([runner.call(np.arange, 9)])
+    steps = [runner.call(np.isin, block, runner.share(np.arange(n))) for n in (4, 10**5)]
+    assert [step.key.startswith(_runner._NEVER_STOLEN) for step in steps] == [True, False]
+    assert [found.sum() for found in runner.fetch(steps)] == [4, 9]
+
+
 class DiesOnce:
     """A step that kills its worker the first time that any worker runs it."""
 
