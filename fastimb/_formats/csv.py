@@ -12,12 +12,13 @@ from .._engine.notices import warn
 from .._engine.parameters import FLAG, NONE, Rule, check_parameters, whole
 from .._extras import require
 from .._jobs.scratch import Spilled, SpillFiles
+from ..tables._blocks import require_distinct
 from . import hive
 from .cells import CARRIED, CATEGORICAL, TARGET, TextColumn, option
 from .listing import DataFile
 from .records import CsvFile
 from .schemas import noted
-from .selection import Selection, require_distinct
+from .selection import Selection
 from .streams import SpilledSource
 
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "temp_directory": ""}

@@ -50,19 +50,37 @@ class _Group(NamedTuple):
     n_rows: int
 
 
+class _Columns:
+    """What a file's schema tells. Most files of a table share one."""
+
+    def __init__(self, file: pq.ParquetFile) -> None:
+        self.schema = schema = file.schema_arrow
+        self.fixed_bytes = fixed_bytes(schema)
+        self.varying = varying_names(schema)
+        physical = [column.physical_type for column in file.schema]
+        self.texts = [leaf for leaf, kind in enumerate(physical) if kind == "BYTE_ARRAY"]
+        paths = zip(file.reader.column_paths, physical, strict=True)
+        self.int96 = {path[0] for path, kind in paths if kind == "INT96"}
+        may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, schema.types)))
+        self.annotations = annotations_of(file.metadata) if may_be_annotated else {}
+
+
 class _Footer:
     """What a job keeps of one, since parsed footers are too large to hold."""
 
-    def __init__(self, data: DataFile, where: Sequence[Condition], **options: Any) -> None:
+    def __init__(
+        self, data: DataFile, where: Sequence[Condition], known: dict, **options: Any
+    ) -> None:
         self.file = data
         self.groups: list[_Group] = []
         widths = [1.0]  # estimates of a row's bytes
         page_bytes = start = 0
         with opened(data, **options) as file:
             footer = file.metadata
-            self.schema = file.schema_arrow
-            physical = [column.physical_type for column in file.schema]
-            texts = np.flatnonzero(np.equal(physical, "BYTE_ARRAY")).tolist()
+            stored = str(file.schema).partition("\n")[2]  # the first line is its address
+            if not (columns := known.get(stored)) or columns.schema != file.schema_arrow:
+                columns = known[stored] = _Columns(file)
+            self.columns: _Columns = columns
             for number in _passing(data, file, where):
                 group = footer.row_group(number)
                 if n_rows := group.num_rows:
@@ -70,7 +88,7 @@ class _Footer:
                 if n_rows >= _PROBE_ROWS:
                     widths.append(group.total_byte_size / n_rows)
                 pages = min(2 * group.total_byte_size, group.num_columns * _PAGE_BYTES)
-                for leaf in texts:
+                for leaf in columns.texts:
                     # A mostly null column may have its texts all together, in one run of rows.
                     chunk = group.column(leaf)
                     found = chunk.statistics
@@ -82,16 +100,12 @@ class _Footer:
                         pages += size * min(count, _UNEVEN_ROWS) // count
                 page_bytes = max(page_bytes, pages)
                 start += n_rows
-            widths.append(_probed_bytes(file, self.schema, self.groups))
+            widths.append(_probed_bytes(file, columns, self.groups))
         self.row_bytes = max(widths) + sum(len(str(key)) + 8 for key in data.keys.values())
         self.reader_bytes = page_bytes + _FOOTER_GROWTH * footer.serialized_size
         entries = footer.metadata or {}
         self.entries = frozenset(entries)
         self.categories = categories(entries)
-        paths = zip(file.reader.column_paths, physical, strict=True)
-        self.int96 = {path[0] for path, kind in paths if kind == "INT96"}
-        may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, self.schema.types)))
-        self.annotations = annotations_of(footer) if may_be_annotated else {}
 
 
 class _RowGroups(NamedTuple):
@@ -171,7 +185,7 @@ class ParquetInput(Source):
             self.n_rows = sum(map(len, self.blocks(_COUNTING_BYTES, selection.compared)))
         n_chunks = len(self.groups) * len(schema)
         self.is_fragmented = n_chunks * _SMALL_CHUNK > sum(self._lengths) * self.row_bytes
-        are_alike = all(footer.schema == self.schema for footer in footers)
+        are_alike = all(footer.columns.schema == self.schema for footer in footers)
         is_cut = selection.where or n_deleted or {*map(type, files)} != {DataFile}
         # Whether it is just the rows of its files, in row groups that are worth copying.
         self.is_verbatim = are_alike and not (is_cut or self.is_fragmented)
@@ -187,31 +201,29 @@ class ParquetInput(Source):
 
     def _read_footers(self, int96_unit: str) -> None:
         self._unit = int96_unit
-        self._footers: list[_Footer] = []
-        usual = None
-        read = partial(_Footer, where=self._selection.where, unit=int96_unit, budget=self._budget)
+        where = self._selection.where
+        read = partial(_Footer, where=where, known={}, unit=int96_unit, budget=self._budget)
         most = _REQUESTS_AT_ONCE if self.files and self.files[0].place.store else 1
         with Threads() as threads:
-            for footer in threads.each(read, self.files, most):
-                if footer.schema == usual:
-                    footer.schema = usual  # so that one copy is held
-                usual = footer.schema
-                self._footers.append(footer)
+            self._footers = list(threads.each(read, self.files, most))
 
     def _union(self) -> pa.Schema:
         """With notes of what Arrow's types do not tell, so that it is written as it was."""
         int96 = set()
         annotations = Annotations()
         for footer in self._footers:
-            int96 |= footer.int96
-            annotations |= footer.annotations
+            int96 |= footer.columns.int96
+            annotations |= footer.columns.annotations
         if int96 and self._needs_nanoseconds():
             self._read_footers("ns")
-        schema = union({footer.file: footer.schema for footer in self._footers}, self._selection)
+        schema = union(
+            {footer.file: footer.columns.schema for footer in self._footers}, self._selection
+        )
         kept = {name: annotations[name] for name in annotations.keys() & schema.names}
         for footer in self._footers:
-            for name in kept.keys() & footer.schema.names:
-                own = footer.annotations.get(name), footer.schema.field(name).type
+            columns = footer.columns
+            for name in kept.keys() & columns.schema.names:
+                own = columns.annotations.get(name), columns.schema.field(name).type
                 if own != (kept[name], schema.field(name).type):
                     raise refusal(name, f"has another Parquet type in {footer.file.place}")
         return noted(schema, int96=sorted(int96), annotations=kept)
@@ -221,7 +233,9 @@ class ParquetInput(Source):
         fine = far = None
         for footer in self._footers:
             # Spark counts microseconds itself.
-            for name in () if SPARK in footer.entries else self._selection.kept(footer.int96):
+            for name in (
+                () if SPARK in footer.entries else self._selection.kept(footer.columns.int96)
+            ):
                 micros = _ticks(footer.file, name, "us")
                 nanos = _ticks(footer.file, name, "ns")
                 for us, ns in zip(micros, nanos, strict=True):
@@ -286,10 +300,10 @@ def _joined(*batches: pa.RecordBatch) -> pa.RecordBatch:
     return pa.concat_batches(batches) if batches[1:] else batches[0]
 
 
-def _probed_bytes(file: pq.ParquetFile, schema: pa.Schema, groups: list[_Group]) -> float:
+def _probed_bytes(file: pq.ParquetFile, columns: _Columns, groups: list[_Group]) -> float:
     """Of a row, since stored sizes hide what a dictionary saved. Each column read holds pages."""
-    total = fixed_bytes(schema)
-    names = varying_names(schema) if groups else []
+    total = columns.fixed_bytes
+    names = columns.varying if groups else []
     numbers = [group.number for group in groups]
     for cut in spans(len(names), _PROBE_COLUMNS):
         batch = next(file.iter_batches(_PROBE_ROWS, numbers, names[cut], use_threads=False))

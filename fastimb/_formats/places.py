@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from urllib.request import url2pathname
 
@@ -46,7 +47,7 @@ class Place:
         shown = posixpath.dirname(self.shown.rstrip("/")) if self.store else path
         return Place(path, shown, self.store) if path else self
 
-    @property
+    @cached_property
     def address(self) -> str:
         """The same however the place was reached, through links too."""
         if self.store:

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from .._jobs.contract import is_nominal
 from .._jobs.plain import plain_type, retyped
+from ..tables._blocks import require_distinct
 from .listing import DataFile
 from .places import Place, trying
-from .selection import Names, Selection, refusal, require_distinct
+from .selection import Names, Selection, refusal
 
 Entries = dict[bytes, Any]  # of a footer
 
@@ -74,7 +75,7 @@ def _joined(earlier: pa.Schema, own: pa.Schema, place: Place) -> list[pa.Field]:
 def conformed(block: Any, schema: pa.Schema, file: DataFile) -> pa.Table:
     """A file's table or batch, with exactly these columns."""
     if block.schema == schema:
-        return pa.table(block)
+        return block if isinstance(block, pa.Table) else pa.Table.from_batches([block])
     stored = dict(zip(block.column_names, block.columns, strict=True))
     arrays = []
     for field in schema:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import filterfalse
 from operator import and_, eq, ge, gt, le, lt, ne
-from statistics import mode
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -150,11 +149,6 @@ class Selection:
 def check_names(names: Names, wanted: Iterable[str], hint: str = "") -> None:
     for name in filterfalse(set(names).__contains__, wanted):
         raise ParameterError(f"There is no column {name!r}. {name_advice(name, names)}{hint}")
-
-
-def require_distinct(names: Names, hint: str = "") -> None:
-    if len(set(names)) < len(names):
-        raise ValueError(f"Two columns are named {mode(names)!r}. Rename one.{hint}")
 
 
 def refusal(name: str, fault: str, remedy: str = "Rewrite the files alike") -> ValueError:

@@ -1,5 +1,6 @@
 """Some rows of a table, as columns by name."""
 
+from collections.abc import Sequence
 from statistics import mode
 from typing import Any
 
@@ -22,10 +23,13 @@ def as_block(table: Any) -> Block:
     if isinstance(table, dict):
         return table
     frame = table if isinstance(table, Frame) else open_table(table)
-    block = dict(zip(frame.names, frame.columns, strict=True))
-    if len(block) < len(frame.names):
-        raise ValueError(f"Several columns are named {mode(frame.names)!r}. Rename all but one.")
-    return block
+    require_distinct(frame.names)
+    return dict(zip(frame.names, frame.columns, strict=True))
+
+
+def require_distinct(names: Sequence, hint: str = "") -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"Several columns are named {mode(names)!r}. Rename all but one.{hint}")
 
 
 def indexed_like(made: Frame, values: Any) -> Any:

@@ -125,7 +125,7 @@ def test_ordinary_variants_give_the_clean_table(read, content, options):
         (b"Obj\x01\x04", ["Avro"]),
         (b"\x01\0\x02", ["neither Parquet nor"]),
         (CLEAN.encode("cp1252"), ["--encoding"]),
-        (CLEAN.replace("count", "town"), ["Two columns", "'town'"]),
+        (CLEAN.replace("count", "town"), ["Several columns", "'town'"]),
         (CLEAN.replace("label", "Labels"), ["Did you mean", "'Labels'"]),
         ("day,label\n01/02/2024,0\n03/02/2024,1\n", ["'day'", "'01/02/2024'", "--date-format"]),
         ("x,label\n9007199254740993,0\n0.5,1\n", ["'x'", "9007199254740993", "--carry"]),

@@ -163,6 +163,16 @@ def test_a_column_that_was_added_or_widened_later_keeps_its_type_in_pandas():
     assert pd.read_parquet("out.parquet").dtypes[2:].tolist() == ["Int16", "boolean"]
 
 
+def test_files_that_parquet_stores_alike_keep_their_own_arrow_types():
+    os.mkdir("in")
+    for name, unit in zip("abc", ["s", "ms", "s"], strict=True):  # each is a plain int64
+        waits = pa.array([1] * len(TABLE), pa.duration(unit))
+        pq.write_table(TABLE.append_column("wait", waits), f"in/{name}.parquet")
+    resample("in", sampler="random-over")
+    waits = pq.read_table("out.parquet")["wait"].cast(pa.duration("ms")).cast(pa.int64())
+    assert waits.to_pylist()[: 3 * len(TABLE) : len(TABLE)] == [1000, 1, 1000]
+
+
 def test_a_column_that_spark_ml_marked_as_nominal_is_a_category():
     table = TABLE.append_column("town", [[0.0, 1.0, 2.0, 5.0, 9.0] * 12])
     fields = [{"name": "town", "type": "double", "metadata": {"ml_attr": {"type": "nominal"}}}]
