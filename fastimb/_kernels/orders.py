@@ -15,7 +15,7 @@ def mend_orders(
     holds each row's own values, those that it may inherit, and the lesser and greater of the two.
     """
     for row in range(len(taken)):
-        own, other, least, most = values[0, row], values[1, row], values[2, row], values[3, row]
+        own, other, least, most = values[row, 0], values[row, 1], values[row, 2], values[row, 3]
         count = np.uint64(0)
         for at in range(len(orders)):  # few can break, whichever values are taken
             live[count] = at

@@ -316,13 +316,17 @@ class Comparisons:
             held = (~np.isnan(values)).astype(np.float32)
             self.shared[pairs] = np.minimum(self.shared[pairs] + held @ held.T, _FEWEST_ORDERED)
         in_doubt = ~self.broken[pairs] & (most[:, None] >= least)
-        for a in np.flatnonzero(in_doubt.any(axis=1)):
-            # One comparison on a view settles most pairs, and only the rest are copied.
-            rivals = np.flatnonzero(in_doubt[a])
-            is_reached = (values[a] >= values[rivals[0] : rivals[-1] + 1]).any(axis=1)
-            rivals = rivals[is_reached[rivals - rivals[0]]]
-            self.broken[live[a], live[rivals]] = (values[a] > values[rivals]).any(axis=1)
-            self.met[live[a], live[rivals]] = True  # which counts only if the order holds
+        # Many orders make a chain, as running totals do. One pass shows most of them to hold.
+        rising = np.argsort(self.broken[pairs].sum(axis=1))
+        later = np.full(values.shape[1], np.nan)  # the least of the columns after a
+        for place, a in reversed(list(enumerate(rising))):
+            if not (values[a] >= later).any():
+                in_doubt[a, rising[place:]] = False
+            later = np.fmin(later, values[a])
+            if len(rivals := values[in_doubt[a]]):
+                at = live[a], live[in_doubt[a]]
+                self.broken[at] = (values[a] > rivals).any(axis=1)
+                self.met[at] |= (values[a] == rivals).any(axis=1)
 
     def merge(self, other: "Comparisons") -> "Comparisons":
         self.broken |= other.broken

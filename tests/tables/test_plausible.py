@@ -9,6 +9,7 @@ import pytest
 
 import fastimb as f
 from fastimb.exceptions import ResamplingWarning
+from fastimb.tables._rules import Comparisons
 from tests.tables.frame_cases import LIBRARIES, convert, schema_of, values_of
 
 SEED = {"random_state": 0}
@@ -306,6 +307,24 @@ def test_orders_hold_across_units_and_along_a_chain(library, together):
     assert not (made["start"] >= made["end"]).any()
     assert not (pd.to_datetime(made["booked"]) > made["start"]).any()
     assert values_of(data) == values_of(f.resample(stays(), "label", SMOTE, together=together).data)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_orders_found_are_those_that_every_row_keeps(seed):
+    """Chains with ties, gaps and one late slip, in any order of the columns."""
+    rng = np.random.default_rng(seed)
+    X = np.cumsum(rng.integers(rng.integers(0, 2, 9), 40, (700, 9)), axis=1).astype(float)
+    X[rng.random(X.shape) < 0.1 * (seed % 4)] = np.nan
+    X[rng.integers(400, 700), rng.integers(9)] += 50
+    X = rng.permutation(np.c_[X, rng.normal(100, 30, 700)], axis=1)
+    names, orders = Comparisons(pd.DataFrame(X), 0, list(range(10))).orders()
+    expected = {
+        (a, b, not (X[:, a] == X[:, b]).any())
+        for a, b in np.argwhere(~np.eye(10, dtype=bool))
+        if not (X[:, a] > X[:, b]).any() and np.nanmax(X[:, a]) >= np.nanmin(X[:, b])
+    }
+    assert expected
+    assert {(names[a], names[b], bool(strict)) for a, b, strict in orders} == expected
 
 
 def test_only_rows_that_broke_an_order_are_changed():

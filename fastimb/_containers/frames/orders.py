@@ -7,12 +7,20 @@ since the partner lacks it or it comes whole from one parent, and where one is r
 import numpy as np
 
 from ..._engine.plan import Recipe
+from ..._engine.threads import Workers, rows_per_task
 from ..._kernels.orders import mend_orders
 from ..recipes import is_beyond_parents, nearer_parents
 from .column import Block, Names
 
 
-def mend(made: Block, source: Block, recipe: Recipe, orders: np.ndarray, together: Names) -> None:
+def mend(
+    made: Block,
+    source: Block,
+    recipe: Recipe,
+    orders: np.ndarray,
+    together: Names,
+    workers: Workers,
+) -> None:
     """Where a row of `made` breaks an order, both columns become one parent's, in place.
 
     An order is the places in `made` of the lower and the higher column, and whether it is strict.
@@ -29,9 +37,13 @@ def mend(made: Block, source: Block, recipe: Recipe, orders: np.ndarray, togethe
     else:
         parents = nearer_parents(recipe)
     inherited = np.column_stack([source[name].comparable(parents) for name in made])
-    values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)])
+    values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)], axis=1)
     taken = np.zeros(own.shape, bool)
-    mend_orders(orders, values, np.empty(len(orders), np.uint64), taken)
+
+    def mend_rows(rows: slice) -> None:
+        mend_orders(orders, values[rows], np.empty(len(orders), np.uint64), taken[rows])
+
+    workers.each(mend_rows, len(own), rows_per_task(len(orders)))
     for place, (name, column) in enumerate(made.items()):
         if len(rows := np.flatnonzero(taken[:, place])):
             picks = np.arange(len(column))

@@ -128,7 +128,7 @@ class _NewColumns:
             self._move(numbers, replace(recipe, donors=None), to)
         if layout.ordered and recipe.partner is not None:
             made = {name: self._chunks[name].pop() for name in layout.ordered}
-            mend(made, self._block, recipe, layout.orders, layout.together)
+            mend(made, self._block, recipe, layout.orders, layout.together, self._workers)
             for name, chunk in made.items():
                 self._chunks[name].append(chunk)
 
@@ -180,7 +180,8 @@ def _move_numbers(
 ) -> None:
     """Move columns of one type as one matrix. The recipe's ids are positions within `ids`."""
     columns = list(group.values())
-    parents = packed(columns, lambda column, rows: column.cells.values[rows], ids, dtype)
+    read = range(len(ids)) if len(ids) == len(columns[0]) else ids
+    parents = packed(columns, lambda column, rows: column.cells.values[rows], read, dtype)
     missing = parents != parents  # true of NaN, whatever the type
     for j, column in enumerate(columns):
         if column.cells.null is not None:
