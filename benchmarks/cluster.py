@@ -46,7 +46,7 @@ def kill_mid_search(cluster):
 
 def main():
     parser = publish.parser(__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 2_000_000, 4_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[n * 10**6 for n in (1, 2, 4, 8)])
     given, rows = parser.parse_args(), []
     _runner.TASK_MEMORY = TASK_MEMORY
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

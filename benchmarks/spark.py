@@ -1,7 +1,8 @@
 """Parquet to Parquet on one machine, on two Dask workers and on two Spark executors.
 
 The table is that of `benchmarks.files`. Each engine first does a small job, so that its processes
-have started and loaded their kernels. Every output is compared with the one made in memory.
+have started and loaded their kernels. Every output is compared with the one made in memory. The
+method "copy" passes the table through Python unchanged, which is the least that a job can cost.
 """
 
 import tempfile
@@ -22,7 +23,9 @@ from tests.spark.spark_cases import session
 @contextmanager
 def one_machine(folder):
     def run(source, made, sampler):
-        fastimb.resample_file(source, made / "0.parquet", "label", sampler, memory="1GB")
+        if sampler is None:
+            return pq.write_table(pq.read_table(source), made / "0.parquet", use_dictionary=False)
+        return fastimb.resample_file(source, made / "0.parquet", "label", sampler, memory="1GB")
 
     yield run, lambda: (0, 0, 0)
 
@@ -34,8 +37,9 @@ def dask(folder):
 
     def run(source, made, sampler):
         rows = dd.read_parquet(source, split_row_groups=True)
-        resampled = fastimb.dask.resample(rows, "label", sampler)
-        resampled.to_parquet(made, write_index=False, name_function="{:05}.parquet".format)
+        if sampler is not None:
+            rows = fastimb.dask.resample(rows, "label", sampler)
+        rows.to_parquet(made, write_index=False, name_function="{:05}.parquet".format)
 
     def sent():
         totals = client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)
@@ -49,9 +53,14 @@ def dask(folder):
 @contextmanager
 def spark(folder):
     def run(source, made, sampler):
-        resampled = fastimb.spark.resample(started.read.parquet(str(source)), "label", sampler)
-        resampled.write.mode("overwrite").parquet(str(made))
-        fastimb.spark.release(resampled)
+        rows = started.read.parquet(str(source))
+        if sampler is None:
+            return rows.mapInArrow(lambda batches: batches, rows.schema).write.parquet(
+                str(made), "overwrite"
+            )
+        resampled = fastimb.spark.resample(rows, "label", sampler)
+        resampled.write.parquet(str(made), "overwrite")
+        return fastimb.spark.release(resampled)
 
     def shuffled():
         context = started.sparkContext._jsc.sc()
@@ -78,7 +87,8 @@ def case(run, moved, source, sampler):
         seconds = measure.timed(partial(run, source, Path(name), sampler))[0]
         n_stages, *n_bytes = [after - start for after, start in zip(moved(), before, strict=True)]
         made = pa.concat_tables(map(pq.read_table, sorted(Path(name).glob("*.parquet"))))
-    assert made.equals(fastimb.resample(pq.read_table(source), "label", sampler).data)
+    table = pq.read_table(source)
+    assert made.equals(fastimb.resample(table, "label", sampler).data if sampler else table)
     return [
         publish.figure(seconds),
         str(n_stages or ""),
@@ -89,7 +99,7 @@ def case(run, moved, source, sampler):
 def main():
     parser = publish.parser(__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--methods", nargs="+", default=["smote", "adasyn"])
+    parser.add_argument("--methods", nargs="+", default=["smote", "adasyn", "copy"])
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     given, rows = parser.parse_args(), []
     settings = {"sampling_strategy": 0.25, "random_state": 0}
@@ -100,9 +110,8 @@ def main():
             with ENGINES[name](folder) as engine:
                 case(*engine, small, make_sampler("adasyn", settings))
                 for method in given.methods:
-                    rows.append(
-                        [method, name, *case(*engine, source, make_sampler(method, settings))]
-                    )
+                    sampler = None if method == "copy" else make_sampler(method, settings)
+                    rows.append([method, name, *case(*engine, source, sampler)])
     header = ["Method", "Engine", "Time, s", "Stages", "Shuffled, MB", "Between workers, MB"]
     rows.sort(key=lambda row: given.methods.index(row[0]))
     publish.publish_times("engines", publish.table(header, rows), given.write)
