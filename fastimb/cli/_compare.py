@@ -92,10 +92,10 @@ def run(arguments: Namespace) -> None:
         declared = source.declared(arguments.target, *keywords.carry)
         keywords.categorical = [*keywords.categorical, *declared]  # the source holds the old list
         result = compare_input(source, keywords, arguments)
-    print(result)
-    if page:
-        html = result.to_html(
-            f"Did resampling help? {Path(given.shown).name}, {arguments.model} model"
-        )
-        with whole_file(locate(page), arguments.overwrite) as file:
-            file.write(html.encode(errors="xmlcharrefreplace"))
+    try:
+        if page:
+            title = f"Did resampling help? {Path(given.shown).name}, {arguments.model} model"
+            with whole_file(locate(page), arguments.overwrite) as file:
+                file.write(result.to_html(title).encode(errors="xmlcharrefreplace"))
+    finally:  # neither a full disk nor a closed pipe loses the other copy of the result
+        print(result)

@@ -56,6 +56,15 @@ def test_prints_the_table_and_writes_the_page(command, results, tmp_path):
     assert len(results) == 1
 
 
+def test_a_closed_pipe_does_not_lose_the_page(command, tmp_path, monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("fastimb.cli._compare.print", closed, raising=False)
+    command("--method", "tomek", "--html", page := tmp_path / "report.html")
+    assert "tomek" in page.read_text(encoding="utf-8")
+
+
 def test_csv_as_a_spreadsheet_saves_it_gives_the_same_scores(command, results, tmp_path):
     TABLE.to_csv(tmp_path / "in.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
     assert command("--method", "random-over")[0] == 0
