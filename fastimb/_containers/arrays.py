@@ -213,12 +213,14 @@ def refuse_value(column: str, row: int, value: Any) -> NoReturn:
     shown = "NaN" if is_float and np.isnan(value) else value
     raise ValueError(
         f"X holds {shown} in {column}, row {row}, and this sampler needs finite numbers. Impute "
-        "it, or use fastimb.resample, which allows nulls."
+        "it, or use fastimb.resample, which allows nulls. In a Pipeline, wrap the sampler in "
+        "fastimb.TableSampler."
     )
 
 
 def refuse_type(column: str, kind: str) -> NoReturn:
     raise ValueError(
         f"X holds {kind} in {column}, and this sampler needs numbers. Declare categories to "
-        "SMOTENC (SMOTEN if every column is one), or use fastimb.resample, which takes any column."
+        "SMOTENC (SMOTEN if every column is one), or use fastimb.resample, which takes any column. "
+        "In a Pipeline, wrap the sampler in fastimb.TableSampler."
     )

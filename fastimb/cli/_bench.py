@@ -27,7 +27,8 @@ _VERDICTS = {
     "explained": """{differing_rows:,} rows differ, and none once these causes are removed:
 {reasons[ties]:11,} lists of neighbours in which a tie went another way
 {reasons[peer_rounding]:11,} lists that imbalanced-learn's rounding changed
-{reasons[integer_rounding]:11,} rows with integers, which fastimb rounds and imbalanced-learn cuts
+{reasons[integer_rounding]:11,} rows with integers, which may differ because fastimb rounds them \
+and imbalanced-learn cuts them
 {reasons[corrections]:11,} rows that fastimb's other corrections change""",
 }
 

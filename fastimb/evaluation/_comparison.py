@@ -257,9 +257,10 @@ class Comparison:
         # The interval must shrink, as the root of the rows, until it leaves out 0 or `worth`.
         times = np.ceil(((gain.high - gain.mean) / max(gain.mean, worth - gain.mean)) ** 2)
         return (
-            f"The data cannot tell whether a method helps. {printable(hope)} could gain the most: "
-            f"{self._change(hope, self.metric)}. It would take about {times:,.0f} times as "
-            "many rows to tell with these folds, and a longer period if they go by time."
+            "The data cannot tell whether a method helps. The largest gain that is not ruled out "
+            f"is with {printable(hope)}, where {self._change(hope, self.metric)}. It would take "
+            f"about {times:,.0f} times as many rows to tell with these folds, and a longer period "
+            "if they go by time."
         )
 
     def _gain(self, method: str, baseline: str = NOTHING) -> Difference:
