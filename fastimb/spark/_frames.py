@@ -10,6 +10,7 @@ from hashlib import sha256
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pyarrow as pa
@@ -54,13 +55,17 @@ def as_lists(df: DataFrame, vectors: Names) -> DataFrame:
 def pin(df: DataFrame, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     """As tables in order. An empty one ends each partition, so that none can be cut short."""
     most_bytes = runner.sizes(None, 0, 1).stored_bytes
+    # Spark takes a time's hour and date in the session's zone, so rules are sought in it too.
+    zone = df.sparkSession.conf.get("spark.sql.session.timeZone")
+    if zone in available_timezones():  # others, such as GMT+8, are known only to Java
+        local = pa.timestamp("us", zone)
+        schema = pa.schema(f.with_type(local) if getattr(f.type, "tz", None) else f for f in schema)
 
     def stamped(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         digest = sha256()
 
         def digested(batch: pa.RecordBatch) -> pa.Table:
             digest.update(batch.serialize())
-            # The schema's times are in UTC. The session's zone may be known only to Java, as GMT+8.
             return cast_table(pa.table(batch), schema)
 
         end = plain_table(schema.empty_table())

@@ -136,6 +136,15 @@ def test_lost_blocks_come_back_the_same_or_not_at_all(spark, monkeypatch):
     release(result)
 
 
+def test_a_rule_about_the_hour_is_found_in_the_sessions_zone(spark):
+    """It changes to summer time, so the hour in UTC fixes nothing."""
+    moment = "timestamp_seconds(1704067200 + id * 104729 % 31536000)"
+    columns = f"{moment} seen", f"hour({moment}) hour", "sin(id) amount", "id % 4 = 0 label"
+    made = resample(spark.range(2000).selectExpr(*columns), "label", SMOTE)
+    assert (made.count(), made.where("hour(seen) != hour").count()) == (3000, 0)
+    release(made)
+
+
 def test_spark_connect(spark, monkeypatch):
     monkeypatch.setattr(_frames, "_SMALLEST_BLOCK", 1)
     stored = spark.sparkContext._jsc.getPersistentRDDs

@@ -79,7 +79,7 @@ class ArrowColumn(Column):
 
     def without_zone(self) -> Column:
         if getattr(self._type, "tz", None):
-            with suppress(pa.ArrowInvalid):  # a zone that only Java knows, from Spark
+            with suppress(pa.ArrowInvalid):  # a zone that Arrow does not know, such as GMT+8
                 return ArrowColumn(pc.local_timestamp(self.native))
         return self
 
