@@ -58,7 +58,7 @@ class _Columns:
         self.fixed_bytes = fixed_bytes(schema)
         self.varying = varying_names(schema)
         physical = [column.physical_type for column in file.schema]
-        self.texts = [leaf for leaf, kind in enumerate(physical) if kind == "BYTE_ARRAY"]
+        self.texts = np.flatnonzero(np.equal(physical, "BYTE_ARRAY")).tolist()
         paths = zip(file.reader.column_paths, physical, strict=True)
         self.int96 = {path[0] for path, kind in paths if kind == "INT96"}
         may_be_annotated = re.search("<|binary|time[36]", " ".join(map(str, schema.types)))
@@ -201,8 +201,9 @@ class ParquetInput(Source):
 
     def _read_footers(self, int96_unit: str) -> None:
         self._unit = int96_unit
-        where = self._selection.where
-        read = partial(_Footer, where=where, known={}, unit=int96_unit, budget=self._budget)
+        read = partial(
+            _Footer, where=self._selection.where, known={}, unit=int96_unit, budget=self._budget
+        )
         most = _REQUESTS_AT_ONCE if self.files and self.files[0].place.store else 1
         with Threads() as threads:
             self._footers = list(threads.each(read, self.files, most))

@@ -68,9 +68,8 @@ def _wraps_index(instruction: Any) -> bool:
     """Whether it is Numba's `index + size if index < 0 else index`."""
     if instruction.opname != "select" or getattr(instruction.lhs, "opname", "") != "add":
         return False
-    index = instruction.rhs
-    test = instruction.cond
-    return instruction.lhs.operands[0] is index is test.operands[0] and test.op == "slt"
+    test, added, index = instruction.operands
+    return added.operands[0] is index is test.operands[0] and test.op == "slt"
 
 
 class _UnfinishedLibrary(JITCodeLibrary):

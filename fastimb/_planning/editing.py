@@ -99,10 +99,9 @@ class Editor:
         most = 0
         for some in search.batches(rows, own):
             most = max(most, len(some))
-            if some is rows:
-                latest = self._challenge(own, others, some)
-            else:  # a batch is at hand, and its rows settle most of one another's verdicts
-                latest = self._challenge(search.among(some), others, some)
+            # One batch of several is at hand, and its rows settle most of one another's verdicts.
+            latest = self._challenge(own if some is rows else search.among(some), others, some)
+            if some is not rows:
                 unsafe = np.concatenate(self._judge_by_own_class(search.among(some), [latest], k))
                 latest = tuple(side[np.isin(latest[0], unsafe)] for side in latest)
             if waiting and sum(len(ids) for ids, _ in [*waiting, latest]) > most:

@@ -17,7 +17,7 @@ from .._jobs.budget import parse_memory
 from .._jobs.cluster import TASK_MEMORY, ClusterRunner, bound, same
 
 _SECONDS_FOR_A_WORKER = 600
-_SMALL_BYTES = 1 << 15
+_SMALL_BYTES = 32_000
 # Plans travel in the graph, so that lost work can be redone. A user cannot make them smaller.
 _QUIET = {"distributed.admin.large-graph-warning-threshold": "1PB"}
 # Dask leaves a task with this prefix beside its input. An idle worker would otherwise fetch a whole

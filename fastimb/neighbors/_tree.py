@@ -168,7 +168,7 @@ class TreeIndex(TiledIndex):
         # Few axes prune well and scan quickly, so they are worth smaller tiles.
         tile_rows = min(max(24 * space.depth, 160), MOST_TILE_ROWS) if prune else STRETCH
         count = -(-len(pool) // tile_rows)
-        sample = np.empty((0, 0), np.float32)
+        sample = np.empty((0, 0))
         if prune:
             sampled = pool.only(spread_out(len(pool), _SAMPLE_PER_TILE * count))
             sample = space.coordinates(sampled, self._box_axes, workers)

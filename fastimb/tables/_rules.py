@@ -309,20 +309,20 @@ class Comparisons:
     def _add(self, live: np.ndarray, values: np.ndarray) -> None:
         least = np.fmin.reduce(values, axis=1, initial=np.inf)
         most = np.fmax.reduce(values, axis=1, initial=-np.inf)
-        self.least[live] = np.minimum(self.least[live], least)
-        self.most[live] = np.maximum(self.most[live], most)
+        np.minimum.at(self.least, live, least)
+        np.maximum.at(self.most, live, most)
         pairs = np.ix_(live, live)
         if ((self.shared[pairs] < _FEWEST_ORDERED) & ~self.broken[pairs]).any():
             held = (~np.isnan(values)).astype(np.float32)
             self.shared[pairs] = np.minimum(self.shared[pairs] + held @ held.T, _FEWEST_ORDERED)
         in_doubt = ~self.broken[pairs] & (most[:, None] >= least)
         # Many orders make a chain, as running totals do. One pass shows most of them to hold.
-        rising = np.argsort(self.broken[pairs].sum(axis=1))
-        later = np.full(values.shape[1], np.nan)  # the least of the columns after a
-        for place, a in reversed(list(enumerate(rising))):
-            if not (values[a] >= later).any():
-                in_doubt[a, rising[place:]] = False
-            later = np.fmin(later, values[a])
+        falling = np.argsort(self.broken[pairs].sum(axis=0))
+        floor = np.full(values.shape[1], np.nan)  # the least of the columns so far
+        for place, a in enumerate(falling):
+            if not (values[a] >= floor).any():
+                in_doubt[a, falling[:place]] = False
+            floor = np.fmin(floor, values[a])
             if len(rivals := values[in_doubt[a]]):
                 at = live[a], live[in_doubt[a]]
                 self.broken[at] = (values[a] > rivals).any(axis=1)

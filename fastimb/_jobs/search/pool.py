@@ -123,7 +123,10 @@ class StoredPool(Pool):
         visits = [(0, partial(self._table, block)) for block in self._blocks]
         if self._moved:
             visits = [
-                (some[0].partition if partitioner else 0, partial(self._joined, some))
+                (
+                    some[0].partition if partitioner else 0,
+                    partial(self._runner.call, _chained, *(each.table for each in some)),
+                )
                 for some in packed(self._moved, limits.pool_rows)
             ]
         lists = Request(queries, question.k, within).vacant_lists()
@@ -199,9 +202,6 @@ class StoredPool(Pool):
             unencoded = self.search.data.rows.unencoded(ids)
             return self._runner.call(as_narrow_table, *unencoded, block.start, ids.dtype)
         return self._runner.call(as_table, self.search.placed_points(ids), block.start, ids.dtype)
-
-    def _joined(self, stretches: list[Stretch]) -> Handle:
-        return self._runner.call(_chained, *(each.table for each in stretches))
 
 
 def even_spans(total: int, most: int) -> list[slice]:
