@@ -80,7 +80,7 @@ class _Footer:
             stored = str(file.schema).partition("\n")[2]  # the first line is its address
             if not (columns := known.get(stored)) or columns.schema != file.schema_arrow:
                 columns = known[stored] = _Columns(file)
-            self.columns: _Columns = columns
+            self.columns = columns
             for number in _passing(data, file, where):
                 group = footer.row_group(number)
                 if n_rows := group.num_rows:

@@ -80,6 +80,7 @@ def sorted_by_partition(
     table: pa.Table, partitioner: Partitioner, example: Points, threads: int
 ) -> pa.Table:
     own = locate(as_points(table, example, threads), partitioner, threads).own
+    own = own.astype(np.min_scalar_type(own.max()))  # narrow integers sort in linear time
     return table.append_column("partition", [own]).take(np.argsort(own, kind="stable"))
 
 

@@ -43,9 +43,8 @@ class Boxes(NamedTuple):
         panels, squares = self.space.project(points, self.tree.boxes.shape[2])
         own = np.empty(len(squares), np.int64)
         descend(panels, self.tree, np.empty(LANES, np.int64), own)
-        own = own.astype(np.min_scalar_type(own.max()))  # which NumPy sorts in linear time
         slack = 2.02 * self.space.projection.error * np.sqrt(squares[: len(points)]) + 2.0**-45
-        return Located(points, own[: len(points)], self, panels, slack)
+        return Located(points, own[: len(points)].astype(np.int32), self, panels, slack)
 
     def reaches(self, located: Located, partition: int, bounds: np.ndarray) -> np.ndarray:
         """Whether each point may have a row of the partition within its squared distance."""
