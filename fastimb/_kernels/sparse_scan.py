@@ -38,12 +38,13 @@ class SparseRows(NamedTuple):
     units: np.ndarray  # int16 or float32: a value over its row's length
     lengths: np.ndarray
     floors: np.ndarray
+    is_whole: bool = False  # every value, as in one-hot rows and counts
 
 
 class SparseBatch(NamedTuple):
     line_of: np.ndarray  # by column; 0 where no query holds it
     lines: np.ndarray  # line x lane
-    sums: np.ndarray  # by lane, as the next four
+    sums: np.ndarray  # line 0; by lane, as the next four
     limits: np.ndarray  # -inf once a query needs no more
     lengths: np.ndarray
     floors: np.ndarray
@@ -53,17 +54,21 @@ class SparseBatch(NamedTuple):
 
 
 @kernel
-def normalise(rows: SparseRows) -> None:
+def normalise(rows: SparseRows) -> bool:
+    """Fill in the last three arrays, and tell whether every value is whole."""
+    is_whole = True
     for row, at in enumerate(rows.ids):
         values = rows.table.values[rows.table.starts[at] : rows.table.starts[at + 1]]
         square = 0.0
         for value in values:
             square += value * value
+            is_whole &= value == np.rint(value)
         rows.lengths[row] = length = np.sqrt(square + _UNDERFLOW)
         rows.floors[row] = square * (1 - 2.0**-23) - _UNDERFLOW
         units = rows.units[rows.starts[row] :]
         for j, value in enumerate(values):
             units[j] = np.rint(32767 * value / length) if units.itemsize == 2 else value / length
+    return is_whole
 
 
 @kernel
@@ -82,7 +87,8 @@ def scan_sparse(
     Otherwise measure each row that passes. Where that is too slow, give up and count -1.
     """
     first = 0
-    allowance = 16 + 4 * lists.rows.shape[1]  # for the rows that fill a list at first
+    # Rows ascend, so to enter a full list a row must be nearer: among whole numbers, by 1.
+    margin = pool.is_whole & queries.is_whole
     while first < len(asking) and not stop[0]:
         n_open = count = _spread(queries, asking[first:], batch, lists.distances[first:])
         for row, at in enumerate(pool.ids):
@@ -93,20 +99,20 @@ def scan_sparse(
                     lane = part + lowest_bit(mask)
                     mask = clear_lowest(mask)
                     query = first + lane
-                    is_done = False
+                    is_done = is_full = False
                     if len(n_measured):
                         own = queries.ids[asking[query]]
                         offer(lists, query, sparse_distance(queries.table, own, pool.table, at), at)
                         n_measured[query] += 1
-                        # Rows ascend, so a full list at distance zero cannot be bettered.
                         is_full = lists.rows[query, 0] != VACANT
                         is_done = is_full and (any_k or lists.distances[query, 0] == 0)
-                        if n_measured[query] > allowance + row // _SWEEP_GAIN:
+                        if n_measured[query] > 2 * lists.rows.shape[1] + row // _SWEEP_GAIN:
                             n_measured[query] = -1
                             is_done = True
                     else:
                         offer(lists, query, batch.bounds[lane], at)
-                    batch.limits[lane] = -np.inf if is_done else lists.distances[query, 0]
+                    limit = lists.distances[query, 0] - is_full * margin
+                    batch.limits[lane] = -np.inf if is_done else limit
                     n_open -= is_done
             if not n_open:
                 break
@@ -132,8 +138,7 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
                 column = queries.columns[entry]
                 if not batch.line_of[column]:
                     batch.line_of[column] = n_lines = n_lines + 1
-                    for other in range(LINE):
-                        batch.lines[n_lines, other] = 0
+                    batch.lines[n_lines] = 0
                 batch.lines[batch.line_of[column], lane] = queries.units[entry]
     return count
 

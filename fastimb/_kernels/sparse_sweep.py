@@ -23,13 +23,15 @@ class Postings(NamedTuple):
 
 @kernel
 def sweep(
-    pool: Postings, queries: SparseTable, ids: np.ndarray, scratch: np.ndarray, lists: NeighborLists
+    pool: Postings,
+    queries: SparseTable,
+    ids: np.ndarray,
+    sums: np.ndarray,
+    held: np.ndarray,
+    lists: NeighborLists,
 ) -> None:
-    sums = scratch[0]
-    held = scratch[1]
     for query, own in enumerate(ids):
-        for row in range(len(sums)):
-            sums[row] = 0
+        sums[:] = 0
         done = 0
         for entry in range(queries.starts[own], queries.starts[own + 1]):
             column = queries.indices[entry]

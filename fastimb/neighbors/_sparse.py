@@ -71,8 +71,8 @@ class SparseIndex:
         def measure_all(asking: np.ndarray, found: NeighborLists) -> np.ndarray:
             for postings in self._postings:
                 if not stop[0]:
-                    scratch = aligned((2, len(postings.ids)), np.float64)
-                    sweep(postings, coarse.table, coarse.ids[asking], scratch, found)
+                    sums, held = aligned((2, len(postings.ids)), np.float64)
+                    sweep(postings, coarse.table, coarse.ids[asking], sums, held, found)
             return np.zeros(len(asking), bool)
 
         def search_span(span: slice) -> None:
@@ -108,12 +108,12 @@ class SparseIndex:
 
     def _batch(self, queries: SparseRows) -> SparseBatch:
         n_lines = min(MOST_LINES + np.diff(queries.starts).max(), len(queries.units)) + 1
-        lines = aligned((1 + n_lines, LINE), queries.units.dtype.type)
+        lines = aligned((n_lines, LINE), queries.units.dtype.type)
         limits, lengths, floors, bounds = by_lane = aligned((4, LINE), np.float64)
         by_lane[:] = 0
         return SparseBatch(
             line_of=np.zeros(self._width, np.uint32),
-            lines=lines[1:],
+            lines=lines,
             sums=lines[0],
             limits=limits,
             lengths=lengths,
@@ -129,8 +129,7 @@ def _rows(points: Points, starts: np.ndarray, columns: np.ndarray, dtype: type) 
     columns = columns.astype(np.uint32, copy=False)
     units: np.ndarray = np.empty_like(columns, dtype)
     rows = SparseRows(points.table, frozen(points.members), starts, columns, units, lengths, floors)
-    normalise(rows)
-    return rows
+    return rows._replace(is_whole=normalise(rows))
 
 
 def _by_column(points: Points) -> Postings:

@@ -113,6 +113,23 @@ def test_sparse_rows_that_tie_or_strain_sixteen_bits(values, width, entries):
     assert_sparse_exact(X[:2250], 6, X[2230:])
 
 
+@pytest.mark.parametrize(("rows", "queries"), [(1, 1), (1, 0.25), (0.25, 1), (2.0**30, 2.0**30)])
+@pytest.mark.parametrize("k", [1, 6, 40])
+def test_sparse_counts_that_tie_or_differ_by_the_least_step(rows, queries, k):
+    """A row of whole numbers may be nearer by just 1, and any other by less."""
+    generator = np.random.default_rng(k)
+    X = sparse.random(1500, 200, 0.015, "csr", random_state=generator)
+    X.data = generator.choice([1.0, 1, 1, 1, -1, 2], X.nnz)
+    X = X[np.diff(X.indptr) > 1]
+    assert_sparse_exact(X[:-40] * rows, k, X[-60:] * queries)
+
+
+def test_one_hot_rows_are_not_all_measured(monkeypatch):
+    monkeypatch.delattr("fastimb.neighbors._sparse.sweep")
+    X = sparse.eye(400, format="csr")[np.random.default_rng(0).integers(400, size=600)]
+    assert_sparse_exact(X, 6, X[:50])
+
+
 def test_sparse_rows_so_long_that_a_sum_of_sixteen_bits_wraps():
     X = np.random.default_rng(0).uniform(0.9, 1, (30, 40_000)) * np.resize([1, -1, 1], (30, 1))
     assert_sparse_exact(X := sparse.csr_matrix(X), 8, X[:4])
