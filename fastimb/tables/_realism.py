@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from heapq import nlargest
 from textwrap import fill
 from typing import Any
 
@@ -39,7 +38,9 @@ _FOLDS = 3
 _BINS = 255
 _FEWEST_PARENTS = 10 * _FOLDS
 _MOST_COORDINATES = 32  # of a vector, beside its length
-_MOST_BLAMED = 5  # columns
+_MOST_TRIED = 32  # features, for one split of a tree
+_MOST_SUSPECTS = 10  # columns that are shuffled again after the first fold
+_MOST_BLAMED = 5
 _LEAST_BLAME = 0.01  # AUC
 
 
@@ -245,22 +246,30 @@ def _tell_apart(
     X = np.apply_along_axis(_binned, 0, np.column_stack([*parts, codes]))
     owners = np.repeat(range(len(parts) + 1), [*(part.shape[1] for part in parts), 1])
     aucs = []
-    losses = dict.fromkeys(names, 0.0)
+    losses = np.zeros(len(names))
+    suspects = np.arange(len(names))
     with threadpool_limits(1, "openmp"):  # so small a fit only waits for its other threads
         for fold in range(_FOLDS):
             test = folds == fold
             train = ~test
-            model = HistGradientBoostingClassifier(max_iter=60, early_stopping=False)
+            model = HistGradientBoostingClassifier(
+                max_iter=60,
+                early_stopping=False,
+                max_features=min(1.0, _MOST_TRIED / X.shape[1]),
+                random_state=0,
+            )
             model.fit(X[train], is_new[train], weights[train] / weights[train].mean())
             auc = partial(roc_auc_score, is_new[test], sample_weight=weights[test])
             held = X[test]
             aucs.append(auc(model.decision_function(held)))
             shuffled = generator.permutation(held)
-            for j, name in enumerate(names):
+            for j in suspects:
                 scores = model.decision_function(np.where(owners == j, shuffled, held))
-                losses[name] += float(aucs[-1] - auc(scores)) / _FOLDS
-    worst = nlargest(_MOST_BLAMED, names, key=losses.__getitem__)
-    blame = {name: losses[name] for name in worst if losses[name] >= _LEAST_BLAME}
+                losses[j] += (aucs[-1] - auc(scores)) / _FOLDS
+            suspects = np.argsort(-losses, kind="stable")[:_MOST_SUSPECTS]
+    blame = {
+        names[j]: float(losses[j]) for j in suspects[:_MOST_BLAMED] if losses[j] >= _LEAST_BLAME
+    }
     return float(np.mean(aucs)), blame
 
 

@@ -66,9 +66,10 @@ def test_the_advice_names_only_what_is_broken_and_the_report_every_group():
     assert "_kept" not in found.to_dict()
 
 
-def test_the_column_that_gives_new_rows_away_is_blamed():
+@pytest.mark.parametrize("width", [8, 100])
+def test_the_column_that_gives_new_rows_away_is_blamed(width):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(2000, 8))).assign(stars=rng.integers(1, 5, 2000) / 2)
+    table = pd.DataFrame(rng.normal(size=(2000, width))).assign(stars=rng.integers(1, 5, 2000) / 2)
     found = f.resample(table.assign(label=np.arange(2000) % 5 == 0), "label", SMOTE).realism()
     assert next(iter(found.blame)) == "stars"
     assert found.auc > 0.7
