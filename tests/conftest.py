@@ -12,6 +12,7 @@ import pytest
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
+from fastimb._planning import editing
 from fastimb.exceptions import ParameterError
 from fastimb.neighbors._devices import require_device
 from tests.spark.spark_cases import session
@@ -77,6 +78,12 @@ def run_python():
     return run
 
 
+@pytest.fixture(params=[0, 1 << 62], ids=["shortcut", "plain vote"])
+def either_editing(request, monkeypatch):
+    """Have ENN treat a table of any size as a large one, and then as a small one."""
+    monkeypatch.setattr(editing, "_FEWEST_SHORTCUT_BYTES", request.param)
+
+
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Have jobs cut a small table as they would a large one. Each size that is given is forced.
@@ -88,6 +95,7 @@ def small_blocks(monkeypatch):
     from fastimb._jobs import budget, digest, estimate, first_pass, paging
 
     def force(least=None, stored=None, search=None, paged=False):
+        monkeypatch.setattr(editing, "_FEWEST_SHORTCUT_BYTES", 0)
         if least:
             monkeypatch.setattr(budget, "_SMALLEST_BLOCK", least)
             monkeypatch.setattr(budget, "_SMALLEST_SHARED_BLOCK", least)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # The shortcut costs two indexes for each class, so it is faster only for a large share of the rows.
 _MOST_SHORTCUT_CLASSES = 4
+_FEWEST_SHORTCUT_BYTES = 1 << 23  # of a table as float64: a plain vote is quicker on less
 
 Challenged = tuple[np.ndarray, ...]  # rows not yet safe, and how far another class is
 
@@ -50,9 +51,11 @@ class Editor:
         classes = self._classes
         stays = classes.joined([self._remains])
         doubtful = classes.marks(False)
+        row_bytes = max(search.data.rows.row_bytes, 8 * search.data.rows.shape[1])
+        is_worth_it = search.is_exact and len(self) * row_bytes >= _FEWEST_SHORTCUT_BYTES
         for code in targets:
             rows = self._unsettled(self.rows[code], k)
-            if search.is_exact and _MOST_SHORTCUT_CLASSES * len(rows) >= len(self):
+            if is_worth_it and _MOST_SHORTCUT_CLASSES * len(rows) >= len(self):
                 for lost, undecided in self._judge_class(code, rows, k):
                     stays[lost] = False
                     doubtful[undecided] = True

@@ -34,7 +34,7 @@ class EncodedRows(Rows):
         self._encoder = encoder
         self.names = roles.searched
         self.shape = (count, len(self.names))
-        self.row_bytes = _CELL_BYTES * len(roles.by_name)
+        self.row_bytes = _CELL_BYTES * (len(roles.by_name) + roles.coordinates // 2)  # float32
 
     @abstractmethod
     def gather(self, ids: np.ndarray | None, names: Names) -> Any:

@@ -29,6 +29,14 @@ def test_tied_data(case, seed, levels):
             np.testing.assert_array_equal(sampler.sample_indices_, case.oracle(X, y))
 
 
+@each(lambda case: case.oracle and any(part in case.name for part in ("Edited", "NN", "Rule")))
+@pytest.mark.parametrize(("seed", "levels"), [(0, 5), (1, 4), (2, 8)])
+def test_editing_with_and_without_its_shortcut(case, seed, levels, either_editing):
+    X, y = tied(seed, levels=levels)
+    for algorithm in ("auto", "brute", "tree"):
+        assert_same(case.make(algorithm=algorithm).fit_resample(X, y), expected_rows(case, X, y))
+
+
 def test_near_miss_with_a_cutoff_from_a_sample():
     X, y = tied(rows=12_000, levels=12)
     y = (np.arange(len(y)) % 60 == 0).astype(int)

@@ -321,7 +321,7 @@ def kept_by_vote(X, y, k, unanimous):
 
 @pytest.mark.parametrize("kind", ["all", "mode"])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_tie_in_a_cleaners_vote_goes_to_the_rows_own_class(kind, seed):
+def test_a_tie_in_a_cleaners_vote_goes_to_the_rows_own_class(kind, seed, either_editing):
     rng = np.random.default_rng(seed)
     codes, y = rng.integers(0, 7, (400, 2)), rng.choice(3, 400, p=[0.6, 0.25, 0.15])
     table = pd.DataFrame(np.array(list("abcdefg"))[codes]).assign(y=y)
@@ -340,7 +340,7 @@ def test_a_tie_in_a_cleaners_vote_goes_to_the_rows_own_class(kind, seed):
     ],
     ids=lambda each: type(each).__name__,
 )
-def test_sorting_does_not_decide_what_is_cleaned(sampler):
+def test_sorting_does_not_decide_what_is_cleaned(sampler, either_editing):
     table = pd.DataFrame({"shop": RNG.choice(list("ABCDEFGHIJ"), N), "y": np.arange(N) < 30})
     first, second = (f.resample(t, "y", sampler).counts_after for t in (table, table[::-1]))
     assert first == second

@@ -130,7 +130,7 @@ def test_no_new_row_mixes_groups(sampler):
     [f.TomekLinks(), f.EditedNearestNeighbours(), f.EditedNearestNeighbours(kind_sel="mode")],
     ids=["tomek", "enn", "enn-mode"],
 )
-def test_cleaning_within_groups_is_cleaning_each(sampler):
+def test_cleaning_within_groups_is_cleaning_each(sampler, either_editing):
     table, options = shops(900, 3)[["id", "x", "y", "shop", "label"]], {"scale": None}
     kept = f.resample(table, "label", sampler, carry=["id"], within=["shop"], **options).data
     each = [
