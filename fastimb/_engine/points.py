@@ -1,7 +1,7 @@
 """Rows as the search sees them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -38,7 +38,7 @@ class Points:
     def has_categories(self) -> bool:
         return not self.is_sparse and self.table.codes.shape[1] > 0
 
-    def only(self, positions: Positions) -> "Points":
+    def only(self, positions: Positions) -> Self:
         """Some of these points, on the same table."""
         return replace(self, members=np.ascontiguousarray(self.members[positions]))
 

@@ -119,7 +119,7 @@ def whole_file(place: Place, overwrite: bool, scratch: Folder = None) -> Iterato
 
 @contextmanager
 def whole_folder(
-    place: Place, overwrite: bool, scratch: Folder, is_shared: bool = False
+    place: Place, overwrite: bool, scratch: Folder, is_shared: bool
 ) -> Iterator[Place]:
     """Where to write the parts, which replace the earlier ones if the block ends without an error.
 

@@ -91,7 +91,7 @@ def smallest_sizes(n_columns: int, row_bytes: float) -> Sizes:
     return Sizes(_BLOCKS_AT_ONCE * block, n_columns=n_columns)
 
 
-def require_budget(budget: int, needed: int, reason: str = "") -> None:
+def require_budget(budget: int, needed: int, reason: str) -> None:
     if needed > budget:
         raise MemoryError(
             f"This job needs at least {format_size(needed)} of memory{reason}, but its budget is "

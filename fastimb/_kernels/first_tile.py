@@ -75,9 +75,7 @@ def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, 
                 store(scratch.scores, (i, at), line)
     if by_bytes:
         first_spare = (tiles.starts[tile] - first) * LANES + tiles.sizes[tile]
-        for slot in range(first_spare, n_panels * LANES):
-            for i in range(count):
-                scratch.scores[i, slot] = np.nan
+        scratch.scores[:count, first_spare : n_panels * LANES] = np.nan
     for round_ in range(2):
         masks = 0
         for i in range(count):

@@ -107,8 +107,7 @@ class Scan(NamedTuple):
 def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
     """Fill in the queries from their panels and the squares that `project` gave."""
     queries = scan.queries
-    for query in range(len(queries.box_limits)):
-        queries.box_limits[query] = -1
+    queries.box_limits[:] = -1
     for query in range(len(queries.rows)):
         panel = queries.panels[query // LANES]
         lane = query % LANES

@@ -59,8 +59,7 @@ def pack(tiles: Tiles, first: int, stop: int, boxes: np.ndarray, scratch: Bytes)
                 store(tiles.panels, (p, axis), line)
                 total = multiply_add(total, line, line)
             store(tiles.biases, (p,), multiply_add(zero, total, splat(np.float32(0.5))))
-        for lane in range((size - 1) % LANES + 1, LANES):
-            tiles.biases[end - 1, lane] = np.nan
+        tiles.biases[end - 1][(size - 1) % LANES + 1 :] = np.nan
 
 
 @helper

@@ -44,17 +44,14 @@ def split_nodes(
         count = (b - a) * share
         m = (a + b) // 2
         pairs = min(count // 2, _SPREAD_PAIRS)
-        for axis in range(len(spreads)):
-            spreads[axis] = 0
+        spreads[:] = 0
         for pair in range(pairs):
             i = first + pair * (count // 2) // pairs
             one = sample[order[i]]
             other = sample[order[i + count // 2]]
             for axis in range(len(spreads)):
                 spreads[axis] += np.sqrt(abs(one[axis] - other[axis]))  # so no outlier decides
-        widest = 0
-        for axis in range(len(spreads)):
-            widest = axis if spreads[axis] > spreads[widest] else widest
+        widest = spreads.argmax()
         for i in range(first, first + count):
             keys[i] = sample[order[i], widest]
         _select(keys, order, first, first + count, m * share)

@@ -91,11 +91,6 @@ def voters(pool: Pool, k: int, rows: np.ndarray) -> NeighborLists:
     return NeighborLists(distances[:, :k], np.take_along_axis(ids, order, axis=1))
 
 
-def voter_ids(pool: Pool, k: int, rows: np.ndarray) -> np.ndarray:
-    """The ids of the `voters` of any number of rows."""
-    return pool.search.by_row(lambda some: voters(pool, k, some).rows, rows)
-
-
 def unlike_mutual_neighbors(pool: Pool, rows: np.ndarray) -> np.ndarray:
     """Marks on both ends of each pair of two classes that are each other's nearest neighbour, and
     of which one end is among these rows."""

@@ -1,9 +1,11 @@
 """A search in which a row's neighbours are all of its own group."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from .._engine.draws import Positions
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.candidates import offer_runs
@@ -21,9 +23,8 @@ _QUERIES_PER_TASK = 1024
 class GroupedPoints(Points):
     groups: np.ndarray  # a code for each member
 
-    def only(self, positions: np.ndarray | slice) -> "GroupedPoints":
-        members = np.ascontiguousarray(self.members[positions])
-        return replace(self, members=members, groups=self.groups[positions])
+    def only(self, positions: Positions) -> Self:
+        return replace(super().only(positions), groups=self.groups[positions])
 
 
 def with_groups(points: Points, groups: np.ndarray) -> GroupedPoints:

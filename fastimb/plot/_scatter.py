@@ -19,7 +19,7 @@ from .._containers.frames.column import Names
 from .._containers.labels import classes_of
 from .._docs import documented
 from .._engine.parameters import whole
-from .._engine.threads import Workers
+from .._engine.threads import spans
 from .._kernels.duplicates import mix_rows
 from .._kernels.jit import frozen
 from .._text import in_words
@@ -219,12 +219,11 @@ def _hashes(X: Any, codes: np.ndarray) -> np.ndarray:
         X = X @ np.random.default_rng(0).normal(size=(X.shape[1], 1))
     out = codes.astype(np.uint64)
 
-    def fill(span: slice) -> None:
+    for span in spans(len(out), _ROWS_PER_HASH):
         block = np.array(X[span], float, order="C")
         block[np.isnan(block)] = np.nan
         mix_rows(frozen(block), frozen(np.arange(len(block))), out[span])
 
-    Workers().each(fill, len(out), _ROWS_PER_HASH)
     return out
 
 

@@ -108,7 +108,7 @@ def one_hot_groups(flags: dict[Any, np.ndarray]) -> list[Names]:
     found = []
     for name, values in flags.items():
         is_on = values != np.sort(values)[0]
-        counts[name] = int(is_on.sum())
+        counts[name] = is_on.sum()
         for names, covered in reversed(groups):  # a group's columns usually stand side by side
             if not covered[is_on].any():
                 names.append(name)

@@ -8,7 +8,7 @@ from .._engine.parameters import NONE, having, number
 from .._engine.targets import Targets
 from .._planning.condensing import is_classifier, misclassified
 from .._planning.needs import list_length
-from .._planning.votes import modes, voter_ids
+from .._planning.votes import modes, voters
 from .._sampler import has_plan
 from ..plans import Dataset, Kept, Plan, Search, SearchingSampler, Workload, with_parameters
 from ._edited import EditedNearestNeighbours
@@ -22,7 +22,7 @@ def _misleading(search: Search) -> np.ndarray:
     minority = classes.first_minority()
     rows = classes.members(minority)
     pool = search.among(classes.everyone())
-    neighbors = voter_ids(pool, k, rows)
+    neighbors = pool.search.by_row(lambda some: voters(pool, k, some).rows, rows)
     if is_classifier(search):
         outvoted = misclassified(replace(search, k=k), pool.ids, rows)
     else:
