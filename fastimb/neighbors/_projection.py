@@ -36,7 +36,7 @@ _PROBES = 32
 _CODED_ROWS = 4  # of a sample, that must lie beyond a gap
 _LOOSENESS = 1.3  # of a squared reach during a search, over the last neighbour's distance
 _ROUNDING = 2.2 / 12**0.5  # the usual rounding error of two rows on one axis, in steps of a grid
-_VALUES_PER_TASK = 1 << 19
+_VALUES_PER_TASK = 1 << 20
 _NO_CODES = RowCodes(0.0, np.empty((0, 0), np.int8), np.empty(0))
 
 

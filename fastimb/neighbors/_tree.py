@@ -22,7 +22,7 @@ from ._projection import MOST_TILE_ROWS, FilterSpace, rows_per_projection
 
 _MOST_BOX_AXES = 16
 _SAMPLE_PER_TILE = 24
-_SAMPLE_PER_TASK = 1 << 13
+_SAMPLE_PER_TASK = 1 << 15
 _COORDINATES_PER_TASK = 1 << 15  # of the queries: narrow ones are quick beside a task's set-up
 _MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
 _OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
