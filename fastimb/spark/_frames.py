@@ -76,16 +76,15 @@ def pin(df: DataFrame, schema: pa.Schema, runner: SparkRunner) -> KeptSource:
     numbered = df.toDF(*map(str, range(len(schema))))  # mapInArrow misreads dots
     records = numbered.mapInArrow(stamped, RECORD).withColumn("part", sql.spark_partition_id())
     name, stamps = runner.cached(records.withColumn("key", sql.xxhash64("part", "key")))
-    counts, keys, _, sizes, parts, _ = zip(*stamps, strict=True)
-    if not any(counts):
+    if not any(map(itemgetter(0), stamps)):  # Spark may plan an empty frame with no partition
         raise ValueError("The table has no rows.")
+    counts, keys, _, sizes, parts, _ = zip(*stamps, strict=True)
     pinned = [runner.kept(name, key) for key in keys]
     block_bytes = min(most_bytes, max(_SMALLEST_BLOCK, sum(sizes) // runner.slots))
     numbers = (np.cumsum(sizes) - sizes) // block_bytes
-    n_parts = len(set(parts))
     n_blocks = len(set(numbers))
     # Too few partitions would leave slots idle at every scan, and each of many costs a task.
-    if not min(runner.slots, n_blocks) <= 2 * n_parts <= 4 * n_blocks:
+    if not min(runner.slots, n_blocks) <= 2 * len(set(parts)) <= 4 * n_blocks:
         runs = groupby(zip(numbers, pinned, strict=True), itemgetter(0))
         pinned = runner.keep(runner.call(joined, *map(itemgetter(1), run)) for _, run in runs)
     return KeptSource(runner, pinned, schema, sum(counts), sum(sizes) / sum(counts))

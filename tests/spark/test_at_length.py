@@ -73,6 +73,7 @@ def test_rows_that_tie_in_order_by_repeat_whatever_the_partitioning(spark):
     ("rows", "message"),
     [
         ("id > 99", "no rows"),
+        ("false", "no rows"),
         ("id > 0", "'x' holds inf in row 6"),
         ("id < 7", "label 'y' is missing"),
     ],
