@@ -5,6 +5,7 @@ import platform
 import numba
 import numpy as np
 import pytest
+from llvmlite.binding import llvm_version_info
 
 from fastimb._kernels.jit import helper
 from fastimb._kernels.numba_private import ARM_WITH_SDOT, target_features
@@ -77,6 +78,8 @@ def test_each_byte_product_is_one_instruction_to_a_register(run_python):
     x86, arm = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
     names = ["apple-m1", "neoverse-n1", "grace", "ampere1", "cortex-x1", "cortex-a76"]
     assert all(name.startswith(start) for name, start in zip(names, ARM_WITH_SDOT, strict=True))
+    if llvm_version_info < (16,):  # which does not know this one, and so never names it
+        names.remove("grace")
     expected = {
         ("avx512vnni", x86, "cascadelake"): ["vpdpbusd"] * 4,
         ("avx512bw", x86, "skx"): ["vpmaddubsw"] * 2,
