@@ -227,10 +227,14 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
 
 @helper
 def _splats(values: np.ndarray, at: int) -> tuple:
-    a = splat(values[at])
-    b = splat(values[at + 1])
-    c = splat(values[at + 2])
-    return a, b, c, splat(values[at + 3]), splat(values[at + 4]), splat(values[at + 5])
+    return (
+        splat(values[at]),
+        splat(values[at + 1]),
+        splat(values[at + 2]),
+        splat(values[at + 3]),
+        splat(values[at + 4]),
+        splat(values[at + 5]),
+    )
 
 
 @helper

@@ -67,7 +67,7 @@ def expand(
     Every group ahead of a row's own puts a row ahead of it, so k groups hold the k nearest rows.
     """
     members = pool.members[counting_argsort(groups.of_point, len(groups.firsts))]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(groups.of_point))])
+    starts = np.append(0, np.bincount(groups.of_point).cumsum())
     group_of_row = np.empty(pool.members[-1] + 2, np.int64)
     group_of_row[groups.distinct.members] = np.arange(len(groups.firsts))
     group_of_row[-1] = VACANT

@@ -46,7 +46,7 @@ def _sparse_units(points: Points) -> tuple:
 def _dense_units(points: Points, workers: Workers) -> tuple:
     """An unequal category counts as one number column does: the mean square of a unit row."""
     table = points.table
-    width = points.table.width
+    width = table.width
     if not width:
         raise ParameterError(
             "metric='cosine' compares the directions of numbers, and only categories are searched "

@@ -50,7 +50,7 @@ class TiledIndex:
         self.space = space
         count = len(boxes)
         sizes = np.bincount(tile_of, minlength=count)
-        starts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))])
+        starts = np.append(0, np.cumsum(-(-sizes // LANES)))
         total = int(starts[-1])
         self._tiles = tiles = Tiles(
             starts=starts,

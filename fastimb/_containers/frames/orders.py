@@ -7,10 +7,12 @@ since the partner lacks it or it comes whole from one parent, and where one is r
 import numpy as np
 
 from ..._engine.plan import Recipe
-from ..._engine.threads import Workers, rows_per_task
+from ..._engine.threads import Workers
 from ..._kernels.orders import mend_orders
 from ..recipes import is_beyond_parents, nearer_parents
 from .column import Block, Names
+
+_ROWS_PER_TASK = 4000  # whose columns are set side by side within the cache
 
 
 def mend(
@@ -26,24 +28,22 @@ def mend(
     An order is the places in `made` of the lower and the higher column, and whether it is strict.
     """
     assert recipe.partner is not None
-    own = np.column_stack([column.comparable() for column in made.values()])
-    if made.keys().isdisjoint(together):
-        parents = recipe.base
-        # A step beyond the parents may break an order by design, unless the partner has a gap.
-        if (is_free := is_beyond_parents(recipe)).any():
-            for name in made:
-                is_free &= ~np.isnan(source[name].floats(recipe.partner))
-            own[is_free] = np.nan
-    else:
-        parents = nearer_parents(recipe)
-    inherited = np.column_stack([source[name].comparable(parents) for name in made])
-    values = np.stack([own, inherited, np.fmin(own, inherited), np.fmax(own, inherited)], axis=1)
-    taken = np.zeros(own.shape, bool)
+    is_apart = made.keys().isdisjoint(together)
+    parents = recipe.base if is_apart else nearer_parents(recipe)
+    # A step beyond the parents may break an order by design, unless the partner has a gap.
+    if (is_free := is_beyond_parents(recipe) & is_apart).any():
+        for name in made:
+            is_free &= ~np.isnan(source[name].floats(recipe.partner))
+    taken = np.zeros((len(parents), len(made)), bool)
 
     def mend_rows(rows: slice) -> None:
-        mend_orders(orders, values[rows], np.empty(len(orders), np.uint64), taken[rows])
+        own = np.column_stack([column.comparable(rows) for column in made.values()])
+        own[is_free[rows]] = np.nan
+        other = np.column_stack([source[name].comparable(parents[rows]) for name in made])
+        values = np.stack([own, other, np.fmin(own, other), np.fmax(own, other)], axis=1)
+        mend_orders(orders, values, np.empty(len(orders), np.uint64), taken[rows])
 
-    workers.each(mend_rows, len(own), rows_per_task(len(orders)))
+    workers.each(mend_rows, len(parents), workers.step(len(parents), _ROWS_PER_TASK))
     for place, (name, column) in enumerate(made.items()):
         if len(rows := np.flatnonzero(taken[:, place])):
             picks = np.arange(len(column))
