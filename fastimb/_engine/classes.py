@@ -206,7 +206,7 @@ def _encode_objects(y: np.ndarray) -> Classes:
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT or pandas' NA, which is neither equal nor unequal to itself."""
     same = value == value
-    return value is None or not (isinstance(same, bool | np.bool_) and same)
+    return value is None or not (isinstance(same, (bool, np.bool_)) and same)
 
 
 def _refuse_continuous(labels: np.ndarray) -> None:
