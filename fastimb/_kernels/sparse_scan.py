@@ -104,6 +104,7 @@ def scan_sparse(
                         own = queries.ids[asking[query]]
                         offer(lists, query, sparse_distance(queries.table, own, pool.table, at), at)
                         n_measured[query] += 1
+                        # Nothing is nearer than zero, so a full list there needs no more.
                         is_full = lists.rows[query, 0] != VACANT
                         is_done = is_full and (any_k or lists.distances[query, 0] == 0)
                         if n_measured[query] > 2 * lists.rows.shape[1] + row // _SWEEP_GAIN:

@@ -16,7 +16,7 @@ from ._indicators import Indicators, MultiLabelSampler
 
 
 def ml_ros(y: Indicators, budget: int, generator: RandomState) -> Plan:
-    """The rare labels take turns to repeat one of their rows, until each is rare no longer."""
+    """The rare labels take turns to repeat one of their rows, until none of them is rare."""
     counts = y.counts.copy()
     starts = y.matrix.indptr
     labels = y.matrix.indices
