@@ -22,7 +22,7 @@ def _misleading(search: Search) -> np.ndarray:
     minority = classes.first_minority()
     rows = classes.members(minority)
     pool = search.among(classes.everyone())
-    neighbors = pool.search.by_row(lambda some: voters(pool, k, some).rows, rows)
+    neighbors = search.by_row(lambda some: voters(pool, k, some).rows, rows)
     if is_classifier(search):
         outvoted = misclassified(replace(search, k=k), pool.ids, rows)
     else:
