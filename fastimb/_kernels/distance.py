@@ -13,6 +13,7 @@ from .lanes import LANES, Lanes, add, lesser, load, multiply_add, splat, store, 
 from .transposing import BLOCK, block_distances
 
 _APART = 2.0**600  # codes times this differ by 0, or by a gap whose square is infinite
+_FACTORS = np.array([0.0, 1.0])  # since LLVM turns a product with a boolean into a branch
 
 
 class DenseTable(NamedTuple):
@@ -85,9 +86,9 @@ def sparse_distance(left: SparseTable, a: int, right: SparseTable, b: int) -> fl
     j_end = right.starts[b + 1]
     total = 0.0
     while i < i_end and j < j_end:  # with no branch on the columns, which could not be predicted
-        mine = left.indices[i] <= right.indices[j]
-        theirs = right.indices[j] <= left.indices[i]
-        gap = left.values[i] * mine - right.values[j] * theirs
+        mine = int(left.indices[i] <= right.indices[j])
+        theirs = int(right.indices[j] <= left.indices[i])
+        gap = left.values[i] * _FACTORS[mine] - right.values[j] * _FACTORS[theirs]
         total += gap * gap
         i += mine
         j += theirs
@@ -156,19 +157,6 @@ def dense_distances(
         measure_line(left, left_rows[i], right, right_rows, scratch)
         for j in range(len(right_rows)):
             out[i, j] = scratch[-1, j]
-
-
-@kernel
-def sparse_distances(
-    left: SparseTable,
-    left_rows: np.ndarray,
-    right: SparseTable,
-    right_rows: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for i in range(len(left_rows)):
-        for j in range(len(right_rows)):
-            out[i, j] = sparse_distance(left, left_rows[i], right, right_rows[j])
 
 
 @kernel

@@ -93,7 +93,7 @@ def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, 
                 mask = passes(scores, splat(cut)) & ~passes(scores, splat(scratch.limits[i]))
                 masks = append_mask(scratch, masks, mask, query + i, first + p)
             scratch.limits[i] = cut
-        rank_masks(scan, tile, masks, 0)
+        rank_masks(scan, tile, masks, 0, False)
 
 
 @helper
@@ -107,7 +107,7 @@ def _kth_lowest(scan: Scan, line: int, n_panels: int, most: np.float32) -> np.fl
             lowest = lesser(load(scan.scratch.scores, (line, start)), lowest)
         store(folded, (at,), lowest)
     taken = np.float32(-np.inf)
-    for _ in range(scan.lists.rows.shape[1]):
+    for _ in range(scan.own.lists.rows.shape[1]):
         lowest = endless
         for at in range(0, FOLD, LANES):
             lowest = lesser(only_above(load(folded, (at,)), splat(taken)), lowest)

@@ -53,7 +53,7 @@ HAS_SIGNED_DOT = BYTE_DOT.feature == "dotprod"  # x86 takes the left bytes as un
 Word = BYTE_DOT.word
 WORD_BYTES = np.dtype(Word).itemsize
 BYTE_RUN = 32
-LINE = 64  # numbers, on any CPU
+LINE = 128  # numbers, on any CPU
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
@@ -168,6 +168,14 @@ def prefetch(builder: Any, array: Array, index: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
 
+@instruction(types.boolean)
+def swap_flag(builder: Any, flags: Array, index: Any, value: Any) -> Any:
+    """Swap a flag atomically, and in order with this thread's other reads and writes."""
+    place = flags.at(index)
+    held = builder.atomic_rmw("xchg", place, builder.zext(value, place.type.pointee), "acq_rel")
+    return cgutils.is_true(builder, held)
+
+
 @instruction(_LanesType)
 def splat(builder: Any, value: Any) -> Any:
     """One number in every lane."""
@@ -229,18 +237,23 @@ def byte_distance(builder: Any, left: Array, right: Array) -> Any:
     return _call(builder, f"llvm.vector.reduce.add.v{BYTE_RUN // 2}i32", _I32, builder.load(total))
 
 
-@instruction(types.none)
+@instruction(types.int64)
 def sum_lines(
-    builder: Any, lines: Array, which: Array, weights: Array, count: Any, out: Array
-) -> None:
-    """`out[:] = weights[:count] @ lines[which[:count]]`, for lines of LINE numbers.
+    builder: Any, lines: Array, line_of: Array, columns: Array, weights: Array, out: Array
+) -> Any:
+    """`out[:] = weights @ lines[line_of[columns]]`, and how many of those lines are not line 0.
 
-    Of each product of two int16, only the high half is kept.
+    A line has LINE numbers. Of each product of two int16, only the high half is kept.
     """
     total = cgutils.alloca_once_value(builder, ir.VectorType(out.at().type.pointee, LINE)(None))
-    with cgutils.for_range(builder, count) as loop:
-        start = lines.at(builder.zext(builder.load(which.at(loop.index)), _I64))
-        line = read(builder, start, LINE, align=64)
+    count = cgutils.alloca_once_value(builder, _I64(0))
+    with cgutils.for_range(builder, columns.fields.nitems) as loop:
+        number = loop.index
+        for table in columns, line_of:
+            number = builder.zext(builder.load(table.at(number)), _I64)
+        is_shared = builder.zext(cgutils.is_true(builder, number), _I64)
+        builder.store(builder.add(builder.load(count), is_shared), count)
+        line = read(builder, lines.at(number), LINE, align=64)
         weight = repeated(builder, builder.load(weights.at(loop.index)), LINE)
         if _holds_words(line):
             wide = ir.VectorType(_I32, LINE)
@@ -250,6 +263,7 @@ def sum_lines(
         else:
             builder.store(builder.fadd(builder.load(total), builder.fmul(line, weight)), total)
     write(builder, out.at(), builder.load(total))
+    return builder.load(count)
 
 
 @instruction(_LanesType(types.float32))
@@ -262,6 +276,13 @@ def as_floats(builder: Any, words: Any) -> Any:
 def add_words(builder: Any, left: Any, right: Any) -> Any:
     """`left[i] + right[i]` for each i, from two tuples of lanes of words."""
     return cgutils.pack_array(builder, list(map(builder.add, left, right)))
+
+
+@instruction()
+def raise_words(builder: Any, words: Any, floor: Any) -> Any:
+    """Each of a tuple of lanes of words, where it is below `floor`, raised to that."""
+    raised = [builder.select(builder.icmp_signed(">", each, floor), each, floor) for each in words]
+    return cgutils.pack_array(builder, raised)
 
 
 @instruction()
@@ -309,7 +330,7 @@ def only_above(builder: Any, values: Any, floor: Any) -> Any:
 
 def _passing(builder: Any, scores: Any, limits: Any) -> Any:
     if _holds_words(scores):
-        return builder.icmp_signed("<", scores, limits)
+        return builder.icmp_signed("<=", scores, limits)
     return builder.fcmp_ordered("<=", scores, limits)
 
 
@@ -319,10 +340,7 @@ def _bits(builder: Any, flags: Any) -> Any:
 
 @instruction(types.int64)
 def passes(builder: Any, scores: Any, limits: Any) -> Any:
-    """A bit for each float at or below its limit, or word below it.
-
-    So a limit of NaN, or of the lowest word, passes nothing.
-    """
+    """A bit for each score at or below its limit. A limit of NaN passes nothing."""
     return _bits(builder, _passing(builder, scores, limits))
 
 

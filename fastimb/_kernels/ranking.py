@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel
+from .lanes import swap_flag
 
 VACANT = np.iinfo(np.int64).max
 _RUN = 64  # distances that are compared with a bound at once
@@ -53,25 +54,49 @@ def offer(lists: NeighborLists, query: int, distance: float, row: int) -> bool:
 
 
 @helper
+def _lock(locks: np.ndarray, query: int, is_held: bool) -> None:
+    """Take or free a list. There are no locks where no other thread offers rows to these lists."""
+    while len(locks) and swap_flag(locks, query, is_held) and is_held:
+        pass
+
+
+@helper
+def offer_shared(
+    lists: NeighborLists, locks: np.ndarray, query: int, distance: float, row: int
+) -> bool:
+    """`offer`, under the list's lock. A bound only falls, so it may be read without."""
+    if distance > lists.distances[query, 0]:
+        return False
+    _lock(locks, query, True)
+    entered = offer(lists, query, distance, row)
+    _lock(locks, query, False)
+    return entered
+
+
+@helper
 def offer_line(lists: NeighborLists, query: int, distances: np.ndarray, rows: np.ndarray) -> None:
-    """Offer ascending rows, which follow all offered so far. So a tie enters only a vacancy."""
+    """Offer ascending rows, of which few will enter."""
     for start in range(0, len(rows), _RUN):
         run = distances[start : min(start + _RUN, len(rows))]
         worst = lists.distances[query, 0]
+        wins_ties = rows[start] < lists.rows[query, 0]
         n_better = 0
         for j in range(len(run)):
-            n_better += run[j] < worst
-        if n_better or lists.rows[query, 0] == VACANT:
-            for j in range(len(run)):
-                if run[j] <= lists.distances[query, 0]:
-                    offer(lists, query, run[j], rows[start + j])
+            n_better += run[j] <= worst if wins_ties else run[j] < worst
+        for j in range(len(run) if n_better else 0):
+            if run[j] <= lists.distances[query, 0]:
+                offer(lists, query, run[j], rows[start + j])
 
 
 @kernel
-def offer_all(lists: NeighborLists, distances: np.ndarray, rows: np.ndarray) -> None:
+def offer_all(
+    lists: NeighborLists, locks: np.ndarray, distances: np.ndarray, rows: np.ndarray
+) -> None:
     """`offer_line` for a queries x rows table of distances."""
     for query in range(len(distances)):
+        _lock(locks, query, True)
         offer_line(lists, query, distances[query], rows)
+        _lock(locks, query, False)
 
 
 @kernel

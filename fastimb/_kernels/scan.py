@@ -12,6 +12,9 @@ Bytes. Sums of codes are exact, and each code is a known distance from its point
 triangle inequality the codes lie within p + error(q) + error(r) of each other. Half of their
 squared distance, rounded either way, is |r|² // 2 - q.r + (|q|² + 1) // 2. An int16 holds that
 modulo 2**16, which leaves every value below a limit as it is and can only add false alarms.
+
+A mutual search is of the pool's own rows, all by bytes. After its own tile, a query scans only the
+earlier ones. A pair passes within either row's reach, and is offered to both lists.
 """
 
 from typing import NamedTuple
@@ -31,6 +34,7 @@ from .lanes import (
     load,
     lowest_bit,
     passes,
+    raise_words,
     splat,
 )
 from .panels import (
@@ -43,7 +47,7 @@ from .panels import (
     quantise,
     rounding_error,
 )
-from .ranking import VACANT, NeighborLists, offer
+from .ranking import VACANT, NeighborLists, offer_shared
 from .screens import MOST_UNSCREENED, ROUNDOFF, RowCodes, codes_within, numbers_within
 from .synthesis import fetch_row
 from .tiles import Tiles
@@ -58,14 +62,21 @@ _LOWEST_WORD = int(np.iinfo(Word).min)
 _AHEAD = 16
 
 
+class Bounds(NamedTuple):
+    """How far some queries must still look."""
+
+    lists: NeighborLists
+    locks: np.ndarray  # none, unless the search is mutual
+    slacks: np.ndarray  # the part of the reach that does not shrink with the distance
+    reaches: np.ndarray
+
+
 class Queries(NamedTuple):
     table: DenseTable
     rows: np.ndarray
     first_tiles: np.ndarray  # by query: its own leaf or list
     panels: np.ndarray
     coordinates: np.ndarray  # the same, a query to a row
-    slacks: np.ndarray  # the part of the reach that does not shrink with the distance
-    reaches: np.ndarray
     box_limits: np.ndarray  # float32 squared reach; negative once a query needs no more
     words: np.ndarray  # int32, each filled with copies of a word
     byte_shifts: np.ndarray  # what a score lacks of half the codes' squared distance
@@ -81,13 +92,14 @@ class Scratch(NamedTuple):
     coarse: np.ndarray  # those of them that use bytes
     shifted: np.ndarray
     limits: np.ndarray
-    byte_limits: np.ndarray
+    byte_limits: np.ndarray  # by query, as the next
     byte_shifts: np.ndarray
+    mate_limits: np.ndarray  # by row of a stretch
     masks: np.ndarray
     mask_keys: np.ndarray  # query << 40 | slot of lane 0
     hit_queries: np.ndarray
-    hit_rows: np.ndarray
-    block: np.ndarray  # of hits to measure together: their queries, the queries' rows, their rows
+    hit_slots: np.ndarray
+    block: np.ndarray  # of hits to measure together: query, its row, the pool's row, its mate
     distances: np.ndarray
     squares: np.ndarray  # these three serve `first_tile`
     scores: np.ndarray
@@ -99,7 +111,8 @@ class Scan(NamedTuple):
     projection: Projection
     tiles: Tiles
     queries: Queries
-    lists: NeighborLists
+    own: Bounds
+    mates: Bounds  # of the whole pool in the order of its tiles, if the search is mutual
     scratch: Scratch
 
 
@@ -114,7 +127,7 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
         for axis in range(len(panel)):
             queries.coordinates[query, axis] = panel[axis, lane]
         # 2**-45 covers every float32 underflow.
-        queries.slacks[query] = 2.02 * scan.projection.error * np.sqrt(squares[query]) + 2.0**-45
+        scan.own.slacks[query] = 2.02 * scan.projection.error * np.sqrt(squares[query]) + 2.0**-45
         _update_reach(scan, query)
         if len(rounded.words):
             if lane == 0:
@@ -128,23 +141,31 @@ def prepare(scan: Scan, squares: np.ndarray, rounded: Bytes) -> None:
 
 
 @helper
-def _update_reach(scan: Scan, query: int) -> None:
-    queries = scan.queries
-    projection = scan.projection
+def _shrink(bounds: Bounds, query: int, projection: Projection) -> float:
     # The true distance has rounding and underflow of its own; `lipschitz` allows for the first.
-    radius = np.sqrt(scan.lists.distances[query, 0] + 1e-300) * projection.scale
-    reach = projection.lipschitz * radius + queries.slacks[query]
-    queries.reaches[query] = reach
-    settled = queries.any_k and scan.lists.rows[query, 0] != VACANT
-    queries.box_limits[query] = -1.0 if settled else reach * reach * 1.0001
+    radius = np.sqrt(bounds.lists.distances[query, 0] + 1e-300) * projection.scale
+    bounds.reaches[query] = reach = projection.lipschitz * radius + bounds.slacks[query]
+    return reach
+
+
+@helper
+def _update_reach(scan: Scan, query: int) -> None:
+    reach = _shrink(scan.own, query, scan.projection)
+    settled = scan.queries.any_k and scan.own.lists.rows[query, 0] != VACANT
+    scan.queries.box_limits[query] = -1.0 if settled else reach * reach * 1.0001
 
 
 @helper
 def byte_limit(scan: Scan, tile: int, query: int) -> tuple[float, bool]:
     """A bound on half the codes' squared distance, and whether the margin is small beside it."""
     margin = scan.queries.byte_errors[query] + scan.tiles.byte_errors[tile]
-    reach = scan.queries.reaches[query] * scan.tiles.steps_per_unit
-    return 0.5 * (reach + margin) * (reach + margin) + 2, 4 * margin <= reach
+    reach = scan.own.reaches[query] * scan.tiles.steps_per_unit
+    return _half_square(reach + margin), 4 * margin <= reach
+
+
+@helper
+def _half_square(steps: float) -> float:
+    return min(0.5 * steps * steps + 2, MOST_BYTE_LIMIT)  # which every score passes
 
 
 @subroutine
@@ -166,17 +187,18 @@ def scan_tile(scan: Scan, tile: int, count: int) -> None:
             for i in range(min(GROUP, fine - at)):
                 query = scratch.active[at + i]
                 scratch.limits[i] = float_limit(scan, query, shift_query(scan, tile, query, i))
+            limits = _splats(scratch.limits, group_from(0, GROUP))
             for p in range(first, stop):
                 bias = load(tiles.biases, (p,))
                 scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
-                masks = _record(scratch, masks, scores, _splats(scratch.limits, 0), group, p)
-        rank_masks(scan, tile, masks, 0)
+                masks = _record(scratch, masks, scores, limits, group, p)
+        rank_masks(scan, tile, masks, 0, False)
 
 
 @helper
 def float_limit(scan: Scan, query: int, square: float) -> float:
     """The highest float32 score within reach, for the square that `shift_query` gave."""
-    reach = scan.queries.reaches[query]
+    reach = scan.own.reaches[query]
     margin = 6 * (scan.tiles.panels.shape[1] + 4) * ROUNDOFF * (square + reach * reach)
     return 0.5 * (reach * reach - square) + margin
 
@@ -193,47 +215,57 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
     scratch = scan.scratch
     quads = tiles.byte_panels.shape[1] * WORD_BYTES // 4  # each costs what one float axis does
     saving = (stop - first) * LANES * (tiles.panels.shape[1] - quads) // 16
+    is_mutual = len(scan.own.locks) > 0
+    is_shifted = _WRAPS or is_mutual  # otherwise the limit takes the shift, at no cost
     fine = coarse = 0
+    margin = 0.0
     for i in range(count):
         query = scratch.active[i]
         limit, is_tight = byte_limit(scan, tile, query)
-        if queries.byte_savings[query] >= 0 and is_tight and limit <= MOST_BYTE_LIMIT:
+        margin = max(margin, queries.byte_errors[query] + tiles.byte_errors[tile])
+        if is_mutual or (queries.byte_savings[query] >= 0 and is_tight and limit < MOST_BYTE_LIMIT):
             queries.byte_savings[query] += saving
             # Words compare as signed, so one that wraps counts from the lowest.
-            zero = _LOWEST_WORD if _WRAPS else -queries.byte_shifts[query]
-            scratch.byte_shifts[coarse] = zero + queries.byte_shifts[query]
+            zero = _LOWEST_WORD if is_shifted else -queries.byte_shifts[query]
+            scratch.byte_shifts[query] = zero + queries.byte_shifts[query]
             scratch.coarse[coarse] = query
-            scratch.byte_limits[coarse] = zero + np.int64(limit)
+            scratch.byte_limits[query] = zero + np.int64(limit)
             coarse += 1
         else:
             queries.byte_savings[query] += saving >> 2
             scratch.active[i] = scratch.active[fine]
             scratch.active[fine] = query
             fine += 1
-    for i in range(coarse, coarse + GROUP):
-        scratch.byte_limits[i] = _LOWEST_WORD
+    reaches = scan.mates.reaches[first * LANES - tiles.spares[tile] :]
+    for j in range(min(STRETCH, len(reaches))):
+        limit = _half_square(reaches[j] * tiles.steps_per_unit + margin)
+        scratch.mate_limits[j] = _LOWEST_WORD + np.int32(limit)
     masks = 0
     for at in range(0, coarse, GROUP):
         group = _group_of(scratch.coarse, at, coarse)
-        shifts = _splats(scratch.byte_shifts, at)
-        limits = _splats(scratch.byte_limits, at)
+        shifts = _splats(scratch.byte_shifts, group)
+        limits = _splats(scratch.byte_limits, group)
         for p in range(first, stop):
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
-            scores = add_words(scores, shifts) if _WRAPS else scores
-            masks = _record(scratch, masks, scores, limits, group, p)
-    rank_masks(scan, tile, masks, queries.alarm_cycles)
+            scores = add_words(scores, shifts) if is_shifted else scores
+            either = limits
+            if is_mutual:
+                either = raise_words(limits, load(scratch.mate_limits, ((p - first) * LANES,)))
+            masks = _record(scratch, masks, scores, either, group, p)
+    rank_masks(scan, tile, masks, queries.alarm_cycles, is_mutual)
     return fine
 
 
 @helper
-def _splats(values: np.ndarray, at: int) -> tuple:
+def _splats(values: np.ndarray, group: tuple[int, ...]) -> tuple:
+    a, b, c, d, e, f = group
     return (
-        splat(values[at]),
-        splat(values[at + 1]),
-        splat(values[at + 2]),
-        splat(values[at + 3]),
-        splat(values[at + 4]),
-        splat(values[at + 5]),
+        splat(values[a]),
+        splat(values[b]),
+        splat(values[c]),
+        splat(values[d]),
+        splat(values[e]),
+        splat(values[f]),
     )
 
 
@@ -281,24 +313,27 @@ def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int)
 
 
 @subroutine
-def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
+def rank_masks(scan: Scan, tile: int, masks: int, charge: int, is_mutual: bool) -> None:
     """Offer each row that a mask names. A false alarm takes `charge` from the byte savings."""
-    queries, lists, scratch, numbers = scan.queries, scan.lists, scan.scratch, scan.table.numbers
+    queries, own, mates, scratch = scan.queries, scan.own, scan.mates, scan.scratch
+    numbers = scan.table.numbers
+    spares = scan.tiles.spares[tile]
     hits = 0
     first_spare = scan.tiles.starts[tile] * LANES + scan.tiles.sizes[tile]
     has_codes = queries.row_codes.codes.shape[1] > 0
     for i in range(masks):
-        mask = scratch.masks[i]
         key = scratch.mask_keys[i]
+        is_repeat = i > 0 and key == scratch.mask_keys[i - 1]  # as the last of a short group is
+        mask = 0 if is_repeat else scratch.masks[i]
         while mask:
             query = key >> 40
             slot = (key & (2**40 - 1)) + lowest_bit(mask)
             scratch.hit_queries[hits] = query
-            scratch.hit_rows[hits] = scan.tiles.rows[slot]
+            scratch.hit_slots[hits] = slot
             mask = clear_lowest(mask)
             is_hit = slot < first_spare
             if has_codes and is_hit:
-                reach = queries.reaches[query]
+                reach = max(own.reaches[query], mates.reaches[slot - spares] if is_mutual else 0)
                 is_hit = codes_within(queries.row_codes, query, scan.tiles.row_codes, slot, reach)
                 queries.byte_savings[query] -= charge * (not is_hit)
             hits += is_hit
@@ -308,17 +343,19 @@ def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
     count = 0
     for hit in range(-_AHEAD, hits):
         if hit + _AHEAD < hits:
-            fetch_row(numbers, scratch.hit_rows[hit + _AHEAD])
+            fetch_row(numbers, scan.tiles.rows[scratch.hit_slots[hit + _AHEAD]])
         if hit < 0:
             continue
         query = scratch.hit_queries[hit]
-        row = scratch.hit_rows[hit]
+        row = scan.tiles.rows[scratch.hit_slots[hit]]
         block[0, count] = query
         block[1, count] = queries.rows[query]
         block[2, count] = row
+        block[3, count] = mate = scratch.hit_slots[hit] - spares
         is_wanted = queries.box_limits[query] >= 0
-        bound = lists.distances[query, 0]
         if is_wanted and width > MOST_UNSCREENED:
+            bound = mates.lists.distances[mate, 0] if is_mutual else 0
+            bound = max(bound, own.lists.distances[query, 0])
             is_wanted = numbers_within(
                 queries.table.numbers[block[1, count]], numbers[row], width, bound
             )
@@ -328,8 +365,13 @@ def rank_masks(scan: Scan, tile: int, masks: int, charge: int) -> None:
             dense_block(queries.table, block[1], scan.table, block[2], count, distances)
             for i in range(count):
                 query = block[0, i]
-                if offer(lists, query, distances[i], block[2, i]):
+                if offer_shared(own.lists, own.locks, query, distances[i], block[2, i]):
                     _update_reach(scan, query)
                 else:
                     queries.byte_savings[query] -= charge
+                mate = block[3, i]
+                if is_mutual and offer_shared(
+                    mates.lists, mates.locks, mate, distances[i], block[1, i]
+                ):
+                    _shrink(mates, mate, scan.projection)
             count = 0

@@ -20,8 +20,8 @@ import numpy as np
 
 from .distance import SparseTable, sparse_distance
 from .jit import helper, kernel
-from .lanes import LANES, LINE, clear_lowest, load, lowest_bit, passes, sum_lines
-from .ranking import VACANT, NeighborLists, offer
+from .lanes import LANES, LINE, clear_lowest, load, lowest_bit, passes, splat, sum_lines
+from .ranking import VACANT, NeighborLists, offer, offer_shared
 
 MOST_LINES = 1 << 15  # after which a batch takes no further query
 
@@ -43,14 +43,12 @@ class SparseRows(NamedTuple):
 
 class SparseBatch(NamedTuple):
     line_of: np.ndarray  # by column; 0 where no query holds it
-    lines: np.ndarray  # line x lane
-    sums: np.ndarray  # line 0; by lane, as the next four
+    lines: np.ndarray  # line x lane; line 0 is all zero
+    sums: np.ndarray  # by lane, as the next four
     limits: np.ndarray  # -inf once a query needs no more
     lengths: np.ndarray
     floors: np.ndarray
     bounds: np.ndarray
-    shared_lines: np.ndarray  # of one row of the pool, as the next
-    shared_units: np.ndarray
 
 
 @kernel
@@ -78,30 +76,39 @@ def scan_sparse(
     asking: np.ndarray,
     batch: SparseBatch,
     lists: NeighborLists,
+    locks: np.ndarray,
     n_measured: np.ndarray,
+    is_mutual: bool,
     any_k: bool,
     stop: np.ndarray,
 ) -> None:
     """With an empty `n_measured`, list the rows that have the lowest bounds, by those bounds.
 
     Otherwise measure each row that passes. Where that is too slow, give up and count -1.
+
+    `is_mutual` lists for the pool's own rows. Each meets only those up to itself, and a pair is
+    offered to both of its lists.
     """
-    first = 0
     # Rows ascend, so to enter a full list a row must be nearer: among whole numbers, by 1.
     margin = pool.is_whole & queries.is_whole
-    while first < len(asking) and not stop[0]:
-        n_open = count = _spread(queries, asking[first:], batch, lists.distances[first:])
-        for row, at in enumerate(pool.ids):
+    while len(asking) and not stop[0]:
+        n_open = count = _spread(queries, asking, batch, lists.distances)
+        for row, at in enumerate(pool.ids[: asking[count - 1] + 1] if is_mutual else pool.ids):
             _bound(pool, row, batch)
+            theirs = splat(lists.distances[row, 0] if is_mutual else -np.inf)
             for part in range(0, count, LANES):
-                mask = passes(load(batch.limits, (part,)), load(batch.bounds, (part,))) ^ _ALL_LANES
+                bounds = load(batch.bounds, (part,))
+                mask = passes(load(batch.limits, (part,)), bounds) & passes(theirs, bounds)
+                mask ^= _ALL_LANES
                 while mask:
                     lane = part + lowest_bit(mask)
                     mask = clear_lowest(mask)
-                    query = first + lane
+                    if lane >= count:
+                        break
+                    query = asking[lane]
                     is_done = is_full = False
                     if len(n_measured):
-                        own = queries.ids[asking[query]]
+                        own = queries.ids[query]
                         offer(lists, query, sparse_distance(queries.table, own, pool.table, at), at)
                         n_measured[query] += 1
                         # Nothing is nearer than zero, so a full list there needs no more.
@@ -110,17 +117,19 @@ def scan_sparse(
                         if n_measured[query] > 2 * lists.rows.shape[1] + row // _SWEEP_GAIN:
                             n_measured[query] = -1
                             is_done = True
-                    else:
-                        offer(lists, query, batch.bounds[lane], at)
+                    elif row <= query or not is_mutual:
+                        offer_shared(lists, locks, query, batch.bounds[lane], at)
+                        if row < query and is_mutual:
+                            offer_shared(lists, locks, row, batch.bounds[lane], pool.ids[query])
                     limit = lists.distances[query, 0] - is_full * margin
                     batch.limits[lane] = -np.inf if is_done else limit
                     n_open -= is_done
             if not n_open:
                 break
-        for query in asking[first : first + count]:
+        for query in asking[:count]:
             for column in queries.columns[queries.starts[query] : queries.starts[query + 1]]:
                 batch.line_of[column] = 0
-        first += count
+        asking = asking[count:]
 
 
 @helper
@@ -131,7 +140,7 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
         batch.limits[lane] = -np.inf
         if lane < len(asking) and n_lines < MOST_LINES:
             query = asking[lane]
-            batch.limits[lane] = limits[lane, 0]
+            batch.limits[lane] = limits[query, 0]
             count = lane + 1
             batch.lengths[lane] = queries.lengths[query]
             batch.floors[lane] = queries.floors[query]
@@ -147,13 +156,10 @@ def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits:
 @helper
 def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
     """Give each lane a lower bound on its distance from the row."""
-    count = 0
-    for entry in range(pool.starts[row], pool.starts[row + 1]):
-        line = batch.line_of[pool.columns[entry]]
-        batch.shared_lines[count] = line
-        batch.shared_units[count] = pool.units[entry]
-        count += line != 0
-    sum_lines(batch.lines, batch.shared_lines, batch.shared_units, count, batch.sums)
+    entries = slice(pool.starts[row], pool.starts[row + 1])
+    count = sum_lines(
+        batch.lines, batch.line_of, pool.columns[entries], pool.units[entries], batch.sums
+    )
     unit, step = (2**16 / 32767**2, 1.0) if pool.units.itemsize == 2 else (1.0, 2.0**-23)
     slack = (count + np.sqrt(count) + 4) * step
     factor = 2 * unit * pool.lengths[row]

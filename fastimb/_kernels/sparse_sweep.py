@@ -1,4 +1,4 @@
-"""Measuring every pair of sparse rows, where so many tie that only their rounding orders them.
+"""The true distance of every pair of two sets of sparse rows.
 
 Each row's sum takes its terms in column order, as in `sparse_distance`, but many rows at a time.
 """
@@ -9,15 +9,13 @@ import numpy as np
 
 from .distance import SparseTable
 from .jit import helper, kernel
-from .ranking import NeighborLists, offer_line
 
 
 class Postings(NamedTuple):
     """The entries of some rows, in order of column."""
 
-    ids: np.ndarray
     columns: np.ndarray
-    holders: np.ndarray  # places among the ids
+    holders: np.ndarray  # places among the rows
     values: np.ndarray
 
 
@@ -26,11 +24,11 @@ def sweep(
     pool: Postings,
     queries: SparseTable,
     ids: np.ndarray,
-    sums: np.ndarray,
     held: np.ndarray,
-    lists: NeighborLists,
+    out: np.ndarray,
 ) -> None:
     for query, own in enumerate(ids):
+        sums = out[query]
         sums[:] = 0
         done = 0
         for entry in range(queries.starts[own], queries.starts[own + 1]):
@@ -49,7 +47,6 @@ def sweep(
             for row in pool.holders[first:done]:
                 sums[row] = held[row]
         _add_squares(pool, done, len(pool.values), sums)
-        offer_line(lists, query, sums, pool.ids)
 
 
 @helper

@@ -13,6 +13,7 @@ from .screens import RowCodes
 class Tiles(NamedTuple):
     starts: np.ndarray  # each tile's first panel, and the end
     sizes: np.ndarray
+    spares: np.ndarray  # the spare lanes of all earlier tiles
     rows: np.ndarray  # of the table, by panel * LANES + lane
     origins: np.ndarray  # a point near each tile's rows, which keeps float32 sums small
     panels: np.ndarray  # origin - u

@@ -120,6 +120,7 @@ def _activate(scan: Scan, box: np.ndarray, first: int, end: int, tile: int) -> i
         while mask:
             query = start + lowest_bit(mask)
             scan.scratch.active[count] = query
-            count += scan.queries.first_tiles[query] != tile
+            first_tile = scan.queries.first_tiles[query]
+            count += first_tile > tile if len(scan.own.locks) else first_tile != tile
             mask = clear_lowest(mask)
     return count

@@ -149,10 +149,12 @@ class AutoIndex:
             sample = pool.only(spread_out(len(pool), 3 * len(pool) // (2 * request.k)))
             nearest = AutoIndex(sample).search(Request(request.queries, 4), "auto", 1, workers)[0]
             guess = np.minimum(guess, nearest.distances[:, -1])
-        if not np.any(guess < limit):
+        if shared := index.mutual_bound(request, workers):
+            guess = np.minimum(guess, shared)
+        elif not np.any(guess < limit):
             return index.search(request, workers)
         within = np.full(len(request.queries), np.minimum(guess, limit))
-        found = index.search(replace(request, within=within), workers)
+        found = index.search(replace(request, within=within), workers, None, shared > 0)
         if len(short := np.flatnonzero((found.rows[:, -1] == VACANT) & (within < limit))):
             if index.space.gap_square < np.inf:
                 index = self._tiled(pool, algorithm, workers, request.only(short), close_gaps=False)

@@ -8,16 +8,16 @@ from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.first_tile import FOLD
 from .._kernels.jit import aligned, frozen
-from .._kernels.lanes import LANES, WORD_BYTES, Word
+from .._kernels.lanes import LANES, Word
 from .._kernels.panels import GROUP, Bytes
 from .._kernels.ranking import NeighborLists, place_lists, sort_lists
-from .._kernels.scan import BATCH, STRETCH, Queries, Scan, Scratch
+from .._kernels.scan import BATCH, STRETCH, Bounds, Queries, Scan, Scratch
 from .._kernels.screens import RowCodes
 from .._kernels.tiles import Tiles, distribute, pack
 from .._kernels.transposing import BLOCK
 from .._kernels.traversal import Route, search_tiles
 from .._kernels.tree import MOST_DEPTH, Tree, descend, split_nodes
-from ._index import Request, spread_out
+from ._index import Request, part_of, spread_out
 from ._projection import MOST_TILE_ROWS, FilterSpace, rows_per_projection
 
 _MOST_BOX_AXES = 16
@@ -26,7 +26,11 @@ _SAMPLE_PER_TASK = 1 << 15
 _COORDINATES_PER_TASK = 1 << 15  # of the queries: narrow ones are quick beside a task's set-up
 _MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
 _OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
+_PROBES = 128
+_WORDS_PER_ENTRY = 30_000  # that a query scans for each entry of its list, to repay sharing lists
 _NO_VISITS = np.empty((2, 0), np.int64)
+
+Visits = Callable[[Points], tuple] | None
 
 
 class TiledIndex:
@@ -55,6 +59,7 @@ class TiledIndex:
         self._tiles = tiles = Tiles(
             starts=starts,
             sizes=sizes,
+            spares=starts[1:] * LANES - sizes.cumsum() - -sizes % LANES,
             rows=np.empty(total * LANES, np.int64),
             origins=np.empty((count, space.depth), np.float32),
             panels=aligned((total, space.depth, LANES), np.float32),
@@ -89,7 +94,7 @@ class TiledIndex:
         raise NotImplementedError
 
     def search(
-        self, request: Request, workers: Workers, visits: Callable[[Points], tuple] | None = None
+        self, request: Request, workers: Workers, visits: Visits = None, is_mutual: bool = False
     ) -> NeighborLists:
         """`visits` gives the further tiles of some queries, ascending, and the query of each."""
         own = request.queries is self._pool
@@ -97,28 +102,63 @@ class TiledIndex:
         order = counting_argsort(first_tiles, len(self._tiles.sizes))
         shape = (len(order), request.k)
         found = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
+        mates = _bounds(request.only(order[: len(order) * is_mutual]), is_mutual)
 
         def search_span(span: slice) -> None:
-            positions = order[span]
-            batch = request.only(positions)
-            scan, squares = self._new_scan(batch, first_tiles[positions])
-            further = visits(batch.queries) if visits else _NO_VISITS
-            route = Route(self._tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
-            search_tiles(scan, squares, _bytes(self.space.words), route, workers.stop)
-            sort_lists(scan.lists)
-            place_lists(scan.lists, positions, found)
+            batch = request.only(order[span])
+            bounds = Bounds(part_of(mates.lists, span), *(each[span] for each in mates[1:]))
+            if not is_mutual:
+                bounds = _bounds(batch)
+            self._scan(batch, first_tiles[order[span]], bounds, mates, visits, workers)
+            if not is_mutual:
+                finish(span, bounds.lists)
+
+        def finish(span: slice, lists: NeighborLists) -> None:
+            sort_lists(lists)
+            place_lists(lists, order[span], found)
 
         step = workers.step(len(order), _COORDINATES_PER_TASK // (self.space.depth + 4) + 1, BATCH)
         workers.each(search_span, len(order), step, "searching", slow=True)
+        workers.each(lambda span: finish(span, part_of(mates.lists, span)), len(mates.locks), step)
         return found
 
-    def _new_scan(self, request: Request, first_tiles: np.ndarray) -> tuple[Scan, np.ndarray]:
-        """What the kernel works on, and the squared lengths of the queries."""
+    def mutual_bound(self, request: Request, workers: Workers) -> float:
+        """The squared distance up to which a mutual search is the quicker, or 0.
+
+        It is so if nearly all of some probes scan much of the pool by bytes, and in a long time
+        beside that of keeping their lists.
+        """
+        count = len(self._pool)
+        is_long = count * self.space.words >= _WORDS_PER_ENTRY * request.k
+        if request.queries is not self._pool or request.any_k or not is_long:
+            return 0
+        probes = request.only(positions := spread_out(count, _PROBES))
+        own = _bounds(probes)
+        saved = self._scan(
+            probes,
+            self._own_first_tiles[positions],
+            own,
+            _bounds(probes.only(slice(0))),
+            None,
+            workers,
+        )
+        is_suited = saved > (count // 3 + _OPENING_SAVINGS) * self.space.byte_saving
+        return own.lists.distances[is_suited, 0].max() if is_suited.mean() > 0.9 else 0
+
+    def _scan(
+        self,
+        request: Request,
+        first_tiles: np.ndarray,
+        own: Bounds,
+        mates: Bounds,
+        visits: Visits,
+        workers: Workers,
+    ) -> np.ndarray:
+        """Fill the lists, and return the cycles that bytes saved each query."""
         space = self.space
         points = request.queries
         count = len(first_tiles)
         row_codes = space.row_codes(-(-count // LANES) * LANES)
-        quads = space.words * WORD_BYTES // 4
         panels, squares = space.project(points, space.depth, row_codes)
         queries = Queries(
             table=points.table,
@@ -126,13 +166,11 @@ class TiledIndex:
             first_tiles=first_tiles,
             panels=panels,
             coordinates=np.empty((count, space.depth), np.float32),
-            slacks=np.empty(count),
-            reaches=np.empty(count),
             box_limits=np.empty(len(squares), np.float32),
             words=np.empty((count, space.words), np.int32),
             byte_shifts=np.empty(count, np.int64),
             byte_errors=np.empty(count),
-            byte_savings=np.full(count, _OPENING_SAVINGS * (space.depth - quads) // 16),
+            byte_savings=np.full(count, int(_OPENING_SAVINGS * space.byte_saving)),
             row_codes=row_codes,
             alarm_cycles=space.false_positive_cycles,
             any_k=request.any_k,
@@ -142,21 +180,27 @@ class TiledIndex:
             coarse=np.empty(BATCH, np.int64),
             shifted=np.zeros((GROUP, space.depth), np.float32),
             limits=np.empty(GROUP, np.float32),
-            byte_limits=np.empty(BATCH + GROUP, Word),
-            byte_shifts=np.empty(BATCH + GROUP, Word),
+            byte_limits=np.empty(count, Word),
+            byte_shifts=np.empty(count, Word),
+            mate_limits=np.empty(STRETCH, Word),
             masks=np.empty(_MOST_MASKS, np.int64),
             mask_keys=np.empty(_MOST_MASKS, np.int64),
             hit_queries=np.empty(BATCH * STRETCH + 1, np.int64),
-            hit_rows=np.empty(BATCH * STRETCH + 1, np.int64),
-            block=np.zeros((3, BLOCK), np.int64),
+            hit_slots=np.empty(BATCH * STRETCH + 1, np.int64),
+            block=np.zeros((4, BLOCK), np.int64),
             distances=np.empty(BLOCK),
             squares=np.empty(GROUP),
             scores=aligned((GROUP, STRETCH), np.float32),
             folded=aligned((FOLD,), np.float32),
         )
-        table = self._pool.table
-        lists = request.vacant_lists()
-        return Scan(table, space.projection, self._tiles, queries, lists, scratch), squares
+        scan = Scan(self._pool.table, space.projection, self._tiles, queries, own, mates, scratch)
+        tree = self._tree
+        if len(own.locks):  # a query's own reach no longer tells which boxes matter
+            tree = tree._replace(boxes=tree.boxes[..., :0])
+        further = visits(points) if visits else _NO_VISITS
+        route = Route(tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
+        search_tiles(scan, squares, _bytes(space.words), route, workers.stop)
+        return queries.byte_savings
 
 
 class TreeIndex(TiledIndex):
@@ -174,8 +218,8 @@ class TreeIndex(TiledIndex):
             sample = space.coordinates(sampled, self._box_axes, workers)
         self._tree, levels = grown_tree(sample, count, workers)
         boxes = self._tree.boxes
-        self._own_first_tiles = self._first_tiles(pool, workers)
-        tile_of = self._own_first_tiles if prune else np.arange(len(pool)) // tile_rows
+        tile_of = self._first_tiles(pool, workers) if prune else np.arange(len(pool)) // tile_rows
+        self._own_first_tiles = tile_of
         super().__init__(pool, space, tile_of, boxes[:count], workers)
         _join_boxes(boxes, levels)
 
@@ -213,6 +257,11 @@ def counting_argsort(keys: np.ndarray, n_keys: int) -> np.ndarray:
     order = np.empty(len(keys), np.int64)
     distribute(frozen(keys), frozen(np.arange(len(keys))), np.cumsum(sizes) - sizes, order)
     return order
+
+
+def _bounds(request: Request, is_mutual: bool = False) -> Bounds:
+    slacks, reaches = np.full((2, len(request.queries)), np.inf)
+    return Bounds(request.vacant_lists(), np.zeros(len(slacks) * is_mutual, bool), slacks, reaches)
 
 
 def _bytes(words: int) -> Bytes:

@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from fastimb import SMOTENC
 from fastimb._engine.points import number_points
 from fastimb._kernels.lanes import HAS_BYTE_DOT
-from fastimb.neighbors import NearestNeighbors, _auto, _sparse
+from fastimb.neighbors import NearestNeighbors, _auto, _direct, _sparse
 from fastimb.neighbors._sparse import SparseIndex
 
 
@@ -122,7 +122,8 @@ def test_sparse_rows_go_no_further_than_they_must(monkeypatch, density, offset, 
     """An offset is too much for 16 bits. Unit rows that share no column tie."""
     X = normalize(sparse.random(900, 2000, density, "csr", random_state=default_rng(0)))
     X = sparse.hstack([X, np.full((900, 1), offset)], format="csr")
-    scan, sweep = (watched(monkeypatch, _sparse, name) for name in ("scan_sparse", "sweep"))
+    scan = watched(monkeypatch, _sparse, "scan_sparse")
+    sweep = watched(monkeypatch, _direct, "sweep")
     NearestNeighbors(n_jobs=1).fit(X).kneighbors()
     types = {call.args[0].units.dtype for call in scan.call_args_list}
     assert (len(types), sweep.called) == stages

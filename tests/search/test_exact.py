@@ -125,7 +125,7 @@ def test_sparse_counts_that_tie_or_differ_by_the_least_step(rows, queries, k):
 
 
 def test_one_hot_rows_are_not_all_measured(monkeypatch):
-    monkeypatch.delattr("fastimb.neighbors._sparse.sweep")
+    monkeypatch.delattr("fastimb.neighbors._direct.sweep")
     X = sparse.eye(400, format="csr")[np.random.default_rng(0).integers(400, size=600)]
     assert_sparse_exact(X, 6, X[:50])
 
