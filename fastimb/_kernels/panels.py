@@ -99,12 +99,12 @@ def _centre(raw: np.ndarray, projection: Projection, centred: np.ndarray) -> Non
         gaps = projection.gaps[j]
         lowest, low, high, highest = gaps[0], gaps[1], gaps[2], gaps[3]
         if low > -np.inf or high < np.inf:
-            for lane in range(LANES):
+            for lane in range(raw.shape[1]):
                 x = raw[j, lane]
                 beyond = min(x - lowest, 0.0) + max(x - highest, 0.0)
                 raw[j, lane] = (min(max(x, low), high) - centre) + beyond
             centre = 0.0
-        for lane in range(LANES):
+        for lane in range(raw.shape[1]):  # LLVM would unroll a constant count, and not vectorise
             value = (raw[j, lane] - centre) * projection.scale
             centred[j, lane] = min(max(value, -LARGEST), LARGEST)
 
@@ -156,7 +156,7 @@ def quantise(panel: np.ndarray, steps_per_unit: float, sign: int, offset: int, o
         store(out.words, (word,), splat(Word(0)))
         for axis in range(WORD_BYTES * word, min(WORD_BYTES * (word + 1), len(panel))):
             shift = np.int32(8 * (axis - WORD_BYTES * word))
-            for lane in range(LANES):
+            for lane in range(panel.shape[1]):
                 steps = min(max(panel[axis, lane] * per_unit, -edge), edge)
                 nearest = np.rint(steps)
                 code = np.int32(nearest)

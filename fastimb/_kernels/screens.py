@@ -32,7 +32,7 @@ def encode_rows(centred: np.ndarray, out: RowCodes, first: int) -> None:
         errors[lane] = 0
     for column in range(len(centred)):
         line = centred[column]
-        for lane in range(LANES):
+        for lane in range(len(line)):
             steps = min(max(line[lane] * out.steps_per_unit, -EDGE), EDGE)
             line[lane] = np.rint(steps)
             errors[lane] += (steps - line[lane]) * (steps - line[lane])
