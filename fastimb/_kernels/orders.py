@@ -2,33 +2,41 @@
 
 import numpy as np
 
-from .jit import kernel
+from .jit import helper, kernel
+
+_RUN = 64  # rows that are tested at once
+
+
+@helper
+def _breaks(low: float, high: float, strict: bool) -> bool:
+    return low >= high if strict else low > high
 
 
 @kernel
 def mend_orders(
-    orders: np.ndarray, values: np.ndarray, live: np.ndarray, taken: np.ndarray
+    orders: np.ndarray, own: np.ndarray, other: np.ndarray, taken: np.ndarray, changed: np.ndarray
 ) -> None:
-    """Where a row breaks an order, both values become the inherited ones, and are marked as taken.
+    """Where a row breaks an order, both of its values become the other ones, and are marked.
 
-    An order is (lower column, higher column, strict), and `live` is room for as many. `values`
-    holds each row's own values, those that it may inherit, and the lesser and greater of the two.
+    An order is (lower column, higher column, strict). The other arrays have a line for a column.
+    `changed` is room for the last turn in which each column changed.
     """
-    for row in range(len(taken)):
-        own, other, least, most = values[row, 0], values[row, 1], values[row, 2], values[row, 3]
-        count = np.uint64(0)
-        for at in range(len(orders)):  # few can break, whichever values are taken
-            live[count] = at
-            count += np.uint64(most[orders[at, 0]] >= least[orders[at, 1]])
-        is_settled = False
-        while not is_settled:  # mending one order may break the next
-            is_settled = True
-            for at in live[:count]:
-                low = orders[at, 0]
-                high = orders[at, 1]
-                strict = orders[at, 2]
-                if own[low] > own[high] or (strict and own[low] == own[high]):
-                    is_settled &= taken[row, low] & taken[row, high]
-                    own[low] = other[low]
-                    own[high] = other[high]
-                    taken[row, low] = taken[row, high] = True
+    for first in range(0, own.shape[1], _RUN):
+        changed[:] = turn = latest = 0
+        while turn <= latest:  # mending one order may break the next
+            turn += 1
+            for low, high, strict in orders:
+                if turn > max(changed[low], changed[high]) + 1:
+                    continue
+                lows = own[low][first : first + _RUN]
+                highs = own[high][first:]
+                n_broken = 0
+                for j in range(len(lows)):
+                    n_broken += _breaks(lows[j], highs[j], strict)
+                for row in range(first, first + len(lows) if n_broken else 0):
+                    if _breaks(own[low, row], own[high, row], strict):
+                        for column in low, high:
+                            if not taken[column, row]:
+                                own[column, row] = other[column, row]
+                                taken[column, row] = True
+                                changed[column] = latest = turn

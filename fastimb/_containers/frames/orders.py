@@ -12,7 +12,7 @@ from ..._kernels.orders import mend_orders
 from ..recipes import is_beyond_parents, nearer_parents
 from .column import Block, Names
 
-_ROWS_PER_TASK = 4000  # whose columns are set side by side within the cache
+_ROWS_PER_TASK = 8040  # no power of two, at which columns would share sets of the cache
 
 
 def mend(
@@ -34,18 +34,19 @@ def mend(
     if (is_free := is_beyond_parents(recipe) & is_apart).any():
         for name in made:
             is_free &= ~np.isnan(source[name].floats(recipe.partner))
-    taken = np.zeros((len(parents), len(made)), bool)
+    taken = np.zeros((len(made), len(parents)), bool)
 
     def mend_rows(rows: slice) -> None:
-        own = np.column_stack([column.comparable(rows) for column in made.values()])
-        own[is_free[rows]] = np.nan
-        other = np.column_stack([source[name].comparable(parents[rows]) for name in made])
-        values = np.stack([own, other, np.fmin(own, other), np.fmax(own, other)], axis=1)
-        mend_orders(orders, values, np.empty(len(orders), np.uint64), taken[rows])
+        own = np.stack([column.comparable(rows) for column in made.values()])
+        own[:, is_free[rows]] = np.nan
+        other = np.stack([source[name].comparable(parents[rows]) for name in made])
+        marks = np.zeros(own.shape, bool)
+        mend_orders(orders, own, other, marks, np.empty(len(own), np.int64))
+        taken[:, rows] = marks
 
     workers.each(mend_rows, len(parents), workers.step(len(parents), _ROWS_PER_TASK))
     for place, (name, column) in enumerate(made.items()):
-        if len(rows := np.flatnonzero(taken[:, place])):
+        if len(rows := np.flatnonzero(taken[place])):
             picks = np.arange(len(column))
             picks[rows] = len(column) + np.arange(len(rows))
             made[name] = column.joined([column, source[name].take(parents[rows])]).take(picks)
