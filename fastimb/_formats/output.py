@@ -16,7 +16,7 @@ import pyarrow as pa
 from .._engine.threads import spans
 from .._jobs.budget import format_size
 from .._jobs.digest import Digest
-from .._jobs.first_pass import FirstPass
+from .._jobs.estimate import Estimate
 from .._jobs.output import Output
 from .._jobs.plain import cast_table, plain_table
 from .._jobs.scratch import Folder
@@ -77,8 +77,9 @@ class FileSink:
         if check := checks.get(self._kind):
             check(self.place, self._to.overwrite, inputs)
 
-    def check(self, table: FirstPass) -> None:
+    def check(self, estimate: Estimate) -> None:
         """Refuse now an output that could not be written, and see if row groups can be copied."""
+        table = estimate.table
         self._schema = table.schema
         self._by = list(self._to.partition_by)
         self._form.check(self._schema)
@@ -96,11 +97,9 @@ class FileSink:
             writer = ParquetWriter(self._schema, self._form.codec)
             self._copied = row_groups(source)
             table.splices = source.is_verbatim and source.rereads and writer.can_splice(source)
-
-    def check_size(self, measure: Callable[[], int]) -> None:
-        """Given how to find the output's size, unpacked."""
         is_capped = self._kind == "file" and self.place.address.startswith("s3:")
-        if is_capped and (n_bytes := measure()) > _LARGEST_S3_OBJECT:
+        written = estimate.counts - table.classes.counts * job.only_new
+        if is_capped and (n_bytes := table.bytes_of(written)) > _LARGEST_S3_OBJECT:
             raise OSError(
                 f"The output may take {format_size(n_bytes)}, and one S3 object can have only "
                 f"{format_size(_LARGEST_S3_OBJECT)}. For a folder of parts, end its name with /."

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
 
 from ._options import LISTED, add_input, add_method, add_reading, job_of, origin_of, record_of
 from ._printing import print_counts
@@ -58,28 +58,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from .._formats.output import Destination
-    from .._jobs import job as jobs
     from .._jobs.budget import parse_memory
-    from ..files._job import Files
+    from ..files._job import run_on_files
     from ..files._report import Report
 
     import pyarrow  # isort: skip
 
     to = record_of(Destination, arguments, path=arguments.output)
-    cluster = None
+    connection = None
     with Report(arguments.report, to, arguments.scratch) as reported:
         job = job_of(arguments, budget=parse_memory(arguments.memory), verbose=not arguments.quiet)
         pyarrow.set_cpu_count(min(pyarrow.cpu_count(), job.workers.count))
         origin = origin_of(arguments)
-        with ExitStack() as stack:
-            if arguments.scheduler is not None:
-                from ..dask._runner import connected
+        if arguments.scheduler is not None:
+            from ..dask._runner import connected
 
-                job.require_streaming()
-                cluster = stack.enter_context(connected(arguments.scheduler))
-            files = Files(stack, job, origin, to, reported, arguments.scratch, cluster)
-            done = jobs.run(job, files.open, files.sink, files.runner, files.admit)
-        report = files.succeeded(done)
+            job.require_streaming()
+            connection = connected(arguments.scheduler)
+        report = run_on_files(job, origin, to, reported, arguments.scratch, connection)
     if job.verbose:
         with redirect_stdout(sys.stderr if "-" in (to.path, arguments.report) else sys.stdout):
             print_counts(report, "new" if job.only_new else "after")

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 from importlib.metadata import version
 from math import isfinite
 from typing import Any, Self
@@ -19,6 +20,7 @@ from .._formats.opening import Input
 from .._formats.output import Destination
 from .._formats.places import STANDARD_STREAM, Place, StrPath, locate
 from .._jobs.estimate import Estimate
+from .._jobs.output import Output
 from .._jobs.scratch import Folder
 from .._secrets import redacted
 from ..exceptions import ParameterError
@@ -58,6 +60,23 @@ def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str,
         "output": sizes(counts.tolist()),
         "memory": {"needed": estimate.needed_bytes, "streams": estimate.streams},
     }
+
+
+def outcome(done: Output, given: Input, to: Destination, place: Place) -> dict[str, Any]:
+    """The entries of a job that has succeeded."""
+    job = done.job
+    entries = described(done.estimate, given, done.counts)
+    entries["options"] |= {
+"format": to.format, "compression": to.compression, "partition_by": to.partition_by,}
+    entries["output"] |= {
+        "path": str(place),
+        "digest": f"sha256:{sha256(done.hashes).hexdigest()}",
+    }
+    entries["memory"]["budget"] = job.budget
+    if done.realism:
+        entries["realism"] = as_json(done.realism.to_dict())
+    warnings = list(dict.fromkeys(job.notices))
+    return entries | {"found": done.found, "seed": job.seed, "warnings": warnings}
 
 
 def as_json(value: Any) -> Any:

@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from contextlib import ExitStack
 from typing import Any
 
 from .._docs import documented
@@ -9,11 +8,10 @@ from .._formats.opening import Origin
 from .._formats.output import Destination
 from .._formats.places import StrPath
 from .._jobs.budget import parse_memory
-from .._jobs.job import run
 from .._jobs.request import Job
 from ..tables._resample import TABLE_PARAMETERS
 from ..tables._roles import Keywords, listed
-from ._job import Files, preview
+from ._job import preview, run_on_files
 from ._report import Report
 
 Names = Iterable[str] | None  # of columns
@@ -218,10 +216,7 @@ def resample_file(
             budget=parse_memory(memory),
             verbose=verbose,
         )
-        with ExitStack() as stack:
-            files = Files(stack, job, origin, to, reported, scratch)
-            done = run(job, files.open, files.sink, files.runner, files.admit)
-        return files.succeeded(done)
+        return run_on_files(job, origin, to, reported, scratch)
 
 
 @documented(TABLE_PARAMETERS, _FILE_PARAMETERS)
