@@ -29,7 +29,7 @@ def add_input(parser: ArgumentParser) -> None:
     """IN, and the roles of its columns."""
     parser.usage = "%(prog)s IN --target COL [options]"  # argparse would list every flag
     parser.add_argument(
-        "input",
+        "source",
         nargs="+",
         metavar="IN",
         help="the table to read: Parquet, CSV, Arrow or ORC, as files, folders, globs or URIs; a "
@@ -64,7 +64,13 @@ def add_reading(parser: ArgumentParser) -> None:
         metavar="FILTER",
         help="read only the rows that match, as in 'day >= 2024-01-01 and town in (Oslo, Lima)'",
     )
-    add("--table-version", type=int, metavar="N", help="the Delta version or Iceberg snapshot")
+    add(
+        "--table-version",
+        dest="version",
+        type=int,
+        metavar="N",
+        help="the Delta version or Iceberg snapshot",
+    )
     add = parser.add_argument_group("reading CSV").add_argument
     add(
         "--delimiter",
@@ -165,10 +171,7 @@ def keywords_of(arguments: Namespace, **others: Any) -> Any:
 def origin_of(arguments: Namespace) -> "Origin":
     from .._formats.opening import CsvOptions, Origin
 
-    csv = record_of(CsvOptions, arguments)
-    return record_of(
-        Origin, arguments, source=arguments.input, csv=csv, version=arguments.table_version
-    )
+    return record_of(Origin, arguments, csv=record_of(CsvOptions, arguments))
 
 
 def _delimiter(text: str) -> str:

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s IN OUT --target COL [options]"
     add = parser.add_argument
     add(
-        "output",
+        "path",
         metavar="OUT",
         help="where to write: a .parquet, .csv, .csv.gz, .tsv or .arrow file, a folder/ of parts, "
         "a URI of either, or - for standard output",
@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> None:
 
     import pyarrow  # isort: skip
 
-    to = record_of(Destination, arguments, path=arguments.output)
+    to = record_of(Destination, arguments)
     connection = None
     with Report(arguments.report, to, arguments.scratch) as reported:
         job = job_of(arguments, budget=parse_memory(arguments.memory), verbose=not arguments.quiet)

@@ -67,7 +67,10 @@ def outcome(done: Output, given: Input, to: Destination, place: Place) -> dict[s
     job = done.job
     entries = described(done.estimate, given, done.counts)
     entries["options"] |= {
-"format": to.format, "compression": to.compression, "partition_by": to.partition_by,}
+        "format": to.format,
+        "compression": to.compression,
+        "partition_by": to.partition_by,
+    }
     entries["output"] |= {
         "path": str(place),
         "digest": f"sha256:{sha256(done.hashes).hexdigest()}",
