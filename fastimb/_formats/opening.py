@@ -55,7 +55,7 @@ class Input:
         self._selection = Selection(
             target, keywords.carry, keywords.categorical, origin.columns, origin.drop, where, used
         )
-        self._origin = origin
+        self.origin = origin
         source = origin.source
         given = list(source) if isinstance(source, list | tuple) else [source]
         if not all(isinstance(path, str | os.PathLike) for path in given):
@@ -68,7 +68,7 @@ class Input:
         if self.shown == STANDARD_STREAM:
             self.places = []
         self.files: list[Place] = []
-        self._version: dict[str, int | None] = {}
+        self.version: int | None = None
 
     @contextmanager
     def opened(
@@ -92,20 +92,8 @@ class Input:
             source.index_columns = index_columns(source.schema)
             yield source
 
-    def described(self) -> dict[str, Any]:
-        origin = self._origin
-        return {
-            "input": {"path": self.shown, "files": len(self.files), **self._version},
-            "options": {
-                "csv": vars(origin.csv) if origin.csv else None,
-                "columns": origin.columns,
-                "drop": origin.drop,
-                "where": origin.where,
-            },
-        }
-
     def _open(self, places: list[Place], spill: SpillFiles, budget: int | None) -> Source:
-        origin = self._origin
+        origin = self.origin
         selection = self._selection
         kind: Any = listing.table_kind(places[0]) if len(places) == 1 else None
         if not (is_lake := kind in (DELTA, ICEBERG)):
@@ -119,12 +107,12 @@ class Input:
         if is_lake:
             asked = places[0], origin.version, selection, budget
             if kind == DELTA:
-                lake, self._version["version"] = delta.open_delta(origin.source, *asked)
+                lake, self.version = delta.open_delta(origin.source, *asked)
             else:
                 require("pyiceberg", "iceberg", f"The Iceberg table {self.shown}")
                 from .iceberg import open_iceberg
 
-                lake, self._version["version"] = open_iceberg(*asked)
+                lake, self.version = open_iceberg(*asked)
             self.files = [file.place for file in lake.files]
             return lake
         if origin.version is not None:

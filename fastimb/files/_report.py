@@ -35,7 +35,7 @@ def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str,
     """The entries that `inspect` and a report share. `counts` are those of the output."""
     table = estimate.table
     job = table.job
-    origin = given.described()
+    origin = given.origin
     labels = table.classes.labels.tolist()
     role_of = table.roles.by_name
 
@@ -45,10 +45,19 @@ def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str,
     options = vars(job.keywords) | {name: bool(getattr(job, name)) for name in _FLAGS}
     if job.keywords.together:
         options["together"] = list(map(listed, job.keywords.together))
+    options |= {
+        "csv": vars(origin.csv) if origin.csv else None,
+        "columns": origin.columns,
+        "drop": origin.drop,
+        "where": origin.where,
+    }
+    read = {"path": given.shown, "files": len(given.files)}
+    if given.version is not None:
+        read["version"] = given.version
     versions = {"fastimb": __version__, "python": platform.python_version()}
     return FORMAT | {
         "versions": versions | {name: version(name) for name in _LIBRARIES},
-        "input": origin["input"] | sizes(table.classes.counts.tolist()),
+        "input": read | sizes(table.classes.counts.tolist()),
         "target": job.target,
         "columns": [
             {"name": field.name, "type": str(field.type), "role": role_of[field.name]}
@@ -56,7 +65,7 @@ def described(estimate: Estimate, given: Input, counts: np.ndarray) -> dict[str,
         ],
         "method": type(job.sampler).__name__,
         "parameters": as_json(job.sampler.get_params(deep=False)),
-        "options": as_json(options | origin["options"]),
+        "options": as_json(options),
         "output": sizes(counts.tolist()),
         "memory": {"needed": estimate.needed_bytes, "streams": estimate.streams},
     }

@@ -248,7 +248,7 @@ def test_a_version_is_pinned_and_reported(iceberg):
         given = Input(Origin(source, version=asked), "label", Keywords())
         with given.opened() as opened:
             assert rows(pa.concat_tables(opened.blocks(10**6))) == rows(ORDERS[:n_rows])
-        assert given.described()["input"]["version"] == version
+        assert given.version == version
     pq.write_table(ORDERS, "plain.parquet")
     for source, words in [
         ("delta", "missing"),
