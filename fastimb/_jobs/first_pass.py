@@ -22,7 +22,7 @@ from ..tables._statistics import Statistics
 from .budget import LIBRARY_BYTES, Sizes, require_budget
 from .contract import Runner, Source, Split, unchanging
 from .digest import Digest
-from .labels import BlockLabels, Codebook, block_labels, classes_of, require_same
+from .labels import BlockLabels, Codebook, block_labels, read_classes, require_same
 from .paging import MAPPED_BYTES
 from .plain import (
     Dictionaries,
@@ -58,7 +58,7 @@ class FirstPass:
         self._starts = [0]  # the first row of each split
         self.dictionaries = Dictionaries()
         zeros = runner.pager.zeros if runner.pager else np.zeros
-        self.classes, self.codebook = classes_of(self._labels(), self.roles.target, zeros)
+        self.classes, self.codebook = read_classes(self._labels(), self.roles.target, zeros)
         refuse_strays(job.sampler, self.classes)
         # If reading the columns would itself pass the budget, the estimate refuses the job.
         if not job.budget or source.reader_bytes <= max(job.budget - LIBRARY_BYTES, _SPLIT_BYTES):

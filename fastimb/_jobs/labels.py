@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._containers.labels import as_labels
+from .._containers.labels import classes_of
 from .._engine.classes import Classes
-from .._engine.threads import Workers
 from ..tables._labels import respellings
 from .paging import PagedClasses
 from .plain import plain_column
@@ -46,7 +45,7 @@ def block_labels(block: pa.Table, target: str) -> BlockLabels:
     return coded.dictionary, places
 
 
-def classes_of(
+def read_classes(
     blocks: Iterable[BlockLabels], target: str, zeros: Callable[..., np.ndarray]
 ) -> tuple[Classes, Codebook]:
     """As `fastimb.resample` encodes the column, in two bytes a row or so."""
@@ -74,11 +73,11 @@ def classes_of(
             f"first in row {pc.index(missing, True)}, counting from 0. Drop those rows or give "
             "them a label."
         )
-    known = as_labels(found).encode(Workers(1))
+    known = classes_of(found)
     chosen = found
     if spellings := respellings(known.labels):
         chosen = pa.array([spellings.get(text, text) for text in found.to_pylist()], found.type)
-        known = as_labels(chosen).encode(Workers(1))
+        known = classes_of(chosen)
     code_of = np.append(known.codes, len(known.labels)).astype(np.min_scalar_type(len(found)))
     codes = zeros(count, known.codes.dtype)
     while held:  # from the end, so that each block's room is freed as it is done
