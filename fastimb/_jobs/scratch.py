@@ -2,7 +2,6 @@
 
 import mmap
 import shutil
-import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -144,10 +143,9 @@ def clear_abandoned(within: str | PathLike[str], prefix: str = _PREFIX) -> None:
 
 
 def _lock(descriptor: int) -> bool:
-    if sys.platform != "win32":
+    with suppress(ImportError, OSError):  # Windows has no such module
         import fcntl
 
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
     return False
