@@ -232,8 +232,8 @@ class _HashedDraws(Draws):
     bound: int | None = None
 
     def __getitem__(self, at: Positions) -> np.ndarray:
-        positions = np.arange(at.start, at.stop) if isinstance(at, slice) else at
-        bits = self.key + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        """They are read only through `Plan.select`, which never gives a slice."""
+        bits = self.key + np.asarray(at, np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
         bits ^= bits >> 31
