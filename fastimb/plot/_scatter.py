@@ -18,6 +18,7 @@ from .._containers.frames import as_frame
 from .._containers.frames.column import Names
 from .._containers.labels import classes_of
 from .._docs import documented
+from .._engine.classes import Classes
 from .._engine.parameters import whole
 from .._engine.threads import spans
 from .._kernels.duplicates import mix_rows
@@ -88,13 +89,16 @@ def scatter(
     if [part is None for part in (y, X_resampled, y_resampled)] != [isinstance(X, Resampled)] * 3:
         raise TypeError("Give X, y, X_resampled and y_resampled, or only a result of resample.")
     if isinstance(X, Resampled):
-        X, y, X_resampled, y_resampled = _sides(X)
+        X, old, X_resampled, new = _sides(X)
+    else:
+        old = classes_of(y)
+        new = classes_of(y_resampled)
     before, names = _numbers(X)
     after, new_names = _numbers(X_resampled)
     if names != new_names:
         raise ValueError("X and X_resampled must have the same columns.")
     project, titles = _plane(before, names, columns)
-    labels, old_codes, new_codes = _shared_codes(y, y_resampled)
+    labels, old_codes, new_codes = _shared_codes(old, new)
     if (before.shape[0], after.shape[0]) != (len(old_codes), len(new_codes)):
         raise ValueError("X and y, and X_resampled and y_resampled, must have equally many rows.")
     groups = _groups(
@@ -130,15 +134,13 @@ def scatter(
     return ax
 
 
-def _sides(result: Resampled) -> tuple[Any, Any, Any, Any]:
-    """X and y before, and X and y after."""
-    roles = result._roles
+def _sides(result: Resampled) -> tuple[Any, Classes, Any, Classes]:
+    """X and its classes, before and after. Those of a numeric target are its bins."""
+    names = result._roles.numbers
+    classes = result._classes
     frames = (result._source, result._made)
-    X, X_new = ({name: block[name] for name in roles.numbers} for block in map(as_block, frames))
-    if (bins := result._classes).target is not None:  # of a numeric target
-        return X, bins.labels[bins.codes], X_new, bins.labels[result._plan.codes(bins)]
-    y, y_new = (frame.native[roles.target] for frame in frames)
-    return X, y, X_new, y_new
+    X, X_new = ({name: block[name] for name in names} for block in map(as_block, frames))
+    return X, classes, X_new, classes.recoded(result._plan.codes(classes))
 
 
 class _TableMatrix:
@@ -200,10 +202,8 @@ def _principal_plane(X: Any) -> _Plane:
     return plane.transform, titles
 
 
-def _shared_codes(y: Any, y_resampled: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    """The largest class of y gets code 0, so that smaller ones are drawn on top of it."""
-    old = classes_of(y)
-    new = classes_of(y_resampled)
+def _shared_codes(old: Classes, new: Classes) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """The largest class before gets code 0, so that smaller ones are drawn on top of it."""
     by_size = old.labels[np.argsort(-old.counts, kind="stable")]
     labels = list(dict.fromkeys(by_size.tolist() + new.labels.tolist()))
     old_codes, new_codes = (
