@@ -234,7 +234,7 @@ def _tell_apart(
 
     kinds = 2 * codes.astype(np.intp) + is_new
     sizes = np.bincount(kinds, minlength=2 * int(codes.max()) + 2)
-    weights = np.repeat(np.minimum(sizes[::2], sizes[1::2]), 2)[kinds] / sizes[kinds]
+    weights = np.minimum(1, sizes[kinds ^ 1] / sizes[kinds])  # ^ 1 swaps real and new
     families = np.unique(parents, return_inverse=True)[1]
     generator = np.random.default_rng(0)
     folds = generator.permutation(families.max() + 1)[families] % _FOLDS

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._containers.recipes import Given, recipe_rows
+from .._containers.recipes import Given
 from .._engine.plan import Kept, Plan, Recipe
 from .._planning.dataset import Dataset
 from ..neighbors import NearestNeighbors
@@ -37,9 +37,8 @@ def recovered_plan(sampler: Any, data: Dataset) -> Plan:
     unmoved = np.flatnonzero(~moved)
     kinds[unmoved[np.unique(base[unmoved], return_index=True)[1]]] = 0
     cuts = [*np.flatnonzero(np.diff(kinds, prepend=-1)), len(kinds)]
-    recipes = {1: Recipe(base), 2: Recipe(base, values=made)}
     return Plan(
-        Given(recipe_rows(recipes[kinds[start]], slice(start, stop)))
+        Given(Recipe(base[start:stop], values=made[start:stop] if moved[start] else None))
         if kinds[start]
         else Kept(base[start:stop])
         for start, stop in pairwise(cuts)

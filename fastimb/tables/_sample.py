@@ -57,8 +57,8 @@ def present(values: np.ndarray) -> np.ndarray:
 
 
 def is_whole(values: np.ndarray) -> bool:
-    """Whether no value has a fraction."""
-    return values.dtype.kind != "f" or not (np.rint(values) != values)[~np.isnan(values)].any()
+    """Whether no value has a fraction. NaN has none."""
+    return values.dtype.kind != "f" or not (np.floor(values) < values).any()
 
 
 def _shortened(level: Any) -> bytes:
