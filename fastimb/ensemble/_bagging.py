@@ -75,6 +75,7 @@ class _ResampledBagging(BaggingClassifier):
     estimators_: list[Pipeline]
     estimators_features_: list[np.ndarray]
     _seeds: np.ndarray
+    _usual_classifier: type = DecisionTreeClassifier
 
     def fit(self, X: Any, y: Any) -> Any:
         """Fit each member on its own draw of the rows, resampled."""
@@ -117,7 +118,7 @@ class _ResampledBagging(BaggingClassifier):
         )
 
     def _classifier(self) -> Any:
-        return DecisionTreeClassifier() if self.estimator is None else self.estimator
+        return self._usual_classifier() if self.estimator is None else self.estimator
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -256,8 +257,7 @@ class EasyEnsembleClassifier(_ResampledBagging):
     max_samples = max_features = 1.0
     bootstrap = bootstrap_features = oob_score = False
 
-    def _classifier(self) -> Any:
-        return AdaBoostClassifier() if self.estimator is None else self.estimator
+    _usual_classifier = AdaBoostClassifier
 
 
 def _coded(value: Any, labels: np.ndarray) -> Any:
