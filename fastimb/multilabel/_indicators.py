@@ -38,9 +38,10 @@ class Indicators(Labels):
         self.matrix = _as_booleans(cells)
         self.count = cells.shape[0]
         self._dtype = cells.dtype
+        self._is_sparse = sparse.issparse(cells)
         if not self.matrix.nnz:
             raise ValueError("No row of y has a label: it holds only zeros.")
-        self.row_bytes = 8 if sparse.issparse(cells) else cells[0].nbytes
+        self.row_bytes = 8 if self._is_sparse else cells[0].nbytes
         self.counts = np.bincount(self.matrix.indices, minlength=cells.shape[1])
         self.ratios = self.counts.max() / np.where(self.counts, self.counts, np.nan)
         self.rare = np.flatnonzero(self.ratios > np.nanmean(self.ratios)).tolist()
@@ -69,7 +70,7 @@ class Indicators(Labels):
             return type(self._y)(made)
         if self._frame is None:
             return made.toarray().tolist() if isinstance(self._y, list) else made.toarray()
-        if self._is_sparse_frame:
+        if self._is_sparse:
             return self._frame.from_matrix(made)  # type: ignore[attr-defined]
         return frame_rows(self._frame).restore(made.toarray("F"))
 
@@ -86,9 +87,7 @@ class Indicators(Labels):
                 _refuse(f"holds {column.kind.value} in column {name!r}")
             if column.cells.missing() is not None:
                 _refuse(f"holds a null in column {name!r}")
-        cells = frame_rows(self._frame).plain()
-        self._is_sparse_frame = sparse.issparse(cells)
-        return cells
+        return frame_rows(self._frame).plain()
 
 
 def _as_booleans(cells: Any) -> sparse.csr_array:
