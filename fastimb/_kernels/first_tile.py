@@ -9,6 +9,7 @@ import numpy as np
 
 from .jit import helper
 from .lanes import (
+    GROUP,
     LANES,
     WORD_BYTES,
     as_floats,
@@ -20,7 +21,7 @@ from .lanes import (
     splat,
     store,
 )
-from .panels import GROUP, dots, group_from
+from .panels import dots, group_from
 from .scan import STRETCH, Scan, append_mask, byte_limit, float_limit, rank_masks, shift_query
 
 FOLD = 64

@@ -53,6 +53,7 @@ HAS_SIGNED_DOT = BYTE_DOT.feature == "dotprod"  # x86 takes the left bytes as un
 Word = BYTE_DOT.word
 WORD_BYTES = np.dtype(Word).itemsize
 BYTE_RUN = 32
+GROUP = 6  # rows multiplied against a panel at once
 LINE = 128  # numbers, on any CPU
 
 _I32 = ir.IntType(32)
@@ -174,6 +175,20 @@ def swap_flag(builder: Any, flags: Array, index: Any, value: Any) -> Any:
     place = flags.at(index)
     held = builder.atomic_rmw("xchg", place, builder.zext(value, place.type.pointee), "acq_rel")
     return cgutils.is_true(builder, held)
+
+
+@instruction(lambda array: types.UniTuple(array.dtype, GROUP))
+def take(builder: Any, array: Array, group: Any) -> Any:
+    """The entries at GROUP places."""
+    return cgutils.pack_array(builder, [builder.load(array.at(i)) for i in group])
+
+
+@instruction(lambda array: types.UniTuple(_LanesType(array.dtype), GROUP))
+def splats(builder: Any, array: Array, group: Any) -> Any:
+    """The entries at GROUP places, each in every lane."""
+    return cgutils.pack_array(
+        builder, [repeated(builder, builder.load(array.at(i))) for i in group]
+    )
 
 
 @instruction(_LanesType)
@@ -312,13 +327,12 @@ def clamp(builder: Any, value: Any, low: Any, high: Any) -> Any:
     return _lesser(builder, raised, high)
 
 
-@instruction(lambda lanes: lanes.dtype)
+@instruction(types.float32)
 def least(builder: Any, values: Any) -> Any:
-    """The lowest of floats that hold no NaN."""
-    while half := values.type.count // 2:
-        halves = range(half), range(half, 2 * half)
-        values = _lesser(builder, *(shuffle(builder, values, values, at) for at in halves))
-    return builder.extract_element(values, _I32(0))
+    """The lowest of float32 lanes that hold no NaN."""
+    lowest = _call(builder, f"llvm.vector.reduce.fmin.v{LANES}f32", values.type.element, values)
+    lowest.fastmath.add("nnan")
+    return lowest
 
 
 @instruction()

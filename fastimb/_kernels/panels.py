@@ -15,7 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import helper, kernel
-from .lanes import HAS_SIGNED_DOT, LANES, WORD_BYTES, Lanes, Word, load, multiply_add, splat, store
+from .lanes import (
+    GROUP,
+    HAS_SIGNED_DOT,
+    LANES,
+    WORD_BYTES,
+    Lanes,
+    Word,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
 from .screens import RowCodes, encode_rows
 from .synthesis import fetch_row
 from .transposing import BLOCK, transpose_rows
@@ -25,7 +36,6 @@ MOST_COLUMNS = 1 << 16
 MOST_BYTE_AXES = 1 << 12  # sums of byte products stay below 2**30
 MOST_CODE = 127 if WORD_BYTES == 4 else 90  # two products of 180 * 90 fit in an int16
 POOL_OFFSET = 0 if HAS_SIGNED_DOT else MOST_CODE  # which makes the bytes of a pool unsigned
-GROUP = 6  # rows multiplied against a panel at once
 
 
 class Projection(NamedTuple):

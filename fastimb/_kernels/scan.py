@@ -24,6 +24,7 @@ import numpy as np
 from .distance import DenseTable, dense_block
 from .jit import estimate, helper, subroutine
 from .lanes import (
+    GROUP,
     HAS_BYTE_DOT,
     LANES,
     WORD_BYTES,
@@ -35,10 +36,10 @@ from .lanes import (
     lowest_bit,
     passes,
     raise_words,
-    splat,
+    splats,
+    take,
 )
 from .panels import (
-    GROUP,
     POOL_OFFSET,
     Bytes,
     Projection,
@@ -181,13 +182,13 @@ def scan_tile(scan: Scan, tile: int, count: int) -> None:
             fine = count
         masks = 0
         for at in range(0, fine, GROUP):
-            group = _group_of(scratch.active, at, fine)
+            group = take(scratch.active, group_from(at, fine - 1))
             for i in range(GROUP):
                 scratch.limits[i] = np.nan
             for i in range(min(GROUP, fine - at)):
                 query = scratch.active[at + i]
                 scratch.limits[i] = float_limit(scan, query, shift_query(scan, tile, query, i))
-            limits = _splats(scratch.limits, group_from(0, GROUP))
+            limits = splats(scratch.limits, group_from(0, GROUP))
             for p in range(first, stop):
                 bias = load(tiles.biases, (p,))
                 scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
@@ -242,9 +243,9 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
         scratch.mate_limits[j] = _LOWEST_WORD + np.int32(limit)
     masks = 0
     for at in range(0, coarse, GROUP):
-        group = _group_of(scratch.coarse, at, coarse)
-        shifts = _splats(scratch.byte_shifts, group)
-        limits = _splats(scratch.byte_limits, group)
+        group = take(scratch.coarse, group_from(at, coarse - 1))
+        shifts = splats(scratch.byte_shifts, group)
+        limits = splats(scratch.byte_limits, group)
         for p in range(first, stop):
             scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
             scores = add_words(scores, shifts) if is_shifted else scores
@@ -254,25 +255,6 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
             masks = _record(scratch, masks, scores, either, group, p)
     rank_masks(scan, tile, masks, queries.alarm_cycles, is_mutual)
     return fine
-
-
-@helper
-def _splats(values: np.ndarray, group: tuple[int, ...]) -> tuple:
-    a, b, c, d, e, f = group
-    return (
-        splat(values[a]),
-        splat(values[b]),
-        splat(values[c]),
-        splat(values[d]),
-        splat(values[e]),
-        splat(values[f]),
-    )
-
-
-@helper
-def _group_of(queries: np.ndarray, at: int, count: int) -> tuple[int, ...]:
-    a, b, c, d, e, f = group_from(at, count - 1)
-    return queries[a], queries[b], queries[c], queries[d], queries[e], queries[f]
 
 
 @estimate
@@ -296,12 +278,9 @@ def _record(
     """Append each mask that is not zero. In wide lanes, passes are too common for a branch."""
     if LANES < 64 and not any_passes(scores, limits):
         return count
-    count = append_mask(scratch, count, passes(scores[0], limits[0]), group[0], panel)
-    count = append_mask(scratch, count, passes(scores[1], limits[1]), group[1], panel)
-    count = append_mask(scratch, count, passes(scores[2], limits[2]), group[2], panel)
-    count = append_mask(scratch, count, passes(scores[3], limits[3]), group[3], panel)
-    count = append_mask(scratch, count, passes(scores[4], limits[4]), group[4], panel)
-    return append_mask(scratch, count, passes(scores[5], limits[5]), group[5], panel)
+    for i in range(GROUP):
+        count = append_mask(scratch, count, passes(scores[i], limits[i]), group[i], panel)
+    return count
 
 
 @helper

@@ -8,8 +8,8 @@ from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.first_tile import FOLD
 from .._kernels.jit import aligned, frozen
-from .._kernels.lanes import LANES, Word
-from .._kernels.panels import GROUP, Bytes
+from .._kernels.lanes import GROUP, LANES, Word
+from .._kernels.panels import Bytes
 from .._kernels.ranking import NeighborLists, place_lists, sort_lists
 from .._kernels.scan import BATCH, STRETCH, Bounds, Queries, Scan, Scratch
 from .._kernels.screens import RowCodes
@@ -221,7 +221,8 @@ class TreeIndex(TiledIndex):
         tile_of = self._first_tiles(pool, workers) if prune else np.arange(len(pool)) // tile_rows
         self._own_first_tiles = tile_of
         super().__init__(pool, space, tile_of, boxes[:count], workers)
-        _join_boxes(boxes, levels)
+        if levels:
+            _join_boxes(boxes, np.concatenate(levels))
 
     def _first_tiles(self, points: Points, workers: Workers) -> np.ndarray:
         first_tiles = np.zeros(-(-len(points) // LANES) * LANES, np.int64)
@@ -280,12 +281,8 @@ def _levels(count: int) -> list[np.ndarray]:
     return levels
 
 
-def _join_boxes(boxes: np.ndarray, levels: list[np.ndarray]) -> None:
+def _join_boxes(boxes: np.ndarray, nodes: np.ndarray) -> None:
     """The tiles' boxes come first. A node's lies as far past them as its middle tile is."""
-    count = len(boxes) // 2
-    for a, b in map(np.transpose, reversed(levels)):
-        middle = (a + b) // 2
-        left = boxes[np.where(middle - a == 1, a, count + (a + middle) // 2)]
-        right = boxes[np.where(b - middle == 1, middle, count + (middle + b) // 2)]
-        boxes[count + middle, 0] = np.minimum(left[:, 0], right[:, 0])
-        boxes[count + middle, 1] = np.maximum(left[:, 1], right[:, 1])
+    places = len(boxes) // 2 + nodes.sum(axis=1) // 2
+    for side, extreme in enumerate([np.minimum, np.maximum]):
+        boxes[places, side] = extreme.reduceat(boxes[:, side], nodes.ravel())[::2]
