@@ -140,7 +140,7 @@ class FirstPass:
     def _each_block(self, names: Names, *step: Any) -> Iterator[Any]:
         splits = zip(self.source.splits(_SPLIT_BYTES), self._starts, strict=False)
         return chain.from_iterable(
-            self.runner.fetch_each(self._at_once, _map_blocks, splits, names, *step)
+            self.runner.fetch_each(self._at_once, map_blocks, splits, names, *step)
         )
 
     def _head(self) -> Block:
@@ -193,7 +193,7 @@ def _first_rows(split: Split, names: Names) -> pa.Table:
     return block.take(np.arange(min(len(block), HEAD_ROWS)))
 
 
-def _map_blocks(
+def map_blocks(
     split: Split, first_row: int, names: Names, function: Callable[..., Any], *more: Any
 ) -> list[Any]:
     found = []

@@ -139,7 +139,7 @@ class Dictionaries(dict[str, pa.Array]):
         """Files of a folder may together have more categories than their index type can count."""
         for name, values in self.items():
             field = schema.field(name)
-            if len(values) > 1 << (field.type.index_type.bit_width - 1):
+            if len(values) - 1 > np.iinfo(str(field.type.index_type)).max:
                 kind = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
                 schema = schema.set(schema.get_field_index(name), field.with_type(kind))
         return schema

@@ -57,23 +57,18 @@ def add_categories(total: float, left: DenseTable, a: int, right: DenseTable, b:
 
 
 @helper
-def _number_distance(left: DenseTable, a: int, right: DenseTable, b: int) -> float:
-    total = 0.0
-    for column in range(left.width):
-        gap = np.float64(left.numbers[a, column]) - np.float64(right.numbers[b, column])
-        total += gap * gap
-    return total
-
-
-@helper
 def dense_block(
     left: DenseTable, a: np.ndarray, right: DenseTable, b: np.ndarray, count: int, out: np.ndarray
 ) -> None:
     """The distances of `count` pairs. All BLOCK entries of `a` and `b` must be rows."""
-    if left.width >= BLOCK:
+    is_wide = left.width >= BLOCK
+    if is_wide:
         block_distances(left.numbers, a, right.numbers, b, left.width, out)
     for i in range(count):
-        total = out[i] if left.width >= BLOCK else _number_distance(left, a[i], right, b[i])
+        total = out[i] if is_wide else 0.0
+        for column in range(0 if is_wide else left.width):
+            gap = np.float64(left.numbers[a[i], column]) - np.float64(right.numbers[b[i], column])
+            total += gap * gap
         out[i] = add_categories(total, left, a[i], right, b[i])
 
 

@@ -11,8 +11,6 @@ from .jit import helper
 from .lanes import (
     GROUP,
     LANES,
-    WORD_BYTES,
-    as_floats,
     least,
     lesser,
     load,
@@ -21,12 +19,18 @@ from .lanes import (
     splat,
     store,
 )
-from .panels import dots, group_from
-from .scan import STRETCH, Scan, append_mask, byte_limit, float_limit, rank_masks, shift_query
+from .scan import STRETCH, Scan, append_mask, float_limit, float_scores, rank_masks, shift_query
 
 FOLD = 64
-_WHOLE_SUMS = WORD_BYTES == 4  # narrower words wrap, and so are in no order
-_FEWEST_WORDS = 16  # below this, float32 scores cost little beside ranking
+
+
+@helper
+def run_length(tiles: np.ndarray, first: int, most: int) -> int:
+    """How many entries from `first` on name the same tile, up to `most`."""
+    count = 1
+    while count < min(most, len(tiles) - first) and tiles[first + count] == tiles[first]:
+        count += 1
+    return count
 
 
 @helper
@@ -37,13 +41,7 @@ def scan_first_tiles(scan: Scan, stop: np.ndarray) -> None:
     query = 0
     while query < len(first_tiles) and not stop[0]:
         tile = first_tiles[query]
-        count = 1
-        while (
-            count < GROUP
-            and query + count < len(first_tiles)
-            and first_tiles[query + count] == tile
-        ):
-            count += 1
+        count = run_length(first_tiles, query, GROUP)
         for first in range(starts[tile], starts[tile + 1], STRETCH // LANES):
             n_panels = min(STRETCH // LANES, starts[tile + 1] - first)
             _scan_stretch(scan, tile, first, n_panels, query, count)
@@ -52,40 +50,18 @@ def scan_first_tiles(scan: Scan, stop: np.ndarray) -> None:
 
 @helper
 def _scan_stretch(scan: Scan, tile: int, first: int, n_panels: int, query: int, count: int) -> None:
-    """Rounding words and their limits to float32 keeps their order, so it needs no margin."""
-    tiles = scan.tiles
-    queries = scan.queries
     scratch = scan.scratch
-    by_bytes = _WHOLE_SUMS and tiles.byte_panels.shape[1] >= _FEWEST_WORDS
     for i in range(count):
-        by_bytes &= byte_limit(scan, tile, query + i)[1]
-    for i in range(count):
-        scratch.squares[i] = 0 if by_bytes else shift_query(scan, tile, query + i, i)
+        scratch.squares[i] = shift_query(scan, tile, query + i, i)
         scratch.limits[i] = np.nan  # the last round's cut, which nothing has passed yet
-    for p in range(first, first + n_panels):
-        at = (p - first) * LANES
-        if _WHOLE_SUMS and by_bytes:
-            bias = load(tiles.byte_biases, (p,))
-            group = group_from(query, query + count - 1)
-            for i, sums in enumerate(dots(tiles.byte_panels[p], bias, queries.words, group)):
-                store(scratch.scores, (i, at), as_floats(sums))
-        else:
-            bias = load(tiles.biases, (p,))
-            lines = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
-            for i, line in enumerate(lines):
-                store(scratch.scores, (i, at), line)
-    if by_bytes:
-        first_spare = (tiles.starts[tile] - first) * LANES + tiles.sizes[tile]
-        scratch.scores[:count, first_spare : n_panels * LANES] = np.nan
+    for p in range(n_panels):
+        for i, line in enumerate(float_scores(scan, first + p)):
+            store(scratch.scores, (i, p * LANES), line)
     for round_ in range(2):
         masks = 0
         for i in range(count):
-            if by_bytes:
-                limit = byte_limit(scan, tile, query + i)[0] - queries.byte_shifts[query + i]
-            else:
-                limit = float_limit(scan, query + i, scratch.squares[i])
-            cut = np.float32(limit)
-            if queries.box_limits[query + i] < 0 or cut <= scratch.limits[i]:
+            cut = np.float32(float_limit(scan, query + i, scratch.squares[i]))
+            if scan.queries.box_limits[query + i] < 0 or cut <= scratch.limits[i]:
                 continue
             if round_ == 0:
                 cut = _kth_lowest(scan, i, n_panels, cut)

@@ -223,18 +223,31 @@ def _add_products(builder: Any, sums: Any, *operands: Any) -> Any:
     return _call(builder, BYTE_DOT.name, sums.type, sums, *operands)
 
 
-@instruction()
-def multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
-    """`total + left * right`. With HAS_BYTE_DOT, a lane may be a word: its bytes on the left are
-    multiplied by signed bytes on the right, and summed.
-
-    The right is then one int32 in every lane, filled with copies of a word, since only that
-    width is broadcast by a plain load. The products of an int16 word must sum within its range.
-    """
-    if _holds_words(total):
-        return _byte_dot(builder, total, left, right)
+def _multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
+    """`total + left * right`, for floats."""
     name = f"llvm.fmuladd.v{LANES}{total.type.element.intrinsic_name}"
     return _call(builder, name, total.type, left, right, total)
+
+
+multiply_add = instruction()(_multiply_add)
+
+
+@instruction(lambda start: types.UniTuple(start, GROUP))
+def dots(builder: Any, start: Any, panel: Array, rows: Array, group: Any) -> Any:
+    """`start + rows[i] @ panel` for each i of the group. The sums never leave their registers.
+
+    With HAS_BYTE_DOT, a lane may be a word, whose bytes are multiplied by signed bytes and summed.
+    The rows are then of int32, each filled with copies of a word, since only that width is
+    broadcast by a plain load. The products of an int16 word must sum within its range.
+    """
+    step = _byte_dot if _holds_words(start) else _multiply_add
+    totals = [cgutils.alloca_once_value(builder, start) for _ in group]
+    with cgutils.for_range(builder, builder.extract_value(panel.fields.shape, 0)) as loop:
+        line = read(builder, panel.at(loop.index), LANES)
+        for total, row in zip(totals, group, strict=True):
+            factor = repeated(builder, builder.load(rows.at(row, loop.index)))
+            builder.store(step(builder, builder.load(total), line, factor), total)
+    return cgutils.pack_array(builder, list(map(builder.load, totals)))
 
 
 @instruction(types.int32)
@@ -279,12 +292,6 @@ def sum_lines(
             builder.store(builder.fadd(builder.load(total), builder.fmul(line, weight)), total)
     write(builder, out.at(), builder.load(total))
     return builder.load(count)
-
-
-@instruction(_LanesType(types.float32))
-def as_floats(builder: Any, words: Any) -> Any:
-    """The nearest float32 to each word."""
-    return builder.sitofp(words, ir.VectorType(ir.FloatType(), LANES))
 
 
 @instruction()

@@ -20,8 +20,8 @@ from .lanes import (
     HAS_SIGNED_DOT,
     LANES,
     WORD_BYTES,
-    Lanes,
     Word,
+    dots,
     load,
     multiply_add,
     splat,
@@ -55,23 +55,6 @@ class Bytes(NamedTuple):
     squares: np.ndarray
     sums: np.ndarray
     errors: np.ndarray  # squared distance to the grid point, in steps
-
-
-@helper
-def dots(
-    panel: np.ndarray, start: Lanes, rows: np.ndarray, which: tuple[int, ...]
-) -> tuple[Lanes, ...]:
-    """`start + rows[i] @ panel` for GROUP rows. The accumulators never leave their registers."""
-    a = b = c = d = e = f = start
-    for axis in range(len(panel)):
-        line = load(panel, (axis,))
-        a = multiply_add(a, line, splat(rows[which[0], axis]))
-        b = multiply_add(b, line, splat(rows[which[1], axis]))
-        c = multiply_add(c, line, splat(rows[which[2], axis]))
-        d = multiply_add(d, line, splat(rows[which[3], axis]))
-        e = multiply_add(e, line, splat(rows[which[4], axis]))
-        f = multiply_add(f, line, splat(rows[which[5], axis]))
-    return a, b, c, d, e, f
 
 
 @helper
@@ -146,7 +129,7 @@ def project(
                 store(panels, (p, axis), load(centred, (projection.columns[axis],)))
         for axis in range(0, depth if len(projection.axes) else 0, GROUP):
             at = group_from(axis, depth - 1)
-            for i, coordinates in enumerate(dots(centred, zero, projection.axes, at)):
+            for i, coordinates in enumerate(dots(zero, centred, projection.axes, at)):
                 store(panels, (p, at[i]), coordinates)
         if row_codes.codes.shape[1]:
             encode_rows(centred, row_codes, p * LANES)

@@ -32,6 +32,7 @@ from .lanes import (
     add_words,
     any_passes,
     clear_lowest,
+    dots,
     load,
     lowest_bit,
     passes,
@@ -43,7 +44,6 @@ from .panels import (
     POOL_OFFSET,
     Bytes,
     Projection,
-    dots,
     group_from,
     quantise,
     rounding_error,
@@ -84,6 +84,7 @@ class Queries(NamedTuple):
     byte_errors: np.ndarray
     byte_savings: np.ndarray  # cycles that bytes have saved this query, less those they have wasted
     row_codes: RowCodes
+    byte_saving: float  # for each pair
     alarm_cycles: int
     any_k: bool
 
@@ -113,7 +114,7 @@ class Scan(NamedTuple):
     tiles: Tiles
     queries: Queries
     own: Bounds
-    mates: Bounds  # of the whole pool in the order of its tiles, if the search is mutual
+    mates: Bounds  # in a mutual search, of the whole pool in the order of its tiles
     scratch: Scratch
 
 
@@ -157,15 +158,8 @@ def _update_reach(scan: Scan, query: int) -> None:
 
 
 @helper
-def byte_limit(scan: Scan, tile: int, query: int) -> tuple[float, bool]:
-    """A bound on half the codes' squared distance, and whether the margin is small beside it."""
-    margin = scan.queries.byte_errors[query] + scan.tiles.byte_errors[tile]
-    reach = scan.own.reaches[query] * scan.tiles.steps_per_unit
-    return _half_square(reach + margin), 4 * margin <= reach
-
-
-@helper
-def _half_square(steps: float) -> float:
+def _byte_limit(steps: float) -> float:
+    """The highest score of two codes that lie within this distance."""
     return min(0.5 * steps * steps + 2, MOST_BYTE_LIMIT)  # which every score passes
 
 
@@ -176,24 +170,27 @@ def scan_tile(scan: Scan, tile: int, count: int) -> None:
     scratch = scan.scratch
     for first in range(tiles.starts[tile], tiles.starts[tile + 1], STRETCH // LANES):
         stop = min(first + STRETCH // LANES, tiles.starts[tile + 1])
+        fine = count
         if HAS_BYTE_DOT and tiles.byte_panels.shape[1]:
             fine = _scan_bytes(scan, tile, first, stop, count)
-        else:
-            fine = count
         masks = 0
         for at in range(0, fine, GROUP):
             group = take(scratch.active, group_from(at, fine - 1))
-            for i in range(GROUP):
-                scratch.limits[i] = np.nan
+            scratch.limits[:] = np.nan
             for i in range(min(GROUP, fine - at)):
                 query = scratch.active[at + i]
                 scratch.limits[i] = float_limit(scan, query, shift_query(scan, tile, query, i))
             limits = splats(scratch.limits, group_from(0, GROUP))
             for p in range(first, stop):
-                bias = load(tiles.biases, (p,))
-                scores = dots(tiles.panels[p], bias, scratch.shifted, group_from(0, GROUP))
-                masks = _record(scratch, masks, scores, limits, group, p)
+                masks = _record(scratch, masks, float_scores(scan, p), limits, group, p)
         rank_masks(scan, tile, masks, 0, False)
+
+
+@helper
+def float_scores(scan: Scan, panel: int) -> tuple:
+    """Of a panel, for each line that `shift_query` has filled."""
+    bias = load(scan.tiles.biases, (panel,))
+    return dots(bias, scan.tiles.panels[panel], scan.scratch.shifted, group_from(0, GROUP))
 
 
 @helper
@@ -214,17 +211,19 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
     tiles = scan.tiles
     queries = scan.queries
     scratch = scan.scratch
-    quads = tiles.byte_panels.shape[1] * WORD_BYTES // 4  # each costs what one float axis does
-    saving = (stop - first) * LANES * (tiles.panels.shape[1] - quads) // 16
+    saving = int((stop - first) * LANES * queries.byte_saving)
     is_mutual = len(scan.own.locks) > 0
     is_shifted = _WRAPS or is_mutual  # otherwise the limit takes the shift, at no cost
     fine = coarse = 0
-    margin = 0.0
+    widest = 0.0
     for i in range(count):
         query = scratch.active[i]
-        limit, is_tight = byte_limit(scan, tile, query)
-        margin = max(margin, queries.byte_errors[query] + tiles.byte_errors[tile])
-        if is_mutual or (queries.byte_savings[query] >= 0 and is_tight and limit < MOST_BYTE_LIMIT):
+        margin = queries.byte_errors[query] + tiles.byte_errors[tile]
+        widest = max(widest, margin)
+        reach = scan.own.reaches[query] * tiles.steps_per_unit
+        limit = _byte_limit(reach + margin)
+        is_tight = 4 * margin <= reach and limit < MOST_BYTE_LIMIT
+        if is_mutual or (is_tight and queries.byte_savings[query] >= 0):
             queries.byte_savings[query] += saving
             # Words compare as signed, so one that wraps counts from the lowest.
             zero = _LOWEST_WORD if is_shifted else -queries.byte_shifts[query]
@@ -238,8 +237,8 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
             scratch.active[fine] = query
             fine += 1
     reaches = scan.mates.reaches[first * LANES - tiles.spares[tile] :]
-    for j in range(min(STRETCH, len(reaches))):
-        limit = _half_square(reaches[j] * tiles.steps_per_unit + margin)
+    for j in range(min(STRETCH, len(reaches)) if is_mutual else 0):
+        limit = _byte_limit(reaches[j] * tiles.steps_per_unit + widest)
         scratch.mate_limits[j] = _LOWEST_WORD + np.int32(limit)
     masks = 0
     for at in range(0, coarse, GROUP):
@@ -247,7 +246,7 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
         shifts = splats(scratch.byte_shifts, group)
         limits = splats(scratch.byte_limits, group)
         for p in range(first, stop):
-            scores = dots(tiles.byte_panels[p], load(tiles.byte_biases, (p,)), queries.words, group)
+            scores = dots(load(tiles.byte_biases, (p,)), tiles.byte_panels[p], queries.words, group)
             scores = add_words(scores, shifts) if is_shifted else scores
             either = limits
             if is_mutual:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .first_tile import scan_first_tiles
+from .first_tile import run_length, scan_first_tiles
 from .jit import helper, kernel
 from .lanes import (
     LANES,
@@ -19,7 +19,7 @@ from .lanes import (
 )
 from .panels import Bytes
 from .scan import BATCH, Scan, prepare, scan_tile
-from .tree import Tree, box_of
+from .tree import Tree
 
 
 class Route(NamedTuple):
@@ -54,10 +54,9 @@ def _search_tiles(
 def _scan_lists(scan: Scan, tiles: np.ndarray, queries: np.ndarray, stop: np.ndarray) -> None:
     first = 0
     while first < len(tiles) and not stop[0]:
-        count = 0
-        while count < BATCH and first + count < len(tiles) and tiles[first + count] == tiles[first]:
-            scan.scratch.active[count] = queries[first + count]
-            count += 1
+        count = run_length(tiles, first, BATCH)
+        for i in range(count):
+            scan.scratch.active[i] = queries[first + i]
         scan_tile(scan, tiles[first], count)
         first += count
 
@@ -79,13 +78,12 @@ def _scan_tree(scan: Scan, tree: Tree, stack: np.ndarray, stop: np.ndarray) -> N
             depth -= 1
             a = stack[depth, 0]
             b = stack[depth, 1]
-            box = tree.boxes[box_of(tree, a, b)]
+            m = (a + b) // 2
             if b - a == 1:
-                count = _activate(scan, box, first, end, a)
+                count = _activate(scan, tree.boxes[a], first, end, a)
                 if count:
                     scan_tile(scan, a, count)
-            elif _touched(scan, box, first, end):
-                m = (a + b) // 2
+            elif _touched(scan, tree.boxes[len(tree.cuts) + m], first, end):
                 right_first = middle[tree.axes[m]] >= tree.cuts[m]
                 left = depth + 1 - right_first
                 right = depth + right_first
@@ -114,6 +112,7 @@ def _touched(scan: Scan, box: np.ndarray, first: int, end: int) -> bool:
 
 @helper
 def _activate(scan: Scan, box: np.ndarray, first: int, end: int, tile: int) -> int:
+    """In a mutual search, the rows of a later tile will offer themselves."""
     count = 0
     for start in range(first, end, LANES):
         mask = _reaching(scan, box, start)

@@ -21,11 +21,6 @@ class Tree(NamedTuple):
     boxes: np.ndarray  # (low, high) corners: of tile t at t, of the node split at m at tiles + m
 
 
-@helper
-def box_of(tree: Tree, a: int, b: int) -> int:
-    return a if b - a == 1 else len(tree.cuts) + (a + b) // 2
-
-
 @kernel
 def split_nodes(
     sample: np.ndarray,

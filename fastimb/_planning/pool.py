@@ -8,7 +8,7 @@ import numpy as np
 from .._engine.points import Points
 from .._engine.rows import checked_ids
 from .._kernels.ranking import VACANT, NeighborLists
-from ..neighbors._foreign import ForeignIndex
+from ..neighbors._foreign import search_by_estimator
 from ..neighbors._grouped import filled, index_of
 from ..neighbors._index import Request, without_own
 
@@ -91,7 +91,7 @@ class Pool:
             if not search.is_exact:
                 search.report(recall)
         else:
-            found = ForeignIndex(self._points, search.estimator).search(request, data.workers)
+            found = search_by_estimator(self._points, request, search.estimator)
         if self._points.members is self.ids:
             return found
         return found._replace(rows=np.append(self.ids, VACANT).take(found.rows, mode="clip"))

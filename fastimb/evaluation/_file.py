@@ -1,7 +1,6 @@
 """A comparison on a table on disk, with a stock model."""
 
 from argparse import Namespace
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from .. import ensemble
-from .._containers.frames.column import Kind, Names
+from .._containers.frames.column import Kind
 from .._containers.indexing import rows_at
 from .._containers.labels import classes_of
 from .._engine.parameters import NONE, whole
-from .._jobs.contract import Source
+from .._jobs.contract import Held, Source
+from .._jobs.first_pass import map_blocks
 from .._jobs.methods import make_sampler
 from ..exceptions import ParameterError
 from ..tables._blocks import as_block
@@ -109,15 +109,11 @@ def _found_in(
     source: Source, table: pa.Table, target: str, keywords: Keywords
 ) -> tuple[Keywords, list[str]]:
     """Find roles in the whole input, since a sample hides that a column counts the rows."""
-
-    def each_block(names: Names, function: Any, *more: Any) -> Iterator[Any]:
-        start = 0
-        for block in [table] if len(table) == source.n_rows else source.blocks(_BLOCK_BYTES):
-            yield function(block, start, *more)
-            start += len(block)
-
+    split = Held(table) if len(table) == source.n_rows else source
     roles = assign_roles(table, target, None, keywords)
-    roles = with_findings(roles, None, source.n_rows, as_block(table), each_block)
+    roles = with_findings(
+        roles, None, source.n_rows, as_block(table), partial(map_blocks, split, 0)
+    )
     return with_found_roles(roles, keywords)
 
 

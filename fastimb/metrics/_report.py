@@ -58,6 +58,8 @@ def classification_report_imbalanced(
     names = [str(name) for name in (labels if target_names is None else target_names)]
     if len(names) != len(labels):
         raise ValueError(f"There are {len(names)} target_names for {len(labels)} labels.")
+    if output_dict and len(set(names)) < len(names):
+        raise ValueError(f"A dict needs a different name for each class, not {names}.")
     shared = {"labels": labels, "sample_weight": sample_weight}
     precision, recall, f1, support = precision_recall_fscore_support(
         y_true, y_pred, zero_division=zero_division, **shared

@@ -1,8 +1,6 @@
 """The true distance of every pair, a tile at a time. For small searches, where an index would
 cost more than it saves, and for questions that no filter can answer."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._engine.points import Points
@@ -35,15 +33,6 @@ def distances(left: Points, right: Points) -> np.ndarray:
     return out
 
 
-def tiles(
-    left: Points, right: Points, first: int, size: int, workers: Workers
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """Spans of the right points from `first` on, with their squared distances from the left."""
-    for start in range(first, len(right), size):
-        if not workers.stop[0]:
-            yield (span := slice(start, start + size)), distances(left, right.only(span))
-
-
 def mean_distance(points: Points, workers: Workers) -> float:
     """Between two different points. Fixed blocks are summed in order, whatever the threads."""
     count = len(points)
@@ -51,8 +40,13 @@ def mean_distance(points: Points, workers: Workers) -> float:
 
     def sum_span(span: slice) -> None:
         block = points.only(span)
-        later = tiles(block, points, span.stop, _SUMMED_ROWS, workers)
-        across = sum(np.sqrt(tile, out=tile).sum() for _, tile in later)
+        across = 0.0
+        for start in range(span.stop, count, _SUMMED_ROWS):
+            if workers.stop[0]:
+                return
+            across += np.sqrt(
+                distances(block, points.only(slice(start, start + _SUMMED_ROWS)))
+            ).sum()
         sums[span.start // _SUMMED_ROWS] = np.sqrt(distances(block, block)).sum() + 2 * across
 
     workers.each(sum_span, count, _SUMMED_ROWS)
@@ -75,7 +69,11 @@ def search_directly(
         asking = queries.only(span)
         if is_mutual:
             offer_tile(span, distances(asking, asking), asking.members)
-        for run, tile in tiles(asking, pool, span.stop * is_mutual, size, workers):
+        for start in range(span.stop * is_mutual, len(pool), size):
+            if workers.stop[0]:
+                return
+            run = slice(start, start + size)
+            tile = distances(asking, pool.only(run))
             offer_tile(span, tile, pool.members[run])
             if is_mutual:
                 offer_tile(run, tile.T.copy(), asking.members)

@@ -50,11 +50,6 @@ class FilterSpace(NamedTuple):
     prunes: bool  # whether a tree on the leading axes would save more than it costs
     gap_square: float  # past this squared distance, closed gaps pass every row; inf with none
 
-    @property
-    def byte_saving(self) -> float:
-        """Cycles for a pair. Four bytes cost what one float axis does."""
-        return (self.depth - self.words * WORD_BYTES // 4) * _FLOAT_CYCLES
-
     def row_codes(self, n_slots: int) -> RowCodes:
         """Room for `project` to fill."""
         if not self.row_steps:

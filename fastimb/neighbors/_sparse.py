@@ -6,7 +6,7 @@
 """
 
 from dataclasses import replace
-from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -28,23 +28,24 @@ from ._index import Request, part_of
 
 _SPARE = 12  # rows of a shortlist, beyond twice k
 _PAIRS_PER_TASK = 1 << 23
+_MEASURED_PER_TASK = 512
 _UNCOUNTED = np.empty(0, np.int64)
 
 
 class SparseIndex:
     def __init__(self, pool: Points) -> None:
-        starts, entries = pool.entries()
-        columns = pool.table.indices[entries]
+        self._points = pool
         self._used = None
         self._width = pool.n_columns
+        starts, entries = pool.entries()
+        columns = pool.table.indices[entries]
         if len(columns) < pool.n_columns:  # so that a small class does not pay for the whole width
             # Columns in use become the odd ones. Those between two of them share an even one.
             used, places = np.unique(columns, return_inverse=True)
             self._used = np.append(used, pool.n_columns)
             self._width = 2 * len(used) + 1
             columns = 2 * places + 1
-        self._points = pool
-        self._coarse = _rows(pool, starts, columns, np.int16)
+        self._coarse = _rows(pool, starts, columns)
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
         queries = request.queries
@@ -53,20 +54,16 @@ class SparseIndex:
         locks = np.zeros(len(queries), bool)
         is_own = queries is self._points
         coarse = self._coarse if is_own else self._queries(queries)
-        step = partial(workers.step, ideal=max(1, _PAIRS_PER_TASK // len(self._points)), unit=LINE)
+        ideal = max(1, _PAIRS_PER_TASK // len(self._points))
 
-        def scan(
-            pool: SparseRows, asked: SparseRows, found: NeighborLists, counts: np.ndarray
-        ) -> None:
-            is_mutual = is_own and not len(counts)
+        def scan(pool: SparseRows, asked: SparseRows, found: NeighborLists, counts: Any) -> None:
+            settings = is_own and not len(counts), request.any_k, workers.stop
 
             def scan_span(span: slice) -> None:
-                settings = is_mutual, request.any_k, workers.stop
-                scan_sparse(
-                    pool, asked, left[span], self._batch(asked), found, locks, counts, *settings
-                )
+                batch = self._batch(asked)
+                scan_sparse(pool, asked, left[span], batch, found, locks, counts, *settings)
 
-            workers.each(scan_span, len(left), step(len(left)), "searching")
+            workers.each(scan_span, len(left), workers.step(len(left), ideal, LINE), "searching")
 
         def measure_span(span: slice) -> None:
             sort_lists(part := part_of(short, span))
@@ -77,14 +74,14 @@ class SparseIndex:
         if not request.any_k or request.within is not None:
             short = replace(request, k=2 * request.k + _SPARE).vacant_lists()
             scan(self._coarse, coarse, short, _UNCOUNTED)
-            workers.each(measure_span, len(left), step(len(left)))
+            workers.each(measure_span, len(left), _MEASURED_PER_TASK)
             is_full = short.rows[:, -1] != VACANT
             left = left[is_full & (short.distances[:, -1] <= lists.distances[:, 0])]
             lists.distances[left] = lists.distances[left, :1]
             lists.rows[left] = VACANT
         if len(left):
-            fine = _rows(queries, coarse.starts, coarse.columns, np.float32)
-            scan(self._fine, fine, lists, counts := np.zeros(len(queries), np.int64))
+            counts = np.zeros(len(queries), np.int64)
+            scan(_in_floats(self._coarse), _in_floats(coarse), lists, counts)
             left = np.flatnonzero(counts < 0)
         sort_lists(lists)
         request = replace(request, within=lists.distances[:, -1])
@@ -93,17 +90,13 @@ class SparseIndex:
         place_lists(search_directly(self._points, request.only(left), workers), left, lists)
         return lists
 
-    @cached_property
-    def _fine(self) -> SparseRows:
-        return _rows(self._points, self._coarse.starts, self._coarse.columns, np.float32)
-
     def _queries(self, points: Points) -> SparseRows:
         starts, entries = points.entries()
         columns = points.table.indices[entries]
         if self._used is not None:
             places = self._used.searchsorted(columns)
             columns = 2 * places + (self._used[places] == columns)
-        return _rows(points, starts, columns, np.int16)
+        return _rows(points, starts, columns)
 
     def _batch(self, queries: SparseRows) -> SparseBatch:
         n_lines = min(MOST_LINES + np.diff(queries.starts).max(), len(queries.units)) + 2
@@ -114,9 +107,14 @@ class SparseIndex:
         return SparseBatch(np.zeros(self._width, np.uint32), lines, lines[-1], *by_lane)
 
 
-def _rows(points: Points, starts: np.ndarray, columns: np.ndarray, dtype: type) -> SparseRows:
+def _rows(points: Points, starts: np.ndarray, columns: np.ndarray) -> SparseRows:
     lengths, floors = np.empty((2, len(points)))
     columns = columns.astype(np.uint32, copy=False)
-    units: np.ndarray = np.empty_like(columns, dtype)
+    units = np.empty(len(columns), np.int16)
     rows = SparseRows(points.table, frozen(points.members), starts, columns, units, lengths, floors)
     return rows._replace(is_whole=normalise(rows))
+
+
+def _in_floats(rows: SparseRows) -> SparseRows:
+    normalise(rows := rows._replace(units=np.empty(len(rows.units), np.float32)))
+    return rows

@@ -8,7 +8,7 @@ from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.first_tile import FOLD
 from .._kernels.jit import aligned, frozen
-from .._kernels.lanes import GROUP, LANES, Word
+from .._kernels.lanes import GROUP, LANES, WORD_BYTES, Word
 from .._kernels.panels import Bytes
 from .._kernels.ranking import NeighborLists, place_lists, sort_lists
 from .._kernels.scan import BATCH, STRETCH, Bounds, Queries, Scan, Scratch
@@ -26,6 +26,7 @@ _SAMPLE_PER_TASK = 1 << 15
 _COORDINATES_PER_TASK = 1 << 15  # of the queries: narrow ones are quick beside a task's set-up
 _MOST_MASKS = (BATCH + GROUP) * STRETCH // LANES
 _OPENING_SAVINGS = 2048  # rows' worth of savings that bytes may lose before a query gives them up
+_QUICK_TERMS = 1 << 26  # which are done before Ctrl-C would be missed
 _PROBES = 128
 _WORDS_PER_ENTRY = 30_000  # that a query scans for each entry of its list, to repay sharing lists
 _NO_VISITS = np.empty((2, 0), np.int64)
@@ -59,7 +60,7 @@ class TiledIndex:
         self._tiles = tiles = Tiles(
             starts=starts,
             sizes=sizes,
-            spares=starts[1:] * LANES - sizes.cumsum() - -sizes % LANES,
+            spares=starts * LANES - np.append(0, sizes.cumsum()),
             rows=np.empty(total * LANES, np.int64),
             origins=np.empty((count, space.depth), np.float32),
             panels=aligned((total, space.depth, LANES), np.float32),
@@ -102,24 +103,25 @@ class TiledIndex:
         order = counting_argsort(first_tiles, len(self._tiles.sizes))
         shape = (len(order), request.k)
         found = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
-        mates = _bounds(request.only(order[: len(order) * is_mutual]), is_mutual)
+        mates = _bounds(request.only(order), True) if is_mutual else None
 
         def search_span(span: slice) -> None:
-            batch = request.only(order[span])
-            bounds = Bounds(part_of(mates.lists, span), *(each[span] for each in mates[1:]))
-            if not is_mutual:
-                bounds = _bounds(batch)
-            self._scan(batch, first_tiles[order[span]], bounds, mates, visits, workers)
-            if not is_mutual:
-                finish(span, bounds.lists)
-
-        def finish(span: slice, lists: NeighborLists) -> None:
-            sort_lists(lists)
-            place_lists(lists, order[span], found)
+            positions = order[span]
+            batch = request.only(positions)
+            if mates:
+                bounds = Bounds(part_of(mates.lists, span), *(each[span] for each in mates[1:]))
+                self._scan(batch, first_tiles[positions], bounds, workers, mates=mates)
+            else:
+                self._scan(batch, first_tiles[positions], bounds := _bounds(batch), workers, visits)
+                sort_lists(bounds.lists)
+                place_lists(bounds.lists, positions, found)
 
         step = workers.step(len(order), _COORDINATES_PER_TASK // (self.space.depth + 4) + 1, BATCH)
-        workers.each(search_span, len(order), step, "searching", slow=True)
-        workers.each(lambda span: finish(span, part_of(mates.lists, span)), len(mates.locks), step)
+        is_slow = len(order) * len(self._pool) * self._pool.n_columns > _QUICK_TERMS
+        workers.each(search_span, len(order), step, "searching", slow=is_slow)
+        if mates:
+            sort_lists(mates.lists)
+            place_lists(mates.lists, order, found)
         return found
 
     def mutual_bound(self, request: Request, workers: Workers) -> float:
@@ -134,15 +136,8 @@ class TiledIndex:
             return 0
         probes = request.only(positions := spread_out(count, _PROBES))
         own = _bounds(probes)
-        saved = self._scan(
-            probes,
-            self._own_first_tiles[positions],
-            own,
-            _bounds(probes.only(slice(0))),
-            None,
-            workers,
-        )
-        is_suited = saved > (count // 3 + _OPENING_SAVINGS) * self.space.byte_saving
+        saved = self._scan(probes, self._own_first_tiles[positions], own, workers)
+        is_suited = saved > _OPENING_SAVINGS + count // 3
         return own.lists.distances[is_suited, 0].max() if is_suited.mean() > 0.9 else 0
 
     def _scan(
@@ -150,15 +145,16 @@ class TiledIndex:
         request: Request,
         first_tiles: np.ndarray,
         own: Bounds,
-        mates: Bounds,
-        visits: Visits,
         workers: Workers,
+        visits: Visits = None,
+        mates: Bounds | None = None,
     ) -> np.ndarray:
-        """Fill the lists, and return the cycles that bytes saved each query."""
+        """Fill the lists, and return how many rows' worth of savings bytes left each query."""
         space = self.space
         points = request.queries
         count = len(first_tiles)
         row_codes = space.row_codes(-(-count // LANES) * LANES)
+        saving = (space.depth - space.words * WORD_BYTES // 4) / 16  # four bytes cost one axis
         panels, squares = space.project(points, space.depth, row_codes)
         queries = Queries(
             table=points.table,
@@ -170,8 +166,9 @@ class TiledIndex:
             words=np.empty((count, space.words), np.int32),
             byte_shifts=np.empty(count, np.int64),
             byte_errors=np.empty(count),
-            byte_savings=np.full(count, int(_OPENING_SAVINGS * space.byte_saving)),
+            byte_savings=np.full(count, int(_OPENING_SAVINGS * saving)),
             row_codes=row_codes,
+            byte_saving=saving,
             alarm_cycles=space.false_positive_cycles,
             any_k=request.any_k,
         )
@@ -193,14 +190,16 @@ class TiledIndex:
             scores=aligned((GROUP, STRETCH), np.float32),
             folded=aligned((FOLD,), np.float32),
         )
-        scan = Scan(self._pool.table, space.projection, self._tiles, queries, own, mates, scratch)
+        scan = Scan(
+            self._pool.table, space.projection, self._tiles, queries, own, mates or own, scratch
+        )
         tree = self._tree
-        if len(own.locks):  # a query's own reach no longer tells which boxes matter
+        if mates:  # a query's own reach no longer tells which boxes matter
             tree = tree._replace(boxes=tree.boxes[..., :0])
         further = visits(points) if visits else _NO_VISITS
         route = Route(tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
         search_tiles(scan, squares, _bytes(space.words), route, workers.stop)
-        return queries.byte_savings
+        return queries.byte_savings / saving
 
 
 class TreeIndex(TiledIndex):
