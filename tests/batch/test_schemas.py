@@ -182,6 +182,18 @@ def test_a_column_that_spark_ml_marked_as_nominal_is_a_category():
     assert set(pq.read_table("out.parquet")["town"].to_pylist()) == {0, 1, 2, 5, 9}
 
 
+@pytest.mark.parametrize("index", [pa.uint8(), pa.int16()])
+def test_categories_keep_an_index_type_that_can_count_them(index):
+    towns = pa.array(map(str, range(256))).dictionary_encode()
+    towns = towns.cast(pa.dictionary(index, pa.string()))
+    table = pa.table(
+        {"x": [n * 37 % 61 / 7 for n in range(256)], "town": towns, "label": [0, 0, 0, 1] * 64}
+    )
+    pq.write_table(table, "in.parquet")
+    resample(carry=["town"])
+    assert pq.read_schema("out.parquet").field("town").type == towns.type
+
+
 def test_types_and_calendars_that_cannot_be_joined_are_refused():
     os.mkdir("in")
     legacy = {"org.apache.spark.legacyDateTime": ""}

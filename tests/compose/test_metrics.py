@@ -59,6 +59,13 @@ def test_same_report_as_imbalanced_learn(options):
     assert metrics.classification_report_imbalanced(TRUE, PRED, **options) == expected
 
 
+def test_a_report_as_a_dict_loses_no_class():
+    with pytest.raises(ValueError, match="a different name for each class"):
+        metrics.classification_report_imbalanced(
+            TRUE, PRED, target_names=list("aab"), output_dict=True
+        )
+
+
 def test_binary_scores_take_any_labels():
     truth, guess = list("nnnnyy"), list("nnnyyn")
     assert metrics.sensitivity_score(truth, guess, pos_label="y") == 0.5

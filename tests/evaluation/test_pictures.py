@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import average_precision_score
 
-from fastimb import SMOTE, SMOTEENN, RandomOverSampler, RandomUnderSampler, compare, plot
+from fastimb import SMOTE, SMOTEENN, RandomOverSampler, RandomUnderSampler, compare, plot, resample
 
 X, y = make_classification(400, 4, weights=[0.9], flip_y=0, class_sep=0.6, random_state=0)
 SIZES = np.bincount(y).tolist()
@@ -29,6 +29,15 @@ def result():
 
 def drawn(ax):
     return {line.get_label(): line.get_xydata() for line in ax.lines}
+
+
+def test_scatter_of_a_label_in_two_spellings(ax):
+    labels = np.where(y == 1, np.resize(["caf\u00e9", "cafe\u0301"], len(y)), "tea")
+    table = pd.DataFrame(X).add_prefix("x").assign(y=labels)
+    plot.scatter(resample(table, "y", SMOTE(random_state=0)), ax=ax)
+    counts = sorted(label.partition(": ")[2] for label in drawn(ax))
+    made = SIZES[0] - SIZES[1]
+    assert counts == sorted([f"{made} synthetic", *(f"{size} original" for size in SIZES)])
 
 
 def test_class_counts(ax):
