@@ -12,5 +12,6 @@ tile     the panels of one leaf of the kd-tree, or of one list of the inverted f
 stretch  as much of a tile as is filtered before the limits are brought up to date
 word     the 2 or 4 quantised coordinates that one lane multiplies at once
 filter   a cheap lower bound on distance; what it passes is ranked by the true distance
+mutual   a search of the pool's own rows that meets a pair once, and offers each to the other
 reach    a query's search radius in a filter's coordinates, with every error bound added
 """

@@ -7,7 +7,7 @@ the scan's six accumulators, one panel row and one broadcast fit the target's re
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -368,8 +368,7 @@ def passes(builder: Any, scores: Any, limits: Any) -> Any:
 @instruction(types.int64)
 def any_passes(builder: Any, scores: Any, limits: Any) -> Any:
     """`passes` for two tuples of lanes, with the results joined by `or`."""
-    flags = (_passing(builder, *pair) for pair in zip(scores, limits, strict=True))
-    return _bits(builder, reduce(builder.or_, flags))
+    return _bits(builder, reduce(builder.or_, map(partial(_passing, builder), scores, limits)))
 
 
 @instruction()

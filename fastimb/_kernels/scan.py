@@ -13,8 +13,8 @@ triangle inequality the codes lie within p + error(q) + error(r) of each other. 
 squared distance, rounded either way, is |r|² // 2 - q.r + (|q|² + 1) // 2. An int16 holds that
 modulo 2**16, which leaves every value below a limit as it is and can only add false alarms.
 
-A mutual search is of the pool's own rows, all by bytes. After its own tile, a query scans only the
-earlier ones. A pair passes within either row's reach, and is offered to both lists.
+In a mutual search a query scans its own tile as usual, and then only the earlier tiles, all by
+bytes. Their rows are its mates: a pair passes within either one's reach, and is offered to both.
 """
 
 from typing import NamedTuple
@@ -159,8 +159,8 @@ def _update_reach(scan: Scan, query: int) -> None:
 
 @helper
 def _byte_limit(steps: float) -> float:
-    """The highest score of two codes that lie within this distance."""
-    return min(0.5 * steps * steps + 2, MOST_BYTE_LIMIT)  # which every score passes
+    """The highest score of codes within this distance. Every score passes MOST_BYTE_LIMIT."""
+    return min(0.5 * steps * steps + 2, MOST_BYTE_LIMIT)
 
 
 @subroutine

@@ -80,7 +80,7 @@ class Pool:
         elif not len(queries):
             return Request(self._points.only(queries), k).vacant_lists()
         else:
-            is_own = queries is self.ids or np.array_equal(queries, self.ids)
+            is_own = queries is self.ids or (search.is_exact and np.array_equal(queries, self.ids))
             points = self._points if is_own else search.placed_points(queries)
             classes = None if search.is_exact else data.classes.codes[queries]
             request = Request(points, k, within, any_k, classes)

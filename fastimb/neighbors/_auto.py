@@ -150,7 +150,7 @@ class AutoIndex:
             nearest = AutoIndex(sample).search(Request(request.queries, 4), "auto", 1, workers)[0]
             guess = np.minimum(guess, nearest.distances[:, -1])
         if shared := index.mutual_bound(request, workers):
-            guess = np.minimum(guess, shared)
+            guess = np.minimum(guess, shared)  # or an outlier would pass with every row
         elif not np.any(guess < limit):
             return index.search(request, workers)
         within = np.full(len(request.queries), np.minimum(guess, limit))

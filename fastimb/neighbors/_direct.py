@@ -1,5 +1,5 @@
 """The true distance of every pair, a tile at a time. For small searches, where an index would
-cost more than it saves, and for questions that no filter can answer."""
+cost more than it saves, and for questions and ties that no filter can settle."""
 
 import numpy as np
 
@@ -44,9 +44,8 @@ def mean_distance(points: Points, workers: Workers) -> float:
         for start in range(span.stop, count, _SUMMED_ROWS):
             if workers.stop[0]:
                 return
-            across += np.sqrt(
-                distances(block, points.only(slice(start, start + _SUMMED_ROWS)))
-            ).sum()
+            later = points.only(slice(start, start + _SUMMED_ROWS))
+            across += np.sqrt(distances(block, later)).sum()
         sums[span.start // _SUMMED_ROWS] = np.sqrt(distances(block, block)).sum() + 2 * across
 
     workers.each(sum_span, count, _SUMMED_ROWS)

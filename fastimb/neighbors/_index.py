@@ -22,14 +22,19 @@ class Request:
     classes: np.ndarray | None = None  # per query; an approximate search owes each its recall
 
     def vacant_lists(self) -> NeighborLists:
-        distances = np.empty((len(self.queries), self.k))
-        distances[:] = np.inf if self.within is None else self.within[:, None]
-        return NeighborLists(distances, np.full(distances.shape, VACANT))
+        lists = empty_lists(len(self.queries), self.k)
+        lists.distances[:] = np.inf if self.within is None else self.within[:, None]
+        lists.rows[:] = VACANT
+        return lists
 
     def only(self, positions: np.ndarray | slice) -> "Request":
         within = None if self.within is None else self.within[positions]
         classes = None if self.classes is None else self.classes[positions]
         return Request(self.queries.only(positions), self.k, within, self.any_k, classes)
+
+
+def empty_lists(*shape: int) -> NeighborLists:
+    return NeighborLists(np.empty(shape), np.empty(shape, np.int64))
 
 
 def part_of(lists: NeighborLists, span: slice | np.ndarray) -> NeighborLists:
@@ -38,8 +43,7 @@ def part_of(lists: NeighborLists, span: slice | np.ndarray) -> NeighborLists:
 
 def without_own(lists: NeighborLists, own: np.ndarray) -> NeighborLists:
     """Lists one shorter. A row is left out of its own by id: a twin at distance 0 stays."""
-    shape = (len(own), lists.rows.shape[1] - 1)
-    shorter = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
+    shorter = empty_lists(len(own), lists.rows.shape[1] - 1)
     drop_own(lists, np.array(own, np.int64), shorter)
     return shorter
 

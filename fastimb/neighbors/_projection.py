@@ -3,6 +3,7 @@
 A poor choice costs time, never a neighbour.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -114,7 +115,8 @@ def choose_space(
     row_steps = _row_steps(sample, near) if request and is_long else 0.0
     rejection = 40 + pool.table.width * (1 if row_steps else rows.itemsize) // 10
     columns = np.argsort(-sample.var(axis=0), kind="stable")
-    choice = _cut(np.empty((0, width)), sample[:, columns], reaches, rejection if request else 0)
+    cut = partial(_cut, reaches, near, rejection if request else 0)
+    choice = cut(np.empty((0, width)), sample[:, columns])
     rotation = (len(pool) + n_queries) * width + 48 * width**2 + 200_000
     if width > 1 and 3 * rotation < n_queries * len(pool):
         more = sample
@@ -125,7 +127,7 @@ def choose_space(
         if width > _MOST_PRECISE_COLUMNS:
             more = more.astype(np.float32)  # the margin allows for any axes
         axes = eigh(more.T @ more, driver="evd")[1].T[::-1].astype(np.float64)  # widest first
-        rotated = _cut(axes, sample @ axes.T, reaches, rejection if request else 0)
+        rotated = cut(axes, sample @ axes.T)
         per_pair = 1 / len(pool) + 1 / len(request.queries if request else pool)
         cycles = rotated.cycles + rotated.depth * width * _FLOAT_CYCLES * per_pair
         if not rotated.cycles or cycles < _COLUMN_COST * choice.cycles:
@@ -247,12 +249,13 @@ class _Choice(NamedTuple):
     cycles: float  # for a pair; 0 where the axes are too few for that to matter
 
 
-def _cut(axes: np.ndarray, sample: np.ndarray, reaches: np.ndarray, rejection: int) -> _Choice:
+def _cut(
+    reaches: np.ndarray, near: float, rejection: int, axes: np.ndarray, sample: np.ndarray
+) -> _Choice:
     """Drop the axes that carry next to nothing, or that cost more than false positives do.
 
     `rejection` is the cost of one false positive in cycles, or 0 to keep every axis that matters.
     """
-    near = np.median(reaches)
     beyond = 2 * np.cumsum(sample.var(axis=0)[::-1])[::-1]
     depth = max(1, int((beyond >= _FINE_LOSS * near).sum()))
     byte_axes = min(max(1, int((beyond >= _BYTE_LOSS * near).sum())), MOST_BYTE_AXES)

@@ -27,7 +27,7 @@ from ._direct import search_directly
 from ._index import Request, part_of
 
 _SPARE = 12  # rows of a shortlist, beyond twice k
-_PAIRS_PER_TASK = 1 << 23
+_PAIRS_PER_TASK = 1 << 22
 _MEASURED_PER_TASK = 512
 _UNCOUNTED = np.empty(0, np.int64)
 

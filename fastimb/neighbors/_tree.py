@@ -17,7 +17,7 @@ from .._kernels.tiles import Tiles, distribute, pack
 from .._kernels.transposing import BLOCK
 from .._kernels.traversal import Route, search_tiles
 from .._kernels.tree import MOST_DEPTH, Tree, descend, split_nodes
-from ._index import Request, part_of, spread_out
+from ._index import Request, empty_lists, part_of, spread_out
 from ._projection import MOST_TILE_ROWS, FilterSpace, rows_per_projection
 
 _MOST_BOX_AXES = 16
@@ -97,12 +97,14 @@ class TiledIndex:
     def search(
         self, request: Request, workers: Workers, visits: Visits = None, is_mutual: bool = False
     ) -> NeighborLists:
-        """`visits` gives the further tiles of some queries, ascending, and the query of each."""
+        """`visits` gives the further tiles of some queries, ascending, and the query of each.
+
+        `is_mutual` needs the pool itself as the queries, a space with bytes, and no `any_k`.
+        """
         own = request.queries is self._pool
         first_tiles = self._own_first_tiles if own else self._first_tiles(request.queries, workers)
         order = counting_argsort(first_tiles, len(self._tiles.sizes))
-        shape = (len(order), request.k)
-        found = NeighborLists(np.empty(shape), np.empty(shape, np.int64))
+        found = empty_lists(len(order), request.k)
         mates = _bounds(request.only(order), True) if is_mutual else None
 
         def search_span(span: slice) -> None:

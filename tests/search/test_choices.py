@@ -11,8 +11,9 @@ from sklearn.preprocessing import normalize
 from fastimb import SMOTENC
 from fastimb._engine.points import number_points
 from fastimb._kernels.lanes import HAS_BYTE_DOT
-from fastimb.neighbors import NearestNeighbors, _auto, _direct, _sparse
+from fastimb.neighbors import NearestNeighbors, _auto, _direct, _sparse, _tree
 from fastimb.neighbors._sparse import SparseIndex
+from tests import naive
 
 
 def normal(*shape):
@@ -104,6 +105,24 @@ def test_long_lists_take_their_bounds_from_a_sample(monkeypatch, k, is_sampled):
     NearestNeighbors(n_neighbors=k).fit(normal(3000, 40)).kneighbors()
     assert redo.called == is_sampled
     assert not is_sampled or len(redo.call_args.args[1]) < 450
+
+
+@pytest.mark.parametrize(
+    ("width", "k", "share_in_a_lump", "is_mutual"),
+    [(32, 2, 0, HAS_BYTE_DOT), (32, 15, 0, False), (4, 2, 0, False), (32, 2, 0.3, False)],
+)
+def test_a_search_that_scans_most_rows_by_bytes_is_mutual(
+    monkeypatch, width, k, share_in_a_lump, is_mutual
+):
+    """The few rows that lie far out are searched again on their own."""
+    X = normal(14_000, width)
+    X[: int(share_in_a_lump * len(X))] /= 1e4
+    X[-20:] *= 50
+    kernel = watched(monkeypatch, _tree, "search_tiles")
+    rows = NearestNeighbors(n_neighbors=k).fit(X).kneighbors()[1]
+    assert any(len(call.args[0].own.locks) for call in kernel.call_args_list) == is_mutual
+    some = np.r_[0:14_000:250, 13_980:14_000]
+    np.testing.assert_array_equal(rows[some], naive.neighbors(X, k, some))
 
 
 @pytest.mark.parametrize(("levels", "is_indexed"), [(3, True), (500, False)])

@@ -10,10 +10,14 @@ from sklearn.preprocessing import normalize
 from benchmarks.workloads import SHAPES
 from fastimb._engine.points import number_points
 from fastimb._engine.threads import Workers
+from fastimb._kernels.lanes import HAS_BYTE_DOT, WORD_BYTES
 from fastimb._kernels.ranking import VACANT
 from fastimb.neighbors import NearestNeighbors
 from fastimb.neighbors._auto import AutoIndex
+from fastimb.neighbors._direct import search_directly
 from fastimb.neighbors._index import Request
+from fastimb.neighbors._projection import choose_space
+from fastimb.neighbors._tree import TreeIndex
 from tests import naive
 from tests.hostile import KINDS, hostile
 
@@ -173,6 +177,49 @@ def test_a_large_pool_on_any_number_of_threads(kind, device):
     found = [NearestNeighbors(n_jobs=n, device=device).fit(X).kneighbors()[1] for n in (1, 3)]
     np.testing.assert_array_equal(*found)
     np.testing.assert_array_equal(found[0][::150], naive.neighbors(X, 5, np.arange(0, 30_000, 150)))
+
+
+def assert_lists(found, table, k, within=np.inf):
+    nearest = naive.ranked(table, k)
+    squares = np.take_along_axis(table, nearest, 1)
+    is_within = squares <= np.c_[within]
+    np.testing.assert_array_equal(found.rows, np.where(is_within, nearest, VACANT))
+    np.testing.assert_array_equal(found.distances[is_within], squares[is_within])
+
+
+@pytest.mark.skipif(not HAS_BYTE_DOT, reason="a mutual search is by bytes")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("width", "dtype"), [(14, np.float32), (101, np.float64)])
+def test_a_mutual_search_even_where_bytes_do_not_suit(kind, width, dtype):
+    X = hostile(kind, 1300, width, dtype)
+    table, points = naive.squares(X, X), number_points(X)
+    space = choose_space(points, Request(points, 5), len(X), close_gaps=True)
+    space = space._replace(words=space.words or -(-space.depth // WORD_BYTES))
+    within = np.sort(table, axis=1)[np.arange(len(X)), np.arange(len(X)) % 9]
+    for prune, threads in [(True, 4), (False, 1)]:
+        index = TreeIndex(points, space, prune, workers := Workers(threads))
+        assert_lists(index.search(Request(points, 5), workers, is_mutual=True), table, 5)
+        found = index.search(Request(points, 5, within), workers, is_mutual=True)
+        assert_lists(found, table, 5, within)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("farthest", [False, True])
+def test_ties_among_pairs_that_are_measured_once_for_both(is_sparse, farthest):
+    X = hostile("grid", 1700, 5, np.float64)
+    points = number_points(sparse.csr_matrix(X) if is_sparse else X)
+    found = search_directly(points, Request(points, 9), Workers(4), farthest)
+    assert_lists(found, naive.squares(X, X) * (-1 if farthest else 1), 9)
+
+
+@pytest.mark.parametrize("values", ["ones", "unit", "equal", "signed"])
+@pytest.mark.parametrize(("width", "entries"), [(20_000, 3), (200, 8)])
+def test_sparse_rows_among_themselves_on_many_threads(values, width, entries):
+    X = sparse.random(1300, width, entries / width, "csr", random_state=np.random.default_rng(1))
+    X.data = {"unit": X.data, "signed": X.data - 0.5}.get(values, np.ones(X.nnz))
+    points = number_points(X := normalize(X) if values in ("unit", "equal") else X)
+    found = AutoIndex(points).search(Request(points, 6), "auto", 1, Workers(4))[0]
+    assert_lists(found, naive.sparse_squares(X, X), 6)
 
 
 def test_the_estimator():

@@ -16,6 +16,7 @@ SCRIPT = """
     from scipy import sparse
     import fastimb, fastimb.functional
     from fastimb._kernels.lanes import BYTE_DOT, LANES
+    from fastimb.neighbors._tree import TreeIndex
     from tests.hostile import KINDS, hostile
 
     digest = hashlib.sha256()
@@ -24,6 +25,9 @@ SCRIPT = """
         for algorithm in ("brute", "tree"):
             sampler = fastimb.ADASYN(random_state=0, algorithm=algorithm)
             digest.update(sampler.fit_resample(X, np.arange(1500) % 3 // 2)[0].tobytes())
+    TreeIndex.mutual_bound = lambda index, *_: np.inf if index.space.words else 0
+    for kind in KINDS:
+        digest.update(fastimb.functional.kneighbors(hostile(kind, 1500, 24, np.float32), 5)[1])
     X = sparse.random(500, 300, density=0.05, format="csr", random_state=0)
     digest.update(fastimb.functional.kneighbors(X, 5)[1].tobytes())
     print(LANES, BYTE_DOT.feature, digest.hexdigest())
