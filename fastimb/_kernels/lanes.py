@@ -54,7 +54,8 @@ Word = BYTE_DOT.word
 WORD_BYTES = np.dtype(Word).itemsize
 BYTE_RUN = 32
 GROUP = 6  # rows multiplied against a panel at once
-LINE = 128  # numbers, on any CPU
+LINE = 128  # int16 numbers, on any CPU
+FLOAT_LINE = 32
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
@@ -271,9 +272,10 @@ def sum_lines(
 ) -> Any:
     """`out[:] = weights @ lines[line_of[columns]]`, and how many of those lines are not line 0.
 
-    A line has LINE numbers. Of each product of two int16, only the high half is kept.
+    A line has LINE int16 or FLOAT_LINE float32. Of a product of int16, only the high half is kept.
     """
-    total = cgutils.alloca_once_value(builder, ir.VectorType(out.at().type.pointee, LINE)(None))
+    size = LINE if out.kind.dtype == types.int16 else FLOAT_LINE
+    total = cgutils.alloca_once_value(builder, ir.VectorType(out.at().type.pointee, size)(None))
     count = cgutils.alloca_once_value(builder, _I64(0))
     with cgutils.for_range(builder, columns.fields.nitems) as loop:
         number = loop.index
@@ -281,9 +283,9 @@ def sum_lines(
             number = builder.zext(builder.load(table.at(number)), _I64)
         is_shared = builder.zext(cgutils.is_true(builder, number), _I64)
         builder.store(builder.add(builder.load(count), is_shared), count)
-        line = read(builder, lines.at(number), LINE, align=64)
-        weight = repeated(builder, builder.load(weights.at(loop.index)), LINE)
-        if _holds_words(line):
+        line = read(builder, lines.at(number), size, align=64)
+        weight = repeated(builder, builder.load(weights.at(loop.index)), size)
+        if size == LINE:
             wide = ir.VectorType(_I32, LINE)
             products = builder.mul(builder.sext(line, wide), builder.sext(weight, wide))
             halves = builder.trunc(builder.lshr(products, wide([16] * LINE)), line.type)

@@ -20,10 +20,10 @@ import numpy as np
 
 from .distance import SparseTable, sparse_distance
 from .jit import helper, kernel
-from .lanes import LANES, LINE, clear_lowest, load, lowest_bit, passes, splat, sum_lines
+from .lanes import LANES, clear_lowest, load, lowest_bit, passes, splat, sum_lines
 from .ranking import VACANT, NeighborLists, offer, offer_shared
 
-MOST_LINES = 1 << 15  # after which a batch takes no further query
+MOST_LINES = 1 << 17  # after which a batch takes no further query
 
 _UNDERFLOW = 1e-300
 _ALL_LANES = 2**LANES - 1 if LANES < 64 else -1
@@ -136,12 +136,11 @@ def scan_sparse(
 def _spread(queries: SparseRows, asking: np.ndarray, batch: SparseBatch, limits: np.ndarray) -> int:
     """Fill the batch with the first queries, and count them."""
     count = n_lines = 0
-    for lane in range(LINE):
-        batch.limits[lane] = -np.inf
-        if lane < len(asking) and n_lines < MOST_LINES:
-            query = asking[lane]
+    batch.limits[:] = -np.inf
+    for lane, query in enumerate(asking[: len(batch.sums)]):
+        if n_lines < MOST_LINES:
             batch.limits[lane] = limits[query, 0]
-            count = lane + 1
+            count += 1
             batch.lengths[lane] = queries.lengths[query]
             batch.floors[lane] = queries.floors[query]
             for entry in range(queries.starts[query], queries.starts[query + 1]):
@@ -164,7 +163,7 @@ def _bound(pool: SparseRows, row: int, batch: SparseBatch) -> None:
     slack = (count + np.sqrt(count) + 4) * step
     factor = 2 * unit * pool.lengths[row]
     floor = pool.floors[row]
-    for lane in range(LINE):
+    for lane in range(len(batch.sums)):
         twice_dot = (batch.sums[lane] + slack) * batch.lengths[lane] * factor
         batch.bounds[lane] = batch.floors[lane] + floor - twice_dot
 

@@ -1,6 +1,6 @@
 """Exact search of sparse rows, in up to three stages. Each takes the queries that the last left.
 
-1. Shortlist the rows with the lowest bounds, in 16 bits, and measure those.
+1. Shortlist the rows with the lowest bounds, in 16 bits unless rows are long, and measure those.
 2. Where the shortlist may have been too short, measure every row that passes in float32.
 3. Where too many pass, measure every pair.
 """
@@ -13,7 +13,7 @@ import numpy as np
 from .._engine.points import Points
 from .._engine.threads import Workers
 from .._kernels.jit import aligned, frozen
-from .._kernels.lanes import LINE
+from .._kernels.lanes import FLOAT_LINE, LINE
 from .._kernels.ranking import VACANT, NeighborLists, place_lists, sort_lists
 from .._kernels.sparse_scan import (
     MOST_LINES,
@@ -27,6 +27,7 @@ from ._direct import search_directly
 from ._index import Request, part_of
 
 _SPARE = 12  # rows of a shortlist, beyond twice k
+_LONG_ROW = 110  # entries: then 16 bits round too much, and a wide batch outgrows the cache
 _PAIRS_PER_TASK = 1 << 22
 _MEASURED_PER_TASK = 512
 _UNCOUNTED = np.empty(0, np.int64)
@@ -37,15 +38,12 @@ class SparseIndex:
         self._points = pool
         self._used = None
         self._width = pool.n_columns
-        starts, entries = pool.entries()
-        columns = pool.table.indices[entries]
-        if len(columns) < pool.n_columns:  # so that a small class does not pay for the whole width
-            # Columns in use become the odd ones. Those between two of them share an even one.
-            used, places = np.unique(columns, return_inverse=True)
-            self._used = np.append(used, pool.n_columns)
-            self._width = 2 * len(used) + 1
-            columns = 2 * places + 1
-        self._coarse = _rows(pool, starts, columns)
+        columns = pool.table.indices[pool.entries()[1]]
+        if 16 * len(columns) < pool.n_columns:  # so that a small class does not pay for the width
+            self._used = np.append(np.sort(columns), pool.n_columns)
+            self._width = 2 * len(columns) + 1
+        self._type = np.float32 if len(columns) > _LONG_ROW * len(pool) else np.int16
+        self._coarse = self._rows(pool)
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
         queries = request.queries
@@ -53,14 +51,14 @@ class SparseIndex:
         left = np.arange(len(queries))
         locks = np.zeros(len(queries), bool)
         is_own = queries is self._points
-        coarse = self._coarse if is_own else self._queries(queries)
+        coarse = self._coarse if is_own else self._rows(queries)
         ideal = max(1, _PAIRS_PER_TASK // len(self._points))
 
         def scan(pool: SparseRows, asked: SparseRows, found: NeighborLists, counts: Any) -> None:
             settings = is_own and not len(counts), request.any_k, workers.stop
 
             def scan_span(span: slice) -> None:
-                batch = self._batch(asked)
+                batch = self._batch(asked, left[span])
                 scan_sparse(pool, asked, left[span], batch, found, locks, counts, *settings)
 
             workers.each(scan_span, len(left), workers.step(len(left), ideal, LINE), "searching")
@@ -90,29 +88,29 @@ class SparseIndex:
         place_lists(search_directly(self._points, request.only(left), workers), left, lists)
         return lists
 
-    def _queries(self, points: Points) -> SparseRows:
+    def _rows(self, points: Points) -> SparseRows:
         starts, entries = points.entries()
         columns = points.table.indices[entries]
         if self._used is not None:
+            # Columns in use become odd ones. Those between two of them share an even one.
             places = self._used.searchsorted(columns)
             columns = 2 * places + (self._used[places] == columns)
-        return _rows(points, starts, columns)
+        columns = columns.astype(np.uint32)
+        lengths, floors = np.empty((2, len(points)))
+        units = np.empty_like(columns, self._type)
+        rows = SparseRows(
+            points.table, frozen(points.members), starts, columns, units, lengths, floors
+        )
+        return rows._replace(is_whole=normalise(rows))
 
-    def _batch(self, queries: SparseRows) -> SparseBatch:
-        n_lines = min(MOST_LINES + np.diff(queries.starts).max(), len(queries.units)) + 2
-        lines = aligned((n_lines, LINE), queries.units.dtype.type)
-        lines[0] = 0
+    def _batch(self, queries: SparseRows, asking: np.ndarray) -> SparseBatch:
+        sizes = np.diff(queries.starts)[asking]
+        n_lines = min(MOST_LINES + sizes.max(), sizes.sum()) + 2
+        n_lanes = LINE if queries.units.itemsize == 2 else FLOAT_LINE
+        lines = aligned((n_lines, n_lanes), queries.units.dtype.type)
         by_lane = aligned((4, LINE), np.float64)
-        by_lane[:] = 0
+        lines[0] = by_lane[:] = 0
         return SparseBatch(np.zeros(self._width, np.uint32), lines, lines[-1], *by_lane)
-
-
-def _rows(points: Points, starts: np.ndarray, columns: np.ndarray) -> SparseRows:
-    lengths, floors = np.empty((2, len(points)))
-    columns = columns.astype(np.uint32, copy=False)
-    units = np.empty(len(columns), np.int16)
-    rows = SparseRows(points.table, frozen(points.members), starts, columns, units, lengths, floors)
-    return rows._replace(is_whole=normalise(rows))
 
 
 def _in_floats(rows: SparseRows) -> SparseRows:

@@ -133,6 +133,13 @@ def test_categories_of_many_levels_are_measured_directly(monkeypatch, levels, is
     assert build.called == is_indexed
 
 
+def test_long_sparse_rows_take_one_pass(monkeypatch):
+    X = normalize(sparse.random(300, 50_000, 0.01, "csr", random_state=default_rng(0)))
+    scan = watched(monkeypatch, _sparse, "scan_sparse")
+    NearestNeighbors().fit(X).kneighbors()
+    assert sum(len(call.args[2]) for call in scan.call_args_list) == 300
+
+
 @pytest.mark.parametrize(
     ("density", "offset", "stages"),
     [(0.05, 0, (1, False)), (0.05, 3, (2, False)), (0.001, 0, (2, True))],

@@ -1,6 +1,7 @@
 """Every exact algorithm and device equals the naive search, on data made to break a margin."""
 
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -94,10 +95,13 @@ def test_sparse_rows(kind, k):
 
 
 def assert_sparse_exact(X, k, queries):
+    """With a first pass in float32, and then in 16 bits, whatever the length of the rows."""
     table = naive.sparse_squares(queries, X)
-    distances, rows = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(queries)
-    np.testing.assert_array_equal(rows, naive.ranked(table, k))
-    np.testing.assert_array_equal(distances, np.sqrt(np.take_along_axis(table, rows, 1)))
+    for long_row in (0, np.inf):
+        with patch("fastimb.neighbors._sparse._LONG_ROW", long_row):
+            distances, rows = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(queries)
+        np.testing.assert_array_equal(rows, naive.ranked(table, k))
+        np.testing.assert_array_equal(distances, np.sqrt(np.take_along_axis(table, rows, 1)))
 
 
 @pytest.mark.parametrize("values", ["ones", "unit", "signed", "heavy", "offset", "tiny", "huge"])
@@ -137,6 +141,11 @@ def test_one_hot_rows_are_not_all_measured(monkeypatch):
 def test_sparse_rows_so_long_that_a_sum_of_sixteen_bits_wraps():
     X = np.random.default_rng(0).uniform(0.9, 1, (30, 40_000)) * np.resize([1, -1, 1], (30, 1))
     assert_sparse_exact(X := sparse.csr_matrix(X), 8, X[:4])
+
+
+def test_sparse_rows_with_more_columns_than_a_batch_has_lines():
+    X = sparse.random(40, 1 << 20, 0.008, "csr", random_state=np.random.default_rng(0))
+    assert_sparse_exact(X, 4, X[:24])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -213,7 +222,7 @@ def test_ties_among_pairs_that_are_measured_once_for_both(is_sparse, farthest):
 
 
 @pytest.mark.parametrize("values", ["ones", "unit", "equal", "signed"])
-@pytest.mark.parametrize(("width", "entries"), [(20_000, 3), (200, 8)])
+@pytest.mark.parametrize(("width", "entries"), [(20_000, 3), (200, 8), (600, 130)])
 def test_sparse_rows_among_themselves_on_many_threads(values, width, entries):
     X = sparse.random(1300, width, entries / width, "csr", random_state=np.random.default_rng(1))
     X.data = {"unit": X.data, "signed": X.data - 0.5}.get(values, np.ones(X.nnz))
