@@ -284,9 +284,8 @@ def _record(
 
 @helper
 def append_mask(scratch: Scratch, count: int, mask: int, query: int, panel: int) -> int:
-    key = query << 40 | panel * LANES
     scratch.masks[count] = mask
-    scratch.mask_keys[count] = key
+    scratch.mask_keys[count] = query << 40 | panel * LANES
     return count + (mask != 0)
 
 

@@ -10,7 +10,7 @@ from .._engine.rows import checked_ids
 from .._kernels.ranking import VACANT, NeighborLists
 from ..neighbors._foreign import search_by_estimator
 from ..neighbors._grouped import filled, index_of
-from ..neighbors._index import Request, without_own
+from ..neighbors._index import Request, empty_lists, without_own
 
 if TYPE_CHECKING:
     from .search import Search
@@ -78,7 +78,7 @@ class Pool:
         if isinstance(queries, Points):
             request = Request(queries, k)
         elif not len(queries):
-            return Request(self._points.only(queries), k).vacant_lists()
+            return empty_lists(0, k)
         else:
             is_own = queries is self.ids or (search.is_exact and np.array_equal(queries, self.ids))
             points = self._points if is_own else search.placed_points(queries)

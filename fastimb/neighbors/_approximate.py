@@ -77,10 +77,9 @@ class InvertedIndex(TiledIndex):
         sample = pool.only(spread_out(len(pool), TRAINING_ROWS_PER_LIST * self.n_lists))
         self._centres = k_means(sample.matrix(), self.n_lists, workers)
         self._centre_index = _index_centres(self._centres, len(pool), workers)
-        self._own_first_tiles = self._first_tiles(pool, workers)
         space = choose_space(pool, Request(pool, 1), len(pool) // 16, close_gaps=True)
         no_boxes = np.empty((self.n_lists, 2, 0), np.float32)
-        super().__init__(pool, space, self._own_first_tiles, no_boxes, workers)
+        super().__init__(pool, space, self._first_tiles(pool, workers), no_boxes, workers)
 
     def _first_tiles(self, points: Points, workers: Workers) -> np.ndarray:
         return self._centre_index.search(Request(sketched(points), 1), workers).rows[:, 0]
@@ -94,7 +93,7 @@ class InvertedIndex(TiledIndex):
         mattering = counted(truth)
         positions = np.searchsorted(self._pool.members, np.where(mattering, truth.rows, 0))
         to_centres = distances(sketched(sample.queries), self._centres)
-        return probes_needed(to_centres, self._own_first_tiles[positions], mattering, recall)
+        return probes_needed(to_centres, self._tile_of[positions], mattering, recall)
 
     def probe(self, request: Request, workers: Workers, probes: int) -> NeighborLists:
         """Scan each query's nearest lists."""

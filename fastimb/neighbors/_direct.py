@@ -79,6 +79,8 @@ def search_directly(
 
     size = 2 * _TILE_ROWS if pool.is_sparse else _TILE_ROWS // 2
     is_slow = len(queries) * len(pool) * pool.n_columns > _TERMS_PER_TASK
-    workers.each(search_span, len(queries), _TILE_ROWS, "searching", slow=is_slow)
+    workers.each(
+        search_span, len(queries), _TILE_ROWS * (1 if is_slow else 2), "searching", slow=is_slow
+    )
     sort_lists(lists)
     return lists

@@ -41,7 +41,6 @@ class TiledIndex:
     """
 
     _tree = Tree(np.empty(0, np.int64), np.empty(0, np.float32), np.empty((0, 2, 0), np.float32))
-    _own_first_tiles: np.ndarray  # of the pool's own rows, which are the usual queries
 
     def __init__(
         self,
@@ -52,11 +51,12 @@ class TiledIndex:
         workers: Workers,
     ) -> None:
         self._pool = pool
+        self._tile_of = tile_of
         self.space = space
         count = len(boxes)
         sizes = np.bincount(tile_of, minlength=count)
         starts = np.append(0, np.cumsum(-(-sizes // LANES)))
-        total = int(starts[-1])
+        total = starts[-1]
         self._tiles = tiles = Tiles(
             starts=starts,
             sizes=sizes,
@@ -102,7 +102,7 @@ class TiledIndex:
         `is_mutual` needs the pool itself as the queries, a space with bytes, and no `any_k`.
         """
         own = request.queries is self._pool
-        first_tiles = self._own_first_tiles if own else self._first_tiles(request.queries, workers)
+        first_tiles = self._tile_of if own else self._first_tiles(request.queries, workers)
         order = counting_argsort(first_tiles, len(self._tiles.sizes))
         found = empty_lists(len(order), request.k)
         mates = _bounds(request.only(order), True) if is_mutual else None
@@ -138,7 +138,7 @@ class TiledIndex:
             return 0
         probes = request.only(positions := spread_out(count, _PROBES))
         own = _bounds(probes)
-        saved = self._scan(probes, self._own_first_tiles[positions], own, workers)
+        saved = self._scan(probes, self._tile_of[positions], own, workers)
         is_suited = saved > _OPENING_SAVINGS + count // 3
         return own.lists.distances[is_suited, 0].max() if is_suited.mean() > 0.9 else 0
 
@@ -220,7 +220,6 @@ class TreeIndex(TiledIndex):
         self._tree, levels = grown_tree(sample, count, workers)
         boxes = self._tree.boxes
         tile_of = self._first_tiles(pool, workers) if prune else np.arange(len(pool)) // tile_rows
-        self._own_first_tiles = tile_of
         super().__init__(pool, space, tile_of, boxes[:count], workers)
         if levels:
             _join_boxes(boxes, np.concatenate(levels))
