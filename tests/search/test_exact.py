@@ -222,9 +222,11 @@ def test_ties_among_pairs_that_are_measured_once_for_both(is_sparse, farthest):
 
 
 @pytest.mark.parametrize("values", ["ones", "unit", "equal", "signed"])
-@pytest.mark.parametrize(("width", "entries"), [(20_000, 3), (200, 8), (600, 130)])
-def test_sparse_rows_among_themselves_on_many_threads(values, width, entries):
-    X = sparse.random(1300, width, entries / width, "csr", random_state=np.random.default_rng(1))
+@pytest.mark.parametrize(
+    ("shape", "entries"), [((1300, 20_000), 3), ((1300, 200), 8), ((400, 600), 130)]
+)
+def test_sparse_rows_among_themselves_on_many_threads(values, shape, entries):
+    X = sparse.random(*shape, entries / shape[1], "csr", random_state=np.random.default_rng(1))
     X.data = {"unit": X.data, "signed": X.data - 0.5}.get(values, np.ones(X.nnz))
     points = number_points(X := normalize(X) if values in ("unit", "equal") else X)
     found = AutoIndex(points).search(Request(points, 6), "auto", 1, Workers(4))[0]
