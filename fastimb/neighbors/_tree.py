@@ -221,8 +221,11 @@ class TreeIndex(TiledIndex):
         boxes = self._tree.boxes
         tile_of = self._first_tiles(pool, workers) if prune else np.arange(len(pool)) // tile_rows
         super().__init__(pool, space, tile_of, boxes[:count], workers)
-        if levels:
-            _join_boxes(boxes, np.concatenate(levels))
+        if levels:  # a node's box joins those of its tiles
+            nodes = np.concatenate(levels)
+            places = count + nodes.sum(axis=1) // 2
+            for side, extreme in enumerate([np.minimum, np.maximum]):
+                boxes[places, side] = extreme.reduceat(boxes[:, side], nodes.ravel())[::2]
 
     def _first_tiles(self, points: Points, workers: Workers) -> np.ndarray:
         first_tiles = np.zeros(-(-len(points) // LANES) * LANES, np.int64)
@@ -237,7 +240,10 @@ class TreeIndex(TiledIndex):
 
 
 def grown_tree(sample: np.ndarray, count: int, workers: Workers) -> tuple[Tree, list[np.ndarray]]:
-    """A tree whose leaves share these coordinates evenly, and its `_levels`. No box is filled."""
+    """A tree whose leaves share these coordinates evenly. No box is filled.
+
+    With it come the (a, b) ranges of the nodes that split, level by level from the root.
+    """
     n_rows, n_axes = sample.shape
     boxes = np.empty((2 * count, 2, n_axes), np.float32)
     tree = Tree(np.zeros(count, np.int64), np.full(count, np.inf, np.float32), boxes)
@@ -247,8 +253,13 @@ def grown_tree(sample: np.ndarray, count: int, workers: Workers) -> tuple[Tree, 
     def split_span(span: slice) -> None:
         split_nodes(sample, nodes[span], order, keys, np.empty(n_axes, np.float32), tree)
 
-    for nodes in (levels := _levels(count) if n_axes else []):
+    levels = []
+    nodes = np.array([[0, count]])
+    while n_axes and len(nodes := nodes[nodes[:, 1] - nodes[:, 0] > 1]):
         workers.each(split_span, len(nodes), max(1, len(nodes) * _SAMPLE_PER_TASK // n_rows))
+        levels.append(nodes)
+        middles = nodes.sum(axis=1) // 2
+        nodes = np.column_stack([nodes[:, 0], middles, middles, nodes[:, 1]]).reshape(-1, 2)
     return tree, levels
 
 
@@ -268,21 +279,3 @@ def _bounds(request: Request, is_mutual: bool = False) -> Bounds:
 def _bytes(words: int) -> Bytes:
     sums = np.empty((2, LANES), np.int32)
     return Bytes(np.empty((words, LANES), Word), sums[0], sums[1], np.empty(LANES, np.float32))
-
-
-def _levels(count: int) -> list[np.ndarray]:
-    """The (a, b) ranges of the nodes that split, level by level from the root."""
-    levels = []
-    nodes = np.array([[0, count]])
-    while len(nodes := nodes[nodes[:, 1] - nodes[:, 0] > 1]):
-        levels.append(nodes)
-        middles = nodes.sum(axis=1) // 2
-        nodes = np.column_stack([nodes[:, 0], middles, middles, nodes[:, 1]]).reshape(-1, 2)
-    return levels
-
-
-def _join_boxes(boxes: np.ndarray, nodes: np.ndarray) -> None:
-    """The tiles' boxes come first. A node's lies as far past them as its middle tile is."""
-    places = len(boxes) // 2 + nodes.sum(axis=1) // 2
-    for side, extreme in enumerate([np.minimum, np.maximum]):
-        boxes[places, side] = extreme.reduceat(boxes[:, side], nodes.ravel())[::2]
