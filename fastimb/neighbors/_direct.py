@@ -13,7 +13,7 @@ from ._index import Request, part_of
 
 _SUMMED_ROWS = 256
 _TILE_ROWS = 504  # no power of two, at which a tile's lines would share sets of the cache
-_TERMS_PER_TASK = 1 << 24
+_QUICK_TERMS = 1 << 24  # which are done before Ctrl-C would be missed
 
 
 def distances(left: Points, right: Points) -> np.ndarray:
@@ -78,7 +78,7 @@ def search_directly(
                 offer_tile(run, tile.T.copy(), asking.members)
 
     size = 2 * _TILE_ROWS if pool.is_sparse else _TILE_ROWS // 2
-    is_slow = len(queries) * len(pool) * pool.n_columns > _TERMS_PER_TASK
+    is_slow = len(queries) * len(pool) * pool.n_columns > _QUICK_TERMS
     workers.each(
         search_span, len(queries), _TILE_ROWS * (1 if is_slow else 2), "searching", slow=is_slow
     )

@@ -196,7 +196,7 @@ class TiledIndex:
             self._pool.table, space.projection, self._tiles, queries, own, mates or own, scratch
         )
         tree = self._tree
-        if mates:  # a query's own reach no longer tells which boxes matter
+        if mates:  # a box beyond a query's reach may hold a row that reaches the query
             tree = tree._replace(boxes=tree.boxes[..., :0])
         further = visits(points) if visits else _NO_VISITS
         route = Route(tree, np.empty((MOST_DEPTH, 2), np.int64), *further)
