@@ -79,22 +79,24 @@ def test_pynndescent_survives_threads_and_forks(run_python, layer):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
-def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python):
-    script = """
+@pytest.mark.parametrize("queries", ["None", "noise"], ids=["mutual", "plain"])
+def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python, queries):
+    script = f"""
     import os, signal, threading
     from fastimb.neighbors import NearestNeighbors, _tree
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     expected = job()
     noise = np.random.default_rng(0).standard_normal((2_000_000, 16), np.float32)
-    sort_lists, tasks = _tree.sort_lists, []
-    def interrupting(lists):
-        tasks.append(len(lists.rows))
-        if len(tasks) == 1:
-            os.kill(os.getpid(), signal.SIGINT)
-        sort_lists(lists)
-    _tree.sort_lists = interrupting
+    search_tiles, tasks = _tree.search_tiles, []
+    def interrupting(*arguments):
+        if threading.current_thread() is not threading.main_thread():  # where the probes run
+            tasks.append(task := object())
+            if task is tasks[0]:
+                os.kill(os.getpid(), signal.SIGINT)
+        search_tiles(*arguments)
+    _tree.search_tiles = interrupting
     try:
-        NearestNeighbors(algorithm="brute", n_jobs=2).fit(noise).kneighbors()
+        NearestNeighbors(algorithm="brute", n_jobs=2).fit(noise).kneighbors({queries})
     except KeyboardInterrupt:
         print(len(tasks) <= 4, threading.active_count(), job() == expected)
     """
