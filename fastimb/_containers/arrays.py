@@ -24,6 +24,7 @@ from .recipes import (
 
 # Beyond this, a squared difference overflows float64 and every neighbour would tie.
 LARGEST_SEARCHED = 1e150
+_MOST_PARTS_PER_TASK = 48  # with more, threads would mostly wait for the GIL
 
 
 class ArrayRows(Rows):
@@ -165,7 +166,9 @@ def filled(
             else:
                 fill(part, at, out[block][to])
 
-    workers.each(fill_block, len(out), rows_per_task(source[:1].nbytes), label)
+    step = rows_per_task(source[:1].nbytes)
+    is_shared = _MOST_PARTS_PER_TASK * len(plan) > step * len(plan.parts)
+    workers.each(fill_block, len(out), step if is_shared else len(out), label)
     return out
 
 

@@ -2,41 +2,45 @@
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import kernel
+from .lanes import LANES, clear_lowest, load, lowest_bit, passes
 
-_RUN = 64  # rows that are tested at once
-
-
-@helper
-def _breaks(low: float, high: float, strict: bool) -> bool:
-    return low >= high if strict else low > high
+RUN = 64  # rows that are tested at once, a bit for each
 
 
 @kernel
 def mend_orders(
-    orders: np.ndarray, own: np.ndarray, other: np.ndarray, taken: np.ndarray, changed: np.ndarray
+    orders: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    taken: np.ndarray,
+    run: np.ndarray,
+    due: np.ndarray,
 ) -> None:
-    """Where a row breaks an order, both of its values become the other ones, and are marked.
+    """Where a row of `own` breaks an order, both values are to be `taken` from `other`.
 
     An order is (lower column, higher column, strict). The other arrays have a line for a column.
-    `changed` is room for the last turn in which each column changed.
+    `run` is room for RUN rows, and `due` for the last test that each column needs.
     """
-    for first in range(0, own.shape[1], _RUN):
-        changed[:] = turn = latest = 0
-        while turn <= latest:  # mending one order may break the next
-            turn += 1
+    for first in range(0, own.shape[1], RUN):
+        for column, values in enumerate(own):
+            for j in range(RUN):
+                run[column, j] = values[first + j] if first + j < len(values) else np.nan
+        due[:] = last = len(orders)
+        test = 0
+        while test < last:  # mending one order may break the next, so each is tested once more
             for low, high, strict in orders:
-                if turn > max(changed[low], changed[high]) + 1:
-                    continue
-                lows = own[low][first : first + _RUN]
-                highs = own[high][first:]
-                n_broken = 0
-                for j in range(len(lows)):
-                    n_broken += _breaks(lows[j], highs[j], strict)
-                for row in range(first, first + len(lows) if n_broken else 0):
-                    if _breaks(own[low, row], own[high, row], strict):
-                        for column in low, high:
-                            if not taken[column, row]:
-                                own[column, row] = other[column, row]
-                                taken[column, row] = True
-                                changed[column] = latest = turn
+                test += 1
+                broken = 0
+                for at in range(0, RUN if test <= max(due[low], due[high]) else 0, LANES):
+                    lows = load(run, (low, at))
+                    highs = load(run, (high, at))
+                    broken |= (passes(highs, lows) & ~(0 if strict else passes(lows, highs))) << at
+                while broken:
+                    j = lowest_bit(broken)
+                    broken = clear_lowest(broken)
+                    for column in low, high:
+                        if not taken[column, first + j]:
+                            run[column, j] = other[column, first + j]
+                            taken[column, first + j] = True
+                            due[column] = last = test + len(orders)

@@ -143,8 +143,7 @@ def quantise(panel: np.ndarray, steps_per_unit: float, sign: int, offset: int, o
     """
     edge = np.float32(MOST_CODE)
     per_unit = np.float32(steps_per_unit)
-    for lane in range(LANES):
-        out.squares[lane] = out.sums[lane] = out.errors[lane] = 0
+    out.squares[:] = out.sums[:] = out.errors[:] = 0
     for word in range(len(out.words)):
         store(out.words, (word,), splat(Word(0)))
         for axis in range(WORD_BYTES * word, min(WORD_BYTES * (word + 1), len(panel))):

@@ -84,7 +84,7 @@ class Queries(NamedTuple):
     byte_errors: np.ndarray
     byte_savings: np.ndarray  # cycles that bytes have saved this query, less those they have wasted
     row_codes: RowCodes
-    byte_saving: float  # for each pair
+    pair_saving: float  # of bytes, in cycles
     alarm_cycles: int
     any_k: bool
 
@@ -211,7 +211,7 @@ def _scan_bytes(scan: Scan, tile: int, first: int, stop: int, count: int) -> int
     tiles = scan.tiles
     queries = scan.queries
     scratch = scan.scratch
-    saving = int((stop - first) * LANES * queries.byte_saving)
+    saving = int((stop - first) * LANES * queries.pair_saving)
     is_mutual = len(scan.own.locks) > 0
     is_shifted = _WRAPS or is_mutual  # otherwise the limit takes the shift, at no cost
     fine = coarse = 0

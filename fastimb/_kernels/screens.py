@@ -28,8 +28,7 @@ class RowCodes(NamedTuple):
 def encode_rows(centred: np.ndarray, out: RowCodes, first: int) -> None:
     """Fill LANES slots from a panel of v, which is spoilt."""
     errors = out.errors[first:]
-    for lane in range(LANES):
-        errors[lane] = 0
+    errors[:LANES] = 0
     for column in range(len(centred)):
         line = centred[column]
         for lane in range(len(line)):

@@ -54,7 +54,7 @@ def _run_samplers(X: Any) -> None:
     SMOTE().fit_resample(few, np.arange(len(few)) % 6 % 5)  # classes that share a search
     Moments().add(X[0])
     nothing = np.empty((0, 0))
-    mend_orders(nothing.astype(np.uint32), nothing, nothing, nothing > 0, np.arange(0))
+    mend_orders(nothing.astype(np.uint32), nothing, nothing, nothing > 0, nothing, np.arange(0))
 
 
 def _run_searches(X: Any, wide: Any) -> None:

@@ -15,7 +15,7 @@ from .._kernels.ranking import VACANT, NeighborLists, place_lists, sort_lists
 from ._auto import AutoIndex
 from ._index import Request
 
-MOST_MEASURED = 256  # rows of a group; a larger one gets an index of its own
+MOST_MEASURED = 512  # rows of a group; a larger one gets an index of its own
 _QUERIES_PER_TASK = 1024
 
 
@@ -54,17 +54,15 @@ class GroupedIndex:
         groups = request.queries.groups[asking]
         lists = request.vacant_lists()
         least = 1.0
-        starts = self._groups.searchsorted(groups)
-        sizes = self._groups.searchsorted(groups, "right") - starts
+        runs = np.stack([self._groups.searchsorted(groups, side) for side in ("left", "right")], 1)
+        sizes = runs[:, 1] - runs[:, 0]
         most = 0 if self._pool.is_sparse else MOST_MEASURED
         is_small = (sizes > 0) & (sizes <= most)
-        self._measure(request, asking[is_small], starts[is_small], sizes[is_small], lists, workers)
+        self._measure(request, asking[is_small], runs[is_small], lists, workers)
         large = np.flatnonzero(sizes > most)
         for run in filter(len, np.split(large, np.flatnonzero(np.diff(groups[large])) + 1)):
             at = asking[run]
-            start = starts[run[0]]
-            size = sizes[run[0]]
-            index = AutoIndex(self._pool.only(self._order[start : start + size]), self._device)
+            index = AutoIndex(self._pool.only(self._order[slice(*runs[run[0]])]), self._device)
             found, measured = index.search(request.only(at), algorithm, recall, workers)
             place_lists(found, at, lists)
             least = min(least, measured)
@@ -77,19 +75,17 @@ class GroupedIndex:
         self,
         request: Request,
         asking: np.ndarray,
-        starts: np.ndarray,
-        sizes: np.ndarray,
+        runs: np.ndarray,
         lists: NeighborLists,
         workers: Workers,
     ) -> None:
         """Every pair in the small groups, many groups at a time."""
         pool = self._pool.table
-        runs = np.column_stack([starts, starts + sizes])
         members = frozen(self._pool.members[self._order].astype(np.int64, copy=False))
 
         def measure(span: slice) -> None:
             some = request.only(asking[span])
-            scratch = line_scratch(pool, MOST_MEASURED)
+            scratch = line_scratch(pool, np.diff(runs[span]).max())
             found = some.vacant_lists()
             queries = frozen(some.queries.members)
             offer_runs(some.queries.table, queries, pool, members, runs[span], scratch, found)

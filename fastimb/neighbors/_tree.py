@@ -170,7 +170,7 @@ class TiledIndex:
             byte_errors=np.empty(count),
             byte_savings=np.full(count, int(_OPENING_SAVINGS * saving)),
             row_codes=row_codes,
-            byte_saving=saving,
+            pair_saving=saving,
             alarm_cycles=space.false_positive_cycles,
             any_k=request.any_k,
         )

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..._engine.plan import Recipe
 from ..._engine.threads import Workers
-from ..._kernels.orders import mend_orders
+from ..._kernels.jit import aligned
+from ..._kernels.orders import RUN, mend_orders
 from ..recipes import is_beyond_parents, nearer_parents
 from .column import Block, Names
 
-_ROWS_PER_TASK = 8040  # no power of two, at which columns would share sets of the cache
+_ROWS_PER_TASK = 8192
 
 
 def mend(
@@ -41,7 +42,8 @@ def mend(
         own[:, is_free[rows]] = np.nan
         other = np.stack([source[name].comparable(parents[rows]) for name in made])
         marks = np.zeros(own.shape, bool)
-        mend_orders(orders, own, other, marks, np.empty(len(own), np.int64))
+        run = aligned((len(own), RUN), np.float64)
+        mend_orders(orders, own, other, marks, run, np.empty(len(own), np.int64))
         taken[:, rows] = marks
 
     workers.each(mend_rows, len(parents), workers.step(len(parents), _ROWS_PER_TASK))
