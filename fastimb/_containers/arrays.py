@@ -167,8 +167,9 @@ def filled(
                 fill(part, at, out[block][to])
 
     step = rows_per_task(source[:1].nbytes)
-    is_shared = _MOST_PARTS_PER_TASK * len(plan) > step * len(plan.parts)
-    workers.each(fill_block, len(out), step if is_shared else len(out), label)
+    if step * len(plan.parts) > _MOST_PARTS_PER_TASK * len(plan):
+        step = len(plan)
+    workers.each(fill_block, len(out), step, label)
     return out
 
 

@@ -52,9 +52,9 @@ class Bytes(NamedTuple):
     """One panel rounded to a grid, with sums for each lane."""
 
     words: np.ndarray  # a byte for each axis
+    errors: np.ndarray  # squared distance to the grid point, in steps
     squares: np.ndarray
     sums: np.ndarray
-    errors: np.ndarray  # squared distance to the grid point, in steps
 
 
 @helper

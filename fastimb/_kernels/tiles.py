@@ -79,7 +79,7 @@ def _fit_box(panels: np.ndarray, box: np.ndarray) -> None:
 def _pack_bytes(tiles: Tiles, tile: int, scratch: Bytes) -> None:
     worst = np.float32(0)
     for p in range(tiles.starts[tile], tiles.starts[tile + 1]):
-        out = Bytes(tiles.byte_panels[p], scratch.squares, scratch.sums, scratch.errors)
+        out = Bytes(tiles.byte_panels[p], scratch.errors, scratch.squares, scratch.sums)
         quantise(tiles.panels[p], tiles.steps_per_unit, -1, POOL_OFFSET, out)
         for lane in range(LANES):
             tiles.byte_biases[p, lane] = scratch.squares[lane] >> 1

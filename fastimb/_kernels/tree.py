@@ -92,9 +92,8 @@ def descend(panels: np.ndarray, tree: Tree, ends: np.ndarray, tiles: np.ndarray)
     count = len(tree.cuts)
     for p in range(len(panels)):
         found = tiles[p * LANES :]
-        for lane in range(LANES):
-            found[lane] = 0
-            ends[lane] = count
+        found[:LANES] = 0
+        ends[:] = count
         span = 1
         while span < count:
             span *= 2

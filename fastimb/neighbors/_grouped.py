@@ -55,7 +55,7 @@ class GroupedIndex:
         lists = request.vacant_lists()
         least = 1.0
         runs = np.stack([self._groups.searchsorted(groups, side) for side in ("left", "right")], 1)
-        sizes = runs[:, 1] - runs[:, 0]
+        sizes = np.diff(runs)[:, 0]
         most = 0 if self._pool.is_sparse else MOST_MEASURED
         is_small = (sizes > 0) & (sizes <= most)
         self._measure(request, asking[is_small], runs[is_small], lists, workers)

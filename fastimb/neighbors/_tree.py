@@ -278,4 +278,4 @@ def _bounds(request: Request, is_mutual: bool = False) -> Bounds:
 
 def _bytes(words: int) -> Bytes:
     sums = np.empty((2, LANES), np.int32)
-    return Bytes(np.empty((words, LANES), Word), sums[0], sums[1], np.empty(LANES, np.float32))
+    return Bytes(np.empty((words, LANES), Word), np.empty(LANES, np.float32), *sums)

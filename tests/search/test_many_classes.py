@@ -15,7 +15,7 @@ from tests.cases import assert_same
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_sharing_saves_pools_and_changes_nothing(kind, container, seed, monkeypatch):
     generator = np.random.RandomState(0)
-    y = generator.permutation(np.repeat(np.arange(40), [400, 1, 3, 300, *range(6, 42)]))
+    y = generator.permutation(np.repeat(np.arange(40), [700, 1, 3, 600, *range(6, 42)]))
     X = container(np.rint(generator.normal(size=(len(y), 5)) + y[:, None] % 4))  # so many ties
     pools, pool = [], search.Pool
     monkeypatch.setattr(search, "Pool", lambda *given: pools.append(given) or pool(*given))

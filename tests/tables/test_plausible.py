@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import fastimb as f
+from fastimb._kernels.orders import RUN, mend_orders
 from fastimb.exceptions import ResamplingWarning
 from fastimb.tables._rules import Comparisons
 from tests.tables.frame_cases import LIBRARIES, convert, schema_of, values_of
@@ -325,6 +326,24 @@ def test_the_orders_found_are_those_that_every_row_keeps(seed):
     }
     assert expected
     assert {(names[a], names[b], bool(strict)) for a, b, strict in orders} == expected
+
+
+@pytest.mark.parametrize("count", [1, RUN, 2 * RUN + 1])
+@pytest.mark.parametrize("seed", range(5))
+def test_orders_are_mended_in_turn_until_none_is_broken(seed, count):
+    rng = np.random.default_rng(seed)
+    other = rng.integers(1, 4, (7, count)).cumsum(axis=0).astype(float)
+    own = other + rng.integers(-4, 5, other.shape)
+    own[rng.random(own.shape) < 0.1] = np.nan
+    orders = rng.permutation(np.c_[np.argwhere(np.tri(7, k=-1).T), rng.integers(2, size=21)])
+    expected = np.zeros(own.shape, bool)
+    for _ in range(7):
+        for low, high, strict in orders:
+            a, b = np.where(expected, other, own)[[low, high]]
+            expected[[low, high]] |= a >= b if strict else a > b
+    taken = np.zeros(own.shape, bool)
+    mend_orders(orders.astype(np.uint32), own, other, taken, np.empty((7, RUN)), np.empty(7, int))
+    np.testing.assert_array_equal(taken, expected)
 
 
 def test_only_rows_that_broke_an_order_are_changed():
