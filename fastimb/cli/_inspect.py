@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     print(aligned([("column", "type", "role"), *columns], "<<<"), end="\n\n")
     print_counts(found, "planned")
     bound = "" if output["exact"] else " Its counts depend on the rows, so these are estimates."
-    way = "streams" if memory["streams"] else "runs in memory"
+    way = "streams the table a block at a time" if memory["streams"] else "runs in memory"
     print(f"\n{found['method']} {way}.{bound}")
     print(f"Output: about {format_size(output['bytes'])} before compression")
     print(f"Memory: at least {format_size(memory['needed'])}")
@@ -39,5 +39,5 @@ def run(arguments: Namespace) -> None:
     )
     if cells := found["scratch"]["cells"]:
         print(
-            f"If the rows do not fit in memory, up to {format_size(cells)} more speeds the search"
+            f"A search that outgrows memory is faster with up to {format_size(cells)} more scratch"
         )

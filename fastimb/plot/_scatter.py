@@ -127,7 +127,7 @@ def scatter(
             for kind in _MARKS
             if (total := counts[[key[1] == kind for key in groups]].sum())
         ]
-    title = f"up to {most:,} of each drawn" if counts.max() > most else None
+    title = f"At most {most:,} of each are shown" if counts.max() > most else None
     legend = ax.legend(handles=lines, title=title, fontsize="small", title_fontsize="small")
     setp(legend.legend_handles, markersize=6)  # type: ignore[arg-type]
     ax.set(xlabel=plain(titles[0]), ylabel=plain(titles[1]))

@@ -120,7 +120,7 @@ class Realism:
         return [
             *lines,
             f"The nearest real row is of another class for {self.other_class_share:.0%} of new "
-            f"rows, and for {self.real_other_class_share:.0%} of real ones. "
+            f"rows, and for {self.real_other_class_share:.0%} of the real rows of their class. "
             f"{self.near_copy_share:.0%} of new rows are near copies.",
         ]
 

@@ -45,7 +45,7 @@ class Dependency(NamedTuple):
     @property
     def text(self) -> str:
         key = [f"the {part} of {name}" if part else name for name, part in self.key]
-        return f"{in_words(key)} {'fix' if len(key) > 1 else 'fixes'} {in_words(self.fixed)}"
+        return f"{in_words(key)} determine{'s' * (len(key) == 1)} {in_words(self.fixed)}"
 
 
 class BrokenRule(NamedTuple):
@@ -68,7 +68,7 @@ class BrokenRule(NamedTuple):
     >>> rides["fare"] = rides["zone"].map(ord) * 1.5
     >>> result = fastimb.resample(rides.assign(n=rides.index % 29), "late", together=[])
     >>> result.realism().rules[0].text
-    'zone fixes fare'
+    'zone determines fare'
     """
 
     text: str

@@ -40,8 +40,8 @@ def test_every_library_gets_the_same_findings_and_rows(library):
         "the floats in member are whole numbers",
         "the vectors in unit have unit length",
         "town_0, town_1, town_2 and town_3 are one-hot",
-        "zone fixes the fare's",
-        "the hour of at fixes hour",
+        "zone determines the fare's",
+        "the hour of at determines hour",
     ]
     assert all(f"found     {text}" in result.summary() for text in result.found)
     assert values_of(result.data) == values_of(f.resample(untold(), "label", SMOTE).data)
@@ -232,7 +232,7 @@ def test_customers_that_a_sample_seldom_holds_twice_keep_their_income():
     table = pd.DataFrame({"customer_id": customer, "income": rng.random(40_000)[customer]})
     table = table.assign(amount=rng.random(len(table)), y=np.arange(len(table)) < 50)
     found = f.resample(table, "y", f.SMOTE(sampling_strategy={True: 60})).found
-    assert found == ["customer_id is an id that repeats", "customer_id fixes income"]
+    assert found == ["customer_id is an id that repeats", "customer_id determines income"]
 
 
 def test_copies_near_copies_and_chance_are_no_rule():

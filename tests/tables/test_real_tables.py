@@ -58,9 +58,9 @@ def test_flights_need_no_keyword():
     result, route = resample(table, "label", SMOTE(random_state=0)), ["origin", "dest", "distance"]
     assert result.found == [
         "flight_id is an id of rows",
-        "the hour of sched_dep fixes hour",
-        "tailnum fixes carrier, plane_year and seats",
-        "origin and dest fix distance",
+        "the hour of sched_dep determines hour",
+        "tailnum determines carrier, plane_year and seats",
+        "origin and dest determine distance",
     ]
     assert len(result.data[route].drop_duplicates()) == len(table[route].drop_duplicates())
     assert (result.data["hour"] == result.data["sched_dep"].dt.hour).all()

@@ -33,7 +33,7 @@ def test_rules_are_found_counted_and_mended():
     shares = {rule.text: rule.share for rule in found.rules}
     miles = table.groupby(["start", "end"])["miles"].first()
     wrong = miles[list(zip(new["start"], new["end"], strict=True))].to_numpy() != new["miles"]
-    assert shares["start and end fix miles"] == pytest.approx(wrong.mean())
+    assert shares["start and end determine miles"] == pytest.approx(wrong.mean())
     assert shares["booked < paid"] == pytest.approx((new["booked"] >= new["paid"]).mean())
     assert sorted(map(sorted, found.together)) == [["booked", "paid"], ["end", "miles", "start"]]
     assert f"together={found.together!r}" in str(found)
@@ -117,7 +117,7 @@ def test_flights_routes_are_found_and_mended(data_folder):
     route = ["origin", "dest", "distance"]
     found = f.resample(table, "label", SMOTE, together=[]).realism()
     assert found.rules[0].columns == route
-    assert found.rules[1].text == "the hour of sched_dep fixes hour"
+    assert found.rules[1].text == "the hour of sched_dep determines hour"
     assert not f.resample(table, "label", SMOTE).realism().rules
 
 
