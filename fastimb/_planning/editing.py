@@ -103,12 +103,10 @@ class Editor:
         for some in search.batches(rows, own):
             most = max(most, len(some))
             # One batch of several is at hand, and its rows settle most of one another's verdicts.
-            at_hand = own if some is rows else search.among(some)
-            latest = self._challenge(at_hand, others, some)
+            latest = self._challenge(own if some is rows else search.among(some), others, some)
             if some is not rows:
-                unsafe = np.concatenate(self._judge_by_own_class(at_hand, [latest], k))
+                unsafe = np.concatenate(self._judge_by_own_class(search.among(some), [latest], k))
                 latest = tuple(side[np.isin(latest[0], unsafe)] for side in latest)
-            del at_hand
             if waiting and sum(len(ids) for ids, _ in [*waiting, latest]) > most:
                 yield self._judge_by_own_class(own, waiting, k)
                 waiting = []

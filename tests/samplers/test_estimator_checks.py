@@ -145,6 +145,7 @@ def failures(name, checks_of):
         while hasattr(inner, "func"):
             inner = inner.func
         listed.add(inner.__name__)
+        np.random.seed(0)  # some checks draw their rows without a seed
         try:
             check(instance)
         except SkipTest:  # the array API's, unless SciPy was started for it
