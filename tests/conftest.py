@@ -18,6 +18,7 @@ from fastimb.neighbors._devices import require_device
 from tests.spark.spark_cases import session
 
 ROOT = Path(__file__).parents[1]
+SELDOM_COLLECT = "import gc; gc.set_threshold(100_000)\n"  # which slows imports and compilation
 
 
 def pytest_collection_finish():
@@ -65,7 +66,7 @@ def run_python():
 
     def run(script, root=ROOT, **variables):
         done = subprocess.run(
-            [sys.executable, "-c", textwrap.dedent(script)],
+            [sys.executable, "-c", SELDOM_COLLECT + textwrap.dedent(script)],
             cwd=root,
             env=os.environ | {"PYTHONPATH": str(root)} | variables,
             capture_output=True,

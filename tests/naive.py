@@ -15,10 +15,13 @@ from sklearn.svm import SVC
 
 
 def squares(A, B):
-    A, B = np.asarray(A, np.float64), np.asarray(B, np.float64)
+    A, B = np.asarray(A, np.float64), np.asfortranarray(B, np.float64)
     total = np.zeros((len(A), len(B)))
-    for column in range(A.shape[1]):
-        total += (A[:, column, None] - B[:, column]) ** 2
+    step = 1 + 15_000 // (1 + len(B))  # rows whose sums stay in the cache
+    for start in range(0, len(A), step):
+        rows = slice(start, start + step)
+        for column in range(A.shape[1]):
+            total[rows] += (A[rows, column, None] - B[:, column]) ** 2
     return total
 
 
@@ -29,6 +32,8 @@ def sparse_squares(A, B):
 
 def ranked(table, k, own=None):
     """Columns of each row's k least entries, lowest column first among equals, but never `own`."""
+    if k < table.shape[1]:  # the rest sort sooner if they are all equal
+        table = np.where(table <= np.partition(table, k)[:, [k]], table, np.inf)
     order = np.argsort(table, axis=1, kind="stable")
     if own is not None:
         order = order[order != np.asarray(own)[:, None]].reshape(len(order), -1)
