@@ -18,7 +18,8 @@ from fastimb.neighbors._devices import require_device
 from tests.spark.spark_cases import session
 
 ROOT = Path(__file__).parents[1]
-SELDOM_COLLECT = "import gc; gc.set_threshold(100_000)\n"  # which slows imports and compilation
+# Frequent collections slow imports and compilation.
+SELDOM_COLLECT = "import gc; gc.set_threshold(100_000)\n"
 
 
 def pytest_collection_finish():

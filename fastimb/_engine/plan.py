@@ -216,7 +216,7 @@ class Copies(Part):
         return self.count
 
     def recipe(self, at: Positions) -> Recipe:
-        return Recipe(np.full(len(np.r_[at]), self.row))
+        return Recipe(np.full(at.stop - at.start if isinstance(at, slice) else len(at), self.row))
 
     def parents(self) -> list[np.ndarray]:
         return [np.array([self.row])]

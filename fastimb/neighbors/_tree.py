@@ -277,5 +277,6 @@ def _bounds(request: Request, is_mutual: bool = False) -> Bounds:
 
 
 def _bytes(words: int) -> Bytes:
-    sums = np.empty((2, LANES), np.int32)
-    return Bytes(np.empty((words, LANES), Word), np.empty(LANES, np.float32), *sums)
+    return Bytes(
+        np.empty((words, LANES), Word), np.empty(LANES, np.float32), *np.empty((2, LANES), np.int32)
+    )

@@ -89,7 +89,7 @@ def test_ctrl_c_stops_a_search_after_the_tasks_in_flight(run_python, queries):
     noise = np.random.default_rng(0).standard_normal((2_000_000, 16), np.float32)
     search_tiles, tasks = _tree.search_tiles, []
     def interrupting(*arguments):
-        if threading.current_thread() is not threading.main_thread():  # where the probes run
+        if threading.current_thread() is not threading.main_thread():  # probes are no tasks
             tasks.append(task := object())
             if task is tasks[0]:
                 os.kill(os.getpid(), signal.SIGINT)

@@ -42,8 +42,14 @@ def mend(
         own[:, is_free[rows]] = np.nan
         other = np.stack([source[name].comparable(parents[rows]) for name in made])
         marks = np.zeros(own.shape, bool)
-        run = aligned((len(own), RUN), np.float64)
-        mend_orders(orders, own, other, marks, run, np.empty(len(own), np.int64))
+        mend_orders(
+            orders,
+            own,
+            other,
+            marks,
+            aligned((len(own), RUN), np.float64),
+            np.empty(len(own), np.int64),
+        )
         taken[:, rows] = marks
 
     workers.each(mend_rows, len(parents), workers.step(len(parents), _ROWS_PER_TASK))
