@@ -41,7 +41,7 @@ def _run_samplers(X: Any) -> None:
     for sampler, rows in [
         (RandomOverSampler(), X),
         (SMOTE(metric="cosine"), few),
-        (SMOTE(), sparse.eye(300, dtype=X.dtype) / 2),  # whose ties go through every stage
+        (SMOTE(), sparse.eye(300, k=-1, dtype=X.dtype) / 2),  # which goes through every stage
         (ADASYN(), X),
         (SMOTEENN(), repeats),
         (SMOTENC([0]), repeats),

@@ -43,9 +43,16 @@ class SparseIndex:
             self._used = np.append(np.sort(columns), pool.n_columns)
             self._width = 2 * len(columns) + 1
         self._type = np.float32 if len(columns) > _LONG_ROW * len(pool) else np.int16
-        self._coarse = self._rows(pool)
+        self._coarse = rows = self._rows(pool)
+        # Among rows of one length, all that share no column with a query tie, up to rounding.
+        self._n_untied: Any = np.inf  # how many do share one with a typical row, at most
+        if not rows.is_whole and np.allclose(rows.lengths, rows.lengths[0], 1e-6, 0):
+            counts = np.bincount(rows.columns)
+            self._n_untied = counts @ (counts - 1) / len(pool)
 
     def search(self, request: Request, workers: Workers) -> NeighborLists:
+        if self._n_untied < request.k and request.within is None:  # no filter would settle it
+            return search_directly(self._points, request, workers)
         queries = request.queries
         lists = request.vacant_lists()
         left = np.arange(len(queries))
@@ -79,8 +86,7 @@ class SparseIndex:
             lists.rows[left] = VACANT
         if len(left):
             counts = np.zeros(len(queries), np.int64)
-            fine = _in_floats(self._coarse)
-            scan(fine, fine if is_own else _in_floats(coarse), lists, counts)
+            scan(_in_floats(self._coarse), _in_floats(coarse), lists, counts)
             left = np.flatnonzero(counts < 0)
         sort_lists(lists)
         request = replace(request, within=lists.distances[:, -1])

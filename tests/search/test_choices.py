@@ -133,6 +133,17 @@ def test_categories_of_many_levels_are_measured_directly(monkeypatch, levels, is
     assert build.called == is_indexed
 
 
+@pytest.mark.parametrize(("width", "is_filtered"), [(500, True), (500_000, False)])
+def test_unit_rows_that_seldom_share_a_column_skip_the_filters(monkeypatch, width, is_filtered):
+    X = normalize(sparse.random(600, width, 20 / width, "csr", random_state=default_rng(0)))
+    scan = watched(monkeypatch, _sparse, "scan_sparse")
+    found = NearestNeighbors().fit(X).kneighbors()
+    assert scan.called == is_filtered
+    monkeypatch.setattr(np, "allclose", lambda *_: False)
+    assert np.array_equal(found, NearestNeighbors().fit(X).kneighbors())
+    assert scan.called
+
+
 def test_long_sparse_rows_take_one_pass(monkeypatch):
     X = normalize(sparse.random(300, 50_000, 0.01, "csr", random_state=default_rng(0)))
     scan = watched(monkeypatch, _sparse, "scan_sparse")
