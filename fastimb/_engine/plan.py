@@ -218,9 +218,6 @@ class Copies(Part):
     def recipe(self, at: Positions) -> Recipe:
         return Recipe(np.full(at.stop - at.start if isinstance(at, slice) else len(at), self.row))
 
-    def parents(self) -> list[np.ndarray]:
-        return [np.array([self.row])]
-
 
 class Chosen(Part):
     """Chosen rows of another part, which has no weights. The positions may be draws."""

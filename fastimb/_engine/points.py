@@ -74,9 +74,9 @@ def sparse_table(matrix: Any) -> SparseTable:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     return SparseTable(
-        frozen(matrix.indptr.astype(np.int64, copy=False)),
-        frozen(matrix.indices.astype(np.int64, copy=False)),
-        frozen(matrix.data.astype(np.float64, copy=False)),
+        frozen(matrix.indptr, np.int64),
+        frozen(matrix.indices, np.int64),
+        frozen(matrix.data, np.float64),
     )
 
 
@@ -94,7 +94,7 @@ def mixed_points(numbers: Any, ranks: np.ndarray, penalty: float) -> Points:
 
 
 def ranked_by_count(codes: np.ndarray) -> np.ndarray:
-    return np.argsort(np.argsort(-np.bincount(codes), kind="stable")).astype(np.int32)[codes]
+    return np.argsort(-np.bincount(codes), kind="stable").argsort().astype(np.int32)[codes]
 
 
 def spelled_out(numbers: Any, codes: np.ndarray, levels: np.ndarray, penalty: float) -> Any:
@@ -134,6 +134,6 @@ def _sketched(
     terms: np.ndarray,
 ) -> Points:
     columns = frozen(np.concatenate([numbers, *sketches], axis=1, dtype=np.float64))
-    packed_codes = frozen(codes.astype(np.int32, copy=False))
-    table = DenseTable(columns, numbers.shape[1], packed_codes, float(penalty), profiles, terms)
+    codes = frozen(codes, np.int32)
+    table = DenseTable(columns, numbers.shape[1], codes, float(penalty), profiles, terms)
     return Points(table, np.arange(len(codes)), columns.shape[1])

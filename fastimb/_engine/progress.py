@@ -15,7 +15,7 @@ _NO_PASSES = 0, 0, -inf
 
 
 class Progress:
-    def __init__(self, verbose: bool = False) -> None:
+    def __init__(self, verbose: bool) -> None:
         self.seconds: dict[str, float] = {}
         self._verbose = verbose
         if verbose:

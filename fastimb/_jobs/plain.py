@@ -65,7 +65,7 @@ def plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def cast_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_arrays(list(map(_cast, table.columns, schema.types)), schema=schema)
+    return pa.table(list(map(_cast, table.columns, schema.types)), schema=schema)
 
 
 def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
@@ -89,7 +89,7 @@ roomy_table = partial(retyped_table, change=_ROOMY.get)  # an array of ordinary 
 
 
 def plain_table(table: pa.Table) -> pa.Table:
-    return pa.Table.from_arrays(list(map(plain_column, table.columns)), table.column_names)
+    return pa.table(list(map(plain_column, table.columns)), table.column_names)
 
 
 def evened(tables: Iterable[pa.Table], n_bytes: int) -> Iterator[pa.Table]:

@@ -45,9 +45,9 @@ def estimate(function: Function) -> Function:
     return linked(function, **_OPTIONS, forceinline=True, fastmath={"reassoc", "contract"})
 
 
-def frozen(array: np.ndarray) -> np.ndarray:
+def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """A read-only, C-ordered view, so that each dtype compiles once and input stays as it is."""
-    view = np.ascontiguousarray(array)
+    view = np.ascontiguousarray(array, dtype)
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view

@@ -39,8 +39,9 @@ def mend_orders(
                 while broken:
                     j = lowest_bit(broken)
                     broken = clear_lowest(broken)
+                    row = first + j
                     for column in low, high:
-                        if not taken[column, first + j]:
-                            run[column, j] = other[column, first + j]
-                            taken[column, first + j] = True
+                        if not taken[column, row]:
+                            run[column, j] = other[column, row]
+                            taken[column, row] = True
                             due[column] = last = test + len(orders)

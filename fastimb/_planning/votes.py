@@ -21,7 +21,7 @@ def winners(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slots = np.zeros(levels.shape, np.int32)
     counts = np.empty(len(levels), np.int64)
     tally = np.zeros(int(levels.max(initial=0)) + 1, np.int64)
-    find_winners(frozen(levels.astype(np.int32, copy=False)), tally, slots, counts)
+    find_winners(frozen(levels, np.int32), tally, slots, counts)
     return slots, counts
 
 

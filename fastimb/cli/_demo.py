@@ -35,8 +35,10 @@ def run(arguments: Namespace) -> None:
         start = perf_counter()
         balanced = SMOTE(random_state=0).fit_resample(X, y)[1]
         seconds.append(perf_counter() - start)
-    print(f"After   {len(balanced):,} rows ({counts(balanced)})")
-    print(f"SMOTE   {seconds[1]:.2f} s ({seconds[0]:.2f} s the first time, to compile or load)")
+    print(
+        f"After   {len(balanced):,} rows ({counts(balanced)})\n"
+        f"SMOTE   {seconds[1]:.2f} s ({seconds[0]:.2f} s the first time, to compile or load)"
+    )
 
 
 def _row_count(text: str) -> int:

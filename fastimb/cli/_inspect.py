@@ -30,10 +30,10 @@ def run(arguments: Namespace) -> None:
     print_counts(found, "planned")
     bound = "" if output["exact"] else " Its counts depend on the rows, so these are estimates."
     way = "streams the table a block at a time" if memory["streams"] else "runs in memory"
-    print(f"\n{found['method']} {way}.{bound}")
-    print(f"Output: about {format_size(output['bytes'])} before compression")
-    print(f"Memory: at least {format_size(memory['needed'])}")
     print(
+        f"\n{found['method']} {way}.{bound}\n"
+        f"Output: about {format_size(output['bytes'])} before compression\n"
+        f"Memory: at least {format_size(memory['needed'])}\n"
         f"Scratch: about {format_size(found['scratch']['needed'])}, and the output's size for each "
         "of --shuffle, --partition-by and an object store"
     )

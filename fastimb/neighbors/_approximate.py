@@ -58,7 +58,7 @@ def probes_needed(
     to_centres: np.ndarray, lists: np.ndarray, mattering: np.ndarray, recall: float
 ) -> int:
     """From some queries' distances to the centres, and the lists of their true neighbours."""
-    places = np.argsort(np.argsort(to_centres, axis=1, kind="stable"), axis=1)
+    places = to_centres.argsort(kind="stable").argsort()
     needed = np.where(mattering, np.take_along_axis(places, lists, axis=1) + 1, 0)
     for probes in np.unique(needed[mattering]).tolist():
         missed = (needed > probes).sum(axis=1)

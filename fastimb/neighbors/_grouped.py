@@ -81,7 +81,7 @@ class GroupedIndex:
     ) -> None:
         """Every pair in the small groups, many groups at a time."""
         pool = self._pool.table
-        members = frozen(self._pool.members[self._order].astype(np.int64, copy=False))
+        members = frozen(self._pool.members[self._order], np.int64)
 
         def measure(span: slice) -> None:
             some = request.only(asking[span])

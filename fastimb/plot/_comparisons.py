@@ -65,8 +65,10 @@ def differences(comparison: Any, metric: str | None = None, *, ax: Axes | None =
         ax.plot(mean, place, "o", color=colour, markerfacecolor=colour if is_clear else "white")
     ax.axvline(0, color="0.2", linewidth=0.8, zorder=1)
     ax.set_yticks(range(len(names)), map(plain, names))
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.set_xlabel(f"mean and 95% interval; {'left' if is_loss else 'right'} is better")
+    ax.set(
+        ylim=(len(names) - 0.5, -0.5),
+        xlabel=f"mean and 95% interval; {'left' if is_loss else 'right'} is better",
+    )
     ax.set_title(f"{plain(metric).replace('_', ' ')}\nagainst doing nothing", fontsize="medium")
     ax.locator_params("x", nbins=4)
     return ax
@@ -105,7 +107,7 @@ def precision_recall(
         )
         precision[-1] = precision[-2]  # scikit-learn ends each curve at 1, where no row is called
         highest = max(highest, precision[recall >= _LEAST_RECALL].max(initial=0))
-        kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
+        kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS), dtype=int)
         ax.plot(recall[kept], precision[kept], drawstyle="steps-post", label=plain(name), **style)
     ax.axhline(chance, label="chance", **_GUIDE)
     ax.set(

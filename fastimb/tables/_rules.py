@@ -22,7 +22,7 @@ _LEAST_PAIRED = 0.25  # of the table's rows, those whose key repeats; a few near
 # of the slips that chance would give. The second averages over keys, so that no one key carries it.
 _MOST_SLIPS, _MOST_SLIPS_BY_KEY = 0.02, 0.05
 _FEWEST_BY_CHANCE = 30  # slips, so that trying thousands of keys finds no lucky one
-_LEAST_VARIED = 0.02  # the chance that two rows differ in a column, or any key nearly fixes it
+_LEAST_VARIED = 0.02  # the chance that two rows differ in a column; below it, any key seems to fit
 _FEWEST_OVERLAPS = 10  # that unrelated flags would have by chance
 _MOST_PAIRED_COLUMNS = 30  # those with the fewest values are tried two at a time
 _GLANCE = 200  # pairs, which rule out most columns
@@ -33,19 +33,19 @@ _CELLS_PER_RUN = 1 << 18
 
 
 class Dependency(NamedTuple):
-    """Rows that agree in one or two facets, the key, agree in the fixed columns too."""
+    """Rows that agree in one or two facets, the key, agree in the determined columns too."""
 
     key: list[Facet]
-    fixed: Names
+    determined: Names
 
     @property
     def columns(self) -> Names:
-        return [*(name for name, _ in self.key), *self.fixed]
+        return [*(name for name, _ in self.key), *self.determined]
 
     @property
     def text(self) -> str:
         key = [f"the {part} of {name}" if part else name for name, part in self.key]
-        return f"{in_words(key)} determine{'s' * (len(key) == 1)} {in_words(self.fixed)}"
+        return f"{in_words(key)} determine{'s' * (len(key) == 1)} {in_words(self.determined)}"
 
 
 class BrokenRule(NamedTuple):
@@ -148,21 +148,21 @@ def dependencies(sample: Sample, roles: Roles) -> list[Dependency]:
     singles = [j for j in varied if j in keys]
     columns = [j for j in varied if facets[j][1] is None]
     pairs = combinations(sorted([j for j in singles if j in columns][:_MOST_PAIRED_COLUMNS]), 2)
-    fixable = codes[columns]
-    fixes: dict[tuple[int, ...], set[int]] = {}
+    candidates = codes[columns]
+    by_key: dict[tuple[int, ...], set[int]] = {}
     found = []
     for key in [*zip(singles), *sorted(pairs, key=lambda pair: sizes[pair[0]] * sizes[pair[1]])]:
-        known = set().union(*(fixes.get((j,), ()) for j in key))
+        known = set().union(*(by_key.get((j,), ()) for j in key))
         # Each customer of a large table may have many rows, and few of them two in the sample.
         is_label = len(key) == 1 and not is_number[key[0]]
         least = _LEAST_PAIRED * count * (count / max(roles.n_rows, count) if is_label else 1)
         key_codes = codes[list(key)]
         left, right = _pairs(_joint(key_codes))
         if known.isdisjoint(key) and len(left) >= max(least, _FEWEST_BY_CHANCE):
-            hopeful = {columns[j] for j in _hopeful(fixable, chances[columns], left, right)}
-            fixes[key] = {j for j in hopeful - known - {*key} if _fixes(key_codes, codes[j])}
+            hopeful = {columns[j] for j in _hopeful(candidates, chances[columns], left, right)}
+            by_key[key] = {j for j in hopeful - known - {*key} if _determines(key_codes, codes[j])}
             own = [facets[j][0] for j in key]
-            if others := [facets[j][0] for j in sorted(fixes[key]) if facets[j][0] not in own]:
+            if others := [facets[j][0] for j in sorted(by_key[key]) if facets[j][0] not in own]:
                 found.append(Dependency([facets[j] for j in key], others))
     return found
 
@@ -213,17 +213,17 @@ def merged(groups: Iterable[Names]) -> list[Names]:
 
 
 def _broken_dependencies(real: Sample, new: Sample, roles: Roles) -> Iterator[BrokenRule]:
-    """A new row breaks one if real rows have its key, and none of them has its fixed value."""
+    """A new row breaks one if real rows have its key, and none of them has its value there."""
 
     def is_real(facets: list[Facet]) -> np.ndarray:
         joint = _joint(_codes(np.concatenate([real[facet], new[facet]]) for facet in facets))
         known, made = np.split(joint, [len(real[facets[0]])])
         return np.isin(made, known)
 
-    for key, fixed in dependencies(real, roles):
+    for key, determined in dependencies(real, roles):
         has_key = is_real(key)
-        broken = {name: has_key & ~is_real([*key, (name, None)]) for name in fixed}
-        if often := [name for name in fixed if broken[name].mean() >= _LEAST_BROKEN]:
+        broken = {name: has_key & ~is_real([*key, (name, None)]) for name in determined}
+        if often := [name for name in determined if broken[name].mean() >= _LEAST_BROKEN]:
             rule = Dependency(key, often)
             share = np.any([broken[n] for n in often], axis=0).mean()
             yield BrokenRule(rule.text, rule.columns, float(share))
@@ -267,8 +267,8 @@ def _hopeful(
     return np.flatnonzero(slips <= 1 + 3 * _MOST_SLIPS * chances * first.sum()).tolist()
 
 
-def _fixes(key: np.ndarray, cells: np.ndarray) -> bool:
-    """Whether the key fixes these cells. A key of two columns must beat the better one alone."""
+def _determines(key: np.ndarray, cells: np.ndarray) -> bool:
+    """Whether the key determines these cells. A key of two columns must beat each one alone."""
     joint = _joint(key)
     left, right = _pairs(joint)
     slips = cells[left] != cells[right]

@@ -44,7 +44,7 @@ class Moments:
         dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
         for run in spans(len(values), _RUN):
             sums = np.zeros((EXPONENTS, SUM_DIGITS + SQUARE_DIGITS), np.int64)
-            add_by_exponent(frozen(values[run].astype(dtype, copy=False)), sums)
+            add_by_exponent(frozen(values[run], dtype), sums)
             if len(used := np.flatnonzero(sums[:, -1] | sums[:, -3] | sums[:, -5])):  # by squares
                 self.total += _joined(sums[used, :SUM_DIGITS], used)
                 self.squares += _joined(sums[used, SUM_DIGITS:], 2 * used)
