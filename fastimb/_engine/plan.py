@@ -216,7 +216,7 @@ class Copies(Part):
         return self.count
 
     def recipe(self, at: Positions) -> Recipe:
-        return Recipe(np.full(at.stop - at.start if isinstance(at, slice) else len(at), self.row))
+        return Recipe(np.broadcast_to(self.row, self.count)[at].copy())
 
 
 class Chosen(Part):

@@ -41,7 +41,8 @@ def _run_samplers(X: Any) -> None:
     for sampler, rows in [
         (RandomOverSampler(), X),
         (SMOTE(metric="cosine"), few),
-        (SMOTE(), sparse.eye(300, k=-1, dtype=X.dtype) / 2),  # which goes through every stage
+        # These rows tie, and one is empty, so that the search skips none of its stages.
+        (SMOTE(), sparse.eye(300, k=-1, dtype=X.dtype) / 2),
         (ADASYN(), X),
         (SMOTEENN(), repeats),
         (SMOTENC([0]), repeats),

@@ -86,7 +86,8 @@ class SparseIndex:
             lists.rows[left] = VACANT
         if len(left):
             counts = np.zeros(len(queries), np.int64)
-            scan(_in_floats(self._coarse), _in_floats(coarse), lists, counts)
+            fine = _in_floats(self._coarse)
+            scan(fine, fine if is_own else _in_floats(coarse), lists, counts)
             left = np.flatnonzero(counts < 0)
         sort_lists(lists)
         request = replace(request, within=lists.distances[:, -1])

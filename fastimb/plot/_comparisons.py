@@ -107,7 +107,7 @@ def precision_recall(
         )
         precision[-1] = precision[-2]  # scikit-learn ends each curve at 1, where no row is called
         highest = max(highest, precision[recall >= _LEAST_RECALL].max(initial=0))
-        kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS), dtype=int)
+        kept = np.linspace(0, len(recall) - 1, min(len(recall), _MOST_POINTS)).round().astype(int)
         ax.plot(recall[kept], precision[kept], drawstyle="steps-post", label=plain(name), **style)
     ax.axhline(chance, label="chance", **_GUIDE)
     ax.set(
